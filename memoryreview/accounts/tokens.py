@@ -1,7 +1,9 @@
 import hashlib
 import secrets
 from itertools import count
+from typing import Any
 
+from django.db import DEFAULT_DB_ALIAS
 from django.db.models import QuerySet
 
 from memoryreview.access import ADMINS, PEOPLE, Actor
@@ -9,12 +11,15 @@ from memoryreview.accounts.projects import role_of
 from memoryreview.audit.log import Log, write
 from memoryreview.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
 from memoryreview.inputs.accounts import TokenIn, account_name
-from memoryreview.models import Token, User
+from memoryreview.models import Project, Token, User
 from memoryreview.models.fields import new_id
+from memoryreview.models.prepared import prepared
 from memoryreview.text.cleaning import clean
 from memoryreview.vocabulary import PERSON_ROLES, Role
 
 _UNKNOWN = "This token is unknown or was revoked."
+# Its other columns are loaded if they are asked for.
+_PROJECT = ("id", "name")
 
 
 def secret_digest(secret: str) -> str:
@@ -61,23 +66,35 @@ def visible_tokens(*, actor: Actor) -> QuerySet[Token]:
 
 
 def authenticate(secret: str) -> Actor:
-    try:
-        return actor_of(Token.objects.select_related("project").get(digest=secret_digest(secret)))
-    except Token.DoesNotExist:
-        raise Unauthenticated(_UNKNOWN) from None
+    for pk, name, role, user_id, families, *project in _live_token(secret_digest(secret)):
+        return _actor(Project.from_db(DEFAULT_DB_ALIAS, _PROJECT, project), pk, name, role, user_id, families)
+    raise Unauthenticated(_UNKNOWN)
+
+
+@prepared
+def _live_token(digest: str) -> QuerySet[Token, Any]:
+    tokens = Token.objects.filter(digest=digest, revoked_at=None)
+    return tokens.values_list(
+        "pk", "name", "role", "user", "families", *(f"project__{name}" for name in _PROJECT)
+    )
 
 
 def actor_of(token: Token) -> Actor:
     if token.revoked_at:
         raise Unauthenticated(_UNKNOWN)
-    families = frozenset(token.families) or None
-    if token.user is None:
-        return Actor(token.project, f"{token.role}:{token.name}", token.role, None, token.pk, families)
-    held = role_of(token.user, token.project)
-    if held is None:
+    return _actor(token.project, token.pk, token.name, token.role, token.user_id, token.families)
+
+
+def _actor(
+    project: Project, pk: str, name: str, role: str, user_id: int | None, families: list[str]
+) -> Actor:
+    reach = frozenset(families) or None
+    if user_id is None:
+        return Actor(project, f"{role}:{name}", role, None, pk, reach)
+    user = User.objects.get(pk=user_id)
+    if (held := role_of(user, project)) is None:
         raise Unauthenticated("This token's owner is no longer a member of the project.")
-    role = min(token.role, held, key=_rank)
-    return Actor(token.project, f"user:{token.user.username}", role, token.user.pk, token.pk, families)
+    return Actor(project, f"user:{user.username}", min(role, held, key=_rank), user_id, pk, reach)
 
 
 def _rank(role: str) -> int:

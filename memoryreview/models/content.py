@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
 from django.db import models
@@ -39,10 +40,11 @@ class Content:
     path: str | None = None
 
     def wording(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in WORDING}
+        return dict(zip(WORDING, _wording_of(self), strict=True))
 
 
 WORDING = tuple(field.name for field in fields(Content) if field.name != "sources")
+_wording_of = attrgetter(*WORDING)
 PROSE = ("text", "applies_when", "not_when", "invalid_if")
 
 

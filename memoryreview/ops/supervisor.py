@@ -18,14 +18,13 @@ from django.db import connection
 from django.utils import timezone
 
 from memoryreview.errors import Misconfigured
-from memoryreview.ops import jobs, tether
+from memoryreview.ops import jobs, tether, web_server
 from memoryreview.ops.address import Address
 
 logger = logging.getLogger(__name__)
 
 _START_SECONDS = 60
 _RESTART_PAUSE = timedelta(seconds=2)
-_WEB_THREADS = 8
 
 
 class Child:
@@ -106,13 +105,8 @@ def serve(address: Address, workers: int, *, only: str | None, when_ready: Calla
 
 
 def _start_web(address: Address, workers: int) -> Child:
-    return Child(
-        "web",
-        *("granian", "memoryreview.wsgi:application", "--interface", "wsgi", "--log-level", "error"),
-        *("--host", address.claim(), "--port", str(address.port), "--workers", str(workers)),
-        *("--blocking-threads", str(_WEB_THREADS), "--backpressure", "512", "--workers-kill-timeout", "3"),
-        env=_shared_counters(address),
-    )
+    arguments = web_server.arguments(address.claim(), address.port, workers)
+    return Child("web", *arguments, env=_shared_counters(address))
 
 
 def _shared_counters(address: Address) -> dict[str, str]:

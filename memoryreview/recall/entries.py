@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -10,13 +10,26 @@ from typing import Any
 from django.db.models import QuerySet
 
 from memoryreview.memories.changes import Change
-from memoryreview.models import Citation, Content, Episode, Source, Version
+from memoryreview.models import Citation, Content, Episode, Source
 from memoryreview.models.content import WORDING
+from memoryreview.models.prepared import prepared
 from memoryreview.recall.examples import Example
 from memoryreview.recall.prompt import memory_block
 from memoryreview.text.budget import estimate_tokens
 from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT, Outcome, Stance, Status
 
+COLUMNS = (
+    "pk",
+    "memory",
+    "number",
+    "status",
+    "verdict",
+    "seq",
+    "created_at",
+    "memory__seq",
+    "origin",
+    *WORDING,
+)
 _VERSIONS_AT_A_TIME = 500
 # A memory that does not exist yet will be the newest.
 _NEWEST = 2**62
@@ -38,10 +51,13 @@ class Entry:
     born: int
     examples: tuple[Example, ...] = ()
     origin: str | None = None
+    # As it stands in a prompt.
+    block: str = field(init=False)
 
-    @property
-    def block(self) -> str:
-        return memory_block(self.status, self.content, personal=self.subject is not None)
+    def __post_init__(self) -> None:
+        object.__setattr__(
+            self, "block", memory_block(self.status, self.content, personal=self.subject is not None)
+        )
 
     @property
     def tokens(self) -> int:
@@ -71,12 +87,11 @@ class Entry:
         }
 
 
-def load_entries(versions: QuerySet[Version], family: str, subject: str | None) -> Iterator[Entry]:
-    """Plain rows rather than models, as a cold family may hold a hundred thousand."""
-    columns = ("pk", "memory", "number", "status", "verdict", "seq", "created_at", "memory__seq", "origin")
-    rows = versions.values_list(*columns, *WORDING).iterator()
-    while chunk := list(islice(rows, _VERSIONS_AT_A_TIME)):
-        sources = _sources([row[0] for row in chunk])
+def load_entries(rows: Iterable[Sequence[Any]], family: str, subject: str | None) -> Iterator[Entry]:
+    """From versions' `COLUMNS`, and not from models, as a cold family may hold a hundred thousand."""
+    remaining = iter(rows)
+    while chunk := list(islice(remaining, _VERSIONS_AT_A_TIME)):
+        sources = _sources(tuple(row[0] for row in chunk))
         for pk, memory, number, status, verdict, seq, created_at, born, origin, *wording in chunk:
             content = Content(**dict(zip(WORDING, wording, strict=True)), sources=tuple(sources[pk]))
             examples = _examples(content, family, subject) if status == Status.EPISODES else ()
@@ -104,14 +119,17 @@ def planned_entries(changes: Sequence[Change], family: str, subject: str | None)
         )
 
 
-def _sources(version_ids: Iterable[str]) -> dict[str, list[Citation]]:
+def _sources(version_ids: tuple[str, ...]) -> dict[str, list[Citation]]:
     found = defaultdict(list)
-    rows = Source.objects.filter(version__in=version_ids)
-    for version, episode, stance, shared, outcome in rows.values_list(
-        "version", "episode", "stance", "shared", "outcome"
-    ):
+    for version, episode, stance, shared, outcome in _source_rows(version_ids):
         found[version].append(Citation(episode, stance, None, shared, outcome))
     return found
+
+
+@prepared
+def _source_rows(version_ids: Iterable[str]) -> QuerySet[Source, Any]:
+    sources = Source.objects.filter(version__in=version_ids)
+    return sources.values_list("version", "episode", "stance", "shared", "outcome")
 
 
 def _examples(content: Content, family: str, subject: str | None) -> tuple[Example, ...]:

@@ -1,16 +1,15 @@
 """An incremental BM25 index over one shelf: a family's memories for one subject, or for none."""
 
 import math
-from array import array
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from copy import copy
+from datetime import datetime
 
 import numpy as np
 from numpy.typing import NDArray
 
 from memoryreview.recall.entries import Entry
-from memoryreview.text.terms import terms
+from memoryreview.recall.postings import Postings
 from memoryreview.vocabulary import Status
 
 # A sort key is one integer: tier, then score, then confidence, then age. Higher is served first.
@@ -33,16 +32,14 @@ class Index:
 
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.slots: list[Entry | None] = []
-        self.total_length = 0
+        self.postings = Postings()
         # Roughly how much it holds, dead slots included, as their postings stay.
         self.weight = 0
         self._slot_of: dict[str, int] = {}
-        # Slot and term frequency, alternating.
-        self._postings: dict[str, array[int]] = {}
-        self.length: NDArray[np.float64] = np.zeros(0)
         self.expires: NDArray[np.float64] = np.zeros(0)
         self.alive: NDArray[np.bool_] = np.zeros(0, np.bool_)
-        self.tokens: NDArray[np.int64] = np.zeros(0, np.int64)
+        self.active: NDArray[np.bool_] = np.zeros(0, np.bool_)
+        self.tokens: NDArray[np.int32] = np.zeros(0, np.int32)
         self.key: NDArray[np.int64] = np.zeros(0, np.int64)
         self.match_bonus: NDArray[np.int64] = np.zeros(0, np.int64)
         for entry in entries:
@@ -63,26 +60,18 @@ class Index:
         self.slots.append(entry)
         if slot == len(self.alive):
             self._grow()
-        counts = Counter(terms(entry.searched_text))
-        for term, count in counts.items():
-            self._postings.setdefault(term, array("i")).extend((slot, count))
+        self.postings.add(slot, entry.searched_text)
         expiry, (tier, matching_tier) = entry.content.expires_at, _TIERS[entry.status]
-        self.total_length += counts.total()
-        self.length[slot], self.alive[slot] = counts.total(), True
+        self.alive[slot], self.active[slot] = True, entry.status == Status.ACTIVE
         self.expires[slot] = expiry.timestamp() if expiry else math.inf
         self.tokens[slot] = tokens = _least_tokens(entry)
         self.weight += 1 + (tokens + sum(example.tokens for example in entry.examples)) // _TOKENS_PER_WEIGHT
         self.key[slot] = tier << TIER_SHIFT | _tie_break(entry)
         self.match_bonus[slot] = (matching_tier - tier) << TIER_SHIFT
 
-    def postings(self, term: str) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-        """The live slots that hold the term, and how often each does."""
-        pairs = np.array(self._postings.get(term, ()), np.int32)
-        slots, counts = pairs[::2], pairs[1::2]
-        if len(self.slots) == len(self):
-            return slots, counts
-        live = self.alive[slots]
-        return slots[live], counts[live]
+    def unexpired(self, at: datetime) -> NDArray[np.bool_]:
+        """Which slots hold a memory that may be served then."""
+        return self.alive & (self.expires > at.timestamp())
 
     def slots_of(self, memory_ids: Iterable[str]) -> list[int]:
         return [self._slot_of[pk] for pk in memory_ids if pk in self._slot_of]
@@ -91,7 +80,6 @@ class Index:
         """Far cheaper than building another, as nothing is tokenised."""
         twin = Index()
         vars(twin).update({name: copy(value) for name, value in vars(self).items()})
-        twin._postings = {term: postings[:] for term, postings in self._postings.items()}
         return twin
 
     def compacted(self) -> "Index":
@@ -99,14 +87,17 @@ class Index:
 
     def _remove(self, memory_id: str) -> None:
         slot = self._slot_of.pop(memory_id, None)
-        if slot is not None:
+        if slot is not None and (entry := self.slots[slot]):
             self.slots[slot], self.alive[slot] = None, False
-            self.total_length -= int(self.length[slot])
+            self.postings.remove(entry.searched_text)
 
     def _grow(self) -> None:
-        for name in ("length", "expires", "alive", "tokens", "key", "match_bonus"):
+        # Sparingly, as every recall walks the unused slots too.
+        more = max(16, len(self.slots) // 8)
+        self.postings.grow(more)
+        for name in ("expires", "alive", "active", "tokens", "key", "match_bonus"):
             column = getattr(self, name)
-            setattr(self, name, np.concatenate([column, np.zeros(max(4, len(column) // 2), column.dtype)]))
+            setattr(self, name, np.concatenate([column, np.zeros(more, column.dtype)]))
 
 
 def _least_tokens(entry: Entry) -> int:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from operator import itemgetter
 
+import numpy as np
+
 from memoryreview.recall import prompt
 from memoryreview.recall.entries import Entry
 from memoryreview.recall.examples import Example
@@ -88,7 +90,7 @@ def pack(
 ) -> Packed:
     """With `only`, the other memories are passed over, and counted as omitted."""
     rankings = rank([shared, *personal], query, at)
-    candidates = sum(int(ranking.unexpired.sum()) for ranking in rankings)
+    candidates = sum(int(np.count_nonzero(ranking.unexpired)) for ranking in rankings)
     for ranking in rankings if only is not None else ():
         ranking.keep(only or ())
     bag = _Bag(int(min(budget_tokens, _LARGEST_BUDGET)) - prompt.FRAME_TOKENS, limit, subject)

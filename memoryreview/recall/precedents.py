@@ -15,7 +15,7 @@ from memoryreview.recall.entries import Entry
 from memoryreview.recall.examples import Example
 from memoryreview.recall.index import SHORTEST_EXAMPLE, Index
 from memoryreview.recall.packing import Packed, pack
-from memoryreview.recall.ranking import bm25
+from memoryreview.recall.postings import bm25
 from memoryreview.vocabulary import UNPROVEN, Outcome, Status
 
 # Whatever the family's size, it searches the newest successes among its newest episodes.
@@ -71,7 +71,7 @@ class Precedents:
         return replace(packed, version_ids=[])
 
     def _ranked(self, task: str, subject: str | None, shared: bool, seen: set[str | None]) -> Iterator[str]:
-        (scores,) = bm25([self._index], task)
+        (scores,) = bm25([self._index.postings], task)
         for slot in np.argsort(-scores[: len(self._rows)], kind="stable").tolist():
             pk, owner, digest, _ = self._rows[slot]
             if digest not in seen and (shared or owner in (None, subject)):

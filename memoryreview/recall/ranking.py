@@ -1,6 +1,5 @@
-"""Scores the candidates on several shelves as if they were one."""
+"""Puts a shelf's candidates in order, a handful at a time, as only a few are ever served."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,17 +9,19 @@ from numpy.typing import NDArray
 
 from memoryreview.recall.entries import Entry
 from memoryreview.recall.index import SCORE_BITS, SCORE_SHIFT, Index
-from memoryreview.text.terms import terms
+from memoryreview.recall.postings import Scores, bm25
 
-_K1, _B = 1.2, 0.75
-_LONGEST_QUERY = 20_000
-_SORTED_AT_A_TIME = 128
+Slots = NDArray[np.intp]
+
+_HANDFUL = 32
+_GROUPS = 512
+_MOST_POINTS = (1 << SCORE_BITS) - 1
 
 
 @dataclass
 class Ranking:
     index: Index
-    keys: NDArray[np.int64]
+    scores: Scores
     unexpired: NDArray[np.bool_]
 
     def keep(self, memory_ids: Iterable[str]) -> None:
@@ -29,46 +30,41 @@ class Ranking:
         self.unexpired &= kept
 
     def best_first(self, room: Callable[[], int]) -> Iterator[tuple[int, Entry]]:
-        """Candidates with their keys, passing over those too large for the room that is left.
-
-        Only a few are ever served, so they are sorted a handful at a time.
-        """
-        waiting = self.unexpired.copy()
-        while len(slots := np.flatnonzero(waiting & (self.index.tokens <= room()))):
-            if len(slots) > _SORTED_AT_A_TIME:
-                slots = slots[np.argpartition(self.keys[slots], -_SORTED_AT_A_TIME)[-_SORTED_AT_A_TIME:]]
-            slots = slots[np.argsort(-self.keys[slots], kind="stable")]
-            waiting[slots] = False
-            batch = zip(
-                slots.tolist(), self.keys[slots].tolist(), self.index.tokens[slots].tolist(), strict=True
-            )
-            for slot, key, tokens in batch:
+        """Candidates with their keys, passing over those too large for the room that is left."""
+        waiting, count = self.unexpired.copy(), _HANDFUL
+        while len(slots := self._front(waiting & (self.index.tokens <= room()), count)):
+            slots, keys = self._sorted(slots, count)
+            waiting[slots], count = False, min(4 * count, _GROUPS)
+            for slot, key, tokens in zip(
+                slots.tolist(), keys, self.index.tokens[slots].tolist(), strict=True
+            ):
                 if tokens <= room() and (entry := self.index.slots[slot]):
                     yield key, entry
 
+    def _front(self, eligible: NDArray[np.bool_], count: int) -> Slots:
+        """Slots that all come before the other eligible ones: if enough match, the best active matches."""
+        if len(eligible) >= 2 * _GROUPS:
+            scores = self.scores * (eligible & self.index.active)
+            # At least `count` slots reach the best score of the group that is in that place.
+            bests = scores[: len(scores) // _GROUPS * _GROUPS].reshape(-1, _GROUPS).max(axis=0)
+            # The margin takes in all that round to the same points.
+            floor = min(float(np.sort(bests)[-count]), _MOST_POINTS / 1000) - 0.002
+            if floor > 0:
+                return (scores >= floor).nonzero()[0]
+        return eligible.nonzero()[0]
+
+    def _sorted(self, slots: Slots, count: int) -> tuple[Slots, list[int]]:
+        """The best `count`, with their keys. Equal keys go by slot."""
+        # Whole thousandths, so that rounding noise cannot order two processes differently.
+        points = np.minimum(np.ceil(self.scores[slots] * 1000), _MOST_POINTS).astype(np.int64)
+        keys = self.index.key[slots] + self.index.match_bonus[slots] * (points > 0) + (points << SCORE_SHIFT)
+        if len(slots) > _GROUPS:
+            best = keys >= np.partition(keys, -count)[-count]
+            slots, keys = slots[best], keys[best]
+        order = (-keys).argsort(kind="stable")[:count]
+        return slots[order], keys[order].tolist()
+
 
 def rank(indexes: Sequence[Index], query: str, at: datetime) -> list[Ranking]:
-    rankings = []
-    for index, score in zip(indexes, bm25(indexes, query), strict=True):
-        matched = np.flatnonzero(score)
-        # Whole thousandths, so that rounding noise cannot order two processes differently.
-        points = np.minimum(np.ceil(score[matched] * 1000), (1 << SCORE_BITS) - 1).astype(np.int64)
-        keys = index.key.copy()
-        keys[matched] += index.match_bonus[matched] + (points << SCORE_SHIFT)
-        rankings.append(Ranking(index, keys, index.alive & (index.expires > at.timestamp())))
-    return rankings
-
-
-def bm25(indexes: Sequence[Index], query: str) -> list[NDArray[np.float64]]:
-    scores = [np.zeros(len(index.alive)) for index in indexes]
-    size = sum(map(len, indexes))
-    mean_length = max(sum(index.total_length for index in indexes), 1) / max(size, 1)
-    for term in dict.fromkeys(terms(query[:_LONGEST_QUERY])):
-        postings = [index.postings(term) for index in indexes]
-        holders = sum(len(slots) for slots, _ in postings)
-        weight = math.log(1 + (size - holders + 0.5) / (holders + 0.5)) * (_K1 + 1)
-        for index, score, (slots, counts) in zip(indexes, scores, postings, strict=True):
-            if len(slots):
-                damping = _K1 * (1 - _B) + _K1 * _B / mean_length * index.length[slots]
-                score[slots] += weight * counts / (counts + damping)
-    return scores
+    scored = zip(indexes, bm25([index.postings for index in indexes], query), strict=True)
+    return [Ranking(index, scores, index.unexpired(at)) for index, scores in scored]

@@ -3,6 +3,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from memoryreview import limits
@@ -12,10 +13,11 @@ from memoryreview.episodes import receipts
 from memoryreview.inputs.recall import RecallIn
 from memoryreview.memories.changes import Change
 from memoryreview.models import Family
+from memoryreview.models.prepared import prepared
 from memoryreview.recall.entries import planned_entries
 from memoryreview.recall.index import Index
 from memoryreview.recall.packing import Packed, pack
-from memoryreview.recall.shelves import Shelf, current_shelf, past_shelf
+from memoryreview.recall.shelves import Marks, Shelf, current_shelf, past_shelf
 from memoryreview.vocabulary import EVERY_FAMILY
 
 
@@ -62,8 +64,8 @@ def open_shelves(project_id: int, name: str, subject: str | None, seq: int | Non
     places: list[tuple[str, str | None]] = [(name, None)]
     if subject is not None:
         places += [(name, subject), (EVERY_FAMILY, subject)]
-    named = Family.objects.filter(project=project_id, name__in={name for name, _ in places})
-    families = {family.name: family for family in named.only("name", "changed_seq", "purged_seq")}
+    marks = map(Marks._make, _marks_of(project_id, tuple(name for name, _ in places)))
+    families = {family.name: family for family in marks}
     with ExitStack() as stack:
         shelves = []
         for name, subject in dict.fromkeys(places):
@@ -74,6 +76,11 @@ def open_shelves(project_id: int, name: str, subject: str | None, seq: int | Non
             else:
                 shelves.append(past_shelf(families[name], subject, seq))
         yield shelves
+
+
+@prepared
+def _marks_of(project_id: int, names: Sequence[str]) -> QuerySet[Family, Any]:
+    return Family.objects.filter(project=project_id, name__in=names).values_list(*Marks._fields)
 
 
 def preview(

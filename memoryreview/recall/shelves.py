@@ -5,15 +5,28 @@ from collections import OrderedDict
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
 
 from memoryreview.memories.finding import in_force
 from memoryreview.models import Family, Version
-from memoryreview.recall.entries import load_entries
+from memoryreview.models.prepared import prepared
+from memoryreview.recall.entries import COLUMNS, load_entries
 from memoryreview.recall.index import Index
 
 # In short memories; a long one counts as several. So does an empty shelf, to bound a stream of new subjects.
 CAPACITY = 200_000
 _SHELF_OVERHEAD = 4
+
+
+class Marks(NamedTuple):
+    """As much of a family as a shelf needs."""
+
+    pk: str
+    name: str
+    changed_seq: int
+    purged_seq: int
 
 
 @dataclass
@@ -28,21 +41,27 @@ class Shelf:
     weight: int = 0
     lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def catch_up(self, family: Family, subject: str | None) -> None:
+    def catch_up(self, family: Family | Marks, subject: str | None) -> None:
         if family.purged_seq > self.purged_seq:
             # An erasure changes rows in place, which catching up would not notice.
             self.index, self.seq, self.checked_seq, self.purged_seq = Index(), 0, 0, family.purged_seq
         if family.changed_seq <= self.checked_seq:
             return
-        changed = Version.objects.filter(
-            current_of__family=family, current_of__subject=subject, current_of__changed_seq__gt=self.seq
-        )
+        changed = _changed_since(family.pk, subject, self.seq)
         # Loaded whole before any is applied: a failed load must not leave half a merge in the index.
         seq = self.seq
         for entry in list(load_entries(changed, family.name, subject)):
             self.index.put(entry)
             seq = max(seq, entry.seq)
         self.index, self.seq, self.checked_seq = self.index.compacted(), seq, family.changed_seq
+
+
+@prepared
+def _changed_since(family: str, subject: str | None, seq: int) -> QuerySet[Version, Any]:
+    versions = Version.objects.filter(
+        current_of__family=family, current_of__subject=subject, current_of__changed_seq__gt=seq
+    )
+    return versions.values_list(*COLUMNS)
 
 
 class _Cache:
@@ -82,7 +101,7 @@ def drop_families(family_ids: Set[str]) -> None:
 
 
 @contextmanager
-def current_shelf(family: Family, subject: str | None) -> Iterator[Shelf]:
+def current_shelf(family: Family | Marks, subject: str | None) -> Iterator[Shelf]:
     """The shelf as of `family.changed_seq` or later, held still while it is in use."""
     key = (family.pk, subject)
     shelf = _cache.get(key)
@@ -92,7 +111,8 @@ def current_shelf(family: Family, subject: str | None) -> Iterator[Shelf]:
         yield shelf
 
 
-def past_shelf(family: Family, subject: str | None, seq: int) -> Shelf:
-    versions = in_force(Version.objects.filter(memory__family=family, memory__subject=subject), seq)
-    entries = list(load_entries(versions.filter(erased_seq=None), family.name, subject))
+def past_shelf(family: Family | Marks, subject: str | None, seq: int) -> Shelf:
+    versions = in_force(Version.objects.filter(memory__family=family.pk, memory__subject=subject), seq)
+    rows = versions.filter(erased_seq=None).values_list(*COLUMNS).iterator()
+    entries = list(load_entries(rows, family.name, subject))
     return Shelf(Index(entries), max((entry.seq for entry in entries), default=0))

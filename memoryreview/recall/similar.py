@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from memoryreview.models import Family
 from memoryreview.recall.entries import Entry
-from memoryreview.recall.ranking import bm25
+from memoryreview.recall.postings import bm25
 from memoryreview.recall.serving import open_shelves
 from memoryreview.vocabulary import SERVES_TEXT
 
@@ -22,8 +22,8 @@ def similar(
     found = []
     with open_shelves(family.project_id, family.name, subject, None) as shelves:
         indexes = [shelf.index for shelf in (shelves[1:] if own_only and subject is not None else shelves)]
-        for index, score in zip(indexes, bm25(indexes, text), strict=True):
-            slots = np.flatnonzero((score > 0) & (index.expires > timezone.now().timestamp()))
+        for index, score in zip(indexes, bm25([index.postings for index in indexes], text), strict=True):
+            slots = np.flatnonzero((score > 0) & index.unexpired(timezone.now()))
             best = slots[np.argsort(-score[slots], kind="stable")[: 2 * limit]]
             found += [(score[slot], entry) for slot in best if (entry := index.slots[slot])]
     found.sort(key=lambda pair: -pair[0])
@@ -34,6 +34,6 @@ def shelf_load(family: Family, subject: str | None, *, without: Set[str]) -> tup
     """How many memories, and how many tokens, are on the one shelf that a new memory would join."""
     with open_shelves(family.project_id, family.name, subject, None) as shelves:
         index = shelves[0 if subject is None else 1].index
-        counted = index.alive & (index.expires > timezone.now().timestamp())
+        counted = index.unexpired(timezone.now())
         counted[index.slots_of(without)] = False
         return int(counted.sum()), int(index.tokens[counted].sum())
