@@ -1,5 +1,6 @@
 """Work that falls due with time. Each tick of a worker runs it, and a row decides whose turn it is."""
 
+import logging
 import time
 from collections.abc import Callable, Iterable
 from datetime import timedelta
@@ -8,10 +9,15 @@ from django_q.tasks import async_task
 
 from memoryreview.agents import notes
 from memoryreview.consolidation import engine, triggers
+from memoryreview.episodes import trigrams
 from memoryreview.erasure import leftovers, pruning
 from memoryreview.importers import uploads
+from memoryreview.llm import ModelError
 from memoryreview.models import Chore, Family
+from memoryreview.recall import vectors
 from memoryreview.review import forgetting
+
+logger = logging.getLogger(__name__)
 
 _HOURLY = timedelta(hours=1)
 # A task hands over to a fresh one after this, so that none runs into the cluster's time limit.
@@ -30,6 +36,8 @@ SWEEPS = (
     uploads.sweep,
     triggers.sweep,
     engine.sweep,
+    trigrams.wake_worker,
+    vectors.wake_worker,
     _start_tidying,
 )
 
@@ -67,3 +75,30 @@ def consolidate(run_id: str) -> None:
     """One step to a task, so that the oldest run is always the next."""
     if engine.work_once(run_id):
         engine.sweep()
+
+
+def index_episodes() -> None:
+    _in_turns(trigrams.fill(), trigrams.CHORE, then=trigrams.wake_worker)
+
+
+def embed() -> bool:
+    """Whether it made any vector."""
+    try:
+        return _in_turns(vectors.fill(), vectors.CHORE, then=vectors.wake_worker)
+    except ModelError as error:
+        # A traceback is logged without its message, and this one is safe to show.
+        logger.error("Embedding failed. %s", str(error))
+        raise
+
+
+def _in_turns(steps: Iterable[None], chore: str, *, then: Callable[[], None]) -> bool:
+    """Takes steps for as long as one task may, and leaves the rest to the next. Whether it took any."""
+    deadline, taken, late = time.monotonic() + _TASK_SECONDS, False, False
+    for _ in steps:
+        taken = True
+        if late := time.monotonic() >= deadline:
+            break
+    Chore.release(chore)
+    if late:
+        then()
+    return taken

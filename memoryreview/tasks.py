@@ -40,3 +40,12 @@ def take_upload(upload_id: str) -> None:
 
 def record_traces() -> None:
     flushing.flush_due()
+
+
+def index_episodes() -> None:
+    chores.index_episodes()
+
+
+def embed() -> None:
+    if chores.embed():
+        results.sweep(then=engine.move_on)

@@ -1,14 +1,21 @@
+import gc
 import io
 import os
 from collections.abc import Iterable
+from importlib import import_module
 from typing import Any
 
+from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
 from memoryreview import limits
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryreview.settings")
 _django = get_wsgi_application()
+# Walking the loaded code, and recall's many small objects, would hold a request up for tens of milliseconds.
+import_module(settings.ROOT_URLCONF)
+gc.freeze()
+gc.set_threshold(20_000)
 
 _CHUNK = 64 * limits.KB
 

@@ -111,6 +111,7 @@ document.addEventListener("htmx:beforeRequest", (event) => {
 
 document.addEventListener("htmx:afterRequest", ({ detail: { xhr } }) => {
   if (xhr.status === 401) complain("You are signed out. Sign in again in another tab, and this page will carry on.");
+  else if (xhr.status === 503) complain("The database is full, busy or out of reach. What you typed is still here.");
   else if (xhr.status >= 500) complain("The server failed. What you typed is still here.");
 });
 

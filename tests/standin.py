@@ -53,6 +53,8 @@ class Stopped:
 class StandIn:
     def __init__(self, answer=lambda system, messages: "ok", *, key=None, model=None):
         self.answer = answer
+        # From a list of texts to their vectors, or to a Response.
+        self.embed = lambda texts: [[1.0] for _ in texts]
         self.key = key
         self.model = model
         # Parameters that get the 400 of a model that does not take them.
@@ -102,6 +104,15 @@ class StandIn:
             return answer
         stopped = answer if isinstance(answer, Stopped) else Stopped(answer, "finished")
         return Response((_completion if provider == "openai" else _message)(body, stopped))
+
+    def respond_with_embeddings(self, headers, body):
+        self.requests.append(body)
+        self.headers.append(headers)
+        if isinstance(vectors := self.embed(body["input"]), Response):
+            return vectors
+        items = [{"object": "embedding", "index": n, "embedding": each} for n, each in enumerate(vectors)]
+        # Out of order, which the format allows.
+        return Response({"object": "list", "model": body["model"], "data": items[::-1]})
 
     def _refusal(self, provider, headers, body):
         key = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
@@ -196,6 +207,8 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         if self.path in PATHS:
             response = self.server.stand_in.respond(PATHS[self.path], headers, body)
+        elif self.path == "/v1/embeddings":
+            response = self.server.stand_in.respond_with_embeddings(headers, body)
         else:
             response = _error("openai", 404, f"Invalid URL (POST {self.path})", "unknown_url")
         # The client may have timed out, or been killed.

@@ -7,7 +7,9 @@ from itertools import count, islice, product
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
+from django_q.models import OrmQ
 
+from memoryreview import tasks
 from memoryreview.access import Actor
 from memoryreview.accounts.members import set_member
 from memoryreview.accounts.projects import ensure_project
@@ -55,6 +57,14 @@ def queries(action):
     with CaptureQueriesContext(connection) as captured:
         action()
     return [query["sql"] for query in captured]
+
+
+def work():
+    """What the cluster would do with the tasks that are queued."""
+    while queued := OrmQ.objects.first():
+        task = queued.task
+        queued.delete()
+        getattr(tasks, task["func"].removeprefix("memoryreview.tasks."))(*task["args"])
 
 
 def filler(length, alphabet="bcdfgklmnprstvz"):

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
-from memoryreview.api.paging import Items, Listing, listing
+from memoryreview.api.paging import Items, Listing, cursor_of, listing
 from memoryreview.episodes import finding, recording
 from memoryreview.inputs.decisions import EpisodeDecisionIn
 from memoryreview.inputs.episodes import EpisodeBatchIn, EpisodeIn, FeedbackIn
@@ -92,8 +92,10 @@ def add_feedback(request: Request, id: str, body: FeedbackIn) -> dict[str, Any]:
 @router.get("/episodes", response=Listing[EpisodeOut], auth=auth.people)
 def list_episodes(request: Request, wanted: Query[EpisodeFilter]) -> dict[str, Any]:
     """The most recently recorded first."""
-    episodes = finding.find_episodes(wanted, actor=request.auth).prefetch_related("later_feedback")
-    return listing(episodes, wanted, with_feedback, by="-seq")
+    episodes = finding.find_episodes(
+        wanted, actor=request.auth, count=wanted.limit + 1, before=cursor_of(wanted)
+    )
+    return listing(episodes.prefetch_related("later_feedback"), wanted, with_feedback, by="-seq")
 
 
 @router.get("/episodes/{id}", response=EpisodeOut, auth=auth.people)

@@ -24,11 +24,18 @@ class Listing(Items[T], Generic[T]):
 def listing(rows: QuerySet[M], page: Page, describe: Callable[[M], Any], *, by: str) -> dict[str, Any]:
     """One page, ordered by a unique number such as `-seq`, so that new rows never shift the pages."""
     column = by.removeprefix("-")
-    if page.cursor is not None:
-        if not re.fullmatch(r"c[0-9]{1,18}", page.cursor):
-            raise Invalid("This is not the `next` of an earlier page.", field="cursor")
-        rows = rows.filter(**{f"{column}__{'gt' if column == by else 'lt'}": int(page.cursor[1:])})
+    if (last := cursor_of(page)) is not None:
+        rows = rows.filter(**{f"{column}__{'gt' if column == by else 'lt'}": last})
     found = list(rows.order_by(by)[: page.limit + 1])
     shown = found[: page.limit]
     cursor = f"c{reduce(getattr, column.split('__'), shown[-1])}" if len(found) > len(shown) else None
     return {"items": [describe(row) for row in shown], "next": cursor}
+
+
+def cursor_of(page: Page) -> int | None:
+    """The number of the last row on the page before."""
+    if page.cursor is None:
+        return None
+    if not re.fullmatch(r"c[0-9]{1,18}", page.cursor):
+        raise Invalid("This is not the `next` of an earlier page.", field="cursor")
+    return int(page.cursor[1:])

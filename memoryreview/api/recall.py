@@ -40,6 +40,7 @@ class RecallOut(BaseModel):
     cut_short: list[str] = Field(
         [], description='Which of "notes", "profile" and "digest" did not fit whole.'
     )
+    hybrid: str | None = Field(None, description='With embeddings on: "applied", or why words alone ranked.')
     two_stage: str | None = Field(None, description='"applied", or why the model\'s choice was not.')
 
 

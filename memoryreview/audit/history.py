@@ -14,7 +14,7 @@ from memoryreview.access import PEOPLE, Actor
 from memoryreview.errors import Forbidden
 from memoryreview.inputs.filters import EventFilter
 from memoryreview.models import Event, Head, Project
-from memoryreview.models.queries import where
+from memoryreview.models.queries import family_id, where
 
 
 class Moment(NamedTuple):
@@ -30,7 +30,7 @@ def find_events(wanted: EventFilter, *, actor: Actor) -> QuerySet[Event]:
         actor.scope(Event.objects.select_related("family")),
         actor=wanted.actor,
         action=wanted.action,
-        family__name=wanted.family,
+        family=family_id(actor.project, wanted.family),
         target=wanted.target,
         at__gte=wanted.since,
         at__lte=wanted.until,

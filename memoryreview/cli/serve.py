@@ -24,6 +24,7 @@ def serve(host: str, port: int, workers: int, demo: bool, only: str | None) -> N
         if address.everywhere:
             os.environ.setdefault("MEMORYREVIEW_ALLOWED_HOSTS", "*")
             say("Set MEMORYREVIEW_URL to the address that people use: sign-in links are built on it.")
+    _check_embeddings()
     open_database()
     from django.conf import settings
 
@@ -57,3 +58,14 @@ def _offer_demo() -> None:
         return
     if project:
         say(f"Added the demo, as the project {project.name}. To remove it, run: memoryreview demo remove")
+
+
+def _check_embeddings() -> None:
+    """Here, so that a mistake stops the start, and a local model is downloaded only once."""
+    from memoryreview.llm import ModelError, embeddings
+
+    try:
+        if model := embeddings.configured():
+            model.load()
+    except ModelError as error:
+        raise click.ClickException(str(error)) from error

@@ -11,6 +11,7 @@ from memoryreview.demo.recording import Solver, play_back
 from memoryreview.demo.story import accounts, delays, goodwill, invoices, refunds, routing, warranty
 from memoryreview.errors import Conflict
 from memoryreview.models import Head, Project
+from memoryreview.recall import vectors
 
 # The queue shows the oldest first, and `accounts` cites episodes of the families before it.
 _CHAPTERS = (routing, refunds, warranty, delays, invoices, goodwill, accounts)
@@ -24,7 +25,8 @@ def add_demo(solve: Solver = play_back) -> Project:
     """All or nothing."""
     # Recall's index learns of these versions before they are committed. That is safe here alone: nobody else
     # can see the new families until then, and after a rollback their ids are never used again.
-    with transaction.atomic():
+    # Its recorded answers are to prompts that were ranked by words.
+    with transaction.atomic(), vectors.paused():
         project = _create_project()
         desk = Desk(project, solve)
         for chapter in _CHAPTERS:

@@ -3,11 +3,15 @@ from collections.abc import Iterable
 from django.db.models import Q, QuerySet
 
 from memoryreview.access import PEOPLE, Actor
+from memoryreview.episodes import trigrams
 from memoryreview.errors import NotFound
 from memoryreview.inputs.filters import EpisodeFilter
 from memoryreview.models import Episode
-from memoryreview.models.queries import matching, where
+from memoryreview.models.queries import family_id, matching, search_words, where
 from memoryreview.text.cleaning import clean
+
+# Reading so many episodes is quicker than going through the whole project's search index.
+_MOST_READ = 5000
 
 
 def get_episode(episode_id: str, *, actor: Actor) -> Episode:
@@ -24,23 +28,35 @@ def live_episode(episode_id: str, *, actor: Actor) -> Episode:
     return episode
 
 
-def find_episodes(wanted: EpisodeFilter, *, actor: Actor) -> QuerySet[Episode]:
+def find_episodes(
+    wanted: EpisodeFilter, *, actor: Actor, count: int, before: int | None = None
+) -> QuerySet[Episode]:
+    """Newest first, with a `seq` below `before`. A search may hold no more than the first `count`."""
     actor.require(PEOPLE)
     if wanted.family:
         actor.require_family(wanted.family)
-    episodes = where(
-        actor.scope(Episode.objects.filter(erased_seq=None).select_related("family").defer("search_text")),
-        archived=wanted.archived,
-        held=wanted.held,
+    # What the table's own indexes can narrow it to.
+    within = where(
+        actor.scope(Episode.objects.all()),
         session=wanted.session,
-        family__name=wanted.family,
+        family=family_id(actor.project, wanted.family),
         subject=wanted.subject,
         key=wanted.key,
-        latest_outcome=wanted.outcome,
         occurred_at__gte=wanted.since,
         occurred_at__lte=wanted.until,
+        seq__lt=before,
     )
-    return matching(episodes, wanted.q).order_by("-seq")
+    found = where(
+        within.filter(erased_seq=None),
+        archived=wanted.archived,
+        held=wanted.held,
+        latest_outcome=wanted.outcome,
+    )
+    found = matching(found, wanted.q)
+    holding = trigrams.expression(search_words(wanted.q))
+    if holding and trigrams.exists() and within.order_by("-seq")[_MOST_READ:].exists():
+        found = trigrams.newest(found, actor.project, holding, count, before)
+    return found.select_related("family").defer("search_text").order_by("-seq")
 
 
 def ids_for(names: Iterable[str], *, actor: Actor) -> dict[str, str]:

@@ -34,6 +34,7 @@ from memoryreview.models import (
     Version,
 )
 from memoryreview.models.queries import among, in_batches
+from memoryreview.recall import vectors
 from memoryreview.recall.shelves import drop_families
 from memoryreview.replay.erasing import erase_copies
 from memoryreview.review import rechecks
@@ -104,6 +105,7 @@ def purge(plan: Plan, seq: int) -> None:
         memories.update(search_text=None)
     for sketches in in_batches(Sketch.objects.all(), "version", plan.rows[Version]):
         sketches.delete()
+    vectors.forget(plan.rows[Version] | plan.rows[Revision] | plan.rows[Case])
     families = {memory.family_id for memory in plan.memories.values()}
     families |= {each.family_id for each in among(Episode.objects.only("family"), "pk", plan.rows[Episode])}
     Family.objects.filter(pk__in=families).update(purged_seq=seq)

@@ -10,6 +10,7 @@ from django.utils import timezone
 from django_q.models import Task
 
 from memoryreview import limits
+from memoryreview.episodes import trigrams
 from memoryreview.models import Chore
 from memoryreview.ops import backups
 
@@ -47,6 +48,7 @@ def scrub_files() -> None:
     if owed is None:
         return
     try:
+        trigrams.rewrite()
         backups.replace_automatic()
         if connection.vendor == "sqlite" and not _rewrite_sqlite():
             return

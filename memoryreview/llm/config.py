@@ -40,7 +40,7 @@ def read(role: Role) -> Config | None:
     provider, url = _server(variables)
     if not _value(own + "MODEL_KEY") and not _is_shared_server(url):
         variables["MODEL_KEY"] = own + "MODEL_KEY"
-    key = _key(variables["MODEL_KEY"], required=url in PROVIDER_URLS.values())
+    key = key_in(variables["MODEL_KEY"], required=url in PROVIDER_URLS.values())
     return Config(name, provider, url, key, _timeout(variables["MODEL_TIMEOUT"]), variables)
 
 
@@ -68,7 +68,7 @@ def _is_shared_server(url: str) -> bool:
 
 
 def _server(variables: dict[str, str]) -> tuple[str, str]:
-    url = _url(variables["MODEL_URL"])
+    url = url_in(variables["MODEL_URL"])
     provider = _value(variables["MODEL_PROVIDER"]).lower() or _infer(url, _value(variables["MODEL"]))
     if provider not in PROVIDER_URLS:
         raise ModelError(f"{variables['MODEL_PROVIDER']} must be openai or anthropic.", permanent=True)
@@ -86,7 +86,7 @@ def _infer(url: str, name: str) -> str:
     return "anthropic" if by_host or parts.path.removesuffix("/v1").endswith("/anthropic") else "openai"
 
 
-def _url(variable: str) -> str:
+def url_in(variable: str) -> str:
     url = _value(variable).rstrip("/")
     if url and not _is_base_url(url):
         raise ModelError(
@@ -105,7 +105,7 @@ def _is_base_url(url: str) -> bool:
         return False
 
 
-def _key(variable: str, *, required: bool) -> str:
+def key_in(variable: str, *, required: bool = False) -> str:
     key = _value(variable)
     if required and not key:
         raise ModelError(f"This model's provider needs a key. Set {variable}.", permanent=True)

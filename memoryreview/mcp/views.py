@@ -2,6 +2,7 @@
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
+from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.http.request import split_domain_port, validate_host
 from django.views.decorators.csrf import csrf_exempt
@@ -24,7 +25,7 @@ def endpoint(request: HttpRequest) -> HttpResponse:
         from memoryreview.mcp.exchange import exchange
 
         return exchange(request, actor)
-    except (Refusal, RequestDataTooBig, AuthenticationError) as error:
+    except (Refusal, RequestDataTooBig, AuthenticationError, OperationalError) as error:
         return problems.answer(request, error)
 
 

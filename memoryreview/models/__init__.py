@@ -16,6 +16,7 @@ from memoryreview.models.sealed import Sealed
 from memoryreview.models.spans import StagedSpan, Trace
 from memoryreview.models.studies import Alarm, Study
 from memoryreview.models.triage import Comment, Recheck, ShownFindings, Sketch
+from memoryreview.models.vectors import Vector
 
 __all__ = [
     "Alarm",
@@ -64,6 +65,7 @@ __all__ = [
     "Upload",
     "UploadedFile",
     "User",
+    "Vector",
     "Verdict",
     "Version",
 ]

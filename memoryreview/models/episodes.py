@@ -70,6 +70,14 @@ class Episode(Sealed):
                 fields=["project", "session"], condition=Q(session__isnull=False), name="episode_session"
             ),
             models.Index(fields=["project", "occurred_at"], name="episode_time"),
+            models.Index(fields=["project", "latest_outcome", "seq"], name="episode_outcome"),
+            models.Index(fields=["project", "seq"], condition=Q(held=True), name="episode_held"),
+            models.Index(fields=["project", "seq"], condition=Q(archived=True), name="episode_archived"),
+            # These two answer counts without a row being read.
+            models.Index(fields=["family"], condition=Q(erased_seq__isnull=False), name="episode_erased"),
+            models.Index(
+                fields=["served", "latest_outcome"], condition=Q(served__isnull=False), name="episode_use"
+            ),
         ]
 
     @property

@@ -23,3 +23,8 @@ class Chore(models.Model):
         now = timezone.now()
         cls.objects.get_or_create(name=name, defaults={"due_at": now})
         return bool(cls.objects.filter(name=name, due_at__lte=now).update(due_at=now + every))
+
+    @classmethod
+    def release(cls, name: str) -> None:
+        """Ends the period early."""
+        cls.objects.filter(name=name).update(due_at=timezone.now())

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from django.db.models import Model, QuerySet
 
+from memoryreview.models.projects import Family, Project
 from memoryreview.text.terms import fold
 
 M = TypeVar("M", bound=Model)
@@ -25,11 +26,22 @@ def searchable(*texts: str | None) -> str:
     return fold("\n".join(filter(None, texts)))
 
 
+def search_words(query: str | None) -> list[str]:
+    return [word[:200] for word in fold(query or "").split()[:_MOST_SEARCH_WORDS]]
+
+
 def matching(rows: QuerySet[M], query: str | None, column: str = "search_text") -> QuerySet[M]:
     """Rows that hold every word of the query."""
-    for word in fold(query or "").split()[:_MOST_SEARCH_WORDS]:
-        rows = rows.filter(**{f"{column}__contains": word[:200]})
+    for word in search_words(query):
+        rows = rows.filter(**{f"{column}__contains": word})
     return rows
+
+
+def family_id(project: Project, name: str | None) -> str | None:
+    """For `where`. Given only a join on the name, neither database uses a family's index on a large table."""
+    if name is None:
+        return None
+    return Family.objects.filter(project=project, name=name).values_list("pk", flat=True).first() or ""
 
 
 def in_batches(rows: QuerySet[M], column: str, values: Iterable[object]) -> Iterator[QuerySet[M]]:

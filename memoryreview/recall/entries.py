@@ -66,7 +66,7 @@ class Entry:
     @property
     def searched_text(self) -> str:
         if self.status in SERVES_TEXT:
-            return f"{self.content.text}\n{self.content.applies_when or ''}"
+            return searched_text(self.content.text, self.content.applies_when)
         return "\n".join(example.lines[0] for example in self.examples if example.lines)
 
     def described(self) -> dict[str, Any]:
@@ -85,6 +85,10 @@ class Entry:
             "origin": self.origin,
             "erased": False,
         }
+
+
+def searched_text(*texts: str | None) -> str:
+    return "\n".join(filter(None, texts))
 
 
 def load_entries(rows: Iterable[Sequence[Any]], family: str, subject: str | None) -> Iterator[Entry]:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memoryreview.recall.entries import Entry
+from memoryreview.recall.meanings import Meanings
 from memoryreview.recall.postings import Postings
 from memoryreview.vocabulary import Status
 
@@ -32,7 +33,7 @@ class Index:
 
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.slots: list[Entry | None] = []
-        self.postings = Postings()
+        self.postings, self.meanings = Postings(), Meanings()
         # Roughly how much it holds, dead slots included, as their postings stay.
         self.weight = 0
         self._slot_of: dict[str, int] = {}

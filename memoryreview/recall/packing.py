@@ -11,6 +11,7 @@ import numpy as np
 from memoryreview.recall import prompt
 from memoryreview.recall.entries import Entry
 from memoryreview.recall.examples import Example
+from memoryreview.recall.hybrid import Meaning
 from memoryreview.recall.index import SHORTEST_EXAMPLE, Index
 from memoryreview.recall.ranking import Ranking, rank
 from memoryreview.text.budget import fair_share
@@ -87,9 +88,10 @@ def pack(
     budget_tokens: float,
     at: datetime,
     only: Set[str] | None = None,
+    meaning: Meaning | None = None,
 ) -> Packed:
     """With `only`, the other memories are passed over, and counted as omitted."""
-    rankings = rank([shared, *personal], query, at)
+    rankings = rank([shared, *personal], query, at, meaning)
     candidates = sum(int(np.count_nonzero(ranking.unexpired)) for ranking in rankings)
     for ranking in rankings if only is not None else ():
         ranking.keep(only or ())

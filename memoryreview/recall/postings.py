@@ -88,7 +88,8 @@ class Postings:
     def _impacts(self, pairs: "array[int]", mean_length: float) -> tuple[NDArray[np.intp], Scores]:
         numbers = np.frombuffer(pairs, np.int32)
         slots, counts = numbers[::2].astype(np.intp), numbers[1::2].astype(np.float32)
-        return slots, counts / (counts + _K1 * (1 - _B) + _K1 * _B / mean_length * self.length.take(slots))
+        damping = _K1 * (1 - _B) + _K1 * _B / mean_length * self.length.take(slots)
+        return slots, np.divide(counts, counts + damping)
 
     def __copy__(self) -> "Postings":
         twin = Postings()

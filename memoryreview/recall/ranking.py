@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memoryreview.recall.entries import Entry
+from memoryreview.recall.hybrid import Meaning
 from memoryreview.recall.index import SCORE_BITS, SCORE_SHIFT, Index
+from memoryreview.recall.meanings import blend
 from memoryreview.recall.postings import Scores, bm25
 
 Slots = NDArray[np.intp]
@@ -65,6 +67,8 @@ class Ranking:
         return slots[order], keys[order].tolist()
 
 
-def rank(indexes: Sequence[Index], query: str, at: datetime) -> list[Ranking]:
-    scored = zip(indexes, bm25([index.postings for index in indexes], query), strict=True)
-    return [Ranking(index, scores, index.unexpired(at)) for index, scores in scored]
+def rank(indexes: Sequence[Index], query: str, at: datetime, meaning: Meaning | None = None) -> list[Ranking]:
+    scores = bm25([index.postings for index in indexes], query)
+    if meaning and (cosines := meaning.likeness(indexes)):
+        scores = blend([each * index.alive for each, index in zip(scores, indexes, strict=True)], cosines)
+    return [Ranking(index, each, index.unexpired(at)) for index, each in zip(indexes, scores, strict=True)]

@@ -11,9 +11,11 @@ from memoryreview.access import READERS, Actor
 from memoryreview.audit.history import moment
 from memoryreview.episodes import receipts
 from memoryreview.inputs.recall import RecallIn
+from memoryreview.llm import ModelError
 from memoryreview.memories.changes import Change
 from memoryreview.models import Family
 from memoryreview.models.prepared import prepared
+from memoryreview.recall import hybrid, vectors
 from memoryreview.recall.entries import planned_entries
 from memoryreview.recall.index import Index
 from memoryreview.recall.packing import Packed, pack
@@ -26,6 +28,7 @@ class Recalled:
     packed: Packed
     seq: int
     receipt: str
+    meaning: hybrid.Meaning | None = None
 
     def described(self) -> dict[str, Any]:
         return {
@@ -36,6 +39,7 @@ class Recalled:
             "omitted": self.packed.omitted,
             "seq": self.seq,
             "receipt": self.receipt,
+            **({"hybrid": self.meaning.outcome} if self.meaning else {}),
         }
 
 
@@ -43,6 +47,7 @@ def recall(wanted: RecallIn, *, actor: Actor, only: Set[str] | None = None) -> R
     actor.require(READERS)
     actor.require_family(wanted.family)
     then = None if wanted.as_of is None else moment(wanted.as_of, actor=actor)
+    meaning = _meaning(wanted, actor)
     with open_shelves(actor.project.pk, wanted.family, wanted.subject, then and then.seq) as shelves:
         packed = pack(
             shelves[0].index,
@@ -53,9 +58,22 @@ def recall(wanted: RecallIn, *, actor: Actor, only: Set[str] | None = None) -> R
             budget_tokens=wanted.budget_tokens,
             at=then.at if then else timezone.now(),
             only=only,
+            meaning=meaning,
         )
         seq = max(max(shelf.seq, shelf.purged_seq) for shelf in shelves)
-    return Recalled(packed, seq, receipts.issue(actor.project.pk, packed.version_ids))
+    return Recalled(packed, seq, receipts.issue(actor.project.pk, packed.version_ids), meaning)
+
+
+def _meaning(wanted: RecallIn, actor: Actor) -> hybrid.Meaning | None:
+    """The shelves are let go while the model works and opened again after, so a revert meanwhile holds."""
+    if (model := vectors.embedder()) is None or not wanted.query.strip():
+        return None
+    with open_shelves(actor.project.pk, wanted.family, wanted.subject, None) as shelves:
+        try:
+            new = hybrid.lacking(model, [shelf.index for shelf in shelves], {})
+        except ModelError as error:
+            return hybrid.Meaning(model, None, outcome=f"Skipped: {error}")
+    return hybrid.ask(model, wanted.query, new)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from memoryreview.recall.index import Index
 # In short memories; a long one counts as several. So does an empty shelf, to bound a stream of new subjects.
 CAPACITY = 200_000
 _SHELF_OVERHEAD = 4
+_BYTES_PER_WEIGHT = 2000
 
 
 class Marks(NamedTuple):
@@ -81,7 +82,9 @@ class _Cache:
         """Count the shelf's size, and drop the least recently used until everything fits."""
         with self._lock:
             if self._shelves.get(key) is shelf:
-                weight = shelf.index.weight + _SHELF_OVERHEAD
+                weight = (
+                    shelf.index.weight + shelf.index.meanings.bytes // _BYTES_PER_WEIGHT + _SHELF_OVERHEAD
+                )
                 self._weight, shelf.weight = self._weight + weight - shelf.weight, weight
             while self._weight > CAPACITY and len(self._shelves) > 1:
                 self._weight -= self._shelves.popitem(last=False)[1].weight

@@ -7,6 +7,7 @@ from memoryreview import limits
 from memoryreview.memories.changes import Change
 from memoryreview.models import Family
 from memoryreview.recall.entries import planned_entries
+from memoryreview.recall.hybrid import Meaning
 from memoryreview.recall.index import Index
 from memoryreview.recall.packing import Packed, pack
 from memoryreview.recall.serving import open_shelves
@@ -29,7 +30,9 @@ class Futures:
     def _position(self) -> int:
         return 0 if self._subject is None else 1
 
-    def recall(self, query: str, subject: str | None, at: datetime) -> dict[str, Packed]:
+    def recall(
+        self, query: str, subject: str | None, at: datetime, meaning: Meaning | None
+    ) -> dict[str, Packed]:
         packed = {}
         with open_shelves(self._family.project_id, self._family.name, subject, None) as shelves:
             for name, changed in self._changed.items():
@@ -43,5 +46,6 @@ class Futures:
                     limit=limits.RECALL_ITEMS,
                     budget_tokens=self._family.policy.budget_tokens,
                     at=at,
+                    meaning=meaning,
                 )
         return packed

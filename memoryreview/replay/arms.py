@@ -10,6 +10,7 @@ from memoryreview.memories.changes import Change
 from memoryreview.models import Case, Proposal, Replay, Trial
 from memoryreview.proposals.effects import effects
 from memoryreview.proposals.revising import Draft
+from memoryreview.recall import hybrid
 from memoryreview.recall.packing import NOTHING, Packed
 from memoryreview.recall.trying import Futures
 from memoryreview.replay.choosing import choose
@@ -59,7 +60,8 @@ class _ArmMaker:
         self.now = timezone.now()
 
     def arms(self, case: Case, is_guard: bool) -> dict[str, Any]:
-        packed = self.futures.recall(case.task or "", case.subject, self.now)
+        meaning = hybrid.of_case(case.pk, self.proposal.current_id)
+        packed = self.futures.recall(case.task or "", case.subject, self.now, meaning)
         arms: dict[str, Packed] = {arm: packed[arm] for arm in (Arm.CURRENT, Arm.CANDIDATE)}
         withheld = False
         if not is_guard and self.proposal.op != Op.RETIRE:

@@ -6,6 +6,7 @@ from memoryreview.access import Actor
 from memoryreview.audit.log import Log, write
 from memoryreview.inputs.replays import Plan
 from memoryreview.models import Family, Replay, Trial, Verdict
+from memoryreview.recall import vectors
 from memoryreview.replay import statistic
 from memoryreview.replay.arms import lay_trials
 from memoryreview.replay.batches import BATCH, begin, busy, check_runner, give_up, waits_for_runs
@@ -39,6 +40,8 @@ def advance(family: Family) -> list[Replay]:
             return ended
         # Replays and studies take turns, so that neither starves: a whole replay, then a batch of a study.
         for replay in in_turn[: 1 if studies.exists() else _MOST_REPLAYS_AT_ONCE]:
+            if replay.frozen is None and not vectors.ready_for(replay):
+                break
             _step(log, replay)
             if replay.state == Progress.RUNNING:
                 break

@@ -7,6 +7,7 @@ from memoryreview.access import Actor
 from memoryreview.audit.log import Log, write
 from memoryreview.inputs.studies import Conclusion, Report, StudyKind
 from memoryreview.models import Family, Replay, Study
+from memoryreview.recall import vectors
 from memoryreview.replay import batches
 from memoryreview.review import results
 from memoryreview.studies import alarms, curve, planning, remedies, search, states
@@ -34,7 +35,8 @@ def _take_turn(family: Family) -> bool:
         running = Replay.objects.filter(family=family, state=Progress.RUNNING).first()
         if running:
             return running.proposal_id is None and _end_batch(running)
-        if (study := in_line(family).first()) is None:
+        study = in_line(family).first()
+        if study is None or not vectors.ready_for(study.replay):
             return False
         _step(log, study)
         study.replay.save()

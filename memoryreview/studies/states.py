@@ -12,6 +12,7 @@ from django.db.models import Q, QuerySet
 
 from memoryreview import limits
 from memoryreview.models import Case, Family, Study, Version
+from memoryreview.recall import hybrid
 from memoryreview.recall.index import Index
 from memoryreview.recall.packing import Packed, pack
 from memoryreview.recall.precedents import Precedents
@@ -80,6 +81,7 @@ class State:
             limit=limits.RECALL_ITEMS,
             budget_tokens=policy.budget_tokens,
             at=self._expiry_at,
+            meaning=hybrid.of_case(case.pk),
         )
 
     @cached_property

@@ -11,7 +11,16 @@ from memoryreview.models import Citation, Content, Episode, Proposal, Version
 from memoryreview.review.decide_episode import decide_episode, pins
 from memoryreview.vocabulary import Outcome
 from memoryreview.web.findings import sources_with_credentials
-from memoryreview.web.pages import Request, command, link, page, read_filter, reviewed_page, window
+from memoryreview.web.pages import (
+    Request,
+    command,
+    link,
+    page,
+    read_filter,
+    reviewed_page,
+    rows_needed,
+    window,
+)
 from memoryreview.web.transcripts import steps
 
 _STEPS_ON_A_PAGE = 200
@@ -34,7 +43,8 @@ _SHELVES: dict[str | None, dict[str, bool]] = {
 def episode_list(request: Request) -> HttpResponse:
     # A search is for one episode, wherever it is. Browsing leaves the archive out.
     shelf = _SHELVES.get(request.GET.get("show"), {} if request.GET.get("q") else {"archived": False})
-    episodes = find_episodes(read_filter(request, EpisodeFilter, **shelf), actor=request.actor)
+    wanted = read_filter(request, EpisodeFilter, **shelf)
+    episodes = find_episodes(wanted, actor=request.actor, count=rows_needed(request))
     context = {
         "window": window(request, episodes.defer(*Episode.bulky)),
         "families": visible_families(actor=request.actor).order_by("name").only("name"),

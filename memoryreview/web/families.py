@@ -1,3 +1,4 @@
+from collections import Counter
 from typing import Any
 
 from django.db.models import Count, QuerySet
@@ -22,14 +23,16 @@ def family_list(request: Request) -> HttpResponse:
 
 
 def _with_counts(families: list[Family]) -> list[dict[str, Any]]:
-    def count(rows: QuerySet[Any]) -> dict[str, int]:
-        return dict(rows.filter(family__in=families).values_list("family").annotate(Count("seq")))
+    def count(rows: QuerySet[Any]) -> Counter[str]:
+        return Counter(
+            dict(rows.filter(family__in=families).values_list("family").annotate(count=Count("*")))
+        )
 
     counts = {
         "waiting": count(Proposal.objects.filter(state=State.PENDING)),
         "served": count(Memory.objects.filter(current__status__in=SERVES_TEXT)),
         "examples": count(Memory.objects.filter(current__status=Status.EPISODES)),
-        "episodes": count(Episode.objects.filter(erased_seq=None)),
+        "episodes": count(Episode.objects.all()) - count(Episode.objects.filter(erased_seq__isnull=False)),
         "alarms": count(Alarm.objects.filter(open=True)),
     }
     return [{"family": f} | {name: each.get(f.pk, 0) for name, each in counts.items()} for f in families]

@@ -45,8 +45,8 @@ def usage(versions: list[Version]) -> dict[str, Any]:
     """From receipts: the episodes that each version was served to, and how they turned out."""
     served = Episode.objects.filter(served__versions__in=versions).values("served__versions")
     counts = served.annotate(
-        episodes=Count("seq"),
-        successes=Count("seq", filter=Q(latest_outcome=Outcome.SUCCESS)),
-        failures=Count("seq", filter=Q(latest_outcome=Outcome.FAILURE)),
+        episodes=Count("*"),
+        successes=Count("served", filter=Q(latest_outcome=Outcome.SUCCESS)),
+        failures=Count("served", filter=Q(latest_outcome=Outcome.FAILURE)),
     )
     return {row["served__versions"]: row for row in counts}

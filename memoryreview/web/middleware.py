@@ -1,6 +1,12 @@
+import logging
 from collections.abc import Callable
 
+from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
+from django.utils.deprecation import MiddlewareMixin
+
+logger = logging.getLogger(__name__)
 
 View = Callable[[HttpRequest], HttpResponse]
 
@@ -21,3 +27,14 @@ def page_headers(get_response: View) -> View:
         return response
 
     return middleware
+
+
+class DatabaseTrouble(MiddlewareMixin):
+    """A full disk or a database that is restarting is no fault of ours, and passes."""
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not isinstance(error, OperationalError):
+            return None
+        logger.error("The database failed.", exc_info=error)
+        # Rendered without the request, whose user and session are in that database.
+        return HttpResponse(render_to_string("503.html"), status=503)

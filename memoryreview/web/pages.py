@@ -130,6 +130,15 @@ class Window(Generic[M]):
 
 
 def window(request: HttpRequest, rows: QuerySet[M]) -> Window[M]:
-    number = max(whole_number(request.GET.get("page")), 1)
-    found = list(rows[(number - 1) * PAGE_SIZE : number * PAGE_SIZE + 1])
+    number = _page_number(request)
+    found = list(rows[(number - 1) * PAGE_SIZE : rows_needed(request)])
     return Window(found[:PAGE_SIZE], number - 1 or None, number + 1 if len(found) > PAGE_SIZE else None)
+
+
+def rows_needed(request: HttpRequest) -> int:
+    """To the end of this page, and one more to tell whether there is another."""
+    return _page_number(request) * PAGE_SIZE + 1
+
+
+def _page_number(request: HttpRequest) -> int:
+    return max(whole_number(request.GET.get("page")), 1)

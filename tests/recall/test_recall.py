@@ -27,17 +27,6 @@ def stock(world, texts, **fields):
         )
 
 
-@pytest.fixture
-def new_process(monkeypatch):
-    """Call it to forget every index, as a process that has just started."""
-
-    def start():
-        monkeypatch.setattr(shelves, "_cache", shelves._Cache())
-        return shelves._cache
-
-    return start
-
-
 def test_an_unknown_family_gives_an_empty_answer_and_is_not_made(world):
     empty = {"memories": [], "episodes": [], "prompt": "", "omitted": 0, "seq": 0}
     assert world.recall("unknown").items() >= empty.items()

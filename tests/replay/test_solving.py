@@ -5,13 +5,13 @@ from datetime import timedelta
 
 import pytest
 from django.utils import timezone
-from django_q.models import OrmQ
 
 from memoryreview import tasks
 from memoryreview.models import Family, Run, Spend
 from memoryreview.replay import solving
 from tests.replay.agents import RULE, replay_of, run_more
 from tests.standin import StandIn
+from tests.world import work
 
 
 @pytest.fixture
@@ -20,14 +20,6 @@ def model(monkeypatch):
         for name, value in server.env().items():
             monkeypatch.setenv(name, value)
         yield server
-
-
-def work():
-    """What the cluster would do with the tasks that are queued."""
-    while queued := OrmQ.objects.first():
-        task = queued.task
-        queued.delete()
-        getattr(tasks, task["func"].removeprefix("memoryreview.tasks."))(*task["args"])
 
 
 def time_passes():

@@ -1,0 +1,130 @@
+"""On SQLite, a full-text index of episodes. It only narrows a search, and never decides what matches.
+
+A worker adds episodes in order, so a write pays nothing for it. Whatever is newer is searched row by row.
+Triggers follow later changes to an indexed row. PostgreSQL needs none of this: it keeps its own index.
+"""
+
+import time
+from collections.abc import Iterator
+from datetime import timedelta
+
+from django.db import connection, transaction
+from django.db.models import F, QuerySet
+from django.db.models.expressions import RawSQL
+from django.db.models.functions import Length
+from django_q.tasks import async_task
+
+from memoryreview import limits
+from memoryreview.models import Chore, Episode, Project
+
+CHORE = "index episodes"
+# Made by the migration 0002_episode_search, if this SQLite has FTS5's trigram tokenizer.
+_TABLE = "memoryreview_episode_trigrams"
+# A row's number is its project's id, and then its `seq` in so many bits.
+_SEQ_BITS = 40
+_MOST_TRIGRAMS = 24
+# Each step holds the database's write lock, so it is short, and waiting writers get a turn after it.
+_CHARACTERS_IN_A_STEP, _EPISODES_IN_A_STEP, _PAGES_IN_A_STEP = limits.MB, 2000, 1000
+_PAUSE_SECONDS = 0.1
+_LOST_AFTER = timedelta(minutes=1)
+
+
+def exists() -> bool:
+    return connection.vendor == "sqlite" and bool(
+        _value("SELECT 1 FROM sqlite_master WHERE name = %s", _TABLE)
+    )
+
+
+def expression(words: list[str]) -> str:
+    """What FTS5 must find. Empty when no word has three characters."""
+    starts = sorted((start, word[start : start + 3]) for word in words for start in range(len(word) - 2))
+    # From the words' ends, which set one id apart from the next.
+    chosen = list(dict.fromkeys(trigram for _, trigram in reversed(starts)))[:_MOST_TRIGRAMS]
+    return " ".join('"{}"'.format(trigram.replace('"', '""')) for trigram in chosen)
+
+
+def newest(
+    found: QuerySet[Episode], project: Project, holding: str, count: int, before: int | None
+) -> QuerySet[Episode]:
+    """The newest `count` of those found, or a few more. Each of them holds the trigrams of `holding`."""
+    base, indexed = project.pk << _SEQ_BITS, _last_indexed(project)
+    newer, newer_values = (
+        found.filter(seq__gt=indexed).order_by("-seq").values("seq")[:count].query.sql_with_params()
+    )
+    same = found.filter(seq=RawSQL("candidate.rowid - %s", [base])).order_by().values("seq")
+    older, older_values = same.query.sql_with_params()
+    seqs = f"""
+        SELECT * FROM ({newer}) UNION ALL SELECT * FROM (
+            SELECT rowid - %s FROM {_TABLE} AS candidate
+            WHERE {_TABLE} MATCH %s AND rowid BETWEEN %s AND %s AND EXISTS ({older})
+            ORDER BY rowid DESC LIMIT %s
+        )"""
+    values = [
+        *newer_values,
+        base,
+        holding,
+        base,
+        base + min(indexed, before or indexed),
+        *older_values,
+        count,
+    ]
+    return Episode.objects.filter(project=project, seq__in=RawSQL(seqs, values))
+
+
+def wake_worker() -> None:
+    behind = exists() and any(_unindexed(project).exists() for project in Project.objects.all())
+    if behind and Chore.claim(CHORE, _LOST_AFTER):
+        async_task("memoryreview.tasks.index_episodes")
+
+
+def fill() -> Iterator[None]:
+    """Adds what is lacking, and yields after each step."""
+    for project in Project.objects.all() if exists() else ():
+        while last := _end_of_step(project):
+            with transaction.atomic():
+                rows = _unindexed(project).filter(seq__lte=last)
+                numbered = rows.values_list(F("seq") + (project.pk << _SEQ_BITS), "search_text")
+                select, values = numbered.query.sql_with_params()
+                _value(f"INSERT INTO {_TABLE} (rowid, text) {select}", *values)
+            time.sleep(_PAUSE_SECONDS)
+            yield
+
+
+def rewrite() -> None:
+    """FTS5 only notes that a text was removed. Its trigrams go when all of the index is merged anew."""
+    pages = -_PAGES_IN_A_STEP
+    while exists() and _merged_any(pages):
+        pages = _PAGES_IN_A_STEP
+        time.sleep(_PAUSE_SECONDS)
+
+
+def _merged_any(pages: int) -> bool:
+    """A negative number begins a merge of everything, and a positive one carries it on."""
+    before = _value("SELECT total_changes()")
+    _value(f"INSERT INTO {_TABLE} ({_TABLE}, rank) VALUES ('merge', %s)", pages)
+    return _value("SELECT total_changes()") - before >= 2
+
+
+def _end_of_step(project: Project) -> int:
+    last, characters = 0, 0
+    sizes = _unindexed(project).values_list("seq", Length("search_text"))[:_EPISODES_IN_A_STEP]
+    for last, size in sizes.iterator(20):  # noqa: B007
+        if (characters := characters + (size or 0)) >= _CHARACTERS_IN_A_STEP:
+            break
+    return last
+
+
+def _unindexed(project: Project) -> QuerySet[Episode]:
+    return Episode.objects.filter(project=project, seq__gt=_last_indexed(project)).order_by("seq")
+
+
+def _last_indexed(project: Project) -> int:
+    base = project.pk << _SEQ_BITS
+    sql = f"SELECT max(id) - %s FROM {_TABLE}_docsize WHERE id >= %s AND id < %s"
+    return _value(sql, base, base, base + (1 << _SEQ_BITS))
+
+
+def _value(sql: str, *values: str | int) -> int:
+    with connection.cursor() as cursor:
+        row = cursor.execute(sql, values).fetchone()
+    return int(row[0] or 0) if row else 0

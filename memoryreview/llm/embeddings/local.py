@@ -1,0 +1,75 @@
+"""Embeddings from a sentence-transformers model in ONNX form, in this process."""
+
+import threading
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from memoryreview.llm.results import ModelError
+
+_FILES = ("tokenizer.json", "onnx/model.onnx")
+_MOST_TOKENS = 256
+
+
+class LocalModel:
+    def __init__(self, name: str) -> None:
+        self._name, self._lock = name, threading.Lock()
+        self._loaded: tuple[Any, Any] | None = None
+
+    def load(self) -> tuple[Any, Any]:
+        with self._lock:
+            try:
+                self._loaded = self._loaded or _open(*map(self._file, _FILES))
+            except ImportError:
+                raise ModelError(
+                    'A local model needs an extra: run pip install ".[embeddings]" in the source folder. '
+                    "For a server's model, set MEMORYREVIEW_EMBEDDINGS_URL."
+                ) from None
+            # These libraries' errors share no base class.
+            except Exception as error:
+                raise ModelError(
+                    "MEMORYREVIEW_EMBEDDINGS must come with MEMORYREVIEW_EMBEDDINGS_URL, or be a folder or a "
+                    f"Hugging Face model that holds {' and '.join(_FILES)}. "
+                    f"Loading it failed with {type(error).__name__}."
+                ) from None
+            return self._loaded
+
+    def embed(self, texts: list[str], timeout: float) -> list[Any]:
+        """One at a time: on a CPU a batch is no quicker, and its padding would move the numbers."""
+        tokenizer, session = self.load()
+        try:
+            return [_mean_of_tokens(tokenizer.encode(text).ids, session) for text in texts]
+        except Exception as error:
+            raise ModelError(
+                f"The model in MEMORYREVIEW_EMBEDDINGS failed with {type(error).__name__}."
+            ) from None
+
+    def _file(self, name: str) -> str:
+        if (folder := Path(self._name).expanduser()).is_dir():
+            return str(folder / name)
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+        # What is here is never checked for an update, which would not match the stored vectors.
+        cached = try_to_load_from_cache(self._name, name)
+        return cached if isinstance(cached, str) else str(hf_hub_download(self._name, name))
+
+
+def _open(tokenizer_file: str, model_file: str) -> tuple[Any, Any]:
+    import onnxruntime
+    from tokenizers import Tokenizer, Truncation
+
+    tokenizer = Tokenizer.from_file(tokenizer_file)
+    tokenizer.padding, tokenizer.truncation = None, Truncation(_MOST_TOKENS)
+    options = onnxruntime.SessionOptions()
+    # Requests already run side by side.
+    options.intra_op_num_threads = 1
+    return tokenizer.compile(), onnxruntime.InferenceSession(model_file, options, ["CPUExecutionProvider"])
+
+
+def _mean_of_tokens(tokens: list[int], session: Any) -> Any:
+    ids = np.array([tokens], np.int64)
+    inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+    return session.run(None, {each.name: inputs[each.name] for each in session.get_inputs()})[0][0].mean(
+        axis=0
+    )

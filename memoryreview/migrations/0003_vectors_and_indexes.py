@@ -1,0 +1,49 @@
+import django.db.models.deletion
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+
+    dependencies = [
+        ('memoryreview', '0002_episode_search'),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name='Vector',
+            fields=[
+                ('owner', models.CharField(max_length=32, primary_key=True, serialize=False)),
+                ('embedder', models.CharField(max_length=16)),
+                ('numbers', models.BinaryField()),
+            ],
+        ),
+        migrations.AddIndex(
+            model_name='episode',
+            index=models.Index(fields=['project', 'latest_outcome', 'seq'], name='episode_outcome'),
+        ),
+        migrations.AddIndex(
+            model_name='episode',
+            index=models.Index(condition=models.Q(('held', True)), fields=['project', 'seq'], name='episode_held'),
+        ),
+        migrations.AddIndex(
+            model_name='episode',
+            index=models.Index(condition=models.Q(('archived', True)), fields=['project', 'seq'], name='episode_archived'),
+        ),
+        migrations.AddIndex(
+            model_name='episode',
+            index=models.Index(condition=models.Q(('erased_seq__isnull', False)), fields=['family'], name='episode_erased'),
+        ),
+        migrations.AddIndex(
+            model_name='episode',
+            index=models.Index(condition=models.Q(('served__isnull', False)), fields=['served', 'latest_outcome'], name='episode_use'),
+        ),
+        migrations.AddIndex(
+            model_name='event',
+            index=models.Index(fields=['project', 'target', 'seq'], name='event_target'),
+        ),
+        migrations.AddField(
+            model_name='vector',
+            name='project',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='memoryreview.project'),
+        ),
+    ]

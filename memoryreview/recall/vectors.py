@@ -1,0 +1,131 @@
+"""The stored embeddings. A worker makes them, so that recall and replay need only read them."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+from django.db.models import Exists, OuterRef, QuerySet
+from django_q.tasks import async_task
+
+from memoryreview.access import Actor
+from memoryreview.audit.log import write
+from memoryreview.llm import embeddings
+from memoryreview.llm.embeddings import Embedder, Vectors
+from memoryreview.models import Case, Chore, Family, Project, Replay, Revision, Vector, Version
+from memoryreview.models.prepared import prepared
+from memoryreview.models.queries import in_batches
+from memoryreview.recall.entries import searched_text
+from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT, UNFINISHED
+
+CHORE = "embed"
+# How long a failed or lost task keeps the next from starting.
+_PAUSE = timedelta(seconds=60)
+_TIMEOUT = 30
+_TEXTS_AT_A_TIME, _ROWS_AT_A_TIME = 32, 512
+_STORED_AS = "<f2"
+_paused: ContextVar[bool] = ContextVar("paused", default=False)
+
+
+def embedder() -> Embedder | None:
+    return None if _paused.get() else embeddings.configured()
+
+
+@contextmanager
+def paused() -> Iterator[None]:
+    """Within it, this thread's recalls and replays go by words alone."""
+    token = _paused.set(True)
+    try:
+        yield
+    finally:
+        _paused.reset(token)
+
+
+def stored(model: Embedder, owners: Iterable[str]) -> dict[str, Vectors]:
+    rows = _numbers_of(model.identity, wanted) if (wanted := tuple(owners)) else []
+    return {owner: np.frombuffer(numbers, _STORED_AS) for owner, numbers in rows}
+
+
+@prepared
+def _numbers_of(identity: str, owners: Iterable[str]) -> QuerySet[Vector, Any]:
+    return Vector.objects.filter(embedder=identity, owner__in=owners).values_list("owner", "numbers")
+
+
+def forget(owners: Iterable[str]) -> None:
+    for rows in in_batches(Vector.objects.all(), "owner", owners):
+        rows.delete()
+
+
+def ready_for(replay: Replay) -> bool:
+    """A replay's prompts are made under the project's lock, where nothing can be embedded, so it waits."""
+    if (model := embedder()) is None:
+        return True
+    families = Family.objects.filter(project=replay.project_id, name__in=(replay.family.name, EVERY_FAMILY))
+    needed = (
+        _versions().filter(memory__family__in=families),
+        _cases().filter(family=replay.family_id),
+        _revisions().filter(pk=replay.revision_id),
+    )
+    if waits := any(_lacking(rows, model).exists() for rows in needed):
+        wake_worker()
+    return not waits
+
+
+def wake_worker() -> None:
+    if embedder() and Chore.claim(CHORE, _PAUSE):
+        async_task("memoryreview.tasks.embed")
+
+
+def fill() -> Iterator[None]:
+    """Makes what is lacking, and yields after each batch."""
+    if (model := embedder()) is None:
+        return
+    for project in Project.objects.all():
+        for rows, columns in (
+            (_revisions(), ("text", "applies_when")),
+            (_versions(), ("text", "applies_when")),
+            (_cases(), ("task",)),
+        ):
+            lacking = _lacking(rows, model).filter(project=project).order_by("-seq")
+            while found := list(lacking.values_list("pk", *columns)[:_ROWS_AT_A_TIME]):
+                for start in range(0, len(found), _TEXTS_AT_A_TIME):
+                    batch = found[start : start + _TEXTS_AT_A_TIME]
+                    _make(model, project, rows, {pk: searched_text(*texts) for pk, *texts in batch})
+                    yield
+
+
+def _make(model: Embedder, project: Project, rows: QuerySet[Any], texts: dict[str, str]) -> None:
+    made = dict(zip(texts, model.embed(list(texts.values()), timeout=_TIMEOUT), strict=True))
+    with write(Actor.system(project, "embed")):
+        # Not for what was erased while the model worked.
+        still = rows.filter(pk__in=texts).values_list("pk", flat=True)
+        numbers = {pk: made[pk].astype(_STORED_AS).tobytes() for pk in still}
+        Vector.objects.bulk_create(
+            (
+                Vector(owner=pk, project=project, embedder=model.identity, numbers=numbers[pk])
+                for pk in numbers
+            ),
+            update_conflicts=True,
+            unique_fields=["owner"],
+            update_fields=["embedder", "numbers"],
+        )
+
+
+def _lacking(rows: QuerySet[Any], model: Embedder) -> QuerySet[Any]:
+    return rows.filter(~Exists(Vector.objects.filter(owner=OuterRef("pk"), embedder=model.identity)))
+
+
+def _versions() -> QuerySet[Version]:
+    """Past ones too, for `as_of` and for studies."""
+    return Version.objects.filter(status__in=SERVES_TEXT, erased_seq=None)
+
+
+def _cases() -> QuerySet[Case]:
+    return Case.objects.filter(removed=False, erased_seq=None)
+
+
+def _revisions() -> QuerySet[Revision]:
+    replayed = Replay.objects.filter(state__in=UNFINISHED).values("revision")
+    return Revision.objects.filter(pk__in=replayed, erased_seq=None)

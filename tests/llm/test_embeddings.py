@@ -1,0 +1,51 @@
+"""The local model, which is downloaded from Hugging Face the first time."""
+
+import socket
+import sys
+
+import pytest
+
+from memoryreview.llm import ModelError, embeddings
+from tests.ops.fixtures import cli  # noqa: F401
+
+MODEL = "Xenova/all-MiniLM-L6-v2"
+
+
+@pytest.fixture
+def model(monkeypatch):
+    monkeypatch.setenv(embeddings.NAME, MODEL)
+    try:
+        embeddings.configured().load()
+    except ModelError as error:
+        pytest.skip(f"{MODEL} could not be downloaded. {error}")
+    return embeddings.configured()
+
+
+def test_a_paraphrase_is_closer_than_a_text_that_shares_words(model):
+    texts = [
+        "where is my package",
+        "track the delivery of a parcel",
+        "where is my nearest gym",
+        "长 " * 5000,
+        "",
+    ]
+    query, *others = model.embed(texts, timeout=1).astype(float)
+    assert [query @ other for other in others].index(max(query @ other for other in others)) == 0
+    assert query @ query == pytest.approx(1, abs=0.01) and len(query) == 384
+
+
+def test_a_downloaded_model_opens_with_no_network(model, monkeypatch):
+    monkeypatch.delattr(socket, "getaddrinfo")
+    assert embeddings.LocalModel(MODEL).load()
+
+
+def test_serve_refuses_a_folder_with_no_model(cli, monkeypatch, tmp_path):  # noqa: F811
+    monkeypatch.setenv(embeddings.NAME, str(tmp_path))
+    monkeypatch.setenv("MEMORYREVIEW_URL", "http://localhost")
+    assert "onnx/model.onnx" in cli("serve", "--only", "worker", status=1).stderr
+
+
+def test_a_missing_extra_says_what_to_install(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(ModelError, match=r"\.\[embeddings\]"):
+        embeddings.LocalModel(str(tmp_path)).load()
