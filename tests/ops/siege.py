@@ -1,10 +1,11 @@
-"""Kills a server's processes while clients write, and then counts what is there."""
+"""Does harm to a server while clients write, and then counts what is there."""
 
 import contextlib
 import random
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import count, cycle, islice
 
 import httpx
@@ -20,19 +21,19 @@ class Siege:
         self.installation, self.done, self.approved = installation, threading.Event(), []
         installation.run("user", "add", "ada", "--role", "admin")
         self.token = installation.run("token", "create", "--role", "admin", "--user", "ada").stdout.strip()
-        self.resent = 0
+        self.resent, self.chance = 0, random.Random(0)
 
-    def run(self, rounds):
-        chance = random.Random(0)
+    def run(self, faults):
+        """Each fault is a function of this siege. Writes must get through again before the next."""
         self.server = Server(self.installation, ())
         with ThreadPoolExecutor(CLIENTS) as pool:
             clients = [pool.submit(self.keep_writing, number) for number in range(CLIENTS)]
             try:
                 self.server.wait_until_ready()
-                for part in islice(cycle(["web", "worker", "supervisor"]), rounds):
+                for fault in faults:
                     self.wait_for_writes()
-                    time.sleep(chance.uniform(0, 0.2))
-                    self.kill(part, chance)
+                    time.sleep(self.chance.uniform(0, 0.2))
+                    fault(self)
                 self.wait_for_writes()
                 self.done.set()
                 for client in clients:
@@ -45,14 +46,24 @@ class Siege:
         before = len(self.approved)
         wait_for(lambda: len(self.approved) > before)
 
-    def kill(self, part, chance):
+    def wait_for_refusal(self):
+        before = self.resent
+        wait_for(lambda: self.resent > before)
+
+    def wait_for_worker(self):
+        """Until it has taken a task since now."""
+        beats = partial(self.installation.query, "SELECT max(at) FROM memoryreview_heartbeat")
+        before = beats()
+        wait_for(lambda: beats() != before)
+
+    def kill(self, part):
         if part == "supervisor":
             self.server.kill_everything()
             self.server = Server(self.installation, ())
             self.server.wait_until_ready()
         else:
             with contextlib.suppress(psutil.NoSuchProcess):
-                chance.choice(wait_for(lambda: self.server.part(part)[1:])).kill()
+                self.chance.choice(wait_for(lambda: self.server.part(part)[1:])).kill()
 
     def keep_writing(self, client):
         for number in count():
@@ -71,16 +82,19 @@ class Siege:
         """As an agent would: the same request again, until there is an answer."""
 
         def attempt():
-            try:
-                headers = {"Authorization": f"Bearer {self.token}"}
-                return self.server.request("POST", f"/api/v1{path}", json=body, headers=headers)
-            except httpx.TransportError:
-                self.resent += 1
-                return None
+            with contextlib.suppress(httpx.TransportError):
+                if (answer := self.send(path, **body)).status_code != 503:
+                    return answer
+            self.resent += 1
+            return None
 
         return wait_for(attempt)
 
-    def faults(self):
+    def send(self, path, **body):
+        headers = {"Authorization": f"Bearer {self.token}"}
+        return self.server.request("POST", f"/api/v1{path}", json=body, headers=headers)
+
+    def damage(self):
         """Empty when each acknowledged write is there exactly once, and the log verifies."""
         tables = {
             "episodes": "SELECT key FROM memoryreview_episode",
@@ -91,6 +105,11 @@ class Siege:
             " LEFT JOIN memoryreview_proposal p ON p.memory_id = v.memory_id",
         }
         wanted = sorted((key,) for key in self.approved)
-        faults = [name for name, sql in tables.items() if sorted(self.installation.query(sql)) != wanted]
+        wrong = [name for name, sql in tables.items() if sorted(self.installation.query(sql)) != wanted]
         verified = self.installation.run("verify")
-        return faults + ([verified.stdout] if verified.returncode else [])
+        return wrong + ([verified.stdout] if verified.returncode else [])
+
+
+def kills(rounds):
+    parts = islice(cycle(["web", "worker", "supervisor"]), rounds)
+    return [partial(Siege.kill, part=part) for part in parts]
