@@ -54,9 +54,15 @@ def find_episodes(
     )
     found = matching(found, wanted.q)
     holding = trigrams.expression(search_words(wanted.q))
-    if holding and trigrams.exists() and within.order_by("-seq")[_MOST_READ:].exists():
+    if holding and trigrams.exists() and _is_large(within, wanted):
         found = trigrams.newest(found, actor.project, holding, count, before)
     return found.select_related("family").defer("search_text").order_by("-seq")
+
+
+def _is_large(episodes: QuerySet[Episode], wanted: EpisodeFilter) -> bool:
+    """The order leads SQLite to the right index, and `exists` would drop it."""
+    order = "-occurred_at" if wanted.since or wanted.until else "-seq"
+    return bool(episodes.order_by(order).values_list("seq")[_MOST_READ : _MOST_READ + 1])
 
 
 def ids_for(names: Iterable[str], *, actor: Actor) -> dict[str, str]:

@@ -183,7 +183,7 @@ def _episode_is_new(episode: EpisodeIn, stage: Stage, known: Known) -> bool:
 
 
 def _case_is_new(case: CaseIn, stage: Stage, actor: Actor) -> bool:
-    if cases.find_stored(actor.project, case) or stage.noted("case", case.digest):
+    if stage.noted("case", case.digest) or cases.find_stored(actor.project, case):
         return False
     if case.key:
         if stage.noted("case key", f"{case.family}/{case.key}"):

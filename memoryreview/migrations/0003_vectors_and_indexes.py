@@ -31,11 +31,15 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='episode',
-            index=models.Index(condition=models.Q(('erased_seq__isnull', False)), fields=['family'], name='episode_erased'),
+            index=models.Index(condition=models.Q(('erased_seq__isnull', False)), fields=['family', 'seq'], name='episode_erased'),
         ),
         migrations.AddIndex(
             model_name='episode',
             index=models.Index(condition=models.Q(('served__isnull', False)), fields=['served', 'latest_outcome'], name='episode_use'),
+        ),
+        migrations.AddIndex(
+            model_name='event',
+            index=models.Index(fields=['family', 'action', 'seq'], name='event_family_action'),
         ),
         migrations.AddIndex(
             model_name='event',

@@ -74,7 +74,9 @@ class Episode(Sealed):
             models.Index(fields=["project", "seq"], condition=Q(held=True), name="episode_held"),
             models.Index(fields=["project", "seq"], condition=Q(archived=True), name="episode_archived"),
             # These two answer counts without a row being read.
-            models.Index(fields=["family"], condition=Q(erased_seq__isnull=False), name="episode_erased"),
+            models.Index(
+                fields=["family", "seq"], condition=Q(erased_seq__isnull=False), name="episode_erased"
+            ),
             models.Index(
                 fields=["served", "latest_outcome"], condition=Q(served__isnull=False), name="episode_use"
             ),

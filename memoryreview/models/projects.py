@@ -67,5 +67,6 @@ class Event(models.Model):
             models.Index(fields=["project", "action", "seq"], name="event_action"),
             models.Index(fields=["project", "actor", "seq"], name="event_actor"),
             models.Index(fields=["family", "seq"], name="event_family"),
+            models.Index(fields=["family", "action", "seq"], name="event_family_action"),
             models.Index(fields=["project", "target", "seq"], name="event_target"),
         ]

@@ -1,13 +1,14 @@
 """Keeps a proposal's findings current, and its place in the queue with them."""
 
-from django.db.models import Max
+from django.db.models import F, Max
 
 from memoryreview.access import Actor
 from memoryreview.audit.log import write
 from memoryreview.checks import findings, sketches
 from memoryreview.models import Proposal
-from memoryreview.proposals.finding import get_proposal
+from memoryreview.proposals.finding import get_proposal, visible_proposals
 from memoryreview.proposals.revising import Draft
+from memoryreview.text.cleaning import clean
 from memoryreview.vocabulary import Op, Result, Severity, State
 
 # Each step outweighs any number of findings on the step below.
@@ -18,9 +19,11 @@ _SERIOUS_CHECKS = ("conflict", "lost-condition", "collapse", "unsupported", "rej
 
 def open_proposal(proposal_id: str, *, actor: Actor) -> Proposal:
     """The proposal, with its findings made again if the family has changed since they were."""
-    proposal = get_proposal(proposal_id, actor=actor)
-    if not needs_checking(proposal):
-        return proposal
+    outdated = visible_proposals(actor=actor).filter(
+        state=State.PENDING, checked_seq__lt=F("family__reviewed_seq")
+    )
+    if not outdated.filter(pk=clean(proposal_id)).exists():
+        return get_proposal(proposal_id, actor=actor)
     with write(actor):
         proposal = get_proposal(proposal_id, actor=actor)
         refresh(proposal)

@@ -25,7 +25,7 @@ def family_list(request: Request) -> HttpResponse:
 def _with_counts(families: list[Family]) -> list[dict[str, Any]]:
     def count(rows: QuerySet[Any]) -> Counter[str]:
         return Counter(
-            dict(rows.filter(family__in=families).values_list("family").annotate(count=Count("*")))
+            dict(rows.filter(family__in=families).values_list("family").annotate(count=Count("seq")))
         )
 
     counts = {

@@ -12,7 +12,7 @@ from memoryreview.inputs.filters import MemoryFilter
 from memoryreview.memories.finding import find_memories
 from memoryreview.models import Episode, Version
 from memoryreview.vocabulary import Outcome, Status
-from memoryreview.web.pages import Request, page, read_filter, window
+from memoryreview.web.pages import Request, page, read_filter, rows_needed, window
 
 
 @page()
@@ -21,7 +21,12 @@ def memory_list(request: Request) -> HttpResponse:
     versions = find_memories(wanted, actor=request.actor)
     if wanted.status is None:
         versions = versions.exclude(status=Status.RETIRED)
-    shown = window(request, versions.order_by("memory__family__name", "-seq", "pk"))
+    order = ("memory__family__name", "-seq", "pk")
+    # Ids are sorted first, as sorting every memory's whole row takes several times as long.
+    first = versions.order_by(*order).values("pk")[: rows_needed(request)]
+    shown = window(
+        request, Version.objects.filter(pk__in=first).select_related("memory__family").order_by(*order)
+    )
     use = usage(shown.rows)
     context = {
         "window": shown,

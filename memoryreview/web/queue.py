@@ -50,7 +50,8 @@ def listed(request: Request) -> QuerySet[Proposal]:
 
 
 def place(request: Request, proposal: Proposal) -> Place:
-    waiting, ahead = listed(request).exclude(pk=proposal.pk), _ahead_of(proposal, _order(request))
+    # By `seq`, which the queue's indexes hold, so that counting reads no row.
+    waiting, ahead = listed(request).exclude(seq=proposal.seq), _ahead_of(proposal, _order(request))
     counts = waiting.aggregate(ahead=Count("seq", filter=ahead), others=Count("seq"))
     ids = waiting.values_list("pk", flat=True)
     previous, following = ids.filter(ahead).last(), ids.exclude(ahead).first()
