@@ -1,0 +1,136 @@
+"""Damaged files in every format are imported or refused: no other exception, and no hang."""
+
+import gzip
+import json
+import random
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from memoryreview.importers import importing
+from memoryreview.importers.formats import FORMATS
+from memoryreview.importers.live import flushing
+from memoryreview.importers.reading import Reading
+from memoryreview.importers.source import Options
+from memoryreview.importers.staging import Stage
+from memoryreview.models import Trace
+from tests.fuzz import SEED, TIMES
+from tests.fuzz.mutating import mutated
+from tests.importers.conversations import samples as conversations
+from tests.importers.spans import building
+from tests.importers.spans.test_files import ASK, DONE, GENERATION, LANGFUSE_TRACE
+from tests.importers.stores import samples as stores
+from tests.importers.test_uploads import zipped
+
+ROUNDS = 25 * TIMES
+REAL = Path(__file__).parents[3] / "shared/data"
+
+
+def as_lines(*values):
+    return "".join(json.dumps(value) + "\n" for value in values)
+
+
+SPANS = building.request(
+    building.span(1, {"user.id": "kim"}, status={"code": 1}),
+    building.chat(2, [ASK], building.called("refund", {"order": 88}, "c1")),
+    building.tool(3, "refund", {"order": 88}, "ok"),
+    building.chat(4, [ASK, building.returned("ok", "c1")], DONE),
+)
+EPISODE = {
+    "key": "a",
+    "task": "Refund",
+    "messages": conversations.WITH_A_CALL,
+    "occurred_at": "2026-03-01T09:30:00Z",
+}
+NATIVE = as_lines(
+    EPISODE | {"type": "episode", "score": 1, "later_feedback": [{"outcome": "failure"}]},
+    {"type": "case", "task": "Refund order 9", "expected": "voucher", "tags": ["web"]},
+    {
+        "type": "proposal",
+        "text": "Use a voucher.",
+        "confidence": 0.5,
+        "sources": [{"episode": "a", "quote": "88"}],
+    },
+)
+TABLE = 'id,task,output,outcome,score,date\n1,Refund 88,"Done, as a voucher",success,0.5,31/01/2026 09:30\n'
+SAMPLES = {
+    **{f"{name}.jsonl": (name, as_lines(*values)) for name, values in conversations.FILES.items()},
+    **stores.FILES,
+    "native.jsonl": ("native", NATIVE),
+    "spans.json": ("otlp", as_lines(SPANS)),
+    "langfuse.json": ("langfuse", as_lines(LANGFUSE_TRACE | {"observations": [GENERATION]})),
+    "episodes.csv": ("csv", TABLE + "2,Refund 89,No,failure,0,01/02/2026 10:00\n"),
+    "cases.csv": ("cases", "task;expected;tags;guard\nRefund 9;voucher;web;no\nRefund 10;cash;shop;yes\n"),
+}
+
+
+@pytest.fixture
+def take_in(world, attempt, tmp_path, record_property):
+    """Says whether the file came in. A failure leaves it in the test's folder."""
+    results = []
+
+    def run(name, content, format=None):
+        (path := tmp_path / name).write_bytes(content)
+        reading = Reading(Options(family="refunds"), tmp_path, FORMATS.get(format))
+        with attempt(), closing(Stage()) as stage:
+            summary = importing.check(reading.records(path), stage, actor=world.operator)
+            if not summary.errors:
+                importing.commit(stage, importing.Summary(), actor=world.operator, advance=lambda count: None)
+                assert len(results) % 5 or world.fault() is None
+        results.append(not summary.errors)
+        return results[-1]
+
+    yield run
+    record_property("statuses", {"imported": sum(results), "refused": results.count(False)})
+
+
+def test_every_format_has_a_sample():
+    assert {format for format, _ in SAMPLES.values()} == set(FORMATS)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_a_damaged_file(take_in, name):
+    (format, text), chance = SAMPLES[name], random.Random(f"{SEED} {name}")
+    assert take_in(name, text.encode(), format)
+    for _ in range(ROUNDS):
+        take_in(
+            name,
+            mutated(text.encode(), chance),
+            chance.choice([format, format, None, chance.choice([*FORMATS])]),
+        )
+
+
+@pytest.mark.parametrize("name", ["runs.zip", "runs.jsonl.gz"])
+def test_a_damaged_archive(take_in, name):
+    chance = random.Random(SEED)
+    packed = (
+        zipped({"a/runs.jsonl": NATIVE}) if name.endswith("zip") else gzip.compress(NATIVE.encode(), mtime=0)
+    )
+    assert take_in(name, packed)
+    for _ in range(4 * ROUNDS):
+        damaged = bytearray(packed)
+        damaged[chance.randrange(len(packed))] = chance.choice([0, 255, chance.randrange(256)])
+        take_in(name, chance.choice([bytes(damaged), mutated(packed, chance)]))
+
+
+@pytest.mark.skipif(not REAL.is_dir(), reason="Other people's files are not in ../shared/data.")
+def test_damaged_real_files(take_in):
+    chance = random.Random(SEED)
+    files = sorted(path for part in ("traces", "memories") for path in (REAL / part).rglob("*.*"))
+    small = [path for path in files if path.is_file() and path.stat().st_size < 100_000]
+    taken = [
+        take_in(path.name, mutated(path.read_bytes(), chance)) for path in chance.choices(small, k=ROUNDS)
+    ]
+    assert any(taken)
+
+
+def test_damaged_spans_sent_live(world, attempt, caplog):
+    chance, statuses = random.Random(SEED), set()
+    for _ in range(2 * ROUNDS):
+        with attempt():
+            body = mutated(json.dumps(SPANS).encode(), chance)
+            statuses.add(world.agent.client.post("/v1/traces", body, "application/json").status_code)
+            Trace.objects.update(due_at=world.project.created_at)
+            flushing.flush_due()
+    assert {200, 400} <= statuses <= {200, 400, 415} and "failed" not in caplog.text
