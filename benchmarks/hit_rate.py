@@ -1,0 +1,152 @@
+"""How often recall finds a memory on the right topic, beside plain BM25 and all-MiniLM-L6-v2, on CLINC150.
+
+    .venv/bin/python benchmarks/hit_rate.py FOLDER
+
+FOLDER holds data_full.json from github.com/clinc/oos-eval (CC BY 3.0), collected and labelled by Larson et
+al. Training requests are the memories, and a hit is one with the query's intent. It exits 1 if hybrid recall
+does not beat both, or if the validation split does not choose the product's share for words.
+"""
+
+import argparse
+import math
+import os
+import random
+import re
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+_home = TemporaryDirectory()
+os.environ.update(MEMORYREVIEW_HOME=_home.name, MEMORYREVIEW_DATABASE_URL="")
+os.environ.setdefault("MEMORYREVIEW_EMBEDDINGS", "Xenova/all-MiniLM-L6-v2")
+
+from memoryreview.cli.base import open_database  # noqa: E402
+
+open_database()
+
+from benchmarks.speed.corpus import Corpus, Request  # noqa: E402
+from benchmarks.speed.report import Report  # noqa: E402
+from memoryreview.llm import embeddings  # noqa: E402
+from memoryreview.models import Content  # noqa: E402
+from memoryreview.recall import hybrid, meanings  # noqa: E402
+from memoryreview.recall.entries import Entry  # noqa: E402
+from memoryreview.recall.index import Index  # noqa: E402
+from memoryreview.recall.packing import pack  # noqa: E402
+from memoryreview.recall.postings import bm25  # noqa: E402
+
+PER_INTENT, DEPTHS, SHARES = (1, 5, 20, 100), (1, 3, 10), (0.1, 0.2, 0.3, 0.4, 0.5)
+PLAIN, DEFAULT, DENSE, HYBRID = "Plain BM25", "Default recall", "The model alone", "Hybrid recall"
+
+# From a query to the numbers of the best memories.
+Search = Callable[[str], Iterable[int]]
+
+
+class PlainBM25:
+    """The textbook's, on lower-case words, with no stemming or stop words."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        counts = [Counter(re.findall(r"\w+", text.lower())) for text in texts]
+        mean = sum(each.total() for each in counts) / len(counts)
+        self.size, self.impacts = len(texts), defaultdict(dict)
+        for number, own in enumerate(counts):
+            for word, count in own.items():
+                self.impacts[word][number] = count * 2.2 / (count + 1.2 * (0.25 + 0.75 * own.total() / mean))
+
+    def search(self, query: str) -> Iterable[int]:
+        scores = np.zeros(self.size)
+        for impacts in (self.impacts[word] for word in set(re.findall(r"\w+", query.lower()))):
+            rarity = math.log(1 + (self.size - len(impacts) + 0.5) / (len(impacts) + 0.5))
+            scores[list(impacts)] += rarity * np.array(list(impacts.values()))
+        return best(scores)
+
+
+class Shelf:
+    def __init__(self, corpus: Corpus, per_intent: int, vectors: dict[str, embeddings.Vectors]) -> None:
+        chance = random.Random(0)
+        chosen = [
+            (text, intent)
+            for intent, own in corpus.by_intent.items()
+            for text in chance.sample(own, per_intent)
+        ]
+        # Or ties, which go to the oldest, would favour the first intents.
+        chance.shuffle(chosen)
+        self.texts, self.intents = zip(*chosen, strict=True)
+        self.vectors, self.model = vectors, embeddings.configured()
+        self.matrix = np.array([vectors[text] for text in self.texts], np.float32)
+        self.index = Index(
+            Entry(str(n), str(n), 1, "active", "clinc", None, Content(text=text), "", 0, None, n)
+            for n, text in enumerate(self.texts)
+        )
+        hybrid.lacking(self.model, [self.index], {str(n): vectors[text] for n, text in enumerate(self.texts)})
+
+    def searches(self) -> dict[str, Search]:
+        return {
+            PLAIN: PlainBM25(self.texts).search,
+            DEFAULT: lambda query: self.recall(query, None),
+            DENSE: lambda query: best(self.matrix @ self.vectors[query].astype(np.float32)),
+            HYBRID: lambda query: self.recall(query, hybrid.Meaning(self.model, self.vectors[query])),
+        }
+
+    def recall(self, query: str, meaning: hybrid.Meaning | None) -> Iterable[int]:
+        options = {"subject": None, "limit": DEPTHS[-1], "budget_tokens": 10**6, "at": datetime.now(UTC)}
+        return [
+            int(entry.id) for entry in pack(self.index, [], query=query, meaning=meaning, **options).memories
+        ]
+
+    def blended(self, share: float) -> Search:
+        def search(query: str) -> Iterable[int]:
+            cosines = self.index.meanings.likeness(self.vectors[query], self.index.alive)
+            return best(
+                meanings.blend(bm25([self.index.postings], query), [cosines], share)[0][: len(self.texts)]
+            )
+
+        return search
+
+    def hits(self, search: Search, queries: Sequence[Request]) -> np.ndarray:
+        """A row for each query, and a column for each depth."""
+        found = (([self.intents[number] for number in search(text)], intent) for text, intent in queries)
+        return np.array([[intent in intents[:depth] for depth in DEPTHS] for intents, intent in found], float)
+
+
+def best(scores: np.ndarray) -> Iterable[int]:
+    slots = np.flatnonzero(scores >= np.partition(scores, -DEPTHS[-1])[-DEPTHS[-1]])
+    return slots[np.argsort(-scores[slots], kind="stable")][: DEPTHS[-1]]
+
+
+def gain(ours: np.ndarray, theirs: np.ndarray) -> str:
+    """In points, with a 95% interval from the queries' paired differences."""
+    differences = 100 * (ours - theirs)
+    return f"{differences.mean():+.1f} ± {1.96 * differences.std(ddof=1) / math.sqrt(len(differences)):.1f}"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path, metavar="FOLDER")
+    corpus, report = Corpus(parser.parse_args().folder), Report()
+    texts = [text for split in corpus.splits.values() for text, _ in split]
+    vectors = dict(zip(texts, embeddings.configured().embed(texts, timeout=3600), strict=True))
+    shelves = [Shelf(corpus, per_intent, vectors) for per_intent in PER_INTENT]
+    chosen = max(
+        SHARES, key=lambda share: sum(s.hits(s.blended(share), corpus.splits["val"]).mean() for s in shelves)
+    )
+    print(f"Validation chooses {chosen} as the share for words. The product has {meanings.WORDS_SHARE}.")
+    report.goal("The share for words", chosen, at_least=meanings.WORDS_SHARE, at_most=meanings.WORDS_SHARE)
+    report.table("Memories", PLAIN, DEFAULT, DENSE, HYBRID, "Hybrid over the model, first three")
+    for shelf in shelves:
+        hits = {name: shelf.hits(search, corpus.splits["test"]) for name, search in shelf.searches().items()}
+        cells = (" / ".join(f"{100 * rate:.1f}" for rate in each.mean(axis=0)) for each in hits.values())
+        report.row(f"{len(shelf.texts):,}", *cells, gain(hits[HYBRID][:, 1], hits[DENSE][:, 1]))
+        for rival in (PLAIN, DENSE):
+            for depth, lead in zip(DEPTHS, (hits[HYBRID] - hits[rival]).sum(axis=0), strict=True):
+                report.goal(f"More hits than {rival}, first {depth} of {len(shelf.texts)}", lead, at_least=1)
+    return report.status()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,36 @@
+"""Measures speed and memory, and exits 1 if a goal is missed. docs/performance.md has the method."""
+
+import argparse
+import sys
+from functools import partial
+from pathlib import Path
+
+from benchmarks.speed import growth, pages, recall
+from benchmarks.speed.corpus import Corpus
+from benchmarks.speed.report import Report
+from benchmarks.speed.sets import DataSet
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks.speed", description=__doc__)
+    parser.add_argument("part", choices=["recall", "pages", "growth"])
+    parser.add_argument("clinc", type=Path, help="a folder with CLINC150's data_full.json")
+    parser.add_argument("folder", type=Path, help="where the data sets are built, and kept for the next run")
+    parser.add_argument("--peers", type=Path, metavar="PYTHON", help="a Python that has mem0 and LangGraph")
+    options, report = parser.parse_args(), Report()
+    try:
+        corpus = Corpus(options.clinc)
+    except (OSError, ValueError, KeyError) as error:
+        parser.error(f"{options.clinc} does not hold CLINC150: {error}")
+    data = partial(DataSet.built, corpus=options.clinc, folder=options.folder.resolve())
+    if options.part == "recall":
+        recall.run(corpus, data, options.peers, report)
+    elif options.part == "pages":
+        pages.run(corpus, data, report)
+    else:
+        growth.run(data, report)
+    return report.status()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

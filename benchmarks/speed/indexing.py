@@ -1,0 +1,10 @@
+"""Brings the episodes' search index up to date, as a worker would."""
+
+from memoryreview.cli.base import open_database
+
+if __name__ == "__main__":
+    open_database()
+    from memoryreview.episodes import trigrams
+
+    for _ in trigrams.fill():
+        pass

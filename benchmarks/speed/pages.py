@@ -1,0 +1,124 @@
+"""The reviewers' pages on a large project, and their queries beside those on one a tenth of its size."""
+
+import random
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from statistics import median
+from typing import Any
+from urllib.parse import quote_plus, urlsplit
+
+from benchmarks.speed.corpus import Corpus
+from benchmarks.speed.report import Report, p95
+from benchmarks.speed.sets import Answer, DataSet, Server
+
+SAMPLES, GOAL_MS = 60, 100
+
+
+@dataclass
+class Reviewer:
+    server: Server
+    token: str
+    cookie: str
+    corpus: Corpus
+
+    def __post_init__(self) -> None:
+        self.chance = random.Random(0)
+        self.proposals = self.listed("proposals?state=pending&limit=500")
+        self.memories = self.listed("memories?limit=500")
+        self.episodes = self.listed("episodes?limit=500")
+        # A process builds a family's index once, and the recall benchmark reports that.
+        for number in range(20):
+            self.server.post("/api/v1/recall", self.token, family=f"family-{number}")
+
+    def listed(self, path: str) -> list[dict[str, Any]]:
+        return self.server.send("GET", f"/api/v1/{path}", Authorization=f"Bearer {self.token}").json()[
+            "items"
+        ]
+
+    def open(self, path: str) -> Answer:
+        return self.server.send("GET", f"/p/default/{path}", Cookie=self.cookie)
+
+    def family(self) -> str:
+        return f"family-{self.chance.randrange(20)}"
+
+    def words(self, count: int) -> str:
+        """Of three letters or more, from different requests, so that several seldom occur together."""
+        texts = (text for text, _ in self.chance.sample(self.corpus.splits["test"], 4 * count))
+        usable = filter(None, ([word for word in text.split() if len(word) >= 3] for text in texts))
+        return quote_plus(" ".join(self.chance.choice(words) for words in list(usable)[:count]))
+
+    def any_of(self, rows: list[dict[str, Any]]) -> str:
+        return self.chance.choice(rows)["id"]
+
+    def opened_proposal(self) -> str:
+        proposal = self.any_of(self.proposals)
+        self.open(f"proposals/{proposal}")
+        return proposal
+
+    def outdated_proposal(self) -> str:
+        """Feedback outdates the family's findings as a decision does, so the page runs the checks again."""
+        proposal = self.chance.choice(self.proposals)
+        episode = proposal["sources"][0]["episode"]
+        self.server.post(f"/api/v1/episodes/{episode}/feedback", self.token, score=random.random())
+        return proposal["id"]
+
+    def favourite(self) -> str:
+        """The first memory of a family, which half of its episodes were served."""
+        return self.listed(f"memories?family={self.family()}&limit=1")[0]["id"]
+
+
+PAGES: dict[str, Callable[[Reviewer], str]] = {
+    "Queue": lambda r: "",
+    "Queue, page 100, by age": lambda r: "?page=100&sort=age",
+    "Queue of one family": lambda r: f"?family={r.family()}",
+    "Queue, searched": lambda r: f"?q={r.words(1)}",
+    "Proposal": lambda r: f"proposals/{r.opened_proposal()}",
+    "Proposal, checked again": lambda r: f"proposals/{r.outdated_proposal()}",
+    "Memories": lambda r: "memories",
+    "Memories, searched": lambda r: f"memories?q={r.words(1)}",
+    "Memory": lambda r: f"memories/{r.any_of(r.memories)}",
+    "Memory, the most served": lambda r: f"memories/{r.favourite()}",
+    "Episodes": lambda r: "episodes",
+    "Episodes of a family, by outcome": lambda r: f"episodes?family={r.family()}&outcome=failure",
+    "Episodes of a subject": lambda r: f"episodes?subject=customer-{r.chance.randrange(50_000)}",
+    "Episodes on hold": lambda r: "episodes?show=held",
+    "Episode search, one word": lambda r: f"episodes?q={r.words(1)}",
+    "Episode search, two words": lambda r: f"episodes?q={r.words(2)}",
+    "Episode search, an order number": lambda r: f"episodes?q={r.chance.randrange(10**7, 10**8)}",
+    "Episode search in a family": lambda r: f"episodes?family={r.family()}&q={r.words(1)}",
+    "Episode": lambda r: f"episodes/{r.any_of(r.episodes)}",
+    "Audit": lambda r: "audit",
+    "Audit, by family and action": lambda r: f"audit?family={r.family()}&action=proposal.filed",
+    "Audit of one memory": lambda r: f"audit?target={r.any_of(r.memories)}",
+}
+
+
+@contextmanager
+def signed_in(data: DataSet, corpus: Corpus) -> Iterator[Reviewer]:
+    data.python("benchmarks.speed.indexing")
+    token = data.token("--role", "admin", "--user", "ada")
+    link = urlsplit(data.python("memoryreview", "user", "link", "ada")).path
+    with data.serving(COUNT_QUERIES="1") as server:
+        server.connection.request("GET", link)
+        (response := server.connection.getresponse()).read()
+        cookies = (value.partition(";")[0] for value in response.headers.get_all("Set-Cookie"))
+        yield Reviewer(server, token, "; ".join(cookies), corpus)
+
+
+def visit(reviewer: Reviewer, page: Callable[[Reviewer], str]) -> tuple[list[float], int]:
+    """The first visit compiles the templates, and is left out."""
+    _, *answers = [reviewer.open(page(reviewer)) for _ in range(SAMPLES + 1)]
+    return [each.milliseconds for each in answers], max(
+        int(each.response.headers["Queries"]) for each in answers
+    )
+
+
+def run(corpus: Corpus, data: Callable[[str], DataSet], report: Report) -> None:
+    with signed_in(data("1m-episodes"), corpus) as large, signed_in(data("100k-episodes"), corpus) as small:
+        report.table("Page", "Median", "95th percentile", "Most queries", "At a tenth of the size")
+        for name, page in PAGES.items():
+            (times, queries), (_, fewer) = visit(large, page), visit(small, page)
+            slow = report.goal(name, p95(times), at_most=GOAL_MS)
+            report.goal(f"{name}, queries", queries, at_most=fewer)
+            report.row(name, f"{median(times):.0f} ms", f"{slow:.0f} ms", queries, fewer)
