@@ -1,12 +1,13 @@
 """The reviewers' pages on a large project, and their queries beside those on one a tenth of its size."""
 
 import random
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from statistics import median
 from typing import Any
-from urllib.parse import quote_plus, urlsplit
+from urllib.parse import quote_plus, urlencode, urlsplit
 
 from benchmarks.speed.corpus import Corpus
 from benchmarks.speed.report import Report, p95
@@ -27,6 +28,9 @@ class Reviewer:
         self.proposals = self.listed("proposals?state=pending&limit=500")
         self.memories = self.listed("memories?limit=500")
         self.episodes = self.listed("episodes?limit=500")
+        self.last_page = (
+            int(re.search(rb"([\d,]+) proposals", self.open("").body)[1].replace(b",", b"")) // 50
+        )
         # A process builds a family's index once, and the recall benchmark reports that.
         for number in range(20):
             self.server.post("/api/v1/recall", self.token, family=f"family-{number}")
@@ -47,6 +51,11 @@ class Reviewer:
         texts = (text for text, _ in self.chance.sample(self.corpus.splits["test"], 4 * count))
         usable = filter(None, ([word for word in text.split() if len(word) >= 3] for text in texts))
         return quote_plus(" ".join(self.chance.choice(words) for words in list(usable)[:count]))
+
+    def period(self) -> str:
+        """Between two of the oldest proposals, or up to one. It holds at most 50,000 episodes."""
+        since, until = sorted(each["created_at"] for each in self.chance.sample(self.proposals, 2))
+        return urlencode({"since": self.chance.choice([since, ""]), "until": until})
 
     def any_of(self, rows: list[dict[str, Any]]) -> str:
         return self.chance.choice(rows)["id"]
@@ -70,7 +79,7 @@ class Reviewer:
 
 PAGES: dict[str, Callable[[Reviewer], str]] = {
     "Queue": lambda r: "",
-    "Queue, page 100, by age": lambda r: "?page=100&sort=age",
+    "Queue, its last page": lambda r: f"?page={r.last_page}&sort=age",
     "Queue of one family": lambda r: f"?family={r.family()}",
     "Queue, searched": lambda r: f"?q={r.words(1)}",
     "Proposal": lambda r: f"proposals/{r.opened_proposal()}",
@@ -82,6 +91,7 @@ PAGES: dict[str, Callable[[Reviewer], str]] = {
     "Episodes": lambda r: "episodes",
     "Episodes of a family, by outcome": lambda r: f"episodes?family={r.family()}&outcome=failure",
     "Episodes of a subject": lambda r: f"episodes?subject=customer-{r.chance.randrange(50_000)}",
+    "Episodes of an early period": lambda r: f"episodes?{r.period()}",
     "Episodes on hold": lambda r: "episodes?show=held",
     "Episode search, one word": lambda r: f"episodes?q={r.words(1)}",
     "Episode search, two words": lambda r: f"episodes?q={r.words(2)}",
@@ -90,6 +100,7 @@ PAGES: dict[str, Callable[[Reviewer], str]] = {
     "Episode": lambda r: f"episodes/{r.any_of(r.episodes)}",
     "Audit": lambda r: "audit",
     "Audit, by family and action": lambda r: f"audit?family={r.family()}&action=proposal.filed",
+    "Audit of an early period": lambda r: f"audit?{r.period()}",
     "Audit of one memory": lambda r: f"audit?target={r.any_of(r.memories)}",
 }
 

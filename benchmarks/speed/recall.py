@@ -56,7 +56,8 @@ class Learner(Agent):
 
     def approve_and_recall(self, query: str) -> float:
         """The new memory is about the query, and must be among those served."""
-        lesson = self.corpus.lesson() | {"applies_when": f"{query} {(mark := self.chance.randrange(10**6))}"}
+        mark, lesson = f"order {self.chance.randrange(10**6)}", self.corpus.lesson()
+        lesson = {"text": f"{query}, {mark}. {lesson['text']}", "applies_when": f"{query}, {mark}"}
         fields = {"family": "family-0", "sources": ["run-1"], "confidence": 0.8}
         filed = self.server.post("/api/v1/proposals", self.token, **fields, **lesson).json()
         decision = {"action": "approve", "revision": 1, "override": True, "reason": "A benchmark."}

@@ -19,6 +19,11 @@ class Bearer(HttpBearer):
         super().__init__()
         self.roles = roles
 
+    def __call__(self, request: HttpRequest) -> Actor | None:
+        """As ninja's, which would first build a dictionary of all the headers."""
+        scheme, _, token = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
+        return self.authenticate(request, token) if scheme.lower() == "bearer" else None
+
     def authenticate(self, request: HttpRequest, token: str) -> Actor:
         actor = authenticate(token.strip())
         throttling.admit(actor.token_id)

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from django.db import connection, transaction
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Subquery
 from django.utils import timezone
 
 from memoryreview.access import PEOPLE, Actor
@@ -26,14 +26,18 @@ class Moment(NamedTuple):
 
 def find_events(wanted: EventFilter, *, actor: Actor) -> QuerySet[Event]:
     actor.require(PEOPLE)
+    # Time never runs backwards along the chain, so a period is a run of numbers, which needs no sorting.
+    log = Event.objects.filter(project=actor.project).values("seq")
+    first = wanted.since and Subquery(log.filter(at__gte=wanted.since).order_by("at", "seq")[:1])
+    last = wanted.until and Subquery(log.filter(at__lte=wanted.until).order_by("-at", "-seq")[:1])
     return where(
         actor.scope(Event.objects.select_related("family")),
         actor=wanted.actor,
         action=wanted.action,
         family=family_id(actor.project, wanted.family),
         target=wanted.target,
-        at__gte=wanted.since,
-        at__lte=wanted.until,
+        seq__gte=first,
+        seq__lte=last,
     ).order_by("-seq")
 
 

@@ -1,12 +1,12 @@
 from collections.abc import Iterable
 
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Max, Min, Q, QuerySet
 
 from memoryreview.access import PEOPLE, Actor
 from memoryreview.episodes import trigrams
 from memoryreview.errors import NotFound
 from memoryreview.inputs.filters import EpisodeFilter
-from memoryreview.models import Episode
+from memoryreview.models import Episode, Project
 from memoryreview.models.queries import family_id, matching, search_words, where
 from memoryreview.text.cleaning import clean
 
@@ -35,34 +35,46 @@ def find_episodes(
     actor.require(PEOPLE)
     if wanted.family:
         actor.require_family(wanted.family)
-    # What the table's own indexes can narrow it to.
-    within = where(
-        actor.scope(Episode.objects.all()),
+    family = family_id(actor.project, wanted.family)
+    found = where(
+        actor.scope(Episode.objects.filter(erased_seq=None)),
+        archived=wanted.archived,
+        held=wanted.held,
         session=wanted.session,
-        family=family_id(actor.project, wanted.family),
+        family=family,
         subject=wanted.subject,
         key=wanted.key,
+        latest_outcome=wanted.outcome,
         occurred_at__gte=wanted.since,
         occurred_at__lte=wanted.until,
         seq__lt=before,
-    )
-    found = where(
-        within.filter(erased_seq=None),
-        archived=wanted.archived,
-        held=wanted.held,
-        latest_outcome=wanted.outcome,
+        seq__range=_span_of_period(wanted, actor.project),
     )
     found = matching(found, wanted.q)
     holding = trigrams.expression(search_words(wanted.q))
-    if holding and trigrams.exists() and _is_large(within, wanted):
+    if holding and trigrams.exists() and _narrowest(wanted, family, actor.project)[_MOST_READ:].exists():
         found = trigrams.newest(found, actor.project, holding, count, before)
     return found.select_related("family").defer("search_text").order_by("-seq")
 
 
-def _is_large(episodes: QuerySet[Episode], wanted: EpisodeFilter) -> bool:
-    """The order leads SQLite to the right index, and `exists` would drop it."""
-    order = "-occurred_at" if wanted.since or wanted.until else "-seq"
-    return bool(episodes.order_by(order).values_list("seq")[_MOST_READ : _MOST_READ + 1])
+def _span_of_period(wanted: EpisodeFilter, project: Project) -> tuple[int, int] | None:
+    """Where a long period lies in the log. Told that, the database walks it in order, and sorts nothing."""
+    if not (wanted.since or wanted.until):
+        return None
+    episodes = where(
+        Episode.objects.filter(project=project), occurred_at__gte=wanted.since, occurred_at__lte=wanted.until
+    )
+    span = episodes.aggregate(first=Min("seq"), last=Max("seq"), count=Count("seq"))
+    return (span["first"], span["last"]) if span["count"] > _MOST_READ else None
+
+
+def _narrowest(wanted: EpisodeFilter, family: str | None, project: Project) -> QuerySet[Episode]:
+    """The episodes that one of the table's own indexes leads to, which are quick to count."""
+    episodes = Episode.objects.filter(project=project)
+    for name in ("key", "session", "subject"):
+        if value := getattr(wanted, name):
+            return episodes.filter(**{name: value})
+    return episodes if family is None else Episode.objects.filter(family=family)
 
 
 def ids_for(names: Iterable[str], *, actor: Actor) -> dict[str, str]:

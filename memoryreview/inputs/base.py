@@ -31,6 +31,8 @@ class Input(BaseModel):
         if not isinstance(data, dict):
             return data
         fields = cls.__pydantic_fields__
+        if data.keys() <= fields.keys() and None not in data.values():
+            return data
         given = [key for key in fields if key in data and (data[key] is not None or key in cls.clearable)]
         # Any one unknown field refuses the input, and describing millions would take gigabytes.
         unknown = islice((key for key in data if key not in fields), _MOST_FAULTS_TOLD)

@@ -18,9 +18,11 @@ class RecallIn(Input):
     budget_tokens: Number = Field(limits.DEFAULT_BUDGET_TOKENS, gt=0)
     as_of: AsOf | None = Field(None, description="An audit sequence number or a time. For people only.")
     profile: dict[str, Any] = Field(
-        {}, description="What you know of the user. It goes in the prompt as given."
+        default_factory=dict, description="What you know of the user. It goes in the prompt as given."
     )
-    session_metadata: dict[str, Any] = Field({}, description="The device, the place and the like. Likewise.")
+    session_metadata: dict[str, Any] = Field(
+        default_factory=dict, description="The device, the place and the like. Likewise."
+    )
     digest: Flag = Field(False, description="Add the subject's recent conversations. Needs `serve_digest`.")
     examples: int = Field(
         0,

@@ -17,6 +17,14 @@ class Migration(migrations.Migration):
                 ('numbers', models.BinaryField()),
             ],
         ),
+        migrations.RemoveIndex(
+            model_name='episode',
+            name='episode_time',
+        ),
+        migrations.AddIndex(
+            model_name='episode',
+            index=models.Index(fields=['project', 'occurred_at', 'seq'], name='episode_period'),
+        ),
         migrations.AddIndex(
             model_name='episode',
             index=models.Index(fields=['project', 'latest_outcome', 'seq'], name='episode_outcome'),
@@ -44,6 +52,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='event',
             index=models.Index(fields=['project', 'target', 'seq'], name='event_target'),
+        ),
+        migrations.AddIndex(
+            model_name='proposal',
+            index=models.Index(fields=['family', 'project', 'state', '-risk', 'group', 'seq'], name='proposal_of_family'),
         ),
         migrations.AddField(
             model_name='vector',

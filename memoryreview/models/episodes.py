@@ -69,7 +69,7 @@ class Episode(Sealed):
             models.Index(
                 fields=["project", "session"], condition=Q(session__isnull=False), name="episode_session"
             ),
-            models.Index(fields=["project", "occurred_at"], name="episode_time"),
+            models.Index(fields=["project", "occurred_at", "seq"], name="episode_period"),
             models.Index(fields=["project", "latest_outcome", "seq"], name="episode_outcome"),
             models.Index(fields=["project", "seq"], condition=Q(held=True), name="episode_held"),
             models.Index(fields=["project", "seq"], condition=Q(archived=True), name="episode_archived"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connections
@@ -37,9 +37,21 @@ class _Statement:
 
     def rows(self, values: list[Any]) -> Rows:
         filled = [values[each] if type(each) is _Position else each for each in self.parameters]
-        with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
-            rows: Rows = cursor.execute(self.sql, filled).fetchall()
+        rows = self._fetch(connections[DEFAULT_DB_ALIAS], filled)
         return list(self.compiler.apply_converters(rows, self.converters)) if self.converters else rows
+
+    def _fetch(self, connection: Any, values: list[Any]) -> Rows:
+        watched = connection.queries_logged or connection.execute_wrappers
+        if connection.vendor == "sqlite" and connection.connection and not watched:
+            # Django's cursor takes longer than SQLite's whole answer.
+            with connection.wrap_database_errors:
+                return list(connection.connection.execute(self.sqlite_sql, values))
+        with connection.cursor() as cursor:
+            return list(cursor.execute(self.sql, values).fetchall())
+
+    @cached_property
+    def sqlite_sql(self) -> str:
+        return self.sql % (("?",) * len(self.parameters))
 
 
 def prepared(query: Callable[..., QuerySet[Any, Any]]) -> Callable[..., Rows]:

@@ -61,6 +61,9 @@ class Proposal(Sealed):
             models.Index(fields=["project", "state", "-risk", "group", "seq"], name="proposal_by_risk"),
             models.Index(fields=["project", "state", "group", "seq"], name="proposal_by_age"),
             models.Index(fields=["project", "state", "created_at"], name="proposal_oldest"),
+            models.Index(
+                fields=["family", "project", "state", "-risk", "group", "seq"], name="proposal_of_family"
+            ),
             models.Index(fields=["family", "fingerprint"], name="proposal_repeat"),
             models.Index(fields=["family", "task_digest"], name="proposal_task"),
         ]
@@ -71,7 +74,8 @@ class Proposal(Sealed):
 
     @property
     def stale(self) -> bool:
-        return self.pending and any(version.moved_on for version in self.current.target_versions)
+        may_be = self.pending and self.op != Op.ADD
+        return may_be and any(version.moved_on for version in self.current.target_versions)
 
 
 class Revision(Worded):

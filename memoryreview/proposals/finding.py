@@ -4,7 +4,7 @@ from memoryreview.access import READERS, Actor
 from memoryreview.errors import Forbidden, NotFound
 from memoryreview.inputs.filters import ProposalFilter
 from memoryreview.models import Proposal, Target
-from memoryreview.models.queries import matching, where
+from memoryreview.models.queries import family_id, matching, where
 from memoryreview.text.cleaning import clean
 
 
@@ -16,9 +16,12 @@ def visible_proposals(*, actor: Actor) -> QuerySet[Proposal]:
 
 def whole(proposals: QuerySet[Proposal]) -> QuerySet[Proposal]:
     """With all that describing a proposal needs, in a fixed number of queries."""
-    targets = Prefetch("current__targets", Target.objects.select_related("version__memory__current"))
     joined = proposals.select_related("family", "current", "decision", "replay").defer("search_text")
-    return joined.prefetch_related("current__sources", targets)
+    return joined.prefetch_related("current__sources", with_targets())
+
+
+def with_targets() -> "Prefetch[str]":
+    return Prefetch("current__targets", Target.objects.select_related("version__memory__current"))
 
 
 def get_proposal(proposal_id: str, *, actor: Actor) -> Proposal:
@@ -37,4 +40,5 @@ def find_proposals(wanted: ProposalFilter, *, actor: Actor) -> QuerySet[Proposal
         # Searching would let an agent guess, word by word, at text that it may not read.
         raise Forbidden("Only a person's token can search proposals.", field="q")
     proposals = visible_proposals(actor=actor)
-    return matching(where(proposals, state=wanted.state, family__name=wanted.family, op=wanted.op), wanted.q)
+    family = family_id(actor.project, wanted.family)
+    return matching(where(proposals, state=wanted.state, family=family, op=wanted.op), wanted.q)

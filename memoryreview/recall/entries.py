@@ -51,17 +51,14 @@ class Entry:
     born: int
     examples: tuple[Example, ...] = ()
     origin: str | None = None
-    # As it stands in a prompt.
+    # As it stands in a prompt, and what that costs.
     block: str = field(init=False)
+    tokens: int = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(
-            self, "block", memory_block(self.status, self.content, personal=self.subject is not None)
-        )
-
-    @property
-    def tokens(self) -> int:
-        return estimate_tokens(self.block)
+        block = memory_block(self.status, self.content, personal=self.subject is not None)
+        object.__setattr__(self, "block", block)
+        object.__setattr__(self, "tokens", estimate_tokens(block))
 
     @property
     def searched_text(self) -> str:

@@ -37,6 +37,7 @@ class Index:
         # Roughly how much it holds, dead slots included, as their postings stay.
         self.weight = 0
         self._slot_of: dict[str, int] = {}
+        self._first_expiry = math.inf
         self.expires: NDArray[np.float64] = np.zeros(0)
         self.alive: NDArray[np.bool_] = np.zeros(0, np.bool_)
         self.active: NDArray[np.bool_] = np.zeros(0, np.bool_)
@@ -64,7 +65,8 @@ class Index:
         self.postings.add(slot, entry.searched_text)
         expiry, (tier, matching_tier) = entry.content.expires_at, _TIERS[entry.status]
         self.alive[slot], self.active[slot] = True, entry.status == Status.ACTIVE
-        self.expires[slot] = expiry.timestamp() if expiry else math.inf
+        self.expires[slot] = ends = expiry.timestamp() if expiry else math.inf
+        self._first_expiry = min(self._first_expiry, ends)
         self.tokens[slot] = tokens = _least_tokens(entry)
         self.weight += 1 + (tokens + sum(example.tokens for example in entry.examples)) // _TOKENS_PER_WEIGHT
         self.key[slot] = tier << TIER_SHIFT | _tie_break(entry)
@@ -72,7 +74,8 @@ class Index:
 
     def unexpired(self, at: datetime) -> NDArray[np.bool_]:
         """Which slots hold a memory that may be served then."""
-        return self.alive & (self.expires > at.timestamp())
+        moment = at.timestamp()
+        return self.alive.copy() if moment < self._first_expiry else self.alive & (self.expires > moment)
 
     def slots_of(self, memory_ids: Iterable[str]) -> list[int]:
         return [self._slot_of[pk] for pk in memory_ids if pk in self._slot_of]

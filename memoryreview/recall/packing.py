@@ -49,7 +49,8 @@ class _Bag:
     def fill(self, rankings: Sequence[Ranking], *, leaving: int = 0, places: int = 0) -> None:
         """Take the best until only `leaving` tokens or `places` places are left."""
         streams = [ranking.best_first(lambda: self.room - leaving) for ranking in rankings]
-        for key, entry in heapq.merge(*streams, key=itemgetter(0), reverse=True):
+        merged = streams[0] if len(streams) == 1 else heapq.merge(*streams, key=itemgetter(0), reverse=True)
+        for key, entry in merged:
             if len(self.entries) >= self.places - places:
                 return
             if entry.id not in self.entries and self._take(entry, self.room - leaving):
@@ -97,11 +98,12 @@ def pack(
         ranking.keep(only or ())
     bag = _Bag(int(min(budget_tokens, _LARGEST_BUDGET)) - prompt.FRAME_TOKENS, limit, subject)
     # The subject's own memories have first claim on half, however much the family has to say.
-    bag.fill(rankings[1:], leaving=bag.room // 2, places=limit - limit // 2)
+    if personal:
+        bag.fill(rankings[1:], leaving=bag.room // 2, places=limit - limit // 2)
     bag.fill(rankings)
     served = [entry for _, entry in sorted(bag.entries.values(), key=itemgetter(0), reverse=True)]
     memories = [entry for entry in served if entry.status != Status.EPISODES]
-    episodes = list(bag.episodes())
+    episodes = list(bag.episodes()) if bag.examples else []
     blocks = [entry.block for entry in memories]
     blocks += [prompt.example_block(episode["outcome"], episode["text"]) for episode in episodes]
     version_ids = [entry.version_id for entry in served]

@@ -49,7 +49,7 @@ def digest(value: Any) -> str:
 def parse_json(text: str) -> Any:
     """Strict JSON, within the nesting limit, with every string cleaned."""
     try:
-        value = json.loads(clean(text), parse_constant=_finite, parse_float=_finite)
+        value = _STRICT.decode(clean(text))
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, " if error.lineno > 1 else ""
         cause = error.msg.removesuffix(" at")
@@ -72,6 +72,9 @@ def _finite(literal: str) -> float:
     if not math.isfinite(number):
         raise Invalid(f"This is not valid JSON: {literal[:20]} is not a finite number.")
     return number
+
+
+_STRICT = json.JSONDecoder(parse_constant=_finite, parse_float=_finite)
 
 
 def _clean_value(value: Any, depth: int) -> Any:

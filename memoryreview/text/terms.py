@@ -12,6 +12,7 @@ import Stemmer
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 
 _RUNS = regex.compile(rf"([{UNSPACED}]+)|([[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]+)", regex.V1)
+_ASCII_WORDS = re.compile("[a-z0-9]+")
 # Only Latin, Greek and Cyrillic accents: in other scripts a mark makes another word.
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _UNDECOMPOSED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
@@ -43,6 +44,13 @@ def stem(word: str) -> str:
 
 def terms(text: str) -> list[str]:
     """Stemmed words; where a script has no spaces, each character and each pair."""
+    if text.isascii():
+        # The same, in half the time.
+        return [
+            stem(word[:_LONGEST_WORD])
+            for word in _ASCII_WORDS.findall(text.lower())
+            if word not in _STOP_WORDS
+        ]
     found: list[str] = []
     for run, word in _RUNS.findall(fold(text)):
         if run:

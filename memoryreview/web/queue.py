@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery, prefetch_related_objects
+from django.db.models.functions import Left
 from django.http import HttpResponse
 from django.shortcuts import render
 
 from memoryreview.families import visible_families
 from memoryreview.inputs.filters import ProposalFilter
-from memoryreview.models import Comment, Episode, Proposal
-from memoryreview.proposals.finding import find_proposals, whole
+from memoryreview.models import Comment, Proposal, Source
+from memoryreview.proposals.finding import find_proposals, with_targets
 from memoryreview.review import rechecks, triage
 from memoryreview.vocabulary import Op, State
 from memoryreview.web.pages import Request, command, link, page, read_filter, window
@@ -20,6 +21,8 @@ from memoryreview.web.pages import Request, command, link, page, read_filter, wi
 _ORDERS = {"risk": ("-risk", "group", "seq"), "age": ("group", "seq")}
 # What a link carries along, so that "next" stays inside the list that the reviewer chose.
 _CARRIED = ("family", "op", "q", "show", "sort")
+# More than a group's heading shows.
+_TASK_CHARACTERS = 300
 
 
 @dataclass(frozen=True)
@@ -28,12 +31,6 @@ class Place:
     total: int
     previous: str | None
     next: str | None
-
-
-@dataclass(frozen=True)
-class Group:
-    proposals: list[Proposal]
-    task: str | None
 
 
 def carried(request: Request) -> dict[str, str]:
@@ -89,12 +86,12 @@ def _ahead_of(proposal: Proposal, order: tuple[str, ...]) -> Q:
 
 @page()
 def queue(request: Request) -> HttpResponse:
-    proposals, asked = listed(request), Comment.objects.filter(proposal=OuterRef("pk"), request_change=True)
-    shown = window(request, whole(proposals).annotate(change_requested=Exists(asked)))
+    proposals = listed(request)
+    shown = window(request, proposals.only("pk"))
     context = {
         "window": shown,
-        "groups": _groups(shown.rows),
-        "total": proposals.count(),
+        "groups": _groups(_for_rows([row.pk for row in shown.rows])),
+        "total": proposals.count() if shown.previous or shown.next else len(shown.rows),
         "state": request.GET.get("state") or State.PENDING,
         **tabs(request),
         "carried": carried(request),
@@ -105,8 +102,20 @@ def queue(request: Request) -> HttpResponse:
     return render(request, "queue.html", context)
 
 
-def _groups(proposals: Sequence[Proposal]) -> list[Group]:
-    runs = [list(run) for _, run in groupby(proposals, key=lambda p: p.group if p.pending else p.pk)]
-    first_sources = [run[0].current.content.sources[0].episode_id for run in runs]
-    tasks = dict(Episode.objects.filter(pk__in=first_sources).values_list("pk", "task"))
-    return [Group(run, tasks[source]) for run, source in zip(runs, first_sources, strict=True)]
+def _for_rows(ids: list[str]) -> list[Proposal]:
+    """Loaded only once the page is chosen, so that no proposal before it is joined to anything."""
+    sources = Source.objects.filter(revision=OuterRef("current"))
+    rows = Proposal.objects.select_related("family", "current", "decision", "replay").defer("search_text")
+    found = rows.annotate(
+        change_requested=Exists(Comment.objects.filter(proposal=OuterRef("pk"), request_change=True)),
+        source_count=Subquery(
+            sources.order_by().values("revision").annotate(count=Count("*")).values("count")
+        ),
+        first_task=Subquery(sources.values(task=Left("episode__task", _TASK_CHARACTERS))[:1]),
+    ).in_bulk(ids)
+    prefetch_related_objects([each for each in found.values() if each.op != Op.ADD], with_targets())
+    return [found[pk] for pk in ids]
+
+
+def _groups(proposals: Sequence[Proposal]) -> list[list[Proposal]]:
+    return [list(run) for _, run in groupby(proposals, key=lambda p: p.group if p.pending else p.pk)]
