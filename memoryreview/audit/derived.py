@@ -143,5 +143,9 @@ def _receipt_faults(project: Project) -> Iterator[str]:
     for receipt, group in groupby(pairs, key=lambda pair: pair[0]):
         if digest(sorted(version for _, version in group)) != receipt:
             yield f"receipt:{receipt} names other versions than were served."
-    for empty in Receipt.objects.filter(~Exists(links.filter(receipt=OuterRef("pk"))), project=project)[:1]:
+    # Where only tombstones cite it, a restore from the first release's backup has nothing to relink it by.
+    cited = Exists(Episode.objects.filter(served=OuterRef("pk"), erased_seq=None))
+    for empty in Receipt.objects.filter(
+        ~Exists(links.filter(receipt=OuterRef("pk"))), cited, project=project
+    )[:1]:
         yield f"receipt:{empty.pk} has lost its versions."

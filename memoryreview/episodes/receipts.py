@@ -15,10 +15,9 @@ def issue(project_id: int, version_ids: list[str]) -> str:
 def version_ids(project_id: int, receipt: str) -> list[str] | None:
     """None if the receipt is forged, damaged or another project's."""
     try:
-        _, *names = _signer(project_id).unsign(receipt).split(".")
+        return _named(_signer(project_id).unsign(receipt))
     except signing.BadSignature:
         return None
-    return sorted(_PREFIX + name for name in names)
 
 
 def resolve(project: Project, receipt: str) -> Receipt | None:
@@ -33,6 +32,21 @@ def resolve(project: Project, receipt: str) -> Receipt | None:
     served = Receipt.objects.create(pk=digest(ids), project=project)
     served.versions.add(*ids)  # type: ignore[arg-type]
     return served
+
+
+def relink() -> None:
+    """Gives each set that has lost its versions those that an episode's receipt names.
+
+    The set's id is their digest, so this needs no key, and cannot be misled.
+    """
+    for served in Receipt.objects.filter(versions=None):
+        for receipt in served.episodes.exclude(receipt=None).values_list("receipt", flat=True)[:1]:
+            if digest(ids := _named((receipt or "").rpartition(":")[0])) == served.pk:
+                served.versions.add(*ids)  # type: ignore[arg-type]
+
+
+def _named(unsigned: str) -> list[str]:
+    return sorted(_PREFIX + name for name in unsigned.split(".")[1:])
 
 
 def _signer(project_id: int) -> signing.Signer:

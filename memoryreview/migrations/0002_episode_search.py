@@ -3,6 +3,9 @@
 On SQLite, a later migration that rebuilds the episodes' table drops the triggers, and must make them again.
 """
 
+import logging
+import re
+
 from django.db import DatabaseError, migrations, transaction
 
 TABLE = "memoryreview_episode_trigrams"
@@ -10,6 +13,8 @@ ROW = "(old.project_id << 40) + old.seq"
 INDEXED = f"EXISTS (SELECT 1 FROM {TABLE}_docsize WHERE id = {ROW})"
 REMOVE = f"INSERT INTO {TABLE} ({TABLE}, rowid, text) VALUES ('delete', {ROW}, old.search_text);"
 ADD = f"INSERT INTO {TABLE} (rowid, text) VALUES ({ROW}, new.search_text);"
+
+UNSUPPORTED = "no such module|no such tokenizer|InsufficientPrivilege|FeatureNotSupported|UndefinedFile"
 
 MAKE = {
     "sqlite": [
@@ -22,7 +27,10 @@ MAKE = {
     ],
     "postgresql": [
         "CREATE EXTENSION IF NOT EXISTS pg_trgm",
-        f"CREATE INDEX {TABLE} ON memoryreview_episode USING gin (search_text gin_trgm_ops)",
+        # The extension may have been there already, in a schema that is not searched.
+        f"""DO $$ BEGIN EXECUTE 'CREATE INDEX {TABLE} ON memoryreview_episode USING gin (search_text '
+            || (SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'pg_trgm')
+            || '.gin_trgm_ops)'; END $$""",
     ],
 }
 DROP = {
@@ -36,14 +44,14 @@ DROP = {
 
 
 def make(apps, editor):
-    first, *rest = MAKE[editor.connection.vendor]
     try:
         with transaction.atomic():
-            editor.execute(first)
-    except DatabaseError:
-        return
-    for statement in rest:
-        editor.execute(statement)
+            for statement in MAKE[editor.connection.vendor]:
+                editor.execute(statement)
+    except DatabaseError as error:
+        if not re.search(UNSUPPORTED, f"{type(error.__cause__).__name__} {error}"):
+            raise
+        logging.getLogger(__name__).warning("Episode search will read every episode: %s", error)
 
 
 def drop(apps, editor):

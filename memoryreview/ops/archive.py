@@ -25,6 +25,7 @@ from django.db.models import Model
 from django.utils import timezone
 
 from memoryreview.audit.history import snapshot
+from memoryreview.episodes import receipts
 from memoryreview.errors import Conflict, Invalid
 from memoryreview.models import Project, User
 from memoryreview.models.inserting import insert_many
@@ -72,11 +73,14 @@ def restore(path: Path) -> int:
         with zipfile.ZipFile(path) as archive:
             migration = _migration_of(archive)
             _migrate(_APP, migration)
-            return _load(archive, _models_at(migration))
+            rows = _load(archive, _models_at(migration))
     except _DAMAGE as error:
         raise Invalid(f"{path} is damaged ({type(error).__name__}), so nothing was restored.") from error
     finally:
         _migrate()
+    # The first release left the tables of many-to-many links out of its backups.
+    receipts.relink()
+    return rows
 
 
 def write_to(file: IO[bytes]) -> int:
@@ -112,6 +116,8 @@ def _load(archive: zipfile.ZipFile, models: list[type[Model]]) -> int:
         for model in models:
             # A server that ran here has left a heartbeat and a sign-in link.
             cursor.execute(f"DELETE FROM {connection.ops.quote_name(model._meta.db_table)}")
+            if model._meta.auto_created and _member(model) not in archive.namelist():
+                continue
             with archive.open(_member(model)) as member:
                 instances = _instances(model, member)
                 while batch := list(islice(instances, _AT_A_TIME)):
@@ -130,7 +136,8 @@ def _instances(model: type[Model], lines: Iterable[bytes]) -> Iterator[Model]:
 
 
 def _models_at(migration: str) -> list[type[Model]]:
-    return list(MigrationLoader(None).project_state((_APP, migration)).apps.get_app_config(_APP).get_models())
+    app = MigrationLoader(None).project_state((_APP, migration)).apps.get_app_config(_APP)
+    return list(app.get_models(include_auto_created=True))
 
 
 def _member(model: type[Model]) -> str:

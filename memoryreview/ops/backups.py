@@ -17,20 +17,29 @@ def automatic() -> list[Path]:
 
 
 def make_automatic() -> None:
-    if archive.last_migration() is None:
+    """One copy for each migration, so that an upgrade that keeps failing cannot push the earlier ones out."""
+    if (migration := archive.last_migration()) is None:
         return
     _folder().mkdir(mode=0o700, exist_ok=True)
-    path = _folder() / f"auto-{timezone.now():%Y%m%dT%H%M%S.%fZ}.part"
-    if connection.vendor == "sqlite":
-        # Far quicker than an archive, and it opens as it is.
-        connection.cursor().execute("VACUUM INTO %s", [str(path)])
-        path.replace(path.with_suffix(".sqlite3"))
-    else:
-        with path.open("wb") as file:
+    ending = f"-{migration.partition('_')[0]}"
+    made = _copy_to(_folder() / f"auto-{timezone.now():%Y%m%dT%H%M%S.%fZ}{ending}.part")
+    others = [path for path in automatic() if path != made]
+    kept = [path for path in others if path.suffix != ".part" and not path.stem.endswith(ending)][1 - _KEPT :]
+    for path in set(others) - set(kept):
+        path.unlink(missing_ok=True)
+
+
+def _copy_to(draft: Path) -> Path:
+    try:
+        if connection.vendor == "sqlite":
+            # Far quicker than an archive, and it opens as it is.
+            connection.cursor().execute("VACUUM INTO %s", [str(draft)])
+            return draft.replace(draft.with_suffix(".sqlite3"))
+        with draft.open("wb") as file:
             archive.write_to(file)
-        path.replace(path.with_suffix(".zip"))
-    for old in automatic()[:-_KEPT]:
-        old.unlink(missing_ok=True)
+        return draft.replace(draft.with_suffix(".zip"))
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def replace_automatic() -> None:

@@ -5,9 +5,10 @@ from datetime import date
 import pytest
 from django.apps import apps
 from django.core.management import call_command
+from django.db import connection
 
 from memoryreview.importers import uploads
-from memoryreview.models import Family, Project, Spend
+from memoryreview.models import Family, Project, Receipt, Spend, Vector
 from memoryreview.ops import archive, backups
 from tests.replay.agents import follows_the_rule
 from tests.world import World
@@ -16,7 +17,7 @@ pytestmark = pytest.mark.django_db(transaction=True)
 
 
 def tables():
-    models = apps.get_app_config("memoryreview").get_models()
+    models = apps.get_app_config("memoryreview").get_models(include_auto_created=True)
     return {model.__name__: list(model.objects.order_by("pk").values()) for model in models}
 
 
@@ -27,7 +28,8 @@ def wipe():
 def rewritten(path, changes):
     with zipfile.ZipFile(path) as old, zipfile.ZipFile(path.with_name("changed.zip"), "w") as new:
         for name in old.namelist():
-            new.writestr(name, changes.get(name, lambda data: data)(old.read(name)))
+            if change := changes.get(name, lambda data: data):
+                new.writestr(name, change(old.read(name)))
     return new.filename
 
 
@@ -46,6 +48,8 @@ def test_every_row_comes_back_and_work_goes_on(cli, tmp_path):
     proposal = world.propose()
     world.play(follows_the_rule)
     world.decide(proposal)
+    world.episode(receipt=world.recall()["receipt"])
+    Vector.objects.create(owner="ver_1", project=world.project, embedder="e", numbers=bytes(range(256)))
     uploads.receive([("a.bin", bytes(range(256)))], {}, actor=world.reviewer.actor)
     Spend.objects.create(family=Family.objects.get(), day=date(2026, 1, 2))
     before = tables()
@@ -55,6 +59,24 @@ def test_every_row_comes_back_and_work_goes_on(cli, tmp_path):
     assert tables() == before
     world.memory("Ask for the receipt.")
     assert len(world.served()) == 2 and World("other").fault() is world.fault() is None
+
+
+def test_a_backup_without_its_links_gets_them_back_from_the_receipts(cli, tmp_path, settings):
+    """As the first release wrote them."""
+    world = World()
+    world.memory()
+    world.episode(subject="kim", receipt=world.recall()["receipt"])
+    world.admin.post("/erasures", {"subject": "kim"})
+    world.memory("Ask for the receipt.")
+    episode = world.episode(receipt=world.recall()["receipt"])["id"]
+    cli("backup", path := tmp_path / "backup.zip")
+    wipe()
+    settings.SECRET_KEY = "Another machine's."
+    old = rewritten(path, {"receipt_versions.jsonl": None, "trace_episodes.jsonl": None})
+    assert "default: OK." in cli("restore", old).stdout
+    assert Receipt.objects.get(episodes=episode).versions.count() == 2
+    Receipt.versions.through.objects.all().delete()
+    assert "has lost its versions" in world.fault()
 
 
 def test_nothing_is_overwritten(cli, backed_up, tmp_path):
@@ -93,3 +115,24 @@ def test_the_copy_before_a_migration_can_be_restored(settings, tmp_path):
     wipe()
     archive.restore(*backups.automatic())
     assert tables() == before
+
+
+def test_an_upgrade_that_keeps_failing_keeps_the_copy_from_before_it(settings, tmp_path, monkeypatch):
+    settings.HOME = tmp_path
+    for migration in ["0001_initial", *["0002_episode_search"] * 4]:
+        monkeypatch.setattr(archive, "last_migration", lambda: migration)  # noqa: B023
+        monkeypatch.setattr(archive, "write_to", lambda file: 0)
+        backups.make_automatic()
+    assert [path.stem[-4:] for path in backups.automatic()] == ["0001", "0002"]
+
+
+@pytest.mark.postgres
+def test_the_search_index_is_made_with_an_extension_that_lives_in_another_schema():
+    call_command("migrate", "memoryreview", "0001", verbosity=0)
+    connection.cursor().execute("CREATE SCHEMA elsewhere; ALTER EXTENSION pg_trgm SET SCHEMA elsewhere")
+    try:
+        call_command("migrate", verbosity=0)
+        indexes = connection.introspection.get_constraints(connection.cursor(), "memoryreview_episode")
+    finally:
+        connection.cursor().execute("ALTER EXTENSION pg_trgm SET SCHEMA public; DROP SCHEMA elsewhere")
+    assert "memoryreview_episode_trigrams" in indexes
