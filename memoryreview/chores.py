@@ -30,7 +30,7 @@ def _start_tidying() -> None:
 
 
 SWEEPS = (
-    leftovers.scrub_files,
+    leftovers.sweep,
     forgetting.flag_due,
     notes.end_idle_sessions,
     uploads.sweep,

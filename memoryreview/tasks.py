@@ -3,6 +3,7 @@
 from functools import partial
 
 from memoryreview import chores
+from memoryreview.erasure import leftovers
 from memoryreview.importers import uploads
 from memoryreview.importers.live import flushing
 from memoryreview.notices import sending
@@ -40,6 +41,10 @@ def take_upload(upload_id: str) -> None:
 
 def record_traces() -> None:
     flushing.flush_due()
+
+
+def scrub_files() -> None:
+    leftovers.scrub_files()
 
 
 def index_episodes() -> None:

@@ -1,5 +1,6 @@
 """Where erased text can linger outside our own tables."""
 
+import fcntl
 import logging
 
 from django.conf import settings
@@ -8,6 +9,7 @@ from django.contrib.sessions.models import Session
 from django.db import DatabaseError, connection, transaction
 from django.utils import timezone
 from django_q.models import Task
+from django_q.tasks import async_task
 
 from memoryreview import limits
 from memoryreview.episodes import trigrams
@@ -17,6 +19,7 @@ from memoryreview.ops import backups
 logger = logging.getLogger(__name__)
 
 _OWED = "scrub the files"
+_TASK_SECONDS = 3600
 # Rewriting the file holds up every writer for as long as it takes.
 _LARGEST_REWRITTEN = 256 * limits.MB
 
@@ -42,20 +45,32 @@ def files_owed() -> bool:
     return Chore.objects.filter(name=_OWED).exists()
 
 
+def sweep() -> None:
+    """As a task of its own, since a large database takes longer than a tick may."""
+    if files_owed():
+        async_task("memoryreview.tasks.scrub_files", timeout=_TASK_SECONDS)
+
+
 def scrub_files() -> None:
     """Safe to call at any time. What cannot be done now stays owed."""
-    owed = Chore.objects.filter(name=_OWED).first()
-    if owed is None:
-        return
     try:
-        trigrams.rewrite()
-        backups.replace_automatic()
-        if connection.vendor == "sqlite" and not _rewrite_sqlite():
-            return
+        with (settings.HOME / "scrub.lock").open("w") as lock:
+            # Two at once would each delete the backup that the other is making.
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            _scrub()
+    except BlockingIOError:
+        return
     except (DatabaseError, OSError) as error:
         logger.error("Erased text is still in the files under %s: %s", settings.HOME, error)
+
+
+def _scrub() -> None:
+    if (owed := Chore.objects.filter(name=_OWED).first()) is None:
         return
-    Chore.objects.filter(name=_OWED, due_at=owed.due_at).delete()
+    trigrams.rewrite()
+    backups.replace_automatic()
+    if connection.vendor != "sqlite" or _rewrite_sqlite():
+        Chore.objects.filter(name=_OWED, due_at=owed.due_at).delete()
 
 
 def _rewrite_sqlite() -> bool:

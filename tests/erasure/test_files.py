@@ -7,9 +7,10 @@ from django.conf import settings
 from django.db import connection
 
 from memoryreview import chores
+from memoryreview.erasure import leftovers
 from memoryreview.ops import backups
 from tests.erasure.test_erasing import MARKER, erase, plant, tables_holding
-from tests.world import World
+from tests.world import World, work
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -57,4 +58,17 @@ def test_the_sweep_finishes_what_a_crash_left_undone(planted, monkeypatch):
         patch.setattr("memoryreview.erasure.leftovers.scrub_files", lambda: None)
         assert erase(planted, subject=MARKER)["files_pending"]
     chores.sweep()
+    work()
     assert files_holding(MARKER) == [] and not erase(planted, subject=MARKER)["files_pending"]
+
+
+def test_a_second_scrub_leaves_the_first_to_finish(planted, monkeypatch):
+    make, calls = backups.make_automatic, []
+
+    def overtaken():
+        calls.append(leftovers.files_owed())
+        leftovers.scrub_files()
+        make()
+
+    monkeypatch.setattr(backups, "replace_automatic", overtaken)
+    assert not erase(planted, subject=MARKER)["files_pending"] and calls == [True]
