@@ -94,3 +94,5 @@ class Plan(BaseModel, frozen=True):
     bar: float
     # The end of the log when the prompts were made.
     seq: int
+    # With hybrid recall, whose vectors ranked them.
+    embedder: str | None = None

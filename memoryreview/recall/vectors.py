@@ -23,14 +23,19 @@ from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT, UNFINISHED
 CHORE = "embed"
 # How long a failed or lost task keeps the next from starting.
 _PAUSE = timedelta(seconds=60)
-_TIMEOUT = 30
-_TEXTS_AT_A_TIME, _ROWS_AT_A_TIME = 32, 512
+_TIMEOUT = 120
+_TEXTS_AT_A_TIME, _ROWS_AT_A_TIME = 16, 512
 _STORED_AS = "<f2"
 _paused: ContextVar[bool] = ContextVar("paused", default=False)
 
 
 def embedder() -> Embedder | None:
     return None if _paused.get() else embeddings.configured()
+
+
+def identity() -> str | None:
+    model = embedder()
+    return model.identity if model else None
 
 
 @contextmanager
@@ -60,17 +65,21 @@ def forget(owners: Iterable[str]) -> None:
 
 def ready_for(replay: Replay) -> bool:
     """A replay's prompts are made under the project's lock, where nothing can be embedded, so it waits."""
+    if waits := awaited_by(replay):
+        wake_worker()
+    return not waits
+
+
+def awaited_by(replay: Replay) -> bool:
     if (model := embedder()) is None:
-        return True
+        return False
     families = Family.objects.filter(project=replay.project_id, name__in=(replay.family.name, EVERY_FAMILY))
     needed = (
         _versions().filter(memory__family__in=families),
         _cases().filter(family=replay.family_id),
         _revisions().filter(pk=replay.revision_id),
     )
-    if waits := any(_lacking(rows, model).exists() for rows in needed):
-        wake_worker()
-    return not waits
+    return any(_lacking(rows, model).exists() for rows in needed)
 
 
 def wake_worker() -> None:

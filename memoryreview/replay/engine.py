@@ -75,7 +75,12 @@ def _freeze(log: Log, replay: Replay) -> None:
     entry = log.event("replay.started", proposal.pk, family, replay=replay.pk, attempt=attempt)
     bar = statistic.BAR * 2 ** min(attempt - 1, 100)
     replay.plan = Plan(
-        method=method_for(family), repeats=family.policy.repeats, attempt=attempt, bar=bar, seq=entry.seq
+        method=method_for(family),
+        repeats=family.policy.repeats,
+        attempt=attempt,
+        bar=bar,
+        seq=entry.seq,
+        embedder=vectors.identity(),
     )
     replay.frozen = replay.plan.model_dump()
     lay_trials(replay)

@@ -6,6 +6,7 @@ from memoryreview.audit.log import Log
 from memoryreview.errors import Conflict
 from memoryreview.models import Proposal, Replay
 from memoryreview.models.fields import new_id
+from memoryreview.recall import vectors
 from memoryreview.replay.arms import lay_trials
 from memoryreview.replay.batches import BATCH, retry_errors, wake_worker
 from memoryreview.replay.choosing import method_for, problem
@@ -61,6 +62,7 @@ def _needs_new_plan(replay: Replay) -> bool:
     return (
         replay.spoiled
         or out_of_date(replay)
+        or replay.plan.embedder != vectors.identity()
         or (replay.plan.method, replay.plan.repeats)
         != (
             method_for(family),
@@ -72,6 +74,10 @@ def _needs_new_plan(replay: Replay) -> bool:
 def _add_cases(replay: Replay) -> bool:
     waiting = replay.trials.filter(runs=None)
     if not waiting.filter(guard=False).exists():
+        if vectors.awaited_by(replay):
+            raise Conflict(
+                "The worker has yet to embed this family's newest cases or memories. Try again soon."
+            )
         lay_trials(replay)
     replay.at_least = replay.summary["cases"] + BATCH
     return waiting.exists()

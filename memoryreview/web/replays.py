@@ -15,6 +15,7 @@ from memoryreview.errors import Conflict
 from memoryreview.inputs.replays import ReplayIn
 from memoryreview.models import Case, Proposal, Replay, Run
 from memoryreview.proposals.finding import get_proposal
+from memoryreview.recall import vectors
 from memoryreview.replay import choosing, lineage, solving
 from memoryreview.replay.tally import Scored, Tally, run_ids
 from memoryreview.review import gate
@@ -40,7 +41,7 @@ def replay_context(proposal: Proposal) -> dict[str, Any]:
         context["why_not"] = choosing.problem(proposal)
         context["cost"] = not context["why_not"] and _cost(proposal)
     if replay is None or replay.frozen is None:
-        return context
+        return context | {"embedding": replay and replay.unfinished and vectors.awaited_by(replay)}
     tally = Tally(replay)
     summary = tally.summary() if replay.unfinished else replay.summary
     arms = summary["arms"]

@@ -9,7 +9,7 @@ from memoryreview.demo.loading import add_demo
 from memoryreview.llm import ModelError
 from memoryreview.models import Chore, Replay, Vector
 from memoryreview.recall import hybrid, vectors
-from tests.replay.agents import replay_of
+from tests.replay.agents import always_right, replay_of, run_more
 from tests.standin import Response, StandIn
 from tests.studies import story
 from tests.world import filler, work
@@ -160,21 +160,31 @@ def test_a_server_that_fails_costs_only_the_meaning(world, server, monkeypatch, 
 
 def test_after_a_failure_the_server_is_left_alone_for_a_while(world, server):
     stock(world)
-    server.embed = lambda texts: Response({}, 500)
+    server.embed = lambda texts: Response({}, 503)
     assert best(world, "my bill") == best(world, "my bill") and len(server.requests) == 1
     server.embed, hybrid._last_failure.until = by_topic, 0
     assert best(world, "my bill") == (INVOICE, "applied")
 
 
-def test_a_text_that_is_too_long_for_the_server_is_shortened_and_no_other(world, server):
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_text_that_is_too_long_for_the_server_is_shortened_and_no_other(world, server, status):
     long, usual = f"{PARCEL} {filler(400)}", f"{INVOICE} {filler(120, 'hjqwx')}"
     world.memory(long), world.memory(usual)
-    server.embed = lambda texts: Response({}, 400) if max(map(len, texts)) > 1000 else by_topic(texts)
+    server.embed = lambda texts: Response({}, status) if max(map(len, texts)) > 1000 else by_topic(texts)
     tick()
     assert Vector.objects.count() == 2
     assert [
         len(text) for request in server.requests[1:] for text in request["input"] if "invoice" in text
     ] > [500]
+
+
+def test_a_text_that_the_server_never_takes_holds_up_no_other(world, server):
+    stock(world)
+    world.memory("☃ Build a snowman.")
+    server.embed = lambda texts: Response({}, 500) if "☃" in str(texts) else by_topic(texts)
+    tick()
+    assert Vector.objects.count() == 4
+    assert best(world, "☃")[1] == "applied" and best(world, "my bill") == (INVOICE, "applied")
 
 
 def test_a_worker_that_cannot_embed_says_why_and_tries_again_later(world, server, caplog):
@@ -206,13 +216,31 @@ def test_a_replay_waits_for_its_vectors_and_tries_what_agents_would_get(world, s
     world.policy(runner="external", budget_tokens=100)
     world.cases(10, expected="coupon")
     proposal = world.propose(VOUCHER)
-    assert world.claim() == []
+    page = world.browser("viewer").get(f"/p/default/proposals/{proposal['id']}").text
+    assert world.claim() == [] and "waits for the worker to embed" in page
     work()
     runs = world.play(lambda run: "coupon" if VOUCHER in run["prompt"] else "no idea")
     assert replay_of(world, proposal)["verdict"] == "pass"
     world.decide(proposal)
     tried = next(run for run in runs if VOUCHER in run["prompt"])
     assert world.recall(query=tried["task"], budget_tokens=100)["prompt"] == tried["prompt"]
+
+
+def test_more_cases_wait_for_their_vectors_and_another_model_starts_afresh(world, server, monkeypatch):
+    world.replayable(2)
+    proposal = world.propose()
+    work()
+    world.play(always_right)
+    first = replay_of(world, proposal)["id"]
+    world.cases(2)
+    assert "yet to embed" in run_more(world, proposal, 409)["detail"]
+    tick()
+    run_more(world, proposal)
+    world.play(always_right)
+    assert (replay_of(world, proposal)["id"], replay_of(world, proposal)["cases"]) == (first, 4)
+    monkeypatch.setenv("MEMORYREVIEW_EMBEDDINGS", "another")
+    run_more(world, proposal)
+    assert replay_of(world, proposal)["id"] != first
 
 
 def test_a_study_tries_what_agents_got(world, server):

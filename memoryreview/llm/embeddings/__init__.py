@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from memoryreview.llm import config
 from memoryreview.llm.embeddings.local import LocalModel
-from memoryreview.llm.embeddings.remote import RemoteModel
+from memoryreview.llm.embeddings.remote import Refused, RemoteModel
 from memoryreview.llm.results import ModelError
 from memoryreview.text.cleaning import digest
 
@@ -19,8 +19,9 @@ from memoryreview.text.cleaning import digest
 Vectors = NDArray[np.float16]
 
 NAME, URL, KEY = (f"MEMORYREVIEW_EMBEDDINGS{suffix}" for suffix in ("", "_URL", "_KEY"))
-# Models read little more than the first. What a server refuses is tried at the next length.
-_LENGTHS = (2000, 500, 125)
+# Models read little more than this.
+_LONGEST_TEXT = 2000
+_ANY_TEXT = "-"
 
 
 class Source(Protocol):
@@ -39,17 +40,21 @@ class Embedder:
 
     def embed(self, texts: Sequence[str], *, timeout: float) -> Vectors:
         """One row of length 1 for each text. Any failure is a ModelError."""
-        return _unit_rows(self._ask([text.strip() or "-" for text in texts], timeout, _LENGTHS), len(texts))
-
-    def _ask(self, texts: list[str], timeout: float, lengths: Sequence[int]) -> list[Any]:
+        cut = [text.strip()[:_LONGEST_TEXT] or _ANY_TEXT for text in texts]
         try:
-            return self._source.embed([text[: lengths[0]] for text in texts], timeout)
-        except ModelError as error:
-            if not error.permanent or len(lengths) == 1:
-                raise
-        if len(texts) == 1:
-            return self._ask(texts, timeout, lengths[1:])
-        return [vector for text in texts for vector in self._ask([text], timeout, lengths)]
+            return _unit_rows(self._source.embed(cut, timeout), len(cut))
+        except Refused:
+            # If this is refused too, no text is to blame.
+            self._source.embed([_ANY_TEXT], timeout)
+        return _unit_rows([vector for text in cut for vector in self._shortening(text, timeout)], len(cut))
+
+    def _shortening(self, text: str, timeout: float) -> list[Any]:
+        """One text that the server will not take must not hold up the others for good."""
+        while text:
+            with suppress(Refused):
+                return self._source.embed([text], timeout)
+            text = text[: len(text) // 4]
+        return self._source.embed([_ANY_TEXT], timeout)
 
 
 def _unit_rows(answer: list[Any], count: int) -> Vectors:

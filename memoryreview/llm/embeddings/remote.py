@@ -20,6 +20,10 @@ _MEND = {
 }
 
 
+class Refused(ModelError):
+    """The server is there, and the fault may lie in one of the texts."""
+
+
 class RemoteModel:
     def __init__(self, name: str, url: str, key: str) -> None:
         self._name, self._url = name, url.removesuffix("/embeddings") + "/embeddings"
@@ -57,10 +61,8 @@ class RemoteModel:
         ) as response:
             if (status := response.status_code) != 200:
                 mend = f" Check {_MEND[status]}." if status in _MEND else ""
-                raise ModelError(
-                    f"The embeddings server answered HTTP {status}.{mend}",
-                    permanent=status in (400, 413, 422),
-                )
+                kind = Refused if status in (400, 413, 422, 500) else ModelError
+                raise kind(f"The embeddings server answered HTTP {status}.{mend}")
             # The timeout is for each read, which a server that trickles would never trip.
             for chunk in response.iter_bytes():
                 body += chunk
