@@ -13,7 +13,7 @@ from benchmarks.speed.corpus import Corpus
 from benchmarks.speed.report import Report, p95
 from benchmarks.speed.sets import Answer, DataSet, Server
 
-SAMPLES, GOAL_MS = 60, 100
+ROUNDS, GOAL_MS = 100, 100
 
 
 @dataclass
@@ -117,19 +117,24 @@ def signed_in(data: DataSet, corpus: Corpus) -> Iterator[Reviewer]:
         yield Reviewer(server, token, "; ".join(cookies), corpus)
 
 
-def visit(reviewer: Reviewer, page: Callable[[Reviewer], str]) -> tuple[list[float], int]:
-    """The first visit compiles the templates, and is left out."""
-    _, *answers = [reviewer.open(page(reviewer)) for _ in range(SAMPLES + 1)]
-    return [each.milliseconds for each in answers], max(
-        int(each.response.headers["Queries"]) for each in answers
-    )
+def visit(reviewer: Reviewer, rounds: int) -> dict[str, list[Answer]]:
+    """Every page in turn, so that a busy moment slows them all alike. A first round warms the templates."""
+    _, *timed = [[reviewer.open(page(reviewer)) for page in PAGES.values()] for _ in range(rounds + 1)]
+    return {name: [answers[place] for answers in timed] for place, name in enumerate(PAGES)}
+
+
+def most_queries(answers: list[Answer]) -> int:
+    return max(int(each.response.headers["Queries"]) for each in answers)
 
 
 def run(corpus: Corpus, data: Callable[[str], DataSet], report: Report) -> None:
-    with signed_in(data("1m-episodes"), corpus) as large, signed_in(data("100k-episodes"), corpus) as small:
-        report.table("Page", "Median", "95th percentile", "Most queries", "At a tenth of the size")
-        for name, page in PAGES.items():
-            (times, queries), (_, fewer) = visit(large, page), visit(small, page)
-            slow = report.goal(name, p95(times), at_most=GOAL_MS)
-            report.goal(f"{name}, queries", queries, at_most=fewer)
-            report.row(name, f"{median(times):.0f} ms", f"{slow:.0f} ms", queries, fewer)
+    with signed_in(data("100k-episodes"), corpus) as reviewer:
+        small = visit(reviewer, ROUNDS // 4)
+    with signed_in(data("1m-episodes"), corpus) as reviewer:
+        large = visit(reviewer, ROUNDS)
+    report.table("Page", "Median", "95th percentile", "Most queries", "At a tenth of the size")
+    for name, answers in large.items():
+        times, fewer = [each.milliseconds for each in answers], most_queries(small[name])
+        slow = report.goal(name, p95(times), at_most=GOAL_MS)
+        queries = report.goal(f"{name}, queries", most_queries(answers), at_most=fewer)
+        report.row(name, f"{median(times):.0f} ms", f"{slow:.0f} ms", queries, fewer)

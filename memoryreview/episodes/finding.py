@@ -36,8 +36,9 @@ def find_episodes(
     if wanted.family:
         actor.require_family(wanted.family)
     family = family_id(actor.project, wanted.family)
+    within = _narrowest(wanted, family, actor.project)
     found = where(
-        actor.scope(Episode.objects.filter(erased_seq=None)),
+        (actor.scope(within) if family is None else within).filter(erased_seq=None),
         archived=wanted.archived,
         held=wanted.held,
         session=wanted.session,
@@ -52,7 +53,7 @@ def find_episodes(
     )
     found = matching(found, wanted.q)
     holding = trigrams.expression(search_words(wanted.q))
-    if holding and trigrams.exists() and _narrowest(wanted, family, actor.project)[_MOST_READ:].exists():
+    if holding and trigrams.exists() and within[_MOST_READ:].exists():
         found = trigrams.newest(found, actor.project, holding, count, before)
     return found.select_related("family").defer("search_text").order_by("-seq")
 
@@ -69,7 +70,7 @@ def _span_of_period(wanted: EpisodeFilter, project: Project) -> tuple[int, int] 
 
 
 def _narrowest(wanted: EpisodeFilter, family: str | None, project: Project) -> QuerySet[Episode]:
-    """The episodes that one of the table's own indexes leads to, which are quick to count."""
+    """The episodes that one index leads to. SQLite passes the family's over if the project is named too."""
     episodes = Episode.objects.filter(project=project)
     for name in ("key", "session", "subject"):
         if value := getattr(wanted, name):

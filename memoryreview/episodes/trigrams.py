@@ -12,10 +12,11 @@ from django.db import connection, transaction
 from django.db.models import F, QuerySet
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Length
+from django.utils import timezone
 from django_q.tasks import async_task
 
 from memoryreview import limits
-from memoryreview.models import Chore, Episode, Project
+from memoryreview.models import Chore, Episode, Event, Project
 
 CHORE = "index episodes"
 # Made by the migration 0002_episode_search, if this SQLite has FTS5's trigram tokenizer.
@@ -26,6 +27,7 @@ _MOST_TRIGRAMS = 24
 # Each step holds the database's write lock, so it is short, and waiting writers get a turn after it.
 _CHARACTERS_IN_A_STEP, _EPISODES_IN_A_STEP, _PAGES_IN_A_STEP = limits.MB, 2000, 1000
 _PAUSE_SECONDS = 0.1
+_LATELY, _EVENTS_OF_AN_IMPORT = timedelta(seconds=5), 1500
 _LOST_AFTER = timedelta(minutes=1)
 
 
@@ -72,7 +74,7 @@ def newest(
 
 
 def wake_worker() -> None:
-    behind = exists() and any(_unindexed(project).exists() for project in Project.objects.all())
+    behind = exists() and any(_end_of_step(project) for project in Project.objects.all())
     if behind and Chore.claim(CHORE, _LOST_AFTER):
         async_task("memoryreview.tasks.index_episodes")
 
@@ -106,6 +108,10 @@ def _merged_any(pages: int) -> bool:
 
 
 def _end_of_step(project: Project) -> int:
+    """0 when there is nothing to add, or while an import would have to share the lock."""
+    recent = Event.objects.filter(project=project, at__gt=timezone.now() - _LATELY)
+    if recent[_EVENTS_OF_AN_IMPORT:].exists():
+        return 0
     last, characters = 0, 0
     sizes = _unindexed(project).values_list("seq", Length("search_text"))[:_EPISODES_IN_A_STEP]
     for last, size in sizes.iterator(20):  # noqa: B007

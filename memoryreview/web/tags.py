@@ -8,9 +8,11 @@ from urllib.parse import urlencode
 
 from django import template
 from django.template import Context
+from django.template.defaultfilters import stringfilter
 from django.utils import timezone
 from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString
+from django.utils.text import Truncator
 
 from memoryreview.checks.registry import CHECKS
 from memoryreview.errors import Refusal
@@ -58,6 +60,13 @@ def stamp(moment: datetime) -> SafeString:
 def _time(moment: datetime, text: str) -> SafeString:
     exact = f"{moment:%Y-%m-%d %H:%M:%S} UTC"
     return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, text)
+
+
+@register.filter
+@stringfilter
+def truncatechars(text: str, length: int) -> str:
+    """In place of Django's, which walks every character of a text that already fits."""
+    return text if len(text) <= length else Truncator(text).chars(length)
 
 
 @register.filter

@@ -1,6 +1,7 @@
 """The search index must find exactly what reading every episode finds."""
 
 import random
+from datetime import timedelta
 
 import pytest
 from django.db import connection
@@ -113,3 +114,12 @@ def test_an_erasure_leaves_no_trigram_in_the_files():
     assert bool(files_holding("𐌰𐌱𐌲")) == (connection.vendor == "sqlite")
     world.admin.post("/erasures", {"subject": "kim"})
     assert files_holding("𐌰𐌱𐌲") == [] and paged(world, q="run") == kept[::-1]
+
+
+def test_indexing_stands_back_while_an_import_runs(world, monkeypatch):
+    record(world, range(30))
+    monkeypatch.setattr(trigrams, "_LATELY", timedelta(hours=1))
+    monkeypatch.setattr(trigrams, "_EVENTS_OF_AN_IMPORT", 20)
+    assert list(trigrams.fill()) == []
+    monkeypatch.setattr(trigrams, "_LATELY", timedelta())
+    assert len(list(trigrams.fill())) == (5 if connection.vendor == "sqlite" else 0)
