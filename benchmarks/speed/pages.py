@@ -96,12 +96,23 @@ PAGES: dict[str, Callable[[Reviewer], str]] = {
     "Episode search, one word": lambda r: f"episodes?q={r.words(1)}",
     "Episode search, two words": lambda r: f"episodes?q={r.words(2)}",
     "Episode search, an order number": lambda r: f"episodes?q={r.chance.randrange(10**7, 10**8)}",
+    "Episode search, an absent Chinese word": lambda r: f"episodes?q={quote_plus('退款')}",
     "Episode search in a family": lambda r: f"episodes?family={r.family()}&q={r.words(1)}",
     "Episode": lambda r: f"episodes/{r.any_of(r.episodes)}",
     "Audit": lambda r: "audit",
     "Audit, by family and action": lambda r: f"audit?family={r.family()}&action=proposal.filed",
     "Audit of an early period": lambda r: f"audit?{r.period()}",
     "Audit of one memory": lambda r: f"audit?target={r.any_of(r.memories)}",
+}
+# Those that are known to be slow at this size. They have no goal.
+SLOWER: dict[str, Callable[[Reviewer], str]] = {
+    "Episode search, two ASCII characters that are absent": lambda r: "episodes?q=~~",
+    "Episodes of a period that holds them all": lambda r: "episodes?since=2020-01-01",
+    "Audit, by the busiest actor and an action that is absent": lambda r: (
+        "audit?actor=system:cli&action=memory.reverted"
+    ),
+    "Blast radius of the most served memory": lambda r: f"memories/{r.favourite()}/reach",
+    "Families, with their counts": lambda r: "families",
 }
 
 
@@ -117,10 +128,12 @@ def signed_in(data: DataSet, corpus: Corpus) -> Iterator[Reviewer]:
         yield Reviewer(server, token, "; ".join(cookies), corpus)
 
 
-def visit(reviewer: Reviewer, rounds: int) -> dict[str, list[Answer]]:
+def visit(
+    reviewer: Reviewer, pages: dict[str, Callable[[Reviewer], str]], rounds: int
+) -> dict[str, list[Answer]]:
     """Every page in turn, so that a busy moment slows them all alike. A first round warms the templates."""
-    _, *timed = [[reviewer.open(page(reviewer)) for page in PAGES.values()] for _ in range(rounds + 1)]
-    return {name: [answers[place] for answers in timed] for place, name in enumerate(PAGES)}
+    _, *timed = [[reviewer.open(page(reviewer)) for page in pages.values()] for _ in range(rounds + 1)]
+    return {name: [answers[place] for answers in timed] for place, name in enumerate(pages)}
 
 
 def most_queries(answers: list[Answer]) -> int:
@@ -129,12 +142,15 @@ def most_queries(answers: list[Answer]) -> int:
 
 def run(corpus: Corpus, data: Callable[[str], DataSet], report: Report) -> None:
     with signed_in(data("100k-episodes"), corpus) as reviewer:
-        small = visit(reviewer, ROUNDS // 4)
+        small = visit(reviewer, PAGES, ROUNDS // 4)
     with signed_in(data("1m-episodes"), corpus) as reviewer:
-        large = visit(reviewer, ROUNDS)
+        large, slower = visit(reviewer, PAGES, ROUNDS), visit(reviewer, SLOWER, 3)
     report.table("Page", "Median", "95th percentile", "Most queries", "At a tenth of the size")
     for name, answers in large.items():
         times, fewer = [each.milliseconds for each in answers], most_queries(small[name])
         slow = report.goal(name, p95(times), at_most=GOAL_MS)
         queries = report.goal(f"{name}, queries", most_queries(answers), at_most=fewer)
         report.row(name, f"{median(times):.0f} ms", f"{slow:.0f} ms", queries, fewer)
+    report.table("Slower", "Median of three")
+    for name, answers in slower.items():
+        report.row(name, f"{median(each.milliseconds for each in answers) / 1000:.1f} s")

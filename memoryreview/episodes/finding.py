@@ -52,9 +52,8 @@ def find_episodes(
         seq__range=_span_of_period(wanted, actor.project),
     )
     found = matching(found, wanted.q)
-    holding = trigrams.expression(search_words(wanted.q))
-    if holding and trigrams.exists() and within[_MOST_READ:].exists():
-        found = trigrams.newest(found, actor.project, holding, count, before)
+    if (words := search_words(wanted.q)) and trigrams.exists() and within[_MOST_READ:].exists():
+        found = trigrams.newest(found, actor.project, words, count, before)
     return found.select_related("family").defer("search_text").order_by("-seq")
 
 

@@ -4,6 +4,7 @@ A worker adds episodes in order, so a write pays nothing for it. Whatever is new
 Triggers follow later changes to an indexed row. PostgreSQL needs none of this: it keeps its own index.
 """
 
+import sys
 import time
 from collections.abc import Iterator
 from datetime import timedelta
@@ -23,11 +24,13 @@ CHORE = "index episodes"
 _TABLE = "memoryreview_episode_trigrams"
 # A row's number is its project's id, and then its `seq` in so many bits.
 _SEQ_BITS = 40
-_MOST_TRIGRAMS = 24
+_MOST_TRIGRAMS, _MOST_FOR_A_PAIR = 24, 200
 # Each step holds the database's write lock, so it is short, and waiting writers get a turn after it.
 _CHARACTERS_IN_A_STEP, _EPISODES_IN_A_STEP, _PAGES_IN_A_STEP = limits.MB, 2000, 1000
 _PAUSE_SECONDS = 0.1
 _LATELY, _EVENTS_OF_AN_IMPORT = timedelta(seconds=5), 1500
+# So that a text's last two characters begin a trigram too. The triggers add the same.
+_PADDED = RawSQL("search_text || ' '", [])
 _LOST_AFTER = timedelta(minutes=1)
 
 
@@ -37,19 +40,14 @@ def exists() -> bool:
     )
 
 
-def expression(words: list[str]) -> str:
-    """What FTS5 must find. Empty when no word has three characters."""
-    starts = sorted((start, word[start : start + 3]) for word in words for start in range(len(word) - 2))
-    # From the words' ends, which set one id apart from the next.
-    chosen = list(dict.fromkeys(trigram for _, trigram in reversed(starts)))[:_MOST_TRIGRAMS]
-    return " ".join('"{}"'.format(trigram.replace('"', '""')) for trigram in chosen)
-
-
 def newest(
-    found: QuerySet[Episode], project: Project, holding: str, count: int, before: int | None
+    found: QuerySet[Episode], project: Project, words: list[str], count: int, before: int | None
 ) -> QuerySet[Episode]:
-    """The newest `count` of those found, or a few more. Each of them holds the trigrams of `holding`."""
+    """The newest `count` of those found, or a few more. Each of them holds the words."""
+    # Read first, so that the trigrams known after it cover all that it counts as indexed.
     base, indexed = project.pk << _SEQ_BITS, _last_indexed(project)
+    if not (holding := _expression(words)):
+        return found
     newer, newer_values = (
         found.filter(seq__gt=indexed).order_by("-seq").values("seq")[:count].query.sql_with_params()
     )
@@ -73,6 +71,28 @@ def newest(
     return Episode.objects.filter(project=project, seq__in=RawSQL(seqs, values))
 
 
+def _expression(words: list[str]) -> str:
+    """What FTS5 must find. Empty when it cannot help."""
+    starts = sorted((start, word[start : start + 3]) for word in words for start in range(len(word) - 2))
+    # From the words' ends, which set one id apart from the next.
+    chosen = list(dict.fromkeys(trigram for _, trigram in reversed(starts)))[:_MOST_TRIGRAMS]
+    pairs = (_beginning_with(word) for word in words if len(word) == 2 and not word.isascii())
+    return " AND ".join(filter(None, [*map(_quoted, chosen), *pairs]))
+
+
+def _beginning_with(pair: str) -> str:
+    """Most Chinese words are two characters long. One that begins many trigrams is soon found by reading."""
+    sql = f"SELECT term FROM {_TABLE}_known WHERE term >= %s AND term <= %s LIMIT %s"
+    with connection.cursor() as cursor:
+        known = cursor.execute(sql, [pair, pair + chr(sys.maxunicode), _MOST_FOR_A_PAIR]).fetchall()
+    trigrams = [trigram for (trigram,) in known] or [f"{pair} "]
+    return f"({' OR '.join(map(_quoted, trigrams))})" if len(trigrams) < _MOST_FOR_A_PAIR else ""
+
+
+def _quoted(trigram: str) -> str:
+    return '"{}"'.format(trigram.replace('"', '""'))
+
+
 def wake_worker() -> None:
     behind = exists() and any(_end_of_step(project) for project in Project.objects.all())
     if behind and Chore.claim(CHORE, _LOST_AFTER):
@@ -85,7 +105,7 @@ def fill() -> Iterator[None]:
         while last := _end_of_step(project):
             with transaction.atomic():
                 rows = _unindexed(project).filter(seq__lte=last)
-                numbered = rows.values_list(F("seq") + (project.pk << _SEQ_BITS), "search_text")
+                numbered = rows.values_list(F("seq") + (project.pk << _SEQ_BITS), _PADDED)
                 select, values = numbered.query.sql_with_params()
                 _value(f"INSERT INTO {_TABLE} (rowid, text) {select}", *values)
             time.sleep(_PAUSE_SECONDS)

@@ -11,8 +11,8 @@ from django.db import DatabaseError, migrations, transaction
 TABLE = "memoryreview_episode_trigrams"
 ROW = "(old.project_id << 40) + old.seq"
 INDEXED = f"EXISTS (SELECT 1 FROM {TABLE}_docsize WHERE id = {ROW})"
-REMOVE = f"INSERT INTO {TABLE} ({TABLE}, rowid, text) VALUES ('delete', {ROW}, old.search_text);"
-ADD = f"INSERT INTO {TABLE} (rowid, text) VALUES ({ROW}, new.search_text);"
+REMOVE = f"INSERT INTO {TABLE} ({TABLE}, rowid, text) VALUES ('delete', {ROW}, old.search_text || ' ');"
+ADD = f"INSERT INTO {TABLE} (rowid, text) VALUES ({ROW}, new.search_text || ' ');"
 
 UNSUPPORTED = "no such module|no such tokenizer|InsufficientPrivilege|FeatureNotSupported|UndefinedFile"
 
@@ -20,6 +20,7 @@ MAKE = {
     "sqlite": [
         f"CREATE VIRTUAL TABLE {TABLE} USING fts5"
         "(text, content='', detail=none, tokenize='trigram case_sensitive 1')",
+        f"CREATE VIRTUAL TABLE {TABLE}_known USING fts5vocab({TABLE}, row)",
         f"CREATE TRIGGER {TABLE}_update AFTER UPDATE OF search_text ON memoryreview_episode"
         f" WHEN old.search_text IS NOT new.search_text AND {INDEXED} BEGIN {REMOVE} {ADD} END",
         f"CREATE TRIGGER {TABLE}_delete AFTER DELETE ON memoryreview_episode"
@@ -37,6 +38,7 @@ DROP = {
     "sqlite": [
         f"DROP TRIGGER IF EXISTS {TABLE}_update",
         f"DROP TRIGGER IF EXISTS {TABLE}_delete",
+        f"DROP TABLE IF EXISTS {TABLE}_known",
         f"DROP TABLE IF EXISTS {TABLE}",
     ],
     "postgresql": [f"DROP INDEX IF EXISTS {TABLE}"],

@@ -18,6 +18,10 @@ SEARCHES = [
     "arce",
     "CAFE late",
     "退款",
+    "申请",
+    "周末",
+    "申请 parcel",
+    "款",
     "款申请 x",
     "parcels",
     "0% a_b",
@@ -91,6 +95,14 @@ def test_the_pages_of_a_search_in_the_browser(world):
     ]
     assert [row.pk for page in pages for row in page.rows] == by_reading(world, "run")
     assert [page.next for page in pages] == [2, 3, None]
+
+
+def test_a_word_of_two_characters_uses_the_index_even_at_the_end_of_a_text(world):
+    episode = world.episode(task="周末去爬山")["id"]
+    index()
+    assert paged(world, q="爬山") == [episode]
+    used = any("MATCH" in sql for sql in queries(lambda: paged(world, q="爬山")))
+    assert used == (connection.vendor == "sqlite")
 
 
 def test_later_feedback_is_found_whether_or_not_its_episode_was_indexed(world):

@@ -18,6 +18,7 @@ from django.db import connection
 
 def populate(world):
     from memoryreview import chores
+    from memoryreview.episodes import trigrams
     from tests.importers.test_stores import load
     from tests.replay.agents import follows_the_rule
 
@@ -29,6 +30,7 @@ def populate(world):
     world.play(follows_the_rule)
     memory = world.read(world.decide(proposal)["memory"])
     world.act(world.edit(memory, not_when="It was bought in a shop."), "revert")
+    world.episode(receipt=world.recall()["receipt"])
     world.memory("Likes tea.", "shop", subject="kim", kind="preference")
     world.memory("Has a dog.", "shop", subject="lee", kind="fact")
     world.admin.post("/erasures", {"subject": "lee"})
@@ -39,6 +41,7 @@ def populate(world):
     for run in world.reviewer.post("/consolidations", {"family": "shop", "strategy": "awm"})["items"]:
         chores.consolidate(run["id"])
     world.reviewer.post("/studies", {"family": "refunds"})
+    list(trigrams.fill())
 
 
 def reads(world):
@@ -46,6 +49,7 @@ def reads(world):
     ones = [f"{path}/{pk}" for path in lists[:3] for pk in world.admin.ids(path)]
     return [
         *(("admin", "GET", path, None) for path in (*lists, *ones, "/audit/checkpoint")),
+        ("admin", "GET", "/episodes?q=voucher", None),
         ("agent", "GET", "/notes?session=s-1", None),
         ("agent", "POST", "/recall", {"family": "refunds", "query": "Refund order 9"}),
         ("agent", "POST", "/recall", {"family": "shop", "subject": "kim"}),
