@@ -5,7 +5,7 @@ import threading
 import time
 from base64 import b64encode, urlsafe_b64encode
 from hashlib import sha256
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
@@ -18,9 +18,17 @@ KEY, OTHER_KEY = (ECKey.generate_key("P-256", {"kid": "one"}) for _ in range(2))
 class Provider(BaseHTTPRequestHandler):
     def do_GET(self):
         url = self.server.url
+        if self.path.startswith("/auth?"):
+            return self.send_back(dict(parse_qsl(urlsplit(self.path).query)))
         routes = {"authorization_endpoint": f"{url}/auth", "token_endpoint": url, "jwks_uri": f"{url}/keys"}
         about = routes | {"issuer": url, "id_token_signing_alg_values_supported": ["ES256"]}
-        self.answer({"keys": [KEY.as_dict(private=False)]} if self.path == "/keys" else about)
+        return self.answer({"keys": [KEY.as_dict(private=False)]} if self.path == "/keys" else about)
+
+    def send_back(self, asked):
+        grant(self.server, asked)
+        self.send_response(302)
+        self.send_header("Location", f"{asked['redirect_uri']}?code=c&state={asked['state']}")
+        self.end_headers()
 
     def do_POST(self):
         form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
@@ -38,10 +46,18 @@ class Provider(BaseHTTPRequestHandler):
         pass
 
 
+def grant(provider, asked, key=KEY, **claims):
+    now = int(time.time())
+    usual = {"iss": provider.url, "aud": "app", "sub": "1", "iat": now, "exp": now + 60}
+    usual |= {"nonce": asked["nonce"], "email": "Kim@example.com", "email_verified": True}
+    provider.challenge = asked["code_challenge"]
+    provider.id_token = jwt.encode({"alg": "ES256", "kid": "one"}, usual | claims, key)
+
+
 @pytest.fixture
 def provider(settings, monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
-    with HTTPServer(("127.0.0.1", 0), Provider) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server:
         server.url = f"http://127.0.0.1:{server.server_port}"
         config = {"issuer": server.url, "client_id": "app", "client_secret": "secret", "claim": "email"}
         settings.SINGLE_SIGN_ON = config
@@ -56,11 +72,7 @@ def sign_in(world, client, provider):
 
     def go(*, key=KEY, state=None, then="/p/default/memories", **claims):
         asked = dict(parse_qsl(urlsplit(client.get("/sso", {"next": then}).url).query))
-        now = int(time.time())
-        usual = {"iss": provider.url, "aud": "app", "sub": "1", "iat": now, "exp": now + 60}
-        usual |= {"nonce": asked["nonce"], "email": "Kim@example.com", "email_verified": True}
-        provider.challenge = asked["code_challenge"]
-        provider.id_token = jwt.encode({"alg": "ES256", "kid": "one"}, usual | claims, key)
+        grant(provider, asked, key, **claims)
         return client.get("/sso/callback", {"code": "c", "state": state or asked["state"]})
 
     return go
