@@ -117,7 +117,9 @@ def _sqlite(path: str) -> dict[str, Any]:
 
 def _postgres(config: dict[str, Any]) -> dict[str, Any]:
     if not find_spec("psycopg_pool"):
-        raise Misconfigured('PostgreSQL needs an extra: run pip install ".[postgres]" in the source folder.')
+        raise Misconfigured(
+            'PostgreSQL needs an extra: run pip install -e ".[postgres]" in the source folder.'
+        )
     options = config.setdefault("OPTIONS", {})
     options.setdefault("connect_timeout", 10)
     # Only the web process pools: a pool's threads do not survive the job cluster's forks.

@@ -55,7 +55,7 @@ MIDDLEWARE = [
     "memoryreview.web.middleware.DatabaseTrouble",
     "memoryreview.api.problems.problem_middleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
-    "django.middleware.common.CommonMiddleware",
+    "memoryreview.web.middleware.Common",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",

@@ -19,7 +19,7 @@ try:
         SearchOp,
     )
 except ModuleNotFoundError as error:
-    raise ImportError("ReviewedStore needs LangGraph: pip install 'memoryreview[langgraph]'") from error
+    raise ImportError("ReviewedStore needs LangGraph: pip install 'PATH_TO_CLONE[langgraph]'") from error
 
 from memoryreview import limits
 from memoryreview.adapters import store_names as names

@@ -66,8 +66,13 @@ def operator(project: str | None, name: str = "cli") -> "Actor":
     """The command line acting in a project, which is made if it is missing."""
     from memoryreview.access import Actor
     from memoryreview.accounts.projects import DEFAULT, ensure_project
+    from memoryreview.models import Project
 
-    return Actor.system(ensure_project(DEFAULT if project is None else project), name)
+    known = Project.objects.count()
+    found = ensure_project(DEFAULT if project is None else project)
+    if found.name != DEFAULT and Project.objects.count() > known:
+        transaction.on_commit(lambda: say(f"Created the project {found.name}."))
+    return Actor.system(found, name)
 
 
 @contextmanager

@@ -84,7 +84,21 @@ def _works_here(family: "Family") -> bool:
     return (family.policy.runner == "model" and family_problem(family) is None) or not jobs.health().running
 
 
+def _embed() -> None:
+    """As the worker would."""
+    from memoryreview.llm import ModelError
+    from memoryreview.recall import vectors
+
+    say("Embedding memories and cases first.")
+    try:
+        for _ in vectors.fill():
+            pass
+    except ModelError as error:
+        raise click.ClickException(str(error)) from error
+
+
 def _follow(study: "Study", actor: "Actor") -> "Study":
+    from memoryreview.recall import vectors
     from memoryreview.replay import solving
     from memoryreview.studies import engine
     from memoryreview.studies.finding import get_study
@@ -98,6 +112,9 @@ def _follow(study: "Study", actor: "Actor") -> "Study":
         if not study.replay.unfinished:
             return study
         here = _works_here(study.family)
+        if here and vectors.awaited_by(study.replay):
+            _embed()
+            engine.move_on(study.family)
         if not (here and solving.work_once(study.family)):
             sleep(POLL_SECONDS)
         if here:

@@ -1,9 +1,11 @@
+import multiprocessing
 import os
+from concurrent.futures import ProcessPoolExecutor
 
 import click
 
 from memoryreview.cli.base import open_database, say
-from memoryreview.errors import Refusal
+from memoryreview.errors import Misconfigured, Refusal
 from memoryreview.ops.address import Address
 
 
@@ -39,7 +41,8 @@ def serve(host: str, port: int, workers: int, demo: bool, only: str | None) -> N
     )
 
     def announce() -> None:
-        say(f"{ready}, with its data in {settings.HOME}")
+        on_postgres = "postgresql" in settings.DATABASES["default"]["ENGINE"]
+        say(f"{ready}, with its data in {'PostgreSQL' if on_postgres else settings.HOME}")
         if link:
             click.echo(f"Open this link to sign in as the first admin. It works once.\n\n    {link}\n")
         say("Press Ctrl-C to stop.")
@@ -62,10 +65,18 @@ def _offer_demo() -> None:
 
 def _check_embeddings() -> None:
     """Here, so that a mistake stops the start, and a local model is downloaded only once."""
+    if not os.environ.get("MEMORYREVIEW_EMBEDDINGS", "").strip():
+        if os.environ.get("MEMORYREVIEW_EMBEDDINGS_URL"):
+            raise Misconfigured(
+                "MEMORYREVIEW_EMBEDDINGS_URL is set, so name its model in MEMORYREVIEW_EMBEDDINGS."
+            )
+        return
     from memoryreview.llm import ModelError, embeddings
 
-    try:
-        if model := embeddings.configured():
-            model.load()
-    except ModelError as error:
-        raise click.ClickException(str(error)) from error
+    say("Getting the embedding model ready, for hybrid recall.")
+    # In a process that ends, as this one has no use for the model's memory.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        try:
+            pool.submit(embeddings.check).result()
+        except ModelError as error:
+            raise click.ClickException(str(error)) from error

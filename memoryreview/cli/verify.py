@@ -3,6 +3,7 @@ from functools import partial
 from pathlib import Path
 
 import click
+from django.template.defaultfilters import pluralize
 from pydantic import Field
 from rich.markup import escape
 
@@ -46,7 +47,8 @@ def verify(path: Path | None, project: str | None) -> None:
             bar = bars.add_task(escape(f"Verifying {each.name}"), total=each.head.seq)
             reports[each.name] = audit.verify(each, checkpoint, advance=partial(bars.advance, bar))
     for name, report in reports.items():
-        sound = f"OK. {report.events:,} events, and the tables agree with them."
+        events = f"{report.events:,} event{pluralize(report.events)}"
+        sound = f"OK. {events}, and the tables agree with {pluralize(report.events, 'it,them')}."
         click.echo(f"{name}: FAILED. {report.fault}" if report.fault else f"{name}: {sound}")
     if not reports:
         click.echo("OK. There is no project yet.")

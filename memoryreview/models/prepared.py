@@ -38,7 +38,11 @@ class _Statement:
     def rows(self, values: list[Any]) -> Rows:
         filled = [values[each] if type(each) is _Position else each for each in self.parameters]
         rows = self._fetch(connections[DEFAULT_DB_ALIAS], filled)
-        return list(self.compiler.apply_converters(rows, self.converters)) if self.converters else rows
+        return (
+            list(map(tuple, self.compiler.apply_converters(rows, self.converters)))
+            if self.converters
+            else rows
+        )
 
     def _fetch(self, connection: Any, values: list[Any]) -> Rows:
         watched = connection.queries_logged or connection.execute_wrappers

@@ -2,7 +2,8 @@ import logging
 from collections.abc import Callable
 
 from django.db import OperationalError
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponsePermanentRedirect
+from django.middleware.common import CommonMiddleware
 from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 
@@ -38,3 +39,10 @@ class DatabaseTrouble(MiddlewareMixin):
         logger.error("The database failed.", exc_info=error)
         # Rendered without the request, whose user and session are in that database.
         return HttpResponse(render_to_string("503.html"), status=503)
+
+
+class Common(CommonMiddleware):
+    """Checks the host name, except where load balancers and Prometheus ask for a machine by its address."""
+
+    def process_request(self, request: HttpRequest) -> HttpResponsePermanentRedirect | None:
+        return None if request.path in ("/healthz", "/metrics") else super().process_request(request)

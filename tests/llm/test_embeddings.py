@@ -39,13 +39,21 @@ def test_a_downloaded_model_opens_with_no_network(model, monkeypatch):
     assert embeddings.LocalModel(MODEL).load()
 
 
-def test_serve_refuses_a_folder_with_no_model(cli, monkeypatch, tmp_path):  # noqa: F811
+def test_serve_refuses_a_folder_with_no_model_and_a_url_with_no_name(cli, monkeypatch, tmp_path):  # noqa: F811
     monkeypatch.setenv(embeddings.NAME, str(tmp_path))
     monkeypatch.setenv("MEMORYREVIEW_URL", "http://localhost")
-    assert "onnx/model.onnx" in cli("serve", "--only", "worker", status=1).stderr
+    assert "a folder with tokenizer.json" in cli("serve", "--only", "worker", status=1).stderr
+    monkeypatch.delenv(embeddings.NAME)
+    monkeypatch.setenv(embeddings.URL, "http://127.0.0.1:1/v1")
+    assert "name its model" in cli("serve", "--only", "worker", status=1).stderr
 
 
 def test_a_missing_extra_says_what_to_install(monkeypatch, tmp_path):
+    (tmp_path / "onnx").mkdir()
+    for name in ("tokenizer.json", "onnx/model.onnx"):
+        (tmp_path / name).touch()
+    with pytest.raises(ModelError, match="do not load"):
+        embeddings.LocalModel(str(tmp_path)).load()
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(ModelError, match=r"\.\[embeddings\]"):
         embeddings.LocalModel(str(tmp_path)).load()

@@ -105,6 +105,12 @@ def test_behind_a_tls_proxy_cookies_are_secure_and_only_our_origin_may_post(site
     assert link.rpartition("/")[2] not in site.one.stderr
 
 
+def test_health_and_metrics_answer_to_any_host_name(site):
+    headers = {"Host": "web-1:8000", "Authorization": "Bearer scrape"}
+    paths = ("/healthz", "/metrics", "/api/v1/openapi.json")
+    assert [site.one.request("GET", path, headers=headers).status_code for path in paths] == [200, 200, 400]
+
+
 def test_logs_and_metrics_count_requests_and_hold_no_text_or_secret(site):
     propose(site, "watched", "Mention the tangerine.")
     assert site.one.request("GET", "/metrics", headers={"Authorization": "Bearer no"}).status_code == 401

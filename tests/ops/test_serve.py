@@ -110,3 +110,8 @@ class TestRunningServer:
         beat = last_beat(installation, server)
         wait_for(lambda: last_beat(installation, server) != beat)
         assert "Restarting the worker process" in server.stderr
+
+
+def test_a_command_says_when_it_makes_a_project(installation):
+    said = [installation.run("token", "create", "--role", "agent", "--project", "nwe").stderr for _ in "ab"]
+    assert ["Created the project nwe." in each for each in said] == [True, False]

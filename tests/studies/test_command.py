@@ -75,3 +75,14 @@ def test_the_daily_cap_pauses_a_study(world, model):
     world.policy(daily_tokens=None)
     tasks.call_models(family)
     assert (len(model.requests), read(world, started)["conclusion"]) == (30, "culprit")
+
+
+def test_with_no_server_it_embeds_what_it_needs(world, model, cli, monkeypatch):
+    history(world, 3, harmful=2)
+    world.replayable(runner="model")
+    monkeypatch.setenv("MEMORYREVIEW_EMBEDDINGS", "stand-in")
+    monkeypatch.setenv("MEMORYREVIEW_EMBEDDINGS_URL", model.url)
+    monkeypatch.setattr(
+        "memoryreview.cli.bisect.sleep", lambda seconds: pytest.fail("It waits for a worker.")
+    )
+    assert cli("bisect", "refunds").stdout.startswith("It got worse at change 2")

@@ -72,6 +72,12 @@ def configured() -> Embedder | None:
     return _embedder(name, config.url_in(URL), config.key_in(KEY), os.getpid()) if name else None
 
 
+def check() -> None:
+    """Raises ModelError for a bad setting, or a local model that does not load."""
+    if model := configured():
+        model.load()
+
+
 @lru_cache(maxsize=1)
 def _embedder(name: str, url: str, key: str, process: int) -> Embedder:
     """One for each process, as neither a connection nor a model's threads survive a fork."""

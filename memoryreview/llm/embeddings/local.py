@@ -1,5 +1,6 @@
 """Embeddings from a sentence-transformers model in ONNX form, in this process."""
 
+import re
 import threading
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from memoryreview.llm.results import ModelError
 
 _FILES = ("tokenizer.json", "onnx/model.onnx")
+_HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
 _MOST_TOKENS = 256
 
 
@@ -23,15 +25,15 @@ class LocalModel:
                 self._loaded = self._loaded or _open(*map(self._file, _FILES))
             except ImportError:
                 raise ModelError(
-                    'A local model needs an extra: run pip install ".[embeddings]" in the source folder. '
-                    "For a server's model, set MEMORYREVIEW_EMBEDDINGS_URL."
+                    'A local model needs an extra: run pip install -e ".[embeddings]" in the source folder. '
+                    "For a server's model, set MEMORYREVIEW_EMBEDDINGS_URL too."
                 ) from None
+            except ModelError:
+                raise
             # These libraries' errors share no base class.
             except Exception as error:
                 raise ModelError(
-                    "MEMORYREVIEW_EMBEDDINGS must come with MEMORYREVIEW_EMBEDDINGS_URL, or be a folder or a "
-                    f"Hugging Face model that holds {' and '.join(_FILES)}. "
-                    f"Loading it failed with {type(error).__name__}."
+                    f"The files of the model in MEMORYREVIEW_EMBEDDINGS do not load ({type(error).__name__})."
                 ) from None
             return self._loaded
 
@@ -46,13 +48,30 @@ class LocalModel:
             ) from None
 
     def _file(self, name: str) -> str:
-        if (folder := Path(self._name).expanduser()).is_dir():
-            return str(folder / name)
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+        folder = Path(self._name).expanduser()
+        if not folder.is_dir() and _HUB_NAME.fullmatch(self._name):
+            return _from_the_hub(self._name, name)
+        if not (folder / name).is_file():
+            raise ModelError(
+                f"MEMORYREVIEW_EMBEDDINGS is neither Hugging Face's OWNER/MODEL nor a folder with {name}. "
+                "For a server's model, set MEMORYREVIEW_EMBEDDINGS_URL too."
+            )
+        return str(folder / name)
 
-        # What is here is never checked for an update, which would not match the stored vectors.
-        cached = try_to_load_from_cache(self._name, name)
-        return cached if isinstance(cached, str) else str(hf_hub_download(self._name, name))
+
+def _from_the_hub(model: str, name: str) -> str:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    # What is here is never checked for an update, which would not match the stored vectors.
+    if isinstance(cached := try_to_load_from_cache(model, name), str):
+        return cached
+    try:
+        return str(hf_hub_download(model, name))
+    except Exception as error:
+        raise ModelError(
+            f"MEMORYREVIEW_EMBEDDINGS: {name} could not be downloaded from Hugging Face's {model} "
+            f"({type(error).__name__}). Check the name and the network."
+        ) from None
 
 
 def _open(tokenizer_file: str, model_file: str) -> tuple[Any, Any]:
