@@ -18,6 +18,7 @@ ROUNDS, TOP = 10, 10
 # In one round. What is slow is sampled less.
 QUERIES, SLOW_QUERIES = 300, 20
 BARE, WARM, APPROVED = "A bare Django view", "10,000 memories", "10,000, after an approval"
+ELSEWHERE = "10,000, after an approval in another process"
 LARGE, MANY = "100,000 memories", "1,000 families of 100"
 PEER_GOALS = {"mem0": 40, "LangGraph": 10}
 
@@ -53,15 +54,16 @@ class Learner(Agent):
     def __init__(self, data: DataSet, stack: ExitStack, corpus: Corpus) -> None:
         self.reviewer, self.corpus = data.token("--role", "admin", "--user", "ada"), corpus
         super().__init__(data, stack)
+        self.other: Server = stack.enter_context(data.serving())
 
-    def approve_and_recall(self, query: str) -> float:
+    def approve_and_recall(self, query: str, through: Server) -> float:
         """The new memory is about the query, and must be among those served."""
         mark, lesson = f"order {self.chance.randrange(10**6)}", self.corpus.lesson()
         lesson = {"text": f"{query}, {mark}. {lesson['text']}", "applies_when": f"{query}, {mark}"}
         fields = {"family": "family-0", "sources": ["run-1"], "confidence": 0.8}
-        filed = self.server.post("/api/v1/proposals", self.token, **fields, **lesson).json()
+        filed = through.post("/api/v1/proposals", self.token, **fields, **lesson).json()
         decision = {"action": "approve", "revision": 1, "override": True, "reason": "A benchmark."}
-        self.server.post(f"/api/v1/proposals/{filed['id']}/decision", self.reviewer, **decision)
+        through.post(f"/api/v1/proposals/{filed['id']}/decision", self.reviewer, **decision)
         spent = self.recall(f"{query} {mark}")
         if not any(memory["applies_when"] == lesson["applies_when"] for memory in self.served):
             raise RuntimeError("The memory that was just approved was not served.")
@@ -102,7 +104,12 @@ def run(corpus: Corpus, data: Callable[[str], DataSet], peers_python: Path | Non
             times[BARE] += map(agents[WARM].bare, batch)
             for name, agent in agents.items():
                 times[name] += map(agent.recall, batch)
-            times[APPROVED] += map(learner.approve_and_recall, batch[:SLOW_QUERIES])
+            times[APPROVED] += (
+                learner.approve_and_recall(query, learner.server) for query in batch[:SLOW_QUERIES]
+            )
+            times[ELSEWHERE] += (
+                learner.approve_and_recall(query, learner.other) for query in batch[-SLOW_QUERIES:]
+            )
             for name, spent in search(batch[:SLOW_QUERIES]).items():
                 times[name] += spent
         _report_times(times, report)

@@ -74,8 +74,7 @@ class Proposal(Sealed):
 
     @property
     def stale(self) -> bool:
-        may_be = self.pending and self.op != Op.ADD
-        return may_be and any(version.moved_on for version in self.current.target_versions)
+        return self.pending and any(version.moved_on for version in self.current.target_versions)
 
 
 class Revision(Worded):

@@ -1,4 +1,6 @@
-from django.db.models import Prefetch, QuerySet
+from collections.abc import Collection
+
+from django.db.models import Prefetch, QuerySet, prefetch_related_objects
 
 from memoryreview.access import READERS, Actor
 from memoryreview.errors import Forbidden, NotFound
@@ -6,6 +8,7 @@ from memoryreview.inputs.filters import ProposalFilter
 from memoryreview.models import Proposal, Target
 from memoryreview.models.queries import family_id, matching, where
 from memoryreview.text.cleaning import clean
+from memoryreview.vocabulary import Op
 
 
 def visible_proposals(*, actor: Actor) -> QuerySet[Proposal]:
@@ -14,20 +17,32 @@ def visible_proposals(*, actor: Actor) -> QuerySet[Proposal]:
     return proposals if actor.is_person else proposals.filter(token=actor.token_id)
 
 
+def joined(proposals: QuerySet[Proposal]) -> QuerySet[Proposal]:
+    return proposals.select_related("family", "current", "decision", "replay").defer("search_text")
+
+
 def whole(proposals: QuerySet[Proposal]) -> QuerySet[Proposal]:
     """With all that describing a proposal needs, in a fixed number of queries."""
-    joined = proposals.select_related("family", "current", "decision", "replay").defer("search_text")
-    return joined.prefetch_related("current__sources", with_targets())
+    return joined(proposals).prefetch_related("current__sources", _targets())
 
 
-def with_targets() -> "Prefetch[str]":
+def load_targets(proposals: Collection[Proposal]) -> None:
+    """An addition has none, and most proposals are additions."""
+    prefetch_related_objects([each for each in proposals if each.op != Op.ADD], _targets())
+    for addition in (each for each in proposals if each.op == Op.ADD):
+        addition.current.target_versions = []
+
+
+def _targets() -> "Prefetch[str]":
     return Prefetch("current__targets", Target.objects.select_related("version__memory__current"))
 
 
 def get_proposal(proposal_id: str, *, actor: Actor) -> Proposal:
-    proposal = whole(visible_proposals(actor=actor)).filter(pk=clean(proposal_id)).first()
+    proposal = joined(visible_proposals(actor=actor)).filter(pk=clean(proposal_id)).first()
     if proposal is None:
         raise NotFound("There is no such proposal.")
+    prefetch_related_objects([proposal], "current__sources")
+    load_targets([proposal])
     if proposal.replay:
         proposal.replay.proposal = proposal
     return proposal

@@ -78,6 +78,9 @@ class _Cache:
             self._shelves.move_to_end(key)
             return self._shelves[key]
 
+    def holds(self, key: tuple[str, str | None]) -> bool:
+        return key in self._shelves
+
     def weigh(self, key: tuple[str, str | None], shelf: Shelf) -> None:
         """Count the shelf's size, and drop the least recently used until everything fits."""
         with self._lock:
@@ -112,6 +115,14 @@ def current_shelf(family: Family | Marks, subject: str | None) -> Iterator[Shelf
         shelf.catch_up(family, subject)
         _cache.weigh(key, shelf)
         yield shelf
+
+
+def refresh(family_id: str, subject: str | None) -> None:
+    """After a decision has committed, so that this process's next recall need not wait for it."""
+    if _cache.holds((family_id, subject)):
+        for marks in Family.objects.filter(pk=family_id).values_list(*Marks._fields):
+            with current_shelf(Marks._make(marks), subject):
+                pass
 
 
 def past_shelf(family: Family | Marks, subject: str | None, seq: int) -> Shelf:

@@ -46,6 +46,9 @@ def failure_of(mark: str) -> Verdict | None:
 
 
 def _standing(verdicts: QuerySet[Verdict]) -> Verdict | None:
+    # Nearly always so, and far quicker to ask than the join below.
+    if not verdicts.exists():
+        return None
     failure = None
     for verdict in verdicts.select_related("replay__revision").order_by("seq"):
         if verdict.result == Result.FAIL:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from django.db import transaction
+
 from memoryreview.audit.log import Entry, Log
 from memoryreview.checks import sketches
 from memoryreview.checks.findings import Stored
@@ -9,6 +11,7 @@ from memoryreview.memories.changes import Change
 from memoryreview.memories.reach import descendants
 from memoryreview.memories.writer import write_versions
 from memoryreview.models import Decision, Family, Memory, Proposal, Recheck, ShownFindings, Version
+from memoryreview.recall import shelves
 from memoryreview.replay import requests
 from memoryreview.review import rechecks, triage
 from memoryreview.vocabulary import SERVES_TEXT, Action, Op, State, Status
@@ -89,6 +92,8 @@ def _save(
         if version.status in SERVES_TEXT:
             sketches.remember_version(version)
     versions = write_versions(entry, decision, changes, subject=subject)
+    for shelf in {(version.memory.family_id, version.memory.subject) for version in versions}:
+        transaction.on_commit(lambda shelf=shelf: shelves.refresh(*shelf), robust=True)  # type: ignore[misc]
     if decision.action != Action.ABSORB:
         Recheck.objects.filter(memory__in=[version.memory_id for version in versions], open=True).update(
             open=False

@@ -7,7 +7,7 @@ from functools import partial, wraps
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from django.contrib.auth.views import redirect_to_login
-from django.db.models import Count, Min, Model, QuerySet
+from django.db.models import Count, Min, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
@@ -24,7 +24,7 @@ from memoryreview.review import rechecks
 from memoryreview.vocabulary import Role, State
 
 P = ParamSpec("P")
-M = TypeVar("M", bound=Model)
+M = TypeVar("M")
 F = TypeVar("F", bound=Filter)
 
 PAGE_SIZE = 50
@@ -129,7 +129,7 @@ class Window(Generic[M]):
     next: int | None
 
 
-def window(request: HttpRequest, rows: QuerySet[M]) -> Window[M]:
+def window(request: HttpRequest, rows: QuerySet[Any, M]) -> Window[M]:
     number = _page_number(request)
     found = list(rows[(number - 1) * PAGE_SIZE : rows_needed(request)])
     return Window(found[:PAGE_SIZE], number - 1 or None, number + 1 if len(found) > PAGE_SIZE else None)

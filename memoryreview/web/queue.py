@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery, prefetch_related_objects
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Left
 from django.http import HttpResponse
 from django.shortcuts import render
 
 from memoryreview.families import visible_families
 from memoryreview.inputs.filters import ProposalFilter
-from memoryreview.models import Comment, Proposal, Source
-from memoryreview.proposals.finding import find_proposals, with_targets
+from memoryreview.models import Comment, Project, Proposal, Source
+from memoryreview.proposals.finding import find_proposals, joined, load_targets
 from memoryreview.review import rechecks, triage
 from memoryreview.vocabulary import Op, State
 from memoryreview.web.pages import Request, command, link, page, read_filter, window
@@ -87,10 +87,10 @@ def _ahead_of(proposal: Proposal, order: tuple[str, ...]) -> Q:
 @page()
 def queue(request: Request) -> HttpResponse:
     proposals = listed(request)
-    shown = window(request, proposals.only("pk"))
+    shown = window(request, proposals.values_list("seq", flat=True))
     context = {
         "window": shown,
-        "groups": _groups(_for_rows([row.pk for row in shown.rows])),
+        "groups": _groups(_for_rows(request.actor.project, shown.rows)),
         "total": proposals.count() if shown.previous or shown.next else len(shown.rows),
         "state": request.GET.get("state") or State.PENDING,
         **tabs(request),
@@ -102,19 +102,19 @@ def queue(request: Request) -> HttpResponse:
     return render(request, "queue.html", context)
 
 
-def _for_rows(ids: list[str]) -> list[Proposal]:
+def _for_rows(project: Project, seqs: list[int]) -> list[Proposal]:
     """Loaded only once the page is chosen, so that no proposal before it is joined to anything."""
     sources = Source.objects.filter(revision=OuterRef("current"))
-    rows = Proposal.objects.select_related("family", "current", "decision", "replay").defer("search_text")
-    found = rows.annotate(
+    found = joined(Proposal.objects.filter(project=project, seq__in=seqs)).annotate(
         change_requested=Exists(Comment.objects.filter(proposal=OuterRef("pk"), request_change=True)),
         source_count=Subquery(
             sources.order_by().values("revision").annotate(count=Count("*")).values("count")
         ),
         first_task=Subquery(sources.values(task=Left("episode__task", _TASK_CHARACTERS))[:1]),
-    ).in_bulk(ids)
-    prefetch_related_objects([each for each in found.values() if each.op != Op.ADD], with_targets())
-    return [found[pk] for pk in ids]
+    )
+    by_seq = {proposal.seq: proposal for proposal in found}
+    load_targets(by_seq.values())
+    return [by_seq[seq] for seq in seqs]
 
 
 def _groups(proposals: Sequence[Proposal]) -> list[list[Proposal]]:

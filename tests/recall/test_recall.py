@@ -164,6 +164,13 @@ def test_a_change_loads_only_what_changed(world, monkeypatch):
     assert (world.served(), loaded) == (["D.", "A.", "B."], [memory["id"]])
 
 
+def test_the_process_that_decides_catches_up_at_once(world, django_capture_on_commit_callbacks):
+    memory = world.memory()
+    with django_capture_on_commit_callbacks(execute=True):
+        world.edit(memory, text="New.")
+    assert len(queries(world.recall)) == 2 and world.served() == ["New."]
+
+
 def test_a_revert_holds_in_a_process_that_did_not_make_it(world, new_process, monkeypatch):
     memory, other = world.edit(world.memory("Good."), text="Bad."), new_process()
     assert world.served() == ["Bad."]
