@@ -187,5 +187,5 @@ def test_bad_input_names_its_cause(client, store):
 def test_a_missing_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "langgraph.store.base", None)
     monkeypatch.delitem(sys.modules, "memoryreview.adapters.langgraph")
-    with pytest.raises(ImportError, match=r"memoryreview\[langgraph\]"):
+    with pytest.raises(ImportError, match=r"pip install .*\[langgraph\]"):
         importlib.import_module("memoryreview.adapters.langgraph")

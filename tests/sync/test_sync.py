@@ -53,7 +53,7 @@ def test_the_recipe_starts_the_agent_on_a_fresh_folder(sync, world, folder, tmp_
 
 def test_it_writes_what_is_served_removes_what_is_reverted_and_leaves_the_rest(sync, world, folder):
     kept = world.act(world.memory("One.", path="a.md", not_when="In store."), "downgrade", to="tentative")
-    gone = world.memory("Two.", path="b.md")
+    gone = world.memory("Two.", path="second.md")
     world.memory("Hers.", subject="kim")
     world.propose("Waiting.")
     folder.mkdir()
@@ -67,7 +67,7 @@ def test_it_writes_what_is_served_removes_what_is_reverted_and_leaves_the_rest(s
     world.act(gone, "revert")
     sync()
     everything = str(contents(folder, "*"))
-    assert not any(text in everything for text in ("Two.", "Hers.", "Waiting.", "b.md"))
+    assert not any(text in everything for text in ("Two.", "Hers.", "Waiting.", "second.md"))
     assert (folder / "A.md").read_text() == "Mine." and len(waiting(world)) == 1
 
 
