@@ -13,6 +13,7 @@ from memoryreview.memories.finding import history
 from memoryreview.memories.reverting import reverted_numbers
 from memoryreview.models import Citation, Episode, Family, Proposal, Version
 from memoryreview.proposals.revising import Draft
+from memoryreview.recall.entries import searched_text
 from memoryreview.recall.similar import shelf_load, similar
 from memoryreview.text.conversation import as_text
 from memoryreview.vocabulary import SERVES_TEXT, Op, Origin, State, Status
@@ -26,7 +27,7 @@ def gather(family: Family, subject: str | None, op: str, draft: Draft, proposal:
     """It reads the recall index, so it must come before any version is written in the same transaction."""
     content = draft.content
     targeted = {version.memory_id for version in draft.targets}
-    words = f"{content.text}\n{content.applies_when or ''}"
+    words = searched_text(content.text, content.applies_when)
     served = similar(family, subject, words, limit=_SERVED + len(targeted), own_only=True)
     values = sketches.sketch(family.pk, subject, content.text)
     size, tokens = shelf_load(family, subject, without=targeted)

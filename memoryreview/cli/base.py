@@ -67,10 +67,11 @@ def operator(project: str | None, name: str = "cli") -> "Actor":
     from memoryreview.access import Actor
     from memoryreview.accounts.projects import DEFAULT, ensure_project
     from memoryreview.models import Project
+    from memoryreview.text.cleaning import clean_name
 
-    known = Project.objects.count()
+    existed = project is None or Project.objects.filter(name=clean_name(project)).exists()
     found = ensure_project(DEFAULT if project is None else project)
-    if found.name != DEFAULT and Project.objects.count() > known:
+    if not existed and found.name != DEFAULT:
         transaction.on_commit(lambda: say(f"Created the project {found.name}."))
     return Actor.system(found, name)
 

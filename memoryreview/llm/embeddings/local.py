@@ -38,7 +38,7 @@ class LocalModel:
             return self._loaded
 
     def embed(self, texts: list[str], timeout: float) -> list[Any]:
-        """One at a time: on a CPU a batch is no quicker, and its padding would move the numbers."""
+        """One at a time, so that a text's vector never depends on a batch's padding."""
         tokenizer, session = self.load()
         try:
             return [_mean_of_tokens(tokenizer.encode(text).ids, session) for text in texts]
