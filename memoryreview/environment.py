@@ -14,6 +14,7 @@ import platformdirs
 
 from memoryreview.errors import Misconfigured
 
+_SHORTEST_KEY = 16
 SQLITE_OPTIONS = {
     # A deferred transaction that later writes fails at once instead of waiting its turn.
     "transaction_mode": "IMMEDIATE",
@@ -36,6 +37,11 @@ def home() -> Path:
 
 def secret_key(folder: Path) -> str:
     if key := os.environ.get("MEMORYREVIEW_SECRET_KEY"):
+        if len(key) < _SHORTEST_KEY:
+            raise Misconfigured(
+                f"MEMORYREVIEW_SECRET_KEY must have at least {_SHORTEST_KEY} characters, or sessions and "
+                "receipts could be forged. Make one with: openssl rand -base64 48"
+            )
         return key
     path = folder / "secret_key"
     try:

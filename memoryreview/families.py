@@ -1,12 +1,17 @@
 """Reading families and changing their policy."""
 
-from django.db.models import QuerySet
+import json
+from typing import Any
+
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 
 from memoryreview.access import ADMINS, PEOPLE, Actor
 from memoryreview.audit.log import write
-from memoryreview.errors import NotFound
+from memoryreview.errors import Conflict, NotFound, Stale
+from memoryreview.inputs.episodes import TaskFamilyName
 from memoryreview.inputs.families import Policy, PolicyPatch
-from memoryreview.models import Family
+from memoryreview.models import Event, Family
 from memoryreview.text.cleaning import clean_name, digest
 
 
@@ -22,12 +27,40 @@ def get_family(name: str, *, actor: Actor) -> Family:
     return family
 
 
-def change_policy(name: str, patch: PolicyPatch, *, actor: Actor) -> Family:
+def create_family(name: str, description: str | None, *, actor: Actor) -> Family:
+    name = TaskFamilyName.read({"family": name}).family
+    if visible_families(actor=actor).filter(name=name).exists():
+        raise Conflict(f"There is already a family named {name!r}.")
+    return change_policy(name, PolicyPatch.read({"description": description}), actor=actor, seen=0)
+
+
+def with_policy_seq(families: QuerySet[Family]) -> QuerySet[Any]:
+    """`policy_seq` is the last change to its policy: how a form names the state that it showed."""
+    changes = Event.objects.filter(family=OuterRef("pk"), action="family.changed").order_by("-seq")
+    return families.annotate(policy_seq=Coalesce(Subquery(changes.values("seq")[:1]), 0))
+
+
+def _require_policy(family: Family, seen: int, patch: PolicyPatch, actor: Actor) -> None:
+    """What you changed yourself in another tab is no surprise, unless this would overwrite it."""
+    later = [
+        (each.actor, json.loads(each.body)["data"]["fields"])
+        for each in Event.objects.filter(family=family.pk, action="family.changed", seq__gt=seen).order_by(
+            "seq"
+        )
+    ]
+    if any(name != actor.name or patch.model_fields_set & set(fields) for name, fields in later):
+        deeds = [(name, f"changed {', '.join(fields).replace('_', ' ') or 'it'}") for name, fields in later]
+        raise Stale("policy", deeds)
+
+
+def change_policy(name: str, patch: PolicyPatch, *, actor: Actor, seen: int | None = None) -> Family:
     """Makes the family if need be, so that a policy can be in place before its first episode."""
     actor.require(ADMINS)
     actor.require_family(name)
     with write(actor) as log:
         family = log.family(name)
+        if seen is not None:
+            _require_policy(family, seen, patch, actor)
         before = family.policy
         after = Policy.read(family.settings | patch.model_dump(mode="json", exclude_unset=True))
         changed = [field for field in Policy.model_fields if getattr(before, field) != getattr(after, field)]

@@ -86,7 +86,8 @@ document.addEventListener("change", ({ target }) => {
   const boxes = all("[name=id]", target.form);
   if (target.matches("[data-select-all], [name=everything]")) boxes.forEach((box) => (box.checked = target.checked));
   else all("[name=everything]", target.form).forEach((box) => (box.checked = false));
-  counter.textContent = `${boxes.filter((box) => box.checked).length} selected`;
+  const count = target.form.querySelector("[name=everything]:checked")?.value ?? boxes.filter((box) => box.checked).length;
+  counter.textContent = `${Number(count).toLocaleString("en")} selected`;
 });
 
 // Requests
@@ -122,6 +123,7 @@ document.addEventListener("htmx:load", ({ target }) => {
   // On a phone the tabs scroll sideways.
   for (const tab of all("nav > [aria-current]", target)) tab.parentNode.scrollLeft = tab.offsetLeft - 120;
   target.querySelector("[data-focus-first] textarea")?.focus();
+  (target.querySelector("#fix") ?? target.querySelector("[data-panel]:not(:has([data-focus-first]))"))?.scrollIntoView({ block: "nearest" });
   target.querySelector("[role=alert]")?.scrollIntoView({ block: "nearest" });
 });
 
@@ -133,3 +135,12 @@ document.addEventListener("change", ({ target }) => {
   target.setCustomValidity(tooLarge ? "These are too large together. Zip them, or use the command below." : "");
   target.reportValidity();
 });
+
+// The server shows and takes times in the zone that this cookie names.
+const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+const zoneCookie = `memoryreview_timezone=${encodeURIComponent(zone)}`;
+if (!document.cookie.split("; ").includes(zoneCookie)) {
+  document.cookie = `${zoneCookie}; path=/; max-age=31536000; samesite=lax`;
+  const isStored = document.cookie.includes(zoneCookie);
+  if (isStored && (document.body.dataset.zone ?? zone) !== zone) location.replace(location.href.split("#")[0]);
+}

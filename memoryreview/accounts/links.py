@@ -19,6 +19,10 @@ from memoryreview.models import Project, SignInLink, User
 from memoryreview.vocabulary import Role
 
 LIFETIME = timedelta(days=3)
+REVOKED = (
+    "The sign-in link that {name} had no longer works, as it was made by an admin of another project. "
+    "For a new one, the server's operator can run: memoryreview user link {name}"
+)
 
 
 def first_admin_link(base_url: str) -> str | None:
@@ -44,7 +48,13 @@ def member_link(name: str, *, actor: Actor) -> str:
                 f"The server's operator can run: memoryreview user link {name}"
             )
         log.event("member.linked", f"user_{user.pk}")
-        return _issue(user, settings.PUBLIC_URL)
+        return _issue(user, settings.PUBLIC_URL, issuer_id=actor.user_id)
+
+
+def has_link(name: str) -> bool:
+    return SignInLink.objects.filter(
+        user__username=account_name(name), expires_at__gt=timezone.now()
+    ).exists()
 
 
 def redeem(secret: str) -> User:
@@ -57,12 +67,12 @@ def redeem(secret: str) -> User:
         return link.user or _make_first_admin()
 
 
-def _issue(user: User | None, base_url: str) -> str:
+def _issue(user: User | None, base_url: str, issuer_id: int | None = None) -> str:
     secret = secrets.token_urlsafe(32)
     with transaction.atomic():
         SignInLink.objects.filter(user=user).delete()
         SignInLink.objects.create(
-            digest=secret_digest(secret), user=user, expires_at=timezone.now() + LIFETIME
+            digest=secret_digest(secret), user=user, issuer_id=issuer_id, expires_at=timezone.now() + LIFETIME
         )
     return f"{base_url}/link/{secret}"
 

@@ -17,6 +17,7 @@ from memoryreview.recall import prompt, serving
 from memoryreview.recall.packing import NOTHING
 from memoryreview.text.budget import clip, estimate_tokens
 from memoryreview.text.conversation import as_text
+from memoryreview.text.credentials import mask_credentials
 
 T = TypeVar("T")
 
@@ -60,6 +61,11 @@ def recall(wanted: RecallIn, *, actor: Actor) -> dict[str, Any]:
     similar = examples.for_recall(family, wanted, spare, recalled.packed) if family else NOTHING
     middle = [*recalled.packed.blocks, *similar.blocks]
     blocks = [*(block for _, block in given), *middle, *(block for _, block in (*digest, *notes))]
+    beside = receipts.Extras(
+        notes=[note.pk for note, _ in notes],
+        examples=[episode["id"] for episode in similar.episodes],
+        conversations=[conversation["id"] for conversation, _ in digest],
+    )
     return (
         recalled.described()
         | extras
@@ -69,6 +75,7 @@ def recall(wanted: RecallIn, *, actor: Actor) -> dict[str, Any]:
             "digest": [conversation for conversation, _ in digest],
             "cut_short": budget.cut_short,
             "prompt": prompt.frame(blocks),
+            "receipt": receipts.issue(actor.project.pk, recalled.packed.version_ids, beside),
         }
     )
 
@@ -138,6 +145,6 @@ def _digest(family: Family, wanted: RecallIn) -> Iterable[tuple[dict[str, Any], 
     }
     openings.pop(wanted.session, None)
     for pk, at, task in list(openings.values())[:_CONVERSATIONS]:
-        text = clip(" ".join(task.split()), _SNIPPET_TOKENS)
+        text = clip(" ".join(mask_credentials(task).split()), _SNIPPET_TOKENS)
         block = prompt.plain_block("past_conversation", text, f' at="{at:%Y-%m-%d %H:%M}"')
         yield {"id": pk, "at": at, "text": text}, block

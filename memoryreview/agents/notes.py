@@ -44,12 +44,14 @@ def session_notes(session: str, subject: str | None, *, actor: Actor) -> QuerySe
 
 
 def add_note(data: NoteIn, *, actor: Actor) -> tuple[Note, bool]:
-    """Also whether it is new. It takes no lock and adds no event, so it never waits for a reviewer."""
+    """Also whether it is new. It locks only its token and adds no event, so it never waits for a reviewer."""
     actor.require_family(data.family)
     if data.every_family:
         actor.require_family("*", field="every_family")
     fields = data.model_dump() | {"kind": data.kind or (Kind.PREFERENCE if data.subject else Kind.LESSON)}
     with transaction.atomic():
+        # Or two clients could each find no equal note, and both add it.
+        Token.objects.select_for_update(no_key=True).filter(pk=actor.token_id or "").first()
         equal = session_notes(data.session, data.subject, actor=actor).filter(
             family=data.family, text=data.text
         )

@@ -41,6 +41,8 @@ def choose(family: Family, wanted: RecallIn, *, actor: Actor) -> Choice:
             return Choice(None, "Skipped: this family has reached its daily cap on model tokens.")
         kept = _ask(model, family, wanted.query, first.memories) if first.memories else set()
     except llm.ModelError as error:
+        if error.tokens:
+            spending.spend(family, error.tokens)
         return Choice(None, f"Skipped: {error}")
     examples = Version.objects.filter(pk__in=first.version_ids, status=Status.EPISODES)
     return Choice(kept | set(examples.values_list("memory", flat=True)), "applied")
@@ -63,7 +65,7 @@ def _ask(model: llm.Model, family: Family, query: str, candidates: list[Entry]) 
         "required": ["keep"],
         "additionalProperties": False,
     }
-    reply = model.complete(_SYSTEM, [{"role": "user", "content": question}], max_tokens=200, schema=schema)
+    reply = model.answer(_SYSTEM, [{"role": "user", "content": question}], answer_tokens=200, schema=schema)
     spending.spend(family, reply.tokens)
     try:
         return {numbered[number].id for number in json.loads(reply.text)["keep"]}

@@ -1,16 +1,29 @@
+from typing import Any
+
 from ninja import Router
 from pydantic import BaseModel, Field
 
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
-from memoryreview.erasure import erasing, leftovers
+from memoryreview.erasure import erasing, inventory, leftovers
 from memoryreview.inputs.erasures import ErasureIn
 from memoryreview.ops import backups
 
 router = Router(tags=["Erasure"])
 
 
+class ItemOut(BaseModel):
+    action: inventory.Fate = Field(description="What is flagged or kept stays, though it may hold the words.")
+    kind: str
+    id: str = Field(description="For a version, revision, comment or reason: its memory's or proposal's.")
+    number: int | None = Field(description="Of a version or a revision.")
+
+
 class ErasureOut(BaseModel):
+    found: bool = Field(description="False if nothing is stored under that name.")
+    message: str | None
+    plan: str = Field(description="Send it as `seen`, to erase no other lessons than a dry run named.")
+    items: list[ItemOut]
     episodes: int
     memories: int
     versions: int
@@ -33,8 +46,15 @@ class ErasureOut(BaseModel):
 
 
 @router.post("/erasures", response=ErasureOut, auth=auth.admins)
-def erase(request: Request, body: ErasureIn) -> dict[str, int]:
+def erase(request: Request, body: ErasureIn) -> dict[str, Any]:
     """For good, from every copy. Who and when remain. It answers once it is done."""
     replaced = len(backups.automatic())
-    plan = (erasing.preview if body.dry_run else erasing.erase)(body, actor=request.auth)
-    return plan.counts() | {"backups": 0 if plan.empty else replaced, "files_pending": leftovers.files_owed()}
+    done = (erasing.preview if body.dry_run else erasing.erase)(body, actor=request.auth)
+    return done.plan.counts() | {
+        "found": not done.plan.empty,
+        "message": done.message,
+        "plan": done.plan.mark,
+        "items": [vars(item) for item in done.items],
+        "backups": 0 if done.plan.empty else replaced,
+        "files_pending": leftovers.files_owed(),
+    }

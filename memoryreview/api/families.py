@@ -1,13 +1,15 @@
 from typing import Any
 
 from ninja import Query, Router
+from pydantic import Field
 
 from memoryreview import families
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.paging import Listing, listing
 from memoryreview.inputs.families import FamilyName, Policy, PolicyPatch
-from memoryreview.inputs.filters import Page
+from memoryreview.inputs.fields import LARGEST_NUMBER
+from memoryreview.inputs.filters import Filter, Page
 from memoryreview.models import Family
 
 router = Router(tags=["Families"])
@@ -15,18 +17,29 @@ router = Router(tags=["Families"])
 
 class FamilyOut(Policy):
     name: str
+    seq: int = Field(description="The last change to this policy.")
 
 
-def describe(family: Family) -> dict[str, Any]:
-    return {"name": family.name, **family.settings}
+class Seen(Filter):
+    seen: int | None = Field(
+        None, ge=0, le=LARGEST_NUMBER, description="The `seq` that you saw. 409 if it has moved."
+    )
+
+
+def describe(family: Any) -> dict[str, Any]:
+    return {"name": family.name, "seq": family.policy_seq, **family.settings}
 
 
 @router.get("/families", response=Listing[FamilyOut], auth=auth.people)
 def list_families(request: Request, wanted: Query[Page]) -> dict[str, Any]:
-    return listing(families.visible_families(actor=request.auth), wanted, describe, by="seq")
+    return listing(
+        families.with_policy_seq(families.visible_families(actor=request.auth)), wanted, describe, by="seq"
+    )
 
 
 @router.patch("/families/{name}", response=FamilyOut, auth=auth.admins)
-def change_policy(request: Request, name: str, body: PolicyPatch) -> dict[str, Any]:
+def change_policy(request: Request, name: str, body: PolicyPatch, given: Query[Seen]) -> dict[str, Any]:
     """Makes the family if it does not exist yet."""
-    return describe(families.change_policy(FamilyName.read({"name": name}).name, body, actor=request.auth))
+    name = FamilyName.read({"name": name}).name
+    family = families.change_policy(name, body, actor=request.auth, seen=given.seen)
+    return describe(families.with_policy_seq(Family.objects.all()).get(pk=family.pk))

@@ -38,6 +38,10 @@ router = Router(tags=["Incidents"])
 class KnowledgeOut(Items[VersionOut]):
     inferred: bool = Field(description="The episode has no good receipt, so this is what was in force then.")
     omitted: int
+    examples: list[str] = Field(description="The episodes that it was given as examples, unreviewed.")
+    conversations: list[str] = Field(description="The episodes in its digest.")
+    notes: list[str] = Field(description="Its session notes. They are deleted when the session ends.")
+    unnamed: int = Field(description="How many more of these three there were than a receipt can name.")
 
 
 class DifferenceOut(BaseModel):
@@ -86,7 +90,7 @@ def explain_episode(request: Request, id: str) -> dict[str, Any]:
     known = knowledge(live_episode(id, actor=request.auth), actor=request.auth)
     seen = [version for version in known.versions if request.auth.reaches(version.memory.family.name)]
     items = [with_decision(version, request.auth) for version in seen]
-    return {"items": items, "inferred": known.inferred, "omitted": known.omitted}
+    return {"items": items, "inferred": known.inferred, "omitted": known.omitted, **vars(known.extras)}
 
 
 @router.get("/families/{name}/diff", response=DiffOut, auth=auth.people)

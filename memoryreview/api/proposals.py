@@ -168,6 +168,13 @@ def replay_proposal(request: Request, id: str, body: ReplayIn = ReplayIn()) -> d
     return fresh(id, request.auth)
 
 
+@router.post("/proposals/{id}/replay/stop", response=ProposalOut, auth=auth.reviewers)
+def stop_replay(request: Request, id: str) -> dict[str, Any]:
+    """Its answers are kept, and starting it again goes on from there."""
+    results.stop_replay(id, actor=request.auth)
+    return fresh(id, request.auth)
+
+
 @router.post("/proposals/{id}/comments", response=ProposalOut, auth=auth.reviewers)
 def comment_on_proposal(request: Request, id: str, body: CommentIn) -> dict[str, Any]:
     """With `request_change`, the proposer reads it in `comments`, and can withdraw and propose again."""

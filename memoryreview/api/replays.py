@@ -8,7 +8,7 @@ from memoryreview.api.auth import Request
 from memoryreview.api.episodes import IdOut
 from memoryreview.api.paging import Items, Listing, listing
 from memoryreview.inputs.filters import CaseFilter
-from memoryreview.inputs.replays import CaseBatchIn, ClaimIn, RenewIn, ResultIn
+from memoryreview.inputs.replays import CaseBatchIn, CasePatch, ClaimIn, RenewIn, ResultIn
 from memoryreview.models import Case
 from memoryreview.models.queries import where
 from memoryreview.replay import cases, runs
@@ -27,6 +27,11 @@ class CaseOut(IdOut):
     expected: Any
     tags: list[str]
     guard: bool
+    revision: int
+
+
+class AddedCaseOut(IdOut):
+    used_instead: str | None = Field(description="An older case on the same task. Replays use only that one.")
 
 
 class RunOut(IdOut):
@@ -46,13 +51,17 @@ class RenewOut(BaseModel):
 
 
 def describe(case: Case) -> dict[str, Any]:
-    return {name: getattr(case, name) for name in CaseOut.model_fields} | {"family": case.family.name}
+    return cases.content_of(case) | {"id": case.public_id, "revision": case.revision}
 
 
-@router.post("/cases/batch", response=Items[IdOut], auth=auth.reviewers)
+@router.post("/cases/batch", response=Items[AddedCaseOut], auth=auth.reviewers)
 def add_cases(request: Request, body: CaseBatchIn) -> dict[str, Any]:
     """All or none. The ids come back in order. A known key with other content is 409."""
-    return {"items": [{"id": case.id} for case in cases.add_cases(body.items, actor=request.auth)]}
+    ids = [case.id for case in cases.add_cases(body.items, actor=request.auth)]
+    twins = dict(
+        cases.with_twins(Case.objects.filter(pk__in=ids, removed=False)).values_list("pk", "used_instead")
+    )
+    return {"items": [{"id": pk, "used_instead": twins.get(pk)} for pk in ids]}
 
 
 @router.get("/cases", response=Listing[CaseOut], auth=auth.people)
@@ -61,6 +70,12 @@ def list_cases(request: Request, wanted: Query[CaseFilter]) -> dict[str, Any]:
         request.auth.require_family(wanted.family)
     found = where(cases.visible_cases(actor=request.auth), family__name=wanted.family)
     return listing(found, wanted, describe, by="seq")
+
+
+@router.patch("/cases/{id}", response=CaseOut, auth=auth.reviewers)
+def edit_case(request: Request, id: str, body: CasePatch) -> dict[str, Any]:
+    """It keeps its id. A replay that used it starts afresh when it is run again."""
+    return describe(cases.edit_case(id, body, actor=request.auth))
 
 
 @router.delete("/cases/{id}", response=IdOut, auth=auth.reviewers)

@@ -11,6 +11,7 @@ from memoryreview.models import (
     Case,
     Decision,
     Episode,
+    Event,
     Family,
     Feedback,
     Membership,
@@ -49,6 +50,8 @@ class AccessReplay:
                 self.revoked.add(body["target"])
             case "case.removed":
                 self.removed_cases.add(body["target"])
+            case "case.edited":
+                self.removed_cases.add(body["data"]["replaces"])
             case "episode.held":
                 self.held.add(body["target"])
             case "episode.released":
@@ -98,7 +101,10 @@ def _memory_faults(project: Project) -> Iterator[str]:
 
 def _recheck_faults(project: Project) -> Iterator[str]:
     decided_since = Version.objects.filter(memory=OuterRef("memory"), seq__gt=OuterRef("seq"))
-    closed = Recheck.objects.filter(~Exists(decided_since), project=project, open=False)
+    taken_back = Event.objects.filter(
+        project=project, target=OuterRef("memory"), seq__gt=OuterRef("seq"), action="memory.unflagged"
+    )
+    closed = Recheck.objects.filter(~Exists(decided_since), ~Exists(taken_back), project=project, open=False)
     for pk in closed.values_list("pk", flat=True)[:1]:
         yield f"recheck:{pk} was closed without a decision."
 

@@ -43,6 +43,12 @@ def blocking(findings: list[Stored] | None) -> list[Stored]:
     return [finding for finding in findings or () if finding["severity"] == Severity.BLOCK]
 
 
+def conflicting_memories(findings: list[Stored] | None) -> list[str]:
+    return [
+        each["memory"]["memory"] for each in findings or () if each["check"] == "conflict" and each["memory"]
+    ]
+
+
 def clean(findings: list[Stored] | None) -> bool:
     """Checked, with no warning or block."""
     return findings is not None and all(finding["severity"] == Severity.INFO for finding in findings)

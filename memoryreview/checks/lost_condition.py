@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from memoryreview.checks.base import Check, Finding, Mend, Span
@@ -20,14 +20,15 @@ def _run(material: Material) -> Iterator[Finding]:
         inherited = merged - Wording(target.content).bag.keys()
         told: set[str] = set()
         for version, content in ((target.version, target.content), *reversed(target.earlier)):
-            losses = islice(Rewrite(Wording(content), new, inherited).losses(), _MOST_LOSSES)
+            rewrite = Rewrite(Wording(content), new, inherited)
+            losses = islice(rewrite.losses(), _MOST_LOSSES)
             if fresh := list({loss.quote: loss for loss in losses if loss.quote not in told}.values()):
-                yield _finding(material.content, target, version, fresh)
+                yield _finding(target, version, fresh, _mend(material.content, rewrite, fresh))
                 # Older versions mostly hold the same thing in other words; they show once this is mended.
                 break
 
 
-def _finding(content: Content, target: Target, version: int, losses: list[Loss]) -> Finding:
+def _finding(target: Target, version: int, losses: list[Loss], mend: Mend | None) -> Finding:
     named = [f"the {loss.kind} {loss.quote}" for loss in losses[:3]]
     listed = ", ".join(named) + (" and more" if len(losses) > 3 else "")
     return Finding(
@@ -35,7 +36,7 @@ def _finding(content: Content, target: Target, version: int, losses: list[Loss])
         f"It drops {listed}, which version {version} had, and puts nothing as specific in its place.",
         spans=tuple(dict.fromkeys(span for loss in losses if (span := _span(loss)))),
         memory=(target.memory, version),
-        mend=_mend(content, losses),
+        mend=mend,
     )
 
 
@@ -74,34 +75,42 @@ def _place(loss: Loss, successor: Passage) -> tuple[tuple[int, int], tuple[int, 
     return None
 
 
-def _mend(content: Content, losses: list[Loss]) -> Mend | None:
+def _mend(content: Content, rewrite: Rewrite, losses: list[Loss]) -> Mend | None:
     names = dict.fromkeys(loss.field for loss in losses)
     edits = {
-        n: _restored(getattr(content, n) or "", [loss for loss in losses if loss.field == n]) for n in names
+        n: _restored(
+            getattr(content, n) or "", rewrite.rewritten(n), [loss for loss in losses if loss.field == n]
+        )
+        for n in names
     }
     if any(len(text.encode(errors="replace")) > TEXT_BYTES for text in edits.values()):
         return None
     return Mend(f"Restore the {losses[0].kind}" if len(losses) == 1 else "Restore what was lost", edits)
 
 
-def _restored(text: str, losses: list[Loss]) -> str:
-    by_sentence: dict[Passage, list[Loss]] = {}
-    for loss in losses:
-        by_sentence.setdefault(loss.sentence, []).append(loss)
+def _restored(text: str, rewritten: Iterable[tuple[Passage, Passage | None]], losses: list[Loss]) -> str:
+    """Each sentence that lost something comes back, and so does each that is gone altogether."""
     patches: dict[Passage, tuple[int, int, str]] = {}
     missing = []
-    for sentence, lost in by_sentence.items():
-        successor = lost[0].successor
+    for sentence, successor in rewritten:
+        lost = [loss for loss in losses if loss.sentence == sentence]
         if successor is None or successor in patches:
             missing.append(sentence.text)
-        elif len(lost) == 1 and (place := _place(lost[0], successor)):
-            patches[successor] = (*place[0], sentence.source[slice(*place[1])])
-        else:
-            patches[successor] = (successor.start, successor.end, sentence.text)
+        elif lost:
+            patches[successor] = _patch(sentence, successor, lost)
     for start, end, words in sorted(patches.values(), reverse=True):
         text = text[:start] + words + text[end:]
     joint = " " if "\n" not in text and text.endswith((".", "。")) else "\n"
     return joint.join(part for part in (text, *missing) if part)
+
+
+def _patch(sentence: Passage, successor: Passage, lost: list[Loss]) -> tuple[int, int, str]:
+    """The lost words alone, if the rest of the sentence is as it was. They might not fit into another."""
+    if len(lost) == 1 and (place := _place(lost[0], successor)):
+        (start, end), old = place
+        if all(word.key in sentence.bag for word in successor.words if not start <= word.start < end):
+            return start, end, sentence.source[slice(*old)]
+    return successor.start, successor.end, sentence.text
 
 
 CHECK = Check(

@@ -5,12 +5,6 @@ from collections.abc import Callable, Iterator
 
 from memoryreview.checks.base import Check, Finding, Mend, Span
 from memoryreview.checks.material import Material
-from memoryreview.checks.reading.credentials import (
-    Range,
-    find_credentials,
-    find_likely_passwords,
-    find_personal_numbers,
-)
 from memoryreview.checks.reading.marks import MOST_SPANS, cite, is_rule, marks
 from memoryreview.checks.reading.patterns import (
     Phrases,
@@ -19,7 +13,9 @@ from memoryreview.checks.reading.patterns import (
     phrases,
     sentence_around,
 )
+from memoryreview.checks.reading.personal_numbers import find_personal_numbers
 from memoryreview.checks.reading.quotes import said_by_user, user_words
+from memoryreview.text.credentials import Range, find_credentials, find_likely_passwords
 from memoryreview.vocabulary import Kind, Severity
 
 _HEALTH = phrases(

@@ -19,10 +19,14 @@ def add(name: str, role: str, project: str | None) -> None:
     """Add a member to a project, or change their role."""
     data = MemberIn.read({"name": name, "role": role})
     open_database()
+    from memoryreview.accounts import links
     from memoryreview.accounts.members import set_member
 
+    had_link = links.has_link(data.name)
     with operating(project) as actor:
         member = set_member(data, actor=actor)
+    if had_link and not links.has_link(data.name):
+        say(links.REVOKED.format(name=data.name))
     click.echo(f"{member.user.username} has the role {role} in {actor.project.name}.")
     say(f"For a sign-in link, run: memoryreview user link {member.user.username}")
 

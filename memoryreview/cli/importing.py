@@ -16,6 +16,7 @@ from rich.progress import Progress
 
 from memoryreview.cli.base import open_database, operator, plain_errors, progress_bars, project_option, say
 from memoryreview.errors import Refusal
+from memoryreview.importers.files import known_encoding
 from memoryreview.importers.formats import FORMATS
 from memoryreview.importers.reading import Reading
 from memoryreview.importers.source import Options, Source
@@ -32,6 +33,13 @@ def _valid_family(context: click.Context, parameter: click.Parameter, family: st
     """Said once here, and not for every record that would take it."""
     try:
         return None if family is None else TaskFamilyName.read({"family": family}).family
+    except Refusal as refusal:
+        raise click.BadParameter(refusal.message) from refusal
+
+
+def _valid_encoding(context: click.Context, parameter: click.Parameter, name: str | None) -> str | None:
+    try:
+        return name and known_encoding(name)
     except Refusal as refusal:
         raise click.BadParameter(refusal.message) from refusal
 
@@ -62,6 +70,7 @@ def _mapping(context: click.Context, parameter: click.Parameter, pairs: tuple[st
     help="Which column of a table holds a field.",
 )
 @click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How a table means 01/02/2026.")
+@click.option("--encoding", callback=_valid_encoding, help="Such as cp1250, if the one detected is wrong.")
 @click.option("--subject", help="Whom a memory store is about, if it does not say.")
 @click.option("--dry-run", is_flag=True, help="Check the files and count, but save nothing.")
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")

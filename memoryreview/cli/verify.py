@@ -1,3 +1,4 @@
+import json
 import sys
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,6 @@ from rich.markup import escape
 
 from memoryreview.cli.base import open_database, progress_bars, project_option
 from memoryreview.errors import Invalid, Refusal
-from memoryreview.importers.files import decoded
 from memoryreview.inputs.base import Input
 from memoryreview.text.cleaning import parse_json
 
@@ -57,8 +57,8 @@ def verify(path: Path | None, project: str | None) -> None:
 
 def _read_checkpoint(path: Path) -> CheckpointFile:
     try:
-        with path.open("rb") as file:
-            return CheckpointFile.read(parse_json(decoded(file).read()))
+        data = path.read_bytes()
+        return CheckpointFile.read(parse_json(data.decode(json.detect_encoding(data), "replace")))
     except OSError as error:
         raise Invalid(f"{path} cannot be read: {error.strerror}.") from error
     except Refusal as error:

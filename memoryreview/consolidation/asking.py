@@ -29,14 +29,14 @@ class Asker:
         self.calls.append(call)
         schema = self._narrowed(shape.model_json_schema())
         try:
-            reply = self.model.complete(
+            reply = self.model.answer(
                 system,
                 [{"role": "user", "content": prompt}],
-                max_tokens=max(self.max_tokens, _LEAST_ANSWER_TOKENS),
+                answer_tokens=max(self.max_tokens, _LEAST_ANSWER_TOKENS),
                 schema=schema,
             )
         except llm.ModelError as error:
-            call["tokens"] = error.tokens
+            call |= {"tokens": error.tokens, "answer": error.text, "model_at_fault": not error.refused}
             raise Failed(str(error)) from error
         call |= {"answer": clean(reply.text), "tokens": reply.tokens}
         return _read(reply, shape)
@@ -62,12 +62,6 @@ class Asker:
 
 
 def _read(reply: llm.Reply, shape: type[Shape]) -> Shape:
-    if reply.refused:
-        raise Failed("The model refused to answer.")
-    if reply.cut_off:
-        raise Failed("The model's answer was cut off at its token limit.")
-    if not reply.text.strip():
-        raise Failed("The model's answer was empty.")
     try:
         return shape.model_validate_json(_FENCE.sub("", clean(reply.text)))
     except ValidationError as error:

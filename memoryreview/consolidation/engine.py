@@ -188,9 +188,9 @@ def _archive(log: Log, run: Consolidation, ids: set[str]) -> set[str]:
 
 
 def _move_on(log: Log, run: Consolidation, batch: Batch, thought: _Thought) -> None:
-    """After a failure the cursor stays, so that the next run reads those episodes again, but only once."""
+    """After a failure the cursor stays, so that the next run reads those episodes again."""
     error = thought.error
-    if error and thought.calls and _failed_here_before(run):
+    if error and _blames_episodes(thought.calls) and _failed_here_before(run):
         error = f"{error} {_GIVEN_UP}"
         run.cursor = batch.cursor
     elif not error:
@@ -207,10 +207,18 @@ def _move_on(log: Log, run: Consolidation, batch: Batch, thought: _Thought) -> N
         )
 
 
+def _blames_episodes(calls: list[dict[str, Any]]) -> bool:
+    """The model refused them, or gave a whole answer of no use. An outage says nothing about them."""
+    return bool(calls) and not calls[-1].get("model_at_fault", calls[-1]["answer"] is None)
+
+
 def _failed_here_before(run: Consolidation) -> bool:
-    """With an answer from the model. An outage says nothing about the episodes."""
     steps = Step.objects.filter(run__family=run.family, run__subject=run.subject, run__strategy=run.strategy)
-    last = steps.exclude(run=run).select_related("run").defer("words").order_by("-pk").first()
-    if last is None or last.model is None or last.run.state != Progress.ERROR:
+    last = steps.exclude(run=run).select_related("run").order_by("-pk").first()
+    if (
+        last is None
+        or last.run.state != Progress.ERROR
+        or not _blames_episodes((last.words or {}).get("calls", []))
+    ):
         return False
     return last.run.cursor == run.cursor and _GIVEN_UP not in (last.run.error or "")

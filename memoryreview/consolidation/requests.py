@@ -65,7 +65,7 @@ def start_runs(data: ConsolidationIn, *, actor: Actor, here: bool = False) -> li
 def _subjects(family: Family, strategy: str, data: ConsolidationIn) -> list[str | None]:
     """Those with new episodes or, as someone has asked, the one whose episode came last."""
     episodes = readable(family, STRATEGIES[strategy])
-    if data.subject is None and (waiting := list(backlogs(family, STRATEGIES[strategy]))):
+    if data.subject is None and (waiting := list(backlogs(family, STRATEGIES[strategy], asked=True))):
         return waiting[:MOST_AT_ONCE]
     own = episodes if data.subject is None else episodes.filter(subject=data.subject)
     if latest := list(own.order_by("-seq").values_list("subject", flat=True)[:1]):
@@ -118,8 +118,7 @@ def start(
 
 
 def wake(run_id: str) -> None:
-    # A model on a CPU can take longer than the cluster allows a task. Each call has its own time limit.
-    async_task("memoryreview.tasks.consolidate", run_id, timeout=6 * 3600)
+    async_task("memoryreview.tasks.consolidate", run_id, timeout=llm.TASK_SECONDS)
 
 
 def stop_run(run_id: str, *, actor: Actor) -> Consolidation:

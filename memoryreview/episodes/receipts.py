@@ -1,15 +1,50 @@
 """A receipt names the versions that a recall served. It is signed, so recall need write nothing."""
 
+from contextlib import suppress
+from dataclasses import dataclass, field
+
 from django.core import signing
 
 from memoryreview.models import Project, Receipt, Version
 from memoryreview.text.cleaning import digest
 
 _PREFIX = "ver_"
+# Each kind is marked by its first letter, and its ids lose this prefix.
+_EXTRAS = {"notes": "note_", "examples": "ep_", "conversations": "ep_"}
+# With a hundred versions, a receipt stays within 4 KB.
+_MOST_EXTRAS = 80
 
 
-def issue(project_id: int, version_ids: list[str]) -> str:
-    return _signer(project_id).sign(".".join(["r1", *(pk.removeprefix(_PREFIX) for pk in version_ids)]))
+@dataclass
+class Extras:
+    """The ids of what a recall gave beside memory."""
+
+    notes: list[str] = field(default_factory=list)
+    examples: list[str] = field(default_factory=list)
+    conversations: list[str] = field(default_factory=list)
+    # How many more there were than a receipt has room for.
+    unnamed: int = 0
+
+
+def issue(project_id: int, version_ids: list[str], extras: Extras | None = None) -> str:
+    parts = ["r1", *(pk.removeprefix(_PREFIX) for pk in version_ids)]
+    if extras:
+        named = [f"{kind[0]}-{pk.partition('_')[2]}" for kind in _EXTRAS for pk in getattr(extras, kind)]
+        more = len(named) - _MOST_EXTRAS
+        parts += named[:_MOST_EXTRAS] + [f"u-{more}"] * (more > 0)
+    return _signer(project_id).sign(".".join(parts))
+
+
+def extras(project_id: int, receipt: str | None) -> Extras:
+    found = Extras()
+    with suppress(signing.BadSignature):
+        for part in _signer(project_id).unsign(receipt or "").split("."):
+            letter, _, name = part.rpartition("-")
+            if letter == "u":
+                found.unnamed = int(name)
+            elif kind := next((kind for kind in _EXTRAS if kind[0] == letter), None):
+                getattr(found, kind).append(_EXTRAS[kind] + name)
+    return found
 
 
 def version_ids(project_id: int, receipt: str) -> list[str] | None:
@@ -46,7 +81,7 @@ def relink() -> None:
 
 
 def _named(unsigned: str) -> list[str]:
-    return sorted(_PREFIX + name for name in unsigned.split(".")[1:])
+    return sorted(_PREFIX + name for name in unsigned.split(".")[1:] if "-" not in name)
 
 
 def _signer(project_id: int) -> signing.Signer:

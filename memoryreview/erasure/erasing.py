@@ -1,6 +1,6 @@
 """Carries an erasure out, in one transaction."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from memoryreview.access import Actor
 from memoryreview.agents.routing import drop_profiles
@@ -10,7 +10,7 @@ from memoryreview.audit.tombstones import bury
 from memoryreview.checks.compare.reading import forget_readings
 from memoryreview.checks.findings import for_agents
 from memoryreview.consolidation.erasing import erase_steps, forget_subject
-from memoryreview.erasure import leftovers
+from memoryreview.erasure import inventory, leftovers
 from memoryreview.erasure.plan import Plan
 from memoryreview.erasure.planning import plan_erasure
 from memoryreview.errors import Conflict
@@ -19,6 +19,7 @@ from memoryreview.inputs.erasures import ErasureIn
 from memoryreview.memories.changes import Change
 from memoryreview.models import (
     Case,
+    Comment,
     Content,
     Decision,
     Episode,
@@ -43,22 +44,41 @@ from memoryreview.review.record import record_on_memory
 from memoryreview.review.triage import open_proposal
 from memoryreview.vocabulary import Action, Status
 
+_MENTIONS = (
+    "This names someone, or repeats something, that has just been erased. Check it before you approve it."
+)
 _NO_DETAILS: dict[str, object] = {"spans": [], "episodes": [], "memory": None, "proposal": None, "mend": None}
 
 
-def preview(data: ErasureIn, *, actor: Actor) -> Plan:
+@dataclass(frozen=True)
+class Erasure:
+    kind: str
+    plan: Plan
+    items: list[inventory.Item]
+
+    @property
+    def message(self) -> str | None:
+        hint = "Names must match exactly, and it may have been erased already."
+        return f"Nothing is stored for this {self.kind}. {hint}" if self.plan.empty else None
+
+
+def preview(data: ErasureIn, *, actor: Actor) -> Erasure:
     with snapshot():
-        return plan_erasure(data, actor=actor)
+        plan = plan_erasure(data, actor=actor)
+        return Erasure(data.kind, plan, inventory.items(plan))
 
 
-def erase(data: ErasureIn, *, actor: Actor, seen: str | None = None) -> Plan:
-    """`seen` is the previewed plan's mark. Rule 4: if more would now be lost, nothing changes."""
+def erase(data: ErasureIn, *, actor: Actor) -> Erasure:
+    """With `seen`, nothing changes if other lessons or cases would now be lost than the preview named."""
     with write(actor) as log:
         plan = plan_erasure(data, actor=actor)
-        if seen is not None and seen != plan.mark:
-            raise Conflict("What this would retire or withdraw has changed since the preview. Look again.")
+        if data.seen is not None and data.seen != plan.mark:
+            raise Conflict(
+                "What this would erase has changed since the preview. Nothing was erased. Look again."
+            )
+        erasure = Erasure(data.kind, plan, inventory.items(plan))
         if plan.empty:
-            return plan
+            return erasure
         _take_out_of_use(log, plan)
         purge(plan, bury(log, "data.erased", plan.target, plan.rows, of=data.kind))
         if data.subject:
@@ -67,7 +87,7 @@ def erase(data: ErasureIn, *, actor: Actor, seen: str | None = None) -> Plan:
     for proposal in plan.warned:
         # Checked again now, so that the queue shows the warning.
         open_proposal(proposal.pk, actor=actor)
-    return plan
+    return erasure
 
 
 def _take_out_of_use(log: Log, plan: Plan) -> None:
@@ -76,7 +96,11 @@ def _take_out_of_use(log: Log, plan: Plan) -> None:
     for memory in plan.retired:
         record_on_memory(log, memory, Decision(action=Action.ERASE), [_wordless_retirement(memory)])
     for memory in plan.flagged:
-        rechecks.flag(log, memory.current, "erased-source")
+        rechecks.flag(log, memory.current, "erased-source" if memory.pk in plan.memories else "erased-words")
+    for proposal in plan.warned:
+        if proposal.pk in plan.mentions[Proposal]:
+            entry = log.event("proposal.commented", proposal.pk, proposal.family)
+            entry.save(Comment(proposal=proposal, text=_MENTIONS))
     for case in among(Case.objects.filter(removed=False).defer("messages"), "pk", plan.rows[Case]):
         log.event("case.removed", case.pk, case.family)
         Case.objects.filter(pk=case.pk).update(removed=True)

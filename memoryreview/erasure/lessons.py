@@ -1,114 +1,91 @@
-"""Which memories and proposals go with what is erased, and which only lose some of their evidence."""
+"""Which of the descendants' versions and revisions go, and which only lose some of their evidence."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
-from django.db.models import QuerySet
-
+from memoryreview.erasure import descent
+from memoryreview.erasure.descent import Lessons
 from memoryreview.erasure.plan import Plan
-from memoryreview.erasure.traces import Traces
-from memoryreview.models import Episode, Memory, Project, Proposal, Revision, Source, Version
-from memoryreview.models.queries import among, in_batches
+from memoryreview.erasure.traces import Phrase, Traces, without
+from memoryreview.models import Episode, Memory, Proposal, Revision, Source, Version
+from memoryreview.models.queries import among
 from memoryreview.proposals.finding import whole
 from memoryreview.vocabulary import Action, Op, Stance, Status
 
-
-def follow(plan: Plan, traces: Traces, project: Project) -> None:
-    memories = Memory.objects.filter(project=project).select_related("family", "current")
-    successors = _successors(plan.rows[Memory])
-    wanted = (
-        plan.rows[Memory]
-        | successors
-        | _citing(plan, "version__memory")
-        | _naming(traces, Version, "memory", project)
-    )
-    for memory in among(memories, "pk", wanted):
-        _follow_memory(plan, traces, memory, is_successor=memory.pk in successors)
-    proposals = Proposal.objects.filter(project=project)
-    wanted = (
-        plan.rows[Proposal]
-        | _naming(traces, Revision, "proposal", project)
-        | _about_memories(plan, traces, proposals)
-    )
-    wanted |= _citing(plan, "revision__proposal") | _citing(plan, "suggested_for")
-    for proposal in among(whole(proposals), "pk", wanted):
-        _follow_proposal(plan, traces, proposal)
+Worded = Version | Revision
 
 
-def remaining(plan: Plan, sources: Iterable[Source]) -> set[str]:
-    """Those of the sources' episodes that will still be there."""
-    ids = {source.episode_id for source in sources} - plan.rows[Episode]
-    return {episode.pk for episode in among(Episode.objects.filter(erased_seq=None).only("pk"), "pk", ids)}
+def follow(plan: Plan, traces: Traces, repeating: Lessons) -> None:
+    """Each row that goes can lead to more, so this goes round until none does."""
+    size = -1
+    while size < (size := plan.size):
+        found = descent.descendants(plan, repeating)
+        for proposal in among(whole(Proposal.objects.all()), "pk", found.proposals):
+            follow_proposal(plan, traces, proposal)
+        for memory in among(Memory.objects.select_related("family", "current"), "pk", found.memories):
+            _follow_memory(plan, traces, memory)
+    for memory in plan.memories.values():
+        if memory.current.status != Status.RETIRED:
+            (plan.retired if plan.takes(memory.current) else plan.flagged).append(memory)
+    for proposal in plan.proposals.values():
+        if proposal.pending and plan.takes(proposal.current):
+            plan.withdrawn.append(proposal)
+        elif proposal.pending and _loses_evidence(plan, proposal.current):
+            plan.warned.append(proposal)
 
 
-def _column(rows: Iterable[QuerySet], column: str) -> set[str]:  # type: ignore[type-arg]
-    return {value for batch in rows for value in batch.values_list(column, flat=True) if value}
-
-
-def _citing(plan: Plan, owner: str) -> set[str]:
-    return _column(in_batches(Source.objects.all(), "episode", plan.rows[Episode]), owner)
-
-
-def _naming(traces: Traces, model: type[Version] | type[Revision], owner: str, project: Project) -> set[str]:
-    """Those that name the subject in any version or revision, whatever they cite."""
-    if not traces.telling_name:
-        return set()
-    rows = model.objects.filter(project=project, erased_seq=None).values_list(owner, *model.private)
-    return {pk for pk, *texts in rows.iterator() if traces.names_subject("\n".join(filter(None, texts)))}
-
-
-def _successors(memories: set[str]) -> set[str]:
-    """The memories that these were merged into, however many merges ago."""
-    found: set[str] = set()
-    while memories:
-        made = in_batches(Proposal.objects.all(), "current__targets__version__memory", memories)
-        memories = _column((batch.exclude(op=Op.RETIRE) for batch in made), "memory") - found - memories
-        found |= memories
-    return found
-
-
-def _about_memories(plan: Plan, traces: Traces, proposals: QuerySet[Proposal]) -> set[str]:
-    """Those that made, target or repeat a memory that loses a version."""
-    versions = plan.rows[Version]
-    found = _column(in_batches(Version.objects.all(), "pk", versions), "decision__proposal")
-    found |= _column(in_batches(Revision.objects.all(), "targets__version", versions), "proposal")
-    if memory := plan.memories.get(plan.target):
-        beside = Revision.objects.filter(
-            proposal__in=proposals.filter(family=memory.family_id, subject=memory.subject)
-        )
-        found |= {
-            pk for pk, text in beside.values_list("proposal", "text").iterator() if traces.repeats(text)
-        }
-    return found
-
-
-def _follow_memory(plan: Plan, traces: Traces, memory: Memory, *, is_successor: bool) -> None:
+def _follow_memory(plan: Plan, traces: Traces, memory: Memory) -> None:
     plan.memories[memory.pk] = memory
-    versions = memory.versions.filter(text__isnull=False).prefetch_related("sources")
-    plan.take(version for version in versions if plan.takes(memory) or _goes(plan, traces, version))
-    if memory.current.status == Status.RETIRED:
-        return
-    if plan.takes(memory.current):
-        plan.retired.append(memory)
-    elif is_successor or _loses_evidence(plan, memory.current):
-        plan.flagged.append(memory)
+    versions = memory.versions.filter(text__isnull=False).select_related("decision__revision")
+    earlier: list[Worded] = []
+    for version in versions.prefetch_related("sources").order_by("number"):
+        if version.number == 1 and (revision := version.decision.revision):
+            earlier += revision.target_versions
+        if plan.takes(memory) or _written_by_target(plan, version) or _goes(plan, traces, version, earlier):
+            plan.take([version])
+        _follow_quotes(plan, traces, version, earlier)
+        earlier.append(version)
 
 
-def _follow_proposal(plan: Plan, traces: Traces, proposal: Proposal) -> None:
+def follow_proposal(plan: Plan, traces: Traces, proposal: Proposal) -> None:
     plan.proposals[proposal.pk] = proposal
-    revisions = list(proposal.revisions.prefetch_related("sources", "targets__version__memory"))
+    revisions = list(
+        proposal.revisions.prefetch_related("sources", "targets__version__memory").order_by("number")
+    )
     if _made_erased_memory(plan, proposal):
         plan.take([proposal])
-    plan.take(
-        revision
-        for revision in revisions
-        if plan.takes(proposal) or _copies_target(plan, proposal, revision) or _goes(plan, traces, revision)
-    )
+    earlier: list[Worded] = []
+    for revision in revisions:
+        earlier += revision.target_versions
+        if (
+            plan.takes(proposal)
+            or _copies_target(plan, proposal, revision)
+            or _goes(plan, traces, revision, earlier)
+        ):
+            plan.take([revision])
+        _follow_quotes(plan, traces, revision, earlier)
+        earlier.append(revision)
     if all(revision.erased or plan.takes(revision) for revision in revisions):
         plan.take([proposal])
-    if proposal.pending and plan.takes(proposal.current):
-        plan.withdrawn.append(proposal)
-    elif proposal.pending and _loses_evidence(plan, proposal.current):
-        plan.warned.append(proposal)
+
+
+def _follow_quotes(plan: Plan, traces: Traces, worded: Worded, earlier: list[Worded]) -> None:
+    """A quote that is credited to another episode may still be the erased one's words."""
+    for source in worded.sources.all():
+        if unexplained(plan, traces.found_in(source.quote, source.seq), worded.sources.all(), earlier):
+            plan.take([source])
+
+
+def _written_by_target(plan: Plan, version: Version) -> bool:
+    """It has the very words of the proposal that was named."""
+    revision = version.decision.revision
+    return bool(
+        revision
+        and revision.proposal_id == plan.target
+        and version.decision.action in (Action.APPROVE, Action.DOWNGRADE)
+        and version.status != Status.RETIRED
+        and version.text == revision.text
+    )
 
 
 def _made_erased_memory(plan: Plan, proposal: Proposal) -> bool:
@@ -123,20 +100,50 @@ def _made_erased_memory(plan: Plan, proposal: Proposal) -> bool:
 
 def _copies_target(plan: Plan, proposal: Proposal, revision: Revision) -> bool:
     """A retirement holds its target's words, and an update starts from them."""
-    if proposal.op == Op.RETIRE:
-        return any(map(plan.takes, revision.target_versions))
+    if proposal.op == Op.RETIRE and any(map(plan.takes, revision.target_versions)):
+        return True
     return proposal.op == Op.UPDATE and plan.takes(revision.target_versions[0].memory)
 
 
-def _loses_evidence(plan: Plan, worded: Version | Revision) -> bool:
+def _loses_evidence(plan: Plan, worded: Worded) -> bool:
     return any(source.episode_id in plan.rows[Episode] for source in worded.sources.all())
 
 
-def _goes(plan: Plan, traces: Traces, worded: Version | Revision) -> bool:
+def _goes(plan: Plan, traces: Traces, worded: Worded, earlier: list[Worded]) -> bool:
     """It rested on the erased episodes alone, or it repeats something that only they held."""
     sources = list(worded.sources.all())
-    left = remaining(plan, sources)
-    supporting = {source.episode_id for source in sources if source.stance == Stance.SUPPORTS}
-    if _loses_evidence(plan, worded) and not (left & supporting if supporting else left):
+    supporting = [source for source in sources if source.stance == Stance.SUPPORTS]
+    if _loses_evidence(plan, worded) and not _remaining(plan, supporting or sources):
         return True
-    return traces.in_lesson((getattr(worded, name) for name in worded.private), left)
+    found = {trace for text in _texts(worded) for trace in traces.found_in(text, worded.seq)}
+    return unexplained(plan, found, sources, earlier)
+
+
+def unexplained(
+    plan: Plan, found: set[Phrase], sources: Iterable[Source], earlier: Iterable[Worded] = ()
+) -> bool:
+    """Whether any of these traces is in none of the sources, or the earlier wordings, that stay."""
+    staying = (text for worded in earlier if not plan.takes(worded) for text in _texts(worded))
+    return bool(without(found, chain(staying, _independent_texts(plan, sources))))
+
+
+def _texts(worded: Worded) -> list[str | None]:
+    return [getattr(worded, name) for name in worded.private]
+
+
+def _remaining(plan: Plan, sources: Iterable[Source]) -> set[str]:
+    ids = {source.episode_id for source in sources} - plan.rows[Episode]
+    return {episode.pk for episode in among(Episode.objects.filter(erased_seq=None).only("pk"), "pk", ids)}
+
+
+def _independent_texts(plan: Plan, sources: Iterable[Source]) -> Iterator[str | None]:
+    """Not a stand-in, which only repeats its proposal, nor an episode that was served what goes."""
+    if not plan.rows[Episode]:
+        # A lesson that is erased by name goes from its descendants, whatever their episodes say.
+        return
+    episodes, tainted = Episode.objects.filter(origin=None), descent.tainted_receipts(plan)
+    for served, text in (
+        episodes.filter(pk__in=_remaining(plan, sources)).values_list("served", "search_text").iterator(20)
+    ):
+        if served not in tainted:
+            yield text

@@ -47,12 +47,13 @@ class Plan:
     flagged: list[Memory] = field(default_factory=list)
     withdrawn: list[Proposal] = field(default_factory=list)
     warned: list[Proposal] = field(default_factory=list)
+    # What stays although it names the subject or repeats what goes.
+    mentions: defaultdict[type[Sealed], set[str]] = field(default_factory=lambda: defaultdict(set))
     # Proposals whose findings may quote what goes.
     findings: set[str] = field(default_factory=set)
     copies: Copies = field(default_factory=lambda: Copies(set(), set(), set()))
     steps: set[int] = field(default_factory=set)
     notes: set[str] = field(default_factory=set)
-    # Nobody knows what an upload holds, so all of them go.
     uploads: set[str] = field(default_factory=set)
     staged: set[str] = field(default_factory=set)
     held: int = 0
@@ -66,13 +67,18 @@ class Plan:
         return row.pk in self.rows[type(row)]
 
     @property
+    def size(self) -> int:
+        return sum(map(len, self.rows.values()))
+
+    @property
     def empty(self) -> bool:
-        return not (any(self.rows.values()) or self.notes or self.uploads or self.staged)
+        return not (self.size or self.notes or self.uploads or self.staged)
 
     @property
     def mark(self) -> str:
-        """Equal while the same memories and proposals would be lost. More episodes do not change it."""
-        return digest(sorted(row.pk for row in (*self.retired, *self.withdrawn)))[:16]
+        """Equal while the same lessons and cases would be lost. More episodes do not change it."""
+        lost = [*self.rows[Version], *self.rows[Revision], *self.rows[Case]]
+        return digest(sorted([*lost, *(row.pk for row in (*self.retired, *self.withdrawn))]))[:16]
 
     def counts(self) -> dict[str, int]:
         return {name: len(self.rows[model]) for name, model in _COUNTED.items()} | {

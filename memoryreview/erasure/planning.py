@@ -3,17 +3,20 @@
 from memoryreview.access import ADMINS, Actor
 from memoryreview.consolidation.erasing import find_steps
 from memoryreview.episodes.finding import get_episode, ids_for
-from memoryreview.erasure import lessons, remarks
-from memoryreview.erasure.plan import SUBJECT, Plan
-from memoryreview.erasure.traces import Traces
+from memoryreview.erasure import lessons, mentions, remarks
+from memoryreview.erasure.plan import Plan
+from memoryreview.erasure.traces import Traces, words
 from memoryreview.errors import Forbidden
+from memoryreview.importers import uploads
 from memoryreview.importers.live.staged import find_staged
 from memoryreview.inputs.erasures import ErasureIn
+from memoryreview.inputs.fields import LARGEST_NUMBER
 from memoryreview.memories.finding import get_memory
 from memoryreview.models import (
     Case,
     Episode,
     Feedback,
+    Head,
     Memory,
     Note,
     Project,
@@ -22,68 +25,94 @@ from memoryreview.models import (
     Revision,
     Sealed,
     Source,
-    Upload,
     Version,
 )
-from memoryreview.models.content import PROSE
 from memoryreview.models.queries import among, in_batches
+from memoryreview.proposals.finding import get_proposal
 from memoryreview.replay.erasing import find_copies
+from memoryreview.vocabulary import Op
 
 
 def plan_erasure(data: ErasureIn, *, actor: Actor) -> Plan:
     actor.require(ADMINS)
-    plan, traces = _named(data, actor), Traces(data.subject)
+    plan, project = _named(data, actor), actor.project
     if actor.families is not None:
         raise Forbidden(
             "An erasure follows its copies into any family, so its token cannot be limited to some."
         )
-    follow_words(plan, traces, actor.project)
-    _follow_to_cases(plan, traces, actor.project)
-    _follow_to_notes(plan, traces, data, actor.project)
-    add_copies(plan, actor.project)
-    plan.staged = find_staged(actor.project, data.subject, plan.rows[Episode])
-    plan.uploads = set(Upload.objects.filter(project=actor.project).values_list("pk", flat=True))
-    return plan
-
-
-def follow_words(plan: Plan, traces: Traces, project: Project) -> None:
-    """From the rows that are in the plan to the memories, proposals and remarks that hold their words."""
-    _collect_traces(plan, traces)
-    lessons.follow(plan, traces, project)
-    _follow_to_stand_ins(plan)
+    traces = _traces(plan, data, project)
+    mentioned = mentions.find(traces, project)
+    _take_twins(plan, data)
+    lessons.follow(plan, traces, mentions.lessons_with(mentioned))
+    follow_to_stand_ins(plan)
     remarks.follow(plan, traces, project)
+    _follow_to_cases(plan, project)
+    _follow_to_notes(plan, traces, data, project)
+    add_copies(plan, project)
+    plan.staged = find_staged(project, data.subject, plan.rows[Episode])
+    plan.uploads = _uploads(plan, data, project)
+    mentions.note(plan, traces, mentioned)
+    return plan
 
 
 def _named(data: ErasureIn, actor: Actor) -> Plan:
     plan = Plan()
-    if data.episode or data.memory:
-        ids = ids_for([data.episode or ""], actor=actor)
-        row = (
-            get_memory(data.memory, actor=actor)
-            if data.memory
-            else get_episode(ids.get(data.episode or "", data.episode or ""), actor=actor)
-        )
-        plan.target = row.pk
-        # A proposal that was approved, undone and approved again has made the same memory twice.
-        makers = Version.objects.filter(memory=row.pk, number=1).values("decision__proposal")
-        plan.take([row, *Memory.objects.filter(versions__number=1, versions__decision__proposal__in=makers)])
-    else:
+    if data.subject:
         for model in (Episode, Memory, Proposal, Case):
             plan.take(model.objects.filter(project=actor.project, subject=data.subject).only("erased_seq"))
+        return plan
+    row: Episode | Memory | Proposal
+    if data.episode:
+        row = get_episode(ids_for([data.episode], actor=actor).get(data.episode, data.episode), actor=actor)
+    else:
+        row = (get_memory if data.memory else get_proposal)(data.name, actor=actor)
+    plan.target = row.pk
+    # A proposal that was approved, undone and approved again has made the same memory twice.
+    makers = Version.objects.filter(memory=row.pk, number=1).values("decision__proposal")
+    plan.take([row, *Memory.objects.filter(versions__number=1, versions__decision__proposal__in=makers)])
     return plan
 
 
-def _collect_traces(plan: Plan, traces: Traces) -> None:
+def _traces(plan: Plan, data: ErasureIn, project: Project) -> Traces:
+    traces = Traces()
+    first = Head.objects.get(project=project).seq + 1
     for episodes in in_batches(Episode.objects.all(), "pk", plan.rows[Episode]):
-        for text, held in episodes.values_list("search_text", "held").iterator(20):
-            traces.add(text)
-            plan.held += held
-    for version in among(Version.objects.all(), "memory", plan.rows[Memory]):
-        traces.add(version.text, verbatim=plan.target != SUBJECT)
-        traces.add("\n".join(getattr(version, name) or "" for name in PROSE))
+        for text, seq, held in episodes.values_list("search_text", "seq", "held").iterator(20):
+            traces.add(text, seq)
+            plan.held, first = plan.held + held, min(first, seq)
+    for worded in _named_wordings(plan):
+        rest = "\n".join(getattr(worded, name) or "" for name in worded.private if name != "text")
+        traces.add(worded.text, worded.seq)
+        if data.subject:
+            # Their lessons often have the same stock condition as everyone's.
+            traces.add_identifiers(rest, worded.seq)
+        else:
+            traces.add(rest, worded.seq, common=True)
+            traces.add_whole(worded.text, worded.seq)
+        first = min(first, worded.seq)
+    if data.subject:
+        traces.add_name(data.subject, first)
+    return traces
 
 
-def _follow_to_stand_ins(plan: Plan) -> None:
+def _named_wordings(plan: Plan) -> list[Version | Revision]:
+    return [
+        *among(Version.objects.all(), "memory", plan.rows[Memory]),
+        *among(Revision.objects.all(), "proposal", plan.rows[Proposal]),
+    ]
+
+
+def _take_twins(plan: Plan, data: ErasureIn) -> None:
+    """A proposal to add a memory's very text is a copy of it, unless it has become a memory of its own."""
+    for memory in Memory.objects.filter(pk=data.memory, erased_seq=None):
+        texts = set(map(words, memory.versions.exclude(text=None).values_list("text", flat=True)))
+        beside = memory.family.proposals.filter(op=Op.ADD, subject=memory.subject, memory=None)
+        plan.take(
+            each for each in beside.select_related("current").iterator() if words(each.current.text) in texts
+        )
+
+
+def follow_to_stand_ins(plan: Plan) -> None:
     """A claim or a part of a file holds only its proposal's words, so it goes when all that cites it does."""
     owners: dict[str, type[Sealed]] = {"revision": Revision, "version": Version, "suggested_for": Proposal}
     stand_ins = Source.objects.filter(episode__origin__isnull=False)
@@ -97,34 +126,44 @@ def _follow_to_stand_ins(plan: Plan) -> None:
     plan.take(among(Episode.objects.only("erased_seq"), "pk", cited))
 
 
-def _follow_to_cases(plan: Plan, traces: Traces, project: Project) -> None:
+def _follow_to_cases(plan: Plan, project: Project) -> None:
     cases = Case.objects.filter(project=project, erased_seq=None).defer("messages")
     # The target too: it may have been pruned already, and pruning leaves its case.
     plan.take(among(cases, "episode", {plan.target, *plan.rows[Episode]}))
-    # One that was written by hand from the same task has no link to its episode.
-    tasks = {
-        each.task_digest for each in among(Episode.objects.only("task_digest"), "pk", plan.rows[Episode])
-    }
-    plan.take(case for case in among(cases, "task_digest", tasks) if traces.in_lesson([case.task], set()))
-    if traces.telling_name:
-        plan.take(case for case in cases.iterator() if traces.names_subject(case.task))
+    # One that was copied from an episode by hand has no link to it, but has a task that only it had.
+    gone = list(among(Episode.objects.only("task_digest", "seq", "subject"), "pk", plan.rows[Episode]))
+    for case in among(cases.filter(episode=None), "task_digest", {each.task_digest for each in gone}):
+        same = Episode.objects.filter(family__project=project, task_digest=case.task_digest, seq__lt=case.seq)
+        origins = set(same.values_list("pk", flat=True))
+        if (
+            origins
+            and origins <= plan.rows[Episode]
+            and case.subject in {None, *(each.subject for each in gone)}
+        ):
+            plan.take([case])
+    # Each edit of a case is a row of its own.
+    edited = {case.public_id for case in among(cases, "pk", plan.rows[Case])}
+    plan.take([*among(cases, "pk", edited), *among(cases, "original", edited)])
 
 
 def _follow_to_notes(plan: Plan, traces: Traces, data: ErasureIn, project: Project) -> None:
-    """The subject's, those of an erased episode's session, and any that repeat what goes."""
+    """The subject's, those of an erased episode's session, and copies of a lesson that is erased by name."""
     episodes = among(Episode.objects.only("session", "subject"), "pk", plan.rows[Episode])
     sessions = {(episode.session, episode.subject) for episode in episodes}
+    copied = set() if data.subject else {words(each.text) for each in _named_wordings(plan)}
     for note in Note.objects.filter(token__project=project).iterator():
         own = (data.subject and note.subject == data.subject) or (note.session, note.subject) in sessions
-        words = "\n".join(filter(None, [note.text, note.applies_when, note.path]))
-        # Another subject's note may well share a product's code or a date by chance.
-        alike = (
-            traces.names_subject(words) or traces.repeats(words)
-            if note.subject
-            else traces.in_lesson([words], set())
-        )
-        if own or alike:
+        # An agent can leave the subject out of a note that it takes while talking to them.
+        beside = note.subject is None and any(note.session == session for session, _ in sessions)
+        if own or words(note.text) in copied or (beside and traces.found_in(note.text, LARGEST_NUMBER)):
             plan.notes.add(note.pk)
+
+
+def _uploads(plan: Plan, data: ErasureIn, project: Project) -> set[str]:
+    episodes = among(Episode.objects.only("task"), "pk", plan.rows[Episode])
+    wordings = [*among(Revision.objects.only("text"), "pk", plan.rows[Revision]), *_named_wordings(plan)]
+    texts = [*(each.task for each in episodes if not data.subject), *(each.text for each in wordings)]
+    return uploads.holding(project, data.subject, texts, unread_too=not plan.empty)
 
 
 def add_copies(plan: Plan, project: Project) -> None:

@@ -8,11 +8,13 @@ from django.utils import timezone
 from memoryreview.access import Actor
 from memoryreview.audit.log import write
 from memoryreview.audit.tombstones import bury
+from memoryreview.erasure import lessons, remarks
 from memoryreview.erasure.erasing import purge
 from memoryreview.erasure.plan import Plan
-from memoryreview.erasure.planning import add_copies, follow_words
+from memoryreview.erasure.planning import add_copies, follow_to_stand_ins
 from memoryreview.erasure.traces import Traces
-from memoryreview.models import Episode, Family, Source
+from memoryreview.models import Episode, Family, Project, Proposal, Source
+from memoryreview.models.queries import among
 from memoryreview.vocabulary import State
 
 _AT_A_TIME = 500
@@ -38,8 +40,22 @@ def prune(family: Family) -> int:
         plan.take(prunable(log.family(family.name)).only("erased_seq").order_by("seq")[:_AT_A_TIME])
         if plan.empty:
             return 0
-        # Now, as a later erasure could no longer tell whose words a turned-down proposal holds.
-        follow_words(plan, Traces(None), family.project)
+        _follow_to_proposals(plan, family.project)
         add_copies(plan, family.project)
         purge(plan, bury(log, "data.pruned", family.pk, plan.rows, family, episodes=len(plan.rows[Episode])))
     return len(plan.rows[Episode])
+
+
+def _follow_to_proposals(plan: Plan, project: Project) -> None:
+    """Now, as a later erasure could no longer tell whose words a rejected proposal holds."""
+    citing = list(among(Source.objects.select_related("revision"), "episode", plan.rows[Episode]))
+    traces = Traces()
+    for episode in among(
+        Episode.objects.only("search_text", "seq"), "pk", {each.episode_id for each in citing}
+    ):
+        traces.add(episode.search_text, episode.seq)
+    ids = {each.revision.proposal_id if each.revision else each.suggested_for_id for each in citing}
+    for proposal in among(Proposal.objects.select_related("current"), "pk", ids):
+        lessons.follow_proposal(plan, traces, proposal)
+    follow_to_stand_ins(plan)
+    remarks.follow(plan, traces, project)

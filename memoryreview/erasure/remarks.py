@@ -3,7 +3,7 @@
 from collections.abc import Set
 
 from memoryreview.checks.findings import Stored
-from memoryreview.erasure.lessons import remaining
+from memoryreview.erasure.lessons import unexplained
 from memoryreview.erasure.plan import Plan
 from memoryreview.erasure.traces import Traces
 from memoryreview.models import Comment, Decision, Memory, Project, Proposal, ShownFindings
@@ -24,9 +24,6 @@ def follow(plan: Plan, traces: Traces, project: Project) -> None:
         _take_retelling(plan, traces, proposal, remarks)
     for memory in plan.memories.values():
         _take_retelling(plan, traces, memory, list(reasons.filter(versions__memory=memory)))
-    if traces.telling_name:
-        plan.take(each for each in comments.iterator() if traces.names_subject(each.text))
-        plan.take(each for each in reasons.iterator() if traces.names_subject(each.reason))
     _follow_findings(plan, project)
 
 
@@ -37,8 +34,14 @@ def _take_retelling(
         return None
     if plan.takes(about) or plan.takes(about.current):
         return plan.take(remarks)
-    left = remaining(plan, about.current.sources.all())
-    return plan.take(each for each in remarks if traces.in_remark(getattr(each, each.private[0]), left))
+    sources = about.current.sources.all()
+    return plan.take(
+        each
+        for each in remarks
+        if unexplained(
+            plan, traces.retold_in(getattr(each, each.private[0]), each.seq), sources, [about.current]
+        )
+    )
 
 
 def _follow_findings(plan: Plan, project: Project) -> None:

@@ -1,86 +1,123 @@
-"""Recognises erased words in text that would otherwise stay."""
+"""Recognises erased words in other text: a sentence, a long run of words, an identifier or a name."""
 
 import re
-from collections.abc import Iterable, Set
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
-from memoryreview.models import Episode
-from memoryreview.text.terms import fold
+import regex
 
-_TOKEN = re.compile(r"[a-z0-9]+(?:[_@.+-]+[a-z0-9]+)*")
+from memoryreview.text.terms import UNSPACED, fold
+
+_WORD = regex.compile(rf"[{UNSPACED}]|[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]+", regex.V1)
+_UNSPACED = regex.compile(rf"[{UNSPACED}]")
+_ASCII_WORD = re.compile("[a-z0-9]+")
+_SENTENCE_END = re.compile(r"[\n!?;。]|\.(?![a-z0-9])")
+_CLAUSE_END = re.compile(r"""[,:"“”()\[\]{}—、]""")
+_COMPOUND = re.compile(r"[a-z0-9]+(?:[_@.+-]+[a-z0-9]+)*")
 # An order number, an address, a key or a made-up word: what two texts do not share by chance.
 _IDENTIFIER = re.compile(r"(?=.*\d).{5,}|.*@.*|[a-z_]{16,}")
-_WORD = re.compile(r"[a-z]{5,}")
-_OTHER_SCRIPT = re.compile(r"(?=([^\W\x00-\x7f]{2}))")
-_SENTENCE = re.compile(r"[^\n.!?;。]+")
-_SHORTEST_SENTENCE_BYTES = 12
+_LONG_WORD = re.compile(r"[a-z]{5,}")
+_CHARACTER_PAIR = re.compile(r"(?=([^\W\x00-\x7f]{2}))")
+# In words: the shortest whole sentence, whole clause and part of a sentence that count as repeated.
+_SENTENCE, _CLAUSE, _RUN = 3, 4, 8
+
+Phrase = tuple[str, ...]
 
 
 class Traces:
-    """A trace counts only if none of the text's remaining source episodes has it too."""
+    """Each trace keeps the number of the event that brought it. What is older cannot have come from it."""
 
-    def __init__(self, subject: str | None) -> None:
-        name = fold(subject or "")
+    def __init__(self) -> None:
+        self._name: Phrase = ()
+        self._since: dict[Phrase, int] = {}
+        self._lengths: defaultdict[str, set[int]] = defaultdict(set)
+        # Those that unrelated texts often share, such as a date, a product's code or a stock condition.
+        self._common: set[Phrase] = set()
+        self._long_words: dict[str, int] = {}
+
+    def add(self, text: str | None, seq: int, *, common: bool = False) -> None:
+        folded = fold(text or "")
+        phrases = set(_phrases(folded))
+        for phrase in phrases:
+            self._add(phrase, seq)
+        self._common |= phrases if common else set()
+        self.add_identifiers(folded, seq)
+        for word in _long_words(folded):
+            self._long_words[word] = min(seq, self._long_words.get(word, seq))
+
+    def add_identifiers(self, text: str, seq: int) -> None:
+        for identifier in map(words, filter(_IDENTIFIER.fullmatch, set(_COMPOUND.findall(fold(text))))):
+            self._add(identifier, seq)
+            self._common.add(identifier)
+
+    def add_whole(self, text: str | None, seq: int) -> None:
+        """A lesson that is erased by name is a trace however short it is."""
+        if phrase := words(text):
+            self._add(phrase, seq)
+
+    def add_name(self, subject: str, seq: int) -> None:
+        name = fold(subject)
         # A short number, or a letter or two, would be found in texts about anything.
-        self.name = name if len(name.encode()) >= (5 if name.isdigit() else 3) else None
-        self._marks: set[str] = set()
-        self._sentences: set[str] = set()
-        self._words: set[str] = set()
+        if len(name.encode()) >= (5 if name.isdigit() else 3):
+            self.add_whole(name, seq)
+            self._common.add(words(name))
+        if len(name) > 4 and not name.isalpha():
+            self._name = words(name)
 
-    @property
-    def telling_name(self) -> str | None:
-        """The subject's name, if it cannot be an ordinary word, and so is worth looking for everywhere."""
-        name = self.name or ""
-        return name if len(name) > 4 and not name.isalpha() else None
+    def _add(self, phrase: Phrase, seq: int) -> None:
+        self._since[phrase] = min(seq, self._since.get(phrase, seq))
+        self._lengths[phrase[0]].add(len(phrase))
 
-    def add(self, text: str | None, *, verbatim: bool = False) -> None:
-        """With `verbatim`, a repeated sentence is a trace too, as when a merge carries a memory on."""
-        folded = fold(text or "")
-        self._marks |= set(filter(_IDENTIFIER.fullmatch, _TOKEN.findall(folded)))
-        self._words |= _words(folded)
-        if verbatim:
-            self._sentences |= _sentences(folded)
+    def found_in(self, text: str | None, seq: int) -> set[Phrase]:
+        """The traces in a text that was written at the event `seq`."""
+        said = words(text)
+        candidates = (
+            said[start : start + length]
+            for start, word in enumerate(said)
+            for length in self._lengths.get(word, ())
+        )
+        return {phrase for phrase in candidates if self._since.get(phrase, seq + 1) <= seq}
 
-    def names_subject(self, text: str | None) -> bool:
-        return self.telling_name is not None and _holds(fold(text or ""), self.telling_name)
+    def retold_in(self, text: str | None, seq: int) -> set[Phrase]:
+        """Also single long words, as a comment or a reason can retell an episode in its own way."""
+        shared = (
+            word for word in _long_words(fold(text or "")) if self._long_words.get(word, seq + 1) <= seq
+        )
+        return self.found_in(text, seq) | set(map(words, shared))
 
-    def repeats(self, text: str | None) -> bool:
-        return not self._sentences.isdisjoint(_sentences(fold(text or "")))
-
-    def in_lesson(self, texts: Iterable[str | None], remaining: Set[str]) -> bool:
-        """Strict, as erasing a shared memory by mistake would cost everyone."""
-        folded = fold("\n".join(filter(None, texts)))
-        return self.repeats(folded) or _unvouched(self._strict(folded), remaining)
-
-    def in_remark(self, text: str | None, remaining: Set[str]) -> bool:
-        """Loose, as a comment or a reason can retell an episode in its own way."""
-        folded = fold(text or "")
-        return _unvouched(self._strict(folded) | self._words & _words(folded), remaining)
-
-    def _strict(self, folded: str) -> set[str]:
-        found = self._marks.intersection(_TOKEN.findall(folded))
-        if self.name and _holds(folded, self.name):
-            found.add(self.name)
-        return found
+    def mentioned_in(self, text: str | None, seq: int) -> bool:
+        """Whether it holds a name that cannot be an ordinary word, or a trace that is not common."""
+        named = bool(self._name) and not without({self._name}, [text])
+        return named or bool(self.found_in(text, seq) - self._common)
 
 
-def _words(folded: str) -> set[str]:
-    return {*_WORD.findall(folded), *_OTHER_SCRIPT.findall(folded)}
+def words(text: str | None) -> Phrase:
+    folded = fold(text or "")
+    return tuple((_ASCII_WORD if folded.isascii() else _WORD).findall(folded))
 
 
-def _sentences(folded: str) -> set[str]:
-    sentences = (" ".join(sentence.split()) for sentence in _SENTENCE.findall(folded))
-    return {sentence for sentence in sentences if len(sentence.encode()) >= _SHORTEST_SENTENCE_BYTES}
-
-
-def _holds(folded: str, trace: str) -> bool:
-    """ "cust-4" is not in "cust-42"."""
-    return trace in folded and bool(re.search(rf"(?<![a-z0-9]){re.escape(trace)}(?![a-z0-9])", folded))
-
-
-def _unvouched(traces: set[str], remaining: Set[str]) -> bool:
-    """A stand-in only repeats its proposal, so it vouches for nothing."""
-    texts = Episode.objects.filter(pk__in=remaining, origin=None).values_list("search_text", flat=True)
-    for text in texts.iterator(20) if traces else ():
-        if not (traces := {trace for trace in traces if not _holds(text or "", trace)}):
+def without(traces: set[Phrase], texts: Iterable[str | None]) -> set[Phrase]:
+    """Those of the traces that none of the texts holds."""
+    for text in texts if traces else ():
+        spelt = f" {' '.join(words(text))} "
+        if not (traces := {trace for trace in traces if f" {' '.join(trace)} " not in spelt}):
             break
-    return bool(traces)
+    return traces
+
+
+def _phrases(folded: str) -> Iterator[Phrase]:
+    for sentence in set(_SENTENCE_END.split(folded)):
+        said = words(sentence)
+        yield from (said[start : start + _RUN] for start in range(len(said) - _RUN + 1))
+        if _is_short(said, _SENTENCE):
+            yield said
+        yield from (part for part in map(words, _CLAUSE_END.split(sentence)) if _is_short(part, _CLAUSE))
+
+
+def _is_short(phrase: Phrase, least: int) -> bool:
+    """Too short to hold a run, and long enough to count. A Chinese character is less than a word."""
+    return len(phrase) < _RUN and sum(0.75 if _UNSPACED.match(word) else 1 for word in phrase) >= least
+
+
+def _long_words(folded: str) -> set[str]:
+    return {*_LONG_WORD.findall(folded), *_CHARACTER_PAIR.findall(folded)}

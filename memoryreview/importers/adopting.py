@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from django.db.models import Count, Q, QuerySet
 
 from memoryreview.access import PEOPLE, REVIEWERS, Actor
+from memoryreview.checks.findings import conflicting_memories
 from memoryreview.errors import Conflict, NotFound, Refusal
 from memoryreview.inputs.decisions import AdoptionIn, ProposalDecisionIn
 from memoryreview.models import Decision, ImportedStore, Proposal
@@ -70,7 +71,8 @@ def _decision(proposal: Proposal, data: AdoptionIn) -> ProposalDecisionIn:
         raise Conflict("It arrived or changed after you looked.")
     if data.leave_warned and any(finding["severity"] != Severity.INFO for finding in proposal.findings or ()):
         raise Conflict("It has a warning.")
-    fields = {"action": Action.APPROVE, "revision": revision.number, "reason": data.reason}
+    fields: dict[str, object] = {"action": Action.APPROVE, "revision": revision.number, "reason": data.reason}
+    fields["conflicts"] = conflicting_memories(proposal.findings)
     if proposal.op == Op.RETIRE:
         return ProposalDecisionIn.read(fields)
     edits = {

@@ -1,30 +1,16 @@
 """Opens text files as people really save them."""
 
-import codecs
-import io
 import re
 from collections.abc import Iterator
+from functools import partial
 from json import JSONDecodeError
+from pathlib import Path
 from typing import IO, Any
 
 from memoryreview import limits
 from memoryreview.errors import Invalid, Refusal, TooLarge
 from memoryreview.text.cleaning import parse_json
 
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_PACKED = {
-    b"\x1f\x8b": "gzip",
-    b"PK\x03\x04": "zip",
-    b"\x28\xb5\x2f\xfd": "zstd",
-    b"\xfd7zX": "xz",
-    b"BZh9": "bzip2",
-}
 # What people leave in a JSON file, and the parser's own message would not name.
 _HINTS = (
     (re.compile(r"\A\s*(?:#|//|/\*)"), "JSON has no comments: delete this line."),
@@ -35,39 +21,45 @@ _HINTS = (
 )
 _STRING_OR_STRUCTURE = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"|[{}\[\]]')
 _UNDECODED = re.compile("[\udc80-\udcff]")
-# Other code pages, read as the Western one: whole words of accents, or signs inside a word.
-_GARBLED = re.compile(
-    r"\ufffd|[À-ÿ]{4}|[^\x00-\x7f]{6}|(?<![A-Za-z])[À-ÖØ-öø-ÿ]{3}(?![A-Za-z])|[a-z][ŽŠŒŸƒˆ‡‚„]"
-    r"|[A-Za-z][¹³¿¥£¯¾¼ˆ˜][a-z]|[ƒ‚][A-Za-z\x80-\xff]|[¡-¿][À-ÿ][¡-ÿ]{2}"
-)
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+_SAMPLE_BYTES = 128 * limits.KB
 _LONGEST_RECORD = limits.REQUEST_BYTES
 
 
-def decoded(file: IO[bytes]) -> IO[str]:
-    """Bytes that are not UTF-8 come through as lone surrogates, so that their line can be named."""
-    buffered = io.BufferedReader(file)  # type: ignore[type-var]
-    start = buffered.peek(4)[:4]
-    if packing := next((name for mark, name in _PACKED.items() if start.startswith(mark)), None):
-        raise Invalid(f"This is a {packing} file, not text. Unpack it first.")
-    encoding = next((name for mark, name in _MARKS if start.startswith(mark)), None)
-    if encoding is None and 0 in start[:2] and len(start) > 1:
-        encoding = "utf-16-le" if start[0] else "utf-16-be"
-    return io.TextIOWrapper(buffered, encoding or "utf-8-sig", "replace" if encoding else "surrogateescape")
+def encoding_of(path: Path) -> str:
+    with path.open("rb") as file:
+        # The first part that could tell: plain ASCII is the same in every encoding but UTF-16 and UTF-32.
+        parts = iter(partial(file.read, _SAMPLE_BYTES), b"")
+        sample = next((part for part in parts if not part.isascii() or 0 in part[:4]), b"")
+    odd = _NOT_ASCII.findall(sample.decode(errors="replace"))
+    if 0 not in sample[:4] and 3 * odd.count("\ufffd") <= len(odd):
+        # It is UTF-8. chardet would take one damaged byte for a code page, and garble every other letter.
+        return "utf-8"
+    # Slow to load, and most files never need it.
+    import chardet
+
+    found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)
+    if found["encoding"] is None:
+        raise Invalid(f"This is not text. It looks like {found['mime_type']}.")
+    return found["encoding"]
 
 
-def repaired(text: str, first_line: int = 1) -> str:
-    """Reads what `decoded` could not as Windows-1252, in which Excel and Notepad save Western languages.
+def known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError) as error:
+        raise Invalid(
+            f"There is no encoding named {name!r}. Try utf-8 or cp1252.", field="encoding"
+        ) from error
+    return name
 
-    Nothing in a file tells the other code pages from each other, so text that looks like one is refused.
-    """
-    if text.isascii() or not (undecoded := _UNDECODED.search(text)):
-        return text
-    western = text.encode(errors="surrogateescape").decode("cp1252", errors="replace")
-    partly_utf8 = len(western) != len(text)
-    if fault := undecoded if partly_utf8 else _GARBLED.search(western):
+
+def require_decoded(text: str, first_line: int = 1) -> str:
+    """A byte that does not fit the file's encoding comes through as a lone surrogate."""
+    if not text.isascii() and (fault := _UNDECODED.search(text)):
         line = first_line + text.count("\n", 0, fault.start())
-        raise Invalid(f"Line {line} is neither UTF-8 nor Windows-1252 text. Save the file as UTF-8.")
-    return western
+        raise Invalid(f"Line {line} is in another encoding than the rest. Save the file as UTF-8.")
+    return text
 
 
 def json_values(text: IO[str]) -> Iterator[tuple[int, Any]]:
@@ -81,7 +73,7 @@ def json_values(text: IO[str]) -> Iterator[tuple[int, Any]]:
             yield from _spread_values(number, line, lines)
             return
         if line.strip():
-            yield number, parsed(line)
+            yield number, parsed(line, number)
 
 
 def numbered_lines(text: IO[str]) -> Iterator[tuple[int, str]]:
@@ -96,10 +88,8 @@ def parsed(source: str, first_line: int = 1, longest: int = _LONGEST_RECORD) -> 
     """The value, or a Refusal."""
     if len(source) > longest:
         return TooLarge(f"This record is larger than {longest // limits.MB} MB.")
-    if not source.isascii() and _UNDECODED.search(source):
-        return Invalid("This is not UTF-8 text. Save the file as UTF-8.")
     try:
-        return parse_json(source.rstrip())
+        return parse_json(require_decoded(source, first_line).rstrip())
     except Refusal as refusal:
         error = refusal.__cause__
         return _malformed(error, first_line) if isinstance(error, JSONDecodeError) else refusal

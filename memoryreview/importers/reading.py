@@ -37,8 +37,9 @@ class Reading:
         """Of a path that was named, so a file that cannot be read is an error."""
         name, before = clean(name or str(path)), len(self.read)
         try:
-            source = self._unpacked(Source(self._seekable(path), name))
+            source = self._unpacked(Source(self._seekable(path), name, self.options.encoding))
             if not source.path.is_dir():
+                source.detect_encoding()
                 yield from self._read(source, self.format or _recognise(source) or _last_resort(source))
                 return
             yield from self._walk(source)
@@ -62,7 +63,11 @@ class Reading:
             return source
         if source.path.suffix.lower() in (".xlsx", ".ods", ".numbers"):
             raise Invalid("This is a spreadsheet's own file. Save the sheet as CSV.")
-        return Source(archives.unpack(source.path, self._new_folder(), self.allowance), source.name)
+        return Source(
+            archives.unpack(source.path, self._new_folder(), self.allowance),
+            source.name,
+            self.options.encoding,
+        )
 
     def _new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch))
@@ -73,7 +78,7 @@ class Reading:
             yield from self._read(folder, found)
             return
         for path in sorted(folder.path.iterdir()):
-            source = Source(path, f"{folder.name.rstrip('/')}/{clean(path.name)}")
+            source = Source(path, f"{folder.name.rstrip('/')}/{clean(path.name)}", self.options.encoding)
             if why := _not_to_open(path):
                 yield self._pass_over(source, why)
             elif path.is_dir():
@@ -101,7 +106,8 @@ class Reading:
         return Record(source.name, LeftOut(f"files that are {why}"))
 
     def _read(self, source: Source, found: Format) -> Iterator[Record]:
-        self.read.append((source.name, found.title))
+        unusual = source.encoding and not source.encoding.lower().startswith("utf")
+        self.read.append((source.name, f"{found.title}, in {source.encoding}" if unusual else found.title))
         source.watch, empty = self.watch(source), True
         try:
             for record in found.read(source, self.options):

@@ -1,5 +1,6 @@
 """A file or folder to import, and the choices that go with it."""
 
+import io
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -12,7 +13,7 @@ from typing import IO, Any
 
 from memoryreview import limits
 from memoryreview.errors import Invalid, Refusal, TooLarge
-from memoryreview.importers.files import decoded, json_values, parsed
+from memoryreview.importers.files import encoding_of, json_values, parsed
 from memoryreview.importers.records import Record
 from memoryreview.inputs.episodes import EpisodeIn
 from memoryreview.text.cleaning import cleaned
@@ -30,14 +31,28 @@ class Source:
     path: Path
     # As messages name it: the path that was given, or "traces.zip/a.json".
     name: str
+    # The user's choice. Without one it is detected.
+    encoding: str | None = None
     # Wraps the open file, to show progress. Recognising a format reads it unwrapped.
     watch: Callable[[IO[bytes]], IO[bytes]] = lambda file: file
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
-        """Whatever its encoding and line ends. See `files.decoded` for bytes that are not UTF-8."""
+        """Whatever its encoding and line ends. Pass what is read through `files.require_decoded`."""
+        encoding = self.detect_encoding()
         with self.path.open("rb") as file:
-            yield decoded(self.watch(file))
+            try:
+                yield io.TextIOWrapper(self.watch(file), encoding, "surrogateescape")
+            except UnicodeError as error:
+                raise Invalid(f"This is not whole {encoding} text. Save the file as UTF-8.") from error
+
+    def detect_encoding(self) -> str:
+        self.encoding = self.encoding or encoding_of(self.path)
+        return self.encoding
+
+    def unwatched(self) -> "Source":
+        """For a reading of its own, which shows no progress."""
+        return Source(self.path, self.name, self.detect_encoding())
 
     def whole_text(self) -> str:
         with self.text() as text:
@@ -78,14 +93,14 @@ class Source:
     @cached_property
     def head(self) -> str:
         """The start of the text, for recognising it. Empty for a folder, or what is not text."""
-        with suppress(Refusal, IsADirectoryError), self.path.open("rb") as file:
-            return decoded(file).read(_HEAD_CHARACTERS)
+        with suppress(Refusal, IsADirectoryError), self.unwatched().text() as text:
+            return text.read(_HEAD_CHARACTERS)
         return ""
 
     @cached_property
     def sample(self) -> list[dict[str, Any]]:
         """The first few of `objects`, for recognising it. Empty if it is not JSON."""
-        first = islice(Source(self.path, self.name).objects(), _SAMPLED) if self.looks_like_json else ()
+        first = islice(self.unwatched().objects(), _SAMPLED) if self.looks_like_json else ()
         return [value for _, value in first if isinstance(value, dict)]
 
     @property
@@ -106,6 +121,7 @@ class Options:
     columns: Mapping[str, str] = field(default_factory=dict)
     # For tables: whether 01/02/2024 is "dmy" or "mdy", where the file does not show it.
     date_order: str | None = None
+    encoding: str | None = None
     # For a memory store that names no subject.
     subject: str | None = None
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict, replace
 from datetime import timedelta
@@ -21,6 +21,7 @@ from memoryreview.errors import Conflict, Invalid, NotFound, Refusal
 from memoryreview.importers import importing
 from memoryreview.importers.archives import Allowance
 from memoryreview.importers.formats import FORMATS
+from memoryreview.importers.formats.stores import claude_memory
 from memoryreview.importers.reading import Reading
 from memoryreview.importers.records import Record, Store
 from memoryreview.importers.source import Options
@@ -28,9 +29,10 @@ from memoryreview.importers.staging import Stage
 from memoryreview.inputs.episodes import EpisodeIn
 from memoryreview.inputs.proposals import ProposalIn
 from memoryreview.inputs.replays import CaseIn
-from memoryreview.models import Upload, UploadedFile
+from memoryreview.models import Project, Upload, UploadedFile
 from memoryreview.models.fields import new_id
-from memoryreview.text.cleaning import clean
+from memoryreview.text.cleaning import clean, digest, squash
+from memoryreview.text.memory_folder import is_index
 from memoryreview.vocabulary import UNFINISHED, Progress
 
 KEPT = timedelta(hours=24)
@@ -67,8 +69,28 @@ def get_upload(upload_id: str, *, actor: Actor) -> Upload:
     actor.require(REVIEWERS)
     upload = Upload.objects.filter(project=actor.project, user=actor.user_id or 0, pk=upload_id).first()
     if upload is None:
-        raise NotFound("There is no such upload. One is kept for a day, and an erasure deletes it.")
+        raise NotFound("There is no such upload. One is kept for a day, and an erasure can delete it.")
     return upload
+
+
+def holding(
+    project: Project, subject: str | None, texts: Iterable[str | None], *, unread_too: bool
+) -> set[str]:
+    """For an erasure: those with a record about this subject, or with one of these as its task or text."""
+    wanted = _marks(subject, texts)
+    found = set()
+    for upload in Upload.objects.filter(project=project):
+        holds = (upload.report or {}).get("holds")
+        is_read = holds is not None and not upload.report["errors"]
+        is_read &= upload.confirmed or upload.state == Progress.DONE
+        if not wanted.isdisjoint(holds or ()) or (unread_too and not is_read):
+            found.add(upload.pk)
+    return found
+
+
+def _marks(subject: str | None, texts: Iterable[str | None]) -> set[str]:
+    about = [["subject", subject]] if subject else []
+    return {digest(each)[:12] for each in (*about, *map(squash, filter(None, texts)))}
 
 
 def start(upload: Upload, options: dict[str, Any], *, confirmed: bool) -> None:
@@ -122,6 +144,7 @@ class _Job:
         self.row: QuerySet[Upload] = Upload.objects.filter(pk=upload.pk, turn=upload.turn)
         self.samples: list[dict[str, Any]] = []
         self.families: Counter[str] = Counter()
+        self.holds: set[str] = set()
         self.told_at = self.saved = 0.0
 
     def run(self) -> None:
@@ -131,7 +154,11 @@ class _Job:
             reading = Reading(Options(**given), Path(scratch), named, allowance())
             summary = self._import(reading, stage)
         report = asdict(summary) | {"read": reading.read[:50], "passed_over": reading.passed_over[:50]}
-        report |= {"samples": self.samples, "families": self.families.most_common(20)}
+        report |= {
+            "samples": self.samples,
+            "families": self.families.most_common(20),
+            "holds": sorted(self.holds),
+        }
         self.row.update(state=Progress.ERROR if summary.errors else Progress.DONE, report=report, progress=1)
         if self.upload.confirmed and not summary.errors:
             self.upload.files.all().delete()
@@ -161,14 +188,18 @@ class _Job:
 
     def _laid_out(self, scratch: Path) -> list[tuple[Path, str]]:
         """The files of a memory folder are one thing, so they are put back together."""
-        files = list(self.upload.files.order_by("pk"))
-        names = [_safe_name(file.name) for file in files]
-        together = "MEMORY.md" in names and len(set(names)) == len(names)
-        paths = [scratch / ("memory" if together else str(n)) / name for n, name in enumerate(names)]
-        for file, path in zip(files, paths, strict=True):
+        files = [(_safe_name(file.name), file.content) for file in self.upload.files.order_by("pk")]
+        pages = [name for name, _ in files if claude_memory.may_belong(name)]
+        if sum(map(is_index, pages)) > 1 or (any(map(is_index, pages)) and len(set(pages)) < len(pages)):
+            raise Invalid("These files come from several memory folders. Upload one at a time, or zip each.")
+        folder = scratch / "memory" if any(map(is_index, pages)) else None
+        apart = []
+        for number, (name, content) in enumerate(files):
+            path = (folder if folder and name in pages else scratch / str(number)) / name
             path.parent.mkdir(exist_ok=True)
-            path.write_bytes(file.content)
-        return [(scratch / "memory", "memory")] if together else list(zip(paths, names, strict=True))
+            path.write_bytes(content)
+            apart += [(path, name)] if path.parent != folder else []
+        return apart + ([(folder, "memory")] if folder else [])
 
     def _note(self, record: Record) -> None:
         body = record.body
@@ -183,6 +214,9 @@ class _Job:
         else:
             return
         self.families[body.family] += len(shown)
+        for about in body.entries if isinstance(body, Store) else [body]:
+            self.holds |= _marks(about.subject, ())
+        self.holds |= _marks(None, (text for _, text, _ in shown))
         for kind, text, detail in shown[: _SAMPLES - len(self.samples)]:
             self.samples.append(
                 {"kind": kind, "text": text[:300], "detail": (detail or "")[:120], "family": body.family}

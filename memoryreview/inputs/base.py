@@ -54,9 +54,8 @@ def fault(message: str, *, field: str = "", too_large: bool = False) -> Pydantic
 
 def refusal_for(errors: Sequence[Mapping[str, Any]]) -> Refusal:
     (field, message), *others = [_explain(error) for error in errors[:_MOST_FAULTS_TOLD]]
-    message = " ".join([message, *(f"{name}: {text}" for name, text in others)])
     kind = TooLarge if any(error["type"] == "too_large" for error in errors) else Invalid
-    return kind(message, field=field or None)
+    return kind(message, field=field or None, others=others)
 
 
 def _explain(error: Mapping[str, Any]) -> tuple[str, str]:

@@ -62,6 +62,12 @@ class ProposalDecisionIn(DecisionIn):
     revision: Ordinal = Field(description="The revision that you saw.")
     to: Annotated[str, one_of("tentative", "episodes")] | None = None
     edits: ProposalEdits = ProposalEdits()
+    decision: Annotated[str, Field(pattern=r"^[0-9]{1,18}$")] | None = Field(
+        None, description="With `undo`: the id of the decision that you saw. 409 if another has replaced it."
+    )
+    conflicts: Annotated[list[Name], at_most(limits.TARGETS, "memories")] | None = Field(
+        None, description="The memories that you saw it conflict with. 409 if it now conflicts with another."
+    )
     into: TargetIn | None = Field(None, description="With `absorb`: the memory that gains the sources.")
     replaces: TargetIn | None = Field(
         None, description="With `approve`: a memory to retire in the same step."

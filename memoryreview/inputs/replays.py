@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field, model_validator
 from memoryreview import limits
 from memoryreview.inputs.base import Input, fault
 from memoryreview.inputs.episodes import Messages, TaskFamily
-from memoryreview.inputs.fields import AnyText, Flag, Fraction, Name, Text, at_most
+from memoryreview.inputs.fields import AnyText, Flag, Fraction, Name, Ordinal, Text, at_most
 from memoryreview.text.cleaning import canonical, digest
 from memoryreview.text.conversation import first_user_text
 
@@ -40,6 +40,22 @@ class CaseIn(Input):
         if len(canonical(self.model_dump())) > limits.EPISODE_BYTES:
             raise fault(f"The case is larger than {limits.EPISODE_BYTES // limits.MB} MB.", too_large=True)
         return self
+
+
+class CasePatch(Input):
+    """A field that is left out keeps its value. Null clears `key`, `subject` and `expected`."""
+
+    clearable = frozenset({"key", "subject", "expected"})
+
+    revision: Ordinal | None = Field(None, description="The revision that you saw. 409 if it has moved.")
+    key: Name | None = None
+    family: TaskFamily | None = None
+    subject: Name | None = None
+    task: AnyText | None = None
+    messages: Messages = []
+    expected: Any = None
+    tags: Tags | None = None
+    guard: Flag | None = None
 
 
 class CaseBatchIn(Input):
@@ -85,6 +101,7 @@ class Method(BaseModel, frozen=True):
     tolerance: float
     judge: str | None
     rubric: str | None
+    effort: str | None = None
 
 
 class Plan(BaseModel, frozen=True):

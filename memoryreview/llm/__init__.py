@@ -4,4 +4,7 @@ from memoryreview.llm.config import Role
 from memoryreview.llm.model import Model, configured
 from memoryreview.llm.results import ModelError, Reply
 
-__all__ = ["Model", "ModelError", "Reply", "Role", "configured"]
+# The time limit for a background task that calls a model. Each call has a shorter one of its own.
+TASK_SECONDS = 20 * 3600
+
+__all__ = ["TASK_SECONDS", "Model", "ModelError", "Reply", "Role", "configured"]

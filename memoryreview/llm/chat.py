@@ -4,12 +4,20 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
+import regex
+
 from memoryreview.text.budget import estimate_tokens
 from memoryreview.text.cleaning import clean
 from memoryreview.text.conversation import Turn, turns
+from memoryreview.text.terms import UNSPACED
 
 OPENING = "(The conversation begins.)"
 CONTINUE = "(Continue.)"
+# The pieces into which tokenisers split text first. Each takes a token or more.
+_PIECE = regex.compile(
+    rf"[{UNSPACED}]{{1,3}}|[^\s\p{{L}}\p{{N}}]?[\p{{L}}\p{{M}}]+|\p{{N}}{{1,3}}|[^\s\p{{L}}\p{{N}}]+"
+)
+_SMALLEST_CONTEXT = 1000
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,15 @@ class Chat:
 
     def estimated_tokens(self) -> int:
         return estimate_tokens(self.system) + sum(estimate_tokens(each["content"]) for each in self.messages)
+
+    def is_longer_than(self, tokens: int) -> bool:
+        """Whether a server that counted so many cannot have read it all. Some cut a prompt silently."""
+        if tokens < _SMALLEST_CONTEXT:
+            return False
+        text = "\n".join([self.system, *(each["content"] for each in self.messages)])
+        # A count that stops at a power of two has met the context's size. Any other gets some slack.
+        fills_a_context = any((tokens + spare).bit_count() == 1 for spare in (0, 1))
+        return tokens < len(_PIECE.findall(text)) * (1 if fills_a_context else 0.7)
 
 
 def normalise(system: str, messages: list[dict[str, Any]]) -> Chat:

@@ -12,6 +12,8 @@ from memoryreview.llm.results import ModelError
 Role = Literal["solver", "judge", "consolidator", "selector"]
 
 DEFAULT_TIMEOUT = 60.0
+# For a call that has been given room to think.
+THINKING_TIMEOUT = 600.0
 LONGEST_TIMEOUT = 3600.0
 PROVIDER_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 
@@ -25,6 +27,10 @@ class Config:
     url: str
     key: str = field(repr=False)
     timeout: float
+    thinking_timeout: float
+    # The most that a reply may take, thinking included. None lets it grow when a reply is cut off.
+    max_tokens: int | None
+    effort: str | None
     # The variable to mend for each of MODEL, MODEL_URL and so on.
     variables: dict[str, str] = field(compare=False, repr=False)
 
@@ -41,7 +47,18 @@ def read(role: Role) -> Config | None:
     if not _value(own + "MODEL_KEY") and not _is_shared_server(url):
         variables["MODEL_KEY"] = own + "MODEL_KEY"
     key = key_in(variables["MODEL_KEY"], required=url in PROVIDER_URLS.values())
-    return Config(name, provider, url, key, _timeout(variables["MODEL_TIMEOUT"]), variables)
+    timeout = _timeout(variables["MODEL_TIMEOUT"])
+    return Config(
+        name,
+        provider,
+        url,
+        key,
+        timeout or DEFAULT_TIMEOUT,
+        timeout or THINKING_TIMEOUT,
+        _max_tokens(variables["MODEL_MAX_TOKENS"]),
+        _effort(variables["MODEL_EFFORT"]),
+        variables,
+    )
 
 
 def _value(variable: str) -> str:
@@ -49,7 +66,15 @@ def _value(variable: str) -> str:
 
 
 def _variables(prefix: str) -> dict[str, str]:
-    settings = ("MODEL", "MODEL_URL", "MODEL_KEY", "MODEL_PROVIDER", "MODEL_TIMEOUT")
+    settings = (
+        "MODEL",
+        "MODEL_URL",
+        "MODEL_KEY",
+        "MODEL_PROVIDER",
+        "MODEL_TIMEOUT",
+        "MODEL_MAX_TOKENS",
+        "MODEL_EFFORT",
+    )
     variables = {name: (prefix if _value(prefix + name) else _SHARED) + name for name in settings}
     # The shared provider describes the shared server, and says nothing about another.
     if _value(prefix + "MODEL_URL").rstrip("/") not in ("", _value(_SHARED + "MODEL_URL").rstrip("/")):
@@ -88,6 +113,12 @@ def _infer(url: str, name: str) -> str:
 
 def url_in(variable: str) -> str:
     url = _value(variable).rstrip("/")
+    if "api-version=" in url:
+        raise ModelError(
+            f"{variable} cannot hold ?api-version=. For Azure OpenAI, give the deployment's name as the "
+            "model, and https://RESOURCE.openai.azure.com/openai/v1, which needs no version.",
+            permanent=True,
+        )
     if url and not _is_base_url(url):
         raise ModelError(
             f"{variable} must look like http://localhost:11434/v1, with no password or query.", permanent=True
@@ -114,9 +145,24 @@ def key_in(variable: str, *, required: bool = False) -> str:
     return key
 
 
-def _timeout(variable: str) -> float:
+def _max_tokens(variable: str) -> int | None:
+    if not re.fullmatch(r"([1-9][0-9]{0,6})?", given := _value(variable)):
+        raise ModelError(f"{variable} must be a whole number of tokens, such as 16000.", permanent=True)
+    return int(given) if given else None
+
+
+def _effort(variable: str) -> str | None:
+    # Each provider has its own words, and adds more.
+    if not re.fullmatch(r"[a-z]{0,12}", given := _value(variable).lower()):
+        raise ModelError(f"{variable} must be one word, such as low, medium or high.", permanent=True)
+    return given or None
+
+
+def _timeout(variable: str) -> float | None:
+    if not _value(variable):
+        return None
     try:
-        seconds = float(_value(variable) or DEFAULT_TIMEOUT)
+        seconds = float(_value(variable))
     except ValueError:
         seconds = math.nan
     if not 0 < seconds <= LONGEST_TIMEOUT:

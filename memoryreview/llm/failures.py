@@ -18,6 +18,8 @@ _NO_CREDIT = (
 )
 _TOO_LONG = r"context.(length|window|size|limit)|prompt is too long|maximum context|input is too long"
 _NO_MODEL = r"model_not_found|(invalid|unknown|no such) model|not a valid model|model.{0,80}not (found|exist)"
+_FILTERED = r"content_filter|content_policy|responsibleaipolicy|content management policy"
+_BAD_CAP = r"max_(completion_|output_|new_)?tokens"
 _BAD_KEY = r"invalid_api_key|api key not valid|(invalid|incorrect) api key"
 
 
@@ -33,7 +35,7 @@ class Rejected(Exception):
         return re.search(pattern, self._words) is not None
 
     def refused_parameters(self) -> set[str]:
-        if self.status not in (400, 422) or self.says(_TOO_LONG):
+        if self.status not in (400, 422) or self.says(f"{_TOO_LONG}|{_FILTERED}|effort"):
             return set()
         return {parameter for parameter, pattern in _REFUSALS.items() if self.says(pattern)}
 
@@ -48,6 +50,8 @@ def explain(rejected: Rejected, config: Config) -> ModelError:
         return _error("The model's server is limiting how fast {MODEL_KEY} may call it. Try later.", config)
     if status in (408, 409) or status >= 500:
         return _error(f"The server at {{MODEL_URL}} is failing or overloaded (HTTP {status}).", config)
+    if rejected.says(_FILTERED):
+        return ModelError("The provider's content filter refused the prompt.", permanent=True, refused=True)
     return _error(_permanent_cause(rejected, config), config, True)
 
 
@@ -61,11 +65,43 @@ def _permanent_cause(rejected: Rejected, config: Config) -> str:
         return "This key may not use this model. Check {MODEL_KEY} and {MODEL}."
     if status == 413 or rejected.says(_TOO_LONG):
         return "The prompt is too long for this model. Shorten it, or name a larger model in {MODEL}."
+    if config.effort and rejected.says("effort"):
+        return "This model does not take that effort. Change or unset {MODEL_EFFORT}."
+    if rejected.says(_BAD_CAP):
+        return (
+            "This model cannot write as many tokens as were asked for. Set {MODEL_MAX_TOKENS} to its limit."
+        )
     if rejected.says(_NO_MODEL) or (status == 404 and rejected.says("model")):
         return "The server has no model of that name. Check {MODEL}."
     if status in (404, 405) or status < 400:
         return f"There is no chat API at that address (HTTP {status}). Check {{MODEL_URL}} and its /v1."
     return f"The model's server refused the request (HTTP {status}). Check {{MODEL}} and {{MODEL_PROVIDER}}."
+
+
+def cut_off(config: Config, cap: int) -> ModelError:
+    return _error(
+        f"The model's answer was cut off at {cap:,} tokens, its thinking included. "
+        "Raise {MODEL_MAX_TOKENS}, or lower {MODEL_EFFORT}.",
+        config,
+        True,
+    )
+
+
+def refused() -> ModelError:
+    return ModelError("The model refused to answer, or its content filter stopped it.", refused=True)
+
+
+def empty() -> ModelError:
+    return ModelError("The model's answer was empty.")
+
+
+def prompt_cut(config: Config, read: int) -> ModelError:
+    return _error(
+        f"The server read only {read:,} tokens of a longer prompt, and dropped the rest. Give the model at "
+        "{MODEL_URL} a larger context. For Ollama, set OLLAMA_CONTEXT_LENGTH.",
+        config,
+        True,
+    )
 
 
 def timed_out(config: Config) -> ModelError:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import httpx2
+
 from memoryreview.llm.chat import Chat
 from memoryreview.llm.config import PROVIDER_URLS, Config
 from memoryreview.llm.deadline import Deadline
@@ -14,6 +16,16 @@ from memoryreview.text.budget import estimate_tokens
 from memoryreview.text.cleaning import clean
 
 RETRIES = 3
+_PROTOCOL_HEADERS = {
+    "host",
+    "accept",
+    "accept-encoding",
+    "content-type",
+    "content-length",
+    "anthropic-version",
+    # The SDKs read this one back themselves.
+    "x-stainless-raw-response",
+}
 
 Body = dict[str, Any]
 
@@ -48,6 +60,8 @@ def _openai_body(config: Config, question: Question, refused: frozenset[str]) ->
     if question.schema is not None and "response_format" not in refused:
         shape = {"name": "answer", "strict": True, "schema": question.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": shape}
+    if config.effort:
+        body["reasoning_effort"] = config.effort
     return body
 
 
@@ -59,6 +73,8 @@ def _anthropic_body(config: Config, question: Question, refused: frozenset[str])
         body["temperature"] = question.temperature
     if question.schema is not None and "output_config" not in refused:
         body["output_config"] = {"format": {"type": "json_schema", "schema": question.schema}}
+    if config.effort:
+        body["output_config"] = body.get("output_config", {}) | {"effort": config.effort}
     return body
 
 
@@ -74,6 +90,7 @@ def _openai_send(config: Config, body: Body, deadline: Deadline) -> bytes:
     import openai
 
     http = openai.DefaultHttpxClient(**deadline.client_options())
+    _send_only(http, {"Authorization": f"Bearer {config.key or 'none'}"}, config)
     with openai.OpenAI(http_client=http, **_client_options(config)) as client:
         return _call(openai, config, lambda: client.chat.completions.with_raw_response.create(**body))
 
@@ -85,8 +102,21 @@ def _anthropic_send(config: Config, body: Body, deadline: Deadline) -> bytes:
     named = {name: value for name, value in body.items() if name != "temperature"}
     named["extra_body"] = {name: value for name, value in body.items() if name == "temperature"}
     http = anthropic.DefaultHttpxClient(**deadline.client_options())
+    _send_only(http, {"X-Api-Key": config.key or "none"}, config)
     with anthropic.Anthropic(http_client=http, **_client_options(config)) as client:
         return _call(anthropic, config, lambda: client.messages.with_raw_response.create(**named))
+
+
+def _send_only(http: httpx2.Client, credential: dict[str, str], config: Config) -> None:
+    """An SDK adds headers from its own variables. They are meant for its provider, and no other server."""
+
+    def strip(request: httpx2.Request) -> None:
+        for name in set(request.headers) - _PROTOCOL_HEADERS:
+            del request.headers[name]
+        request.headers.update(credential | {"User-Agent": "memoryreview"})
+
+    if config.url not in PROVIDER_URLS.values():
+        http.event_hooks["request"].append(strip)
 
 
 def _client_options(config: Config) -> dict[str, Any]:
@@ -120,7 +150,7 @@ def _openai_read(answer: Any, chat: Chat) -> Reply:
         _after_thinking(text),
         _count(usage.get("prompt_tokens")) or chat.estimated_tokens(),
         _count(usage.get("completion_tokens")) or estimate_tokens(text),
-        cut_off=reason == "length",
+        cut_off=reason in ("length", "model_length"),
         refused=refused,
     )
 
@@ -134,7 +164,7 @@ def _anthropic_read(answer: Any, chat: Chat) -> Reply:
         text,
         sum(_count(usage.get(name)) for name in inputs) or chat.estimated_tokens(),
         _count(usage.get("output_tokens")) or estimate_tokens(text),
-        cut_off=reason in ("max_tokens", "model_context_window_exceeded"),
+        cut_off=reason in ("max_tokens", "model_context_window_exceeded", "pause_turn"),
         refused=reason == "refusal",
     )
 
@@ -146,8 +176,10 @@ def _text_of(blocks: Any) -> str:
 
 
 def _after_thinking(text: str) -> str:
-    """Local servers often leave a reasoning model's thoughts in front of its answer."""
-    return text.partition("</think>")[2].lstrip() if text.lstrip().startswith("<think>") else text
+    """Local servers often leave a model's thoughts before its answer. The prompt may have opened the tag."""
+    thoughts, closed, answer = text.partition("</think>")
+    is_thinking = thoughts.lstrip().startswith("<think>") or (closed and "<think>" not in thoughts)
+    return answer.lstrip() if is_thinking else text
 
 
 def _count(reported: Any) -> int:

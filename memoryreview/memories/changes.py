@@ -71,4 +71,4 @@ def require_evidence(change: Change) -> None:
         raise Invalid("Every source episode has been erased or pruned. Add another.", field="sources")
     if change.serves_text and (missing := missing_fields(change.content)):
         (field, message), *others = missing.items()
-        raise Invalid(" ".join([message, *(f"{name}: {text}" for name, text in others)]), field=field)
+        raise Invalid(message, field=field, others=others)

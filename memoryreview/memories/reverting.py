@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from memoryreview.errors import Conflict, Invalid
+from memoryreview.errors import Conflict, Invalid, actor_label
 from memoryreview.memories.changes import Change, restoration
 from memoryreview.memories.finding import history
 from memoryreview.models import Decision, Memory, Version
@@ -28,9 +28,10 @@ def undo_changes(decision: Decision) -> list[Change]:
     changes = []
     for version in decision.versions.select_related("memory__current").order_by("memory__seq"):
         if version.moved_on:
+            now = version.memory.current
             raise Conflict(
-                f"The memory has moved on to version {version.memory.current.number} since this decision. "
-                "Revert the memory instead."
+                f"The memory has moved on since this decision: {actor_label(now.actor)} made version "
+                f"{now.number}. Revert the memory instead."
             )
         earlier = _before(version)
         standing = earlier.standing if earlier else None

@@ -43,4 +43,6 @@ class SignInLink(models.Model):
 
     digest = models.CharField(max_length=64, unique=True)
     user = models.ForeignKey(User, models.CASCADE, null=True, related_name="links")
+    # The admin who holds it. NULL for the operator.
+    issuer = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")
     expires_at = models.DateTimeField()

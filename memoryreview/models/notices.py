@@ -14,8 +14,8 @@ class Destination(models.Model):
     kind = models.CharField(max_length=8)
     # A URL or an e-mail address.
     address = models.TextField()
-    # Signing needs the secret itself, so a digest will not do as it does for a token.
-    secret = models.CharField(max_length=100, default="")
+    # Encrypted with the server's key. Signing needs the secret itself, so a digest will not do.
+    secret = models.TextField(default="")
     topics = JSONText(default=list)
     overdue_days = models.PositiveIntegerField()
     # Of a digest: "hourly" or "daily".

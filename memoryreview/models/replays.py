@@ -8,11 +8,12 @@ from memoryreview.inputs.replays import Plan
 from memoryreview.models.fields import JSONText, choices
 from memoryreview.models.proposals import Proposal
 from memoryreview.models.sealed import Sealed
+from memoryreview.text.budget import clip
 from memoryreview.vocabulary import PASSING, UNFINISHED, Progress, Result
 
 
 class Case(Sealed):
-    """A task to try memory on. It is removed rather than changed, as results refer to it."""
+    """A task to try memory on. Results refer to the row, so an edit removes it and adds another."""
 
     private = ("key", "subject", "digest", "task_digest", "tags", "task", "expected", "messages")
     mutable = ("removed",)
@@ -20,6 +21,9 @@ class Case(Sealed):
     id = models.CharField(primary_key=True, max_length=32)
     family = models.ForeignKey("memoryreview.Family", models.CASCADE, related_name="cases")
     episode = models.ForeignKey("memoryreview.Episode", models.RESTRICT, null=True, related_name="cases")
+    # Both are NULL until it is edited: the id of its first row, and how many edits it has had.
+    original = models.CharField(max_length=32, null=True)
+    edits = models.PositiveIntegerField(null=True)
     guard = models.BooleanField(default=False)
     removed = models.BooleanField(default=False)
     key = models.CharField(max_length=200, null=True)
@@ -38,6 +42,23 @@ class Case(Sealed):
                 fields=["family", "digest"], condition=Q(removed=False), name="case_digest"
             ),
         ]
+        indexes = [
+            *Sealed.Meta.indexes,
+            models.Index(fields=["original"], condition=Q(original__isnull=False), name="case_original"),
+        ]
+
+    @property
+    def public_id(self) -> str:
+        """The same through every edit."""
+        return self.original or self.id
+
+    @property
+    def revision(self) -> int:
+        return (self.edits or 0) + 1
+
+    @property
+    def label(self) -> str:
+        return self.key or f"“{clip(' '.join((self.task or self.public_id).split()), 25)}”"
 
 
 class Replay(Sealed):

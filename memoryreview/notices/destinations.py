@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from memoryreview.access import ADMINS, Actor
 from memoryreview.audit.log import write
+from memoryreview.encryption import encrypt
 from memoryreview.errors import Conflict, NotFound
 from memoryreview.inputs.notices import DestinationIn
 from memoryreview.models import Destination
@@ -35,13 +36,24 @@ def add_destination(data: DestinationIn, *, actor: Actor) -> Destination:
             created_at=entry.at,
             kind=data.kind,
             address=data.address,
-            secret=webhook.new_secret() if data.kind == "webhook" else "",
+            secret=encrypt(webhook.new_secret()) if data.kind == "webhook" else "",
             topics=topics,
             overdue_days=data.overdue_days,
             period=period,
             cursor=entry.seq,
             due_at=entry.at + sending.PERIODS[period],
         )
+
+
+def renew_secret(destination_id: str, *, actor: Actor) -> Destination:
+    with write(actor) as log:
+        destination = _get(destination_id, actor)
+        if destination.kind != "webhook":
+            raise Conflict("Only a signed webhook has a secret.")
+        log.event("notice.renewed", destination.pk)
+        destination.secret = encrypt(webhook.new_secret())
+        destination.save(update_fields=["secret"])
+    return destination
 
 
 def remove_destination(destination_id: str, *, actor: Actor) -> Destination:

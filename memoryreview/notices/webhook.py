@@ -5,6 +5,7 @@ import secrets
 import time
 from base64 import b64decode, b64encode
 
+from memoryreview.encryption import decrypt
 from memoryreview.models import Destination
 from memoryreview.notices import outbound
 from memoryreview.notices.notice import Notice
@@ -24,11 +25,16 @@ def signature(secret: str, message_id: str, timestamp: int, body: bytes) -> str:
 
 
 def send(destination: Destination, notice: Notice) -> None:
+    if (secret := decrypt(destination.secret)) is None:
+        raise outbound.Undelivered(
+            "Its signing secret was stored under another MEMORYREVIEW_SECRET_KEY. "
+            "Put that key back, or make a new secret."
+        )
     body, now = canonical(notice), int(time.time())
     headers = {
         "Content-Type": "application/json",
         "webhook-id": notice["id"],
         "webhook-timestamp": str(now),
-        "webhook-signature": signature(destination.secret, notice["id"], now, body),
+        "webhook-signature": signature(secret, notice["id"], now, body),
     }
     outbound.post(destination.address, body, headers)

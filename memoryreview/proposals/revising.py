@@ -3,7 +3,7 @@ from dataclasses import dataclass, replace
 
 from memoryreview.access import Actor
 from memoryreview.audit.log import Entry, Log
-from memoryreview.errors import Conflict, Invalid
+from memoryreview.errors import Invalid
 from memoryreview.inputs.proposals import ProposalEdits, TargetIn, target_problem
 from memoryreview.memories.sources import combine, edited
 from memoryreview.models import Content, Proposal, Revision, Source, Target, Version
@@ -27,20 +27,6 @@ class Draft:
         return cls(revision.content, revision.target_versions, revision.rationale)
 
 
-def require_pending(proposal: Proposal) -> None:
-    if not proposal.pending:
-        raise Conflict(f"This proposal was already {proposal.state}.")
-
-
-def require_revision(proposal: Proposal, seen: int) -> None:
-    """Rule 4."""
-    if proposal.current.number != seen:
-        raise Conflict(
-            f"This proposal is at revision {proposal.current.number}, not {seen}. Look at it again.",
-            field="revision",
-        )
-
-
 def draft_with(proposal: Proposal, edits: ProposalEdits, *, actor: Actor) -> Draft:
     draft = Draft.of(proposal.current)
     if edits.targets is not None:
@@ -51,7 +37,10 @@ def draft_with(proposal: Proposal, edits: ProposalEdits, *, actor: Actor) -> Dra
 
 def revise(log: Log, proposal: Proposal, edits: ProposalEdits) -> bool:
     """Make a new revision, unless the edits change nothing."""
-    draft = draft_with(proposal, edits, actor=log.actor)
+    return save_draft(log, proposal, draft_with(proposal, edits, actor=log.actor))
+
+
+def save_draft(log: Log, proposal: Proposal, draft: Draft) -> bool:
     if draft == Draft.of(proposal.current):
         return False
     number = proposal.current.number + 1

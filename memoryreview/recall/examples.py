@@ -1,4 +1,4 @@
-"""Raw episodes as examples, shortened to fit."""
+"""Raw episodes as examples, with their credentials masked, and shortened to fit."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ from memoryreview.models import Episode
 from memoryreview.recall.prompt import as_data, example_block
 from memoryreview.text.budget import clip, estimate_tokens, fair_share
 from memoryreview.text.conversation import Turn, as_text
+from memoryreview.text.credentials import mask_credentials
 
 # The most that one example takes in any budget, which also bounds what the index holds.
 _LONGEST = 8000
@@ -25,7 +26,7 @@ class Example:
 
     @classmethod
     def of(cls, episode: Episode, outcome: str, only_for: str | None) -> "Example":
-        lines = tuple(shorten([as_data(line) for line in _lines(episode)], _LONGEST))
+        lines = tuple(shorten([as_data(mask_credentials(line)) for line in _lines(episode)], _LONGEST))
         return cls(episode.pk, outcome, only_for, lines, _wrapping(outcome) + sum(map(_cost, lines)))
 
     def text_within(self, tokens: int) -> str:

@@ -1,6 +1,6 @@
 """What memory an episode's agent had."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from memoryreview.access import PEOPLE, Actor
 from memoryreview.audit.history import moment
@@ -17,15 +17,17 @@ class Knowledge:
     inferred: bool
     # In force too, but beyond the hundred that one recall can hold.
     omitted: int = 0
+    extras: receipts.Extras = field(default_factory=receipts.Extras)
 
 
 def knowledge(episode: Episode, *, actor: Actor) -> Knowledge:
     actor.require(PEOPLE)
+    extras = receipts.extras(episode.project_id, episode.receipt)
     if episode.served_id:
         served = Version.objects.filter(receipts=episode.served_id).order_by("seq")
-        return Knowledge(_whole(list(served.values_list("pk", flat=True))), inferred=False)
+        return Knowledge(_whole(list(served.values_list("pk", flat=True))), inferred=False, extras=extras)
     if episode.receipt and receipts.version_ids(episode.project_id, episode.receipt) == []:
-        return Knowledge([], inferred=False)
+        return Knowledge([], inferred=False, extras=extras)
     # A clock that runs ahead must not credit the agent with memory approved after its episode came in.
     as_of = episode.seq if moment(episode.occurred_at, actor=actor).seq > episode.seq else episode.occurred_at
     asked = {"family": episode.family.name, "query": episode.task, "subject": episode.subject}

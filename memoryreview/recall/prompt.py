@@ -1,9 +1,8 @@
 """The words that agents get."""
 
-import re
-
 from memoryreview.models import Content
 from memoryreview.text.budget import estimate_tokens
+from memoryreview.text.tags import tag_escaper
 from memoryreview.vocabulary import Outcome, Status
 
 OPENING = (
@@ -19,18 +18,16 @@ _EXAMPLE_LABELS: dict[str | None, str] = {
     Outcome.SUCCESS: "A worked example:",
     Outcome.FAILURE: "What went wrong in an earlier attempt:",
 }
-# Possessive, or a long run of spaces would take quadratic time. A "<" at the very end counts too, as
-# the next piece of text could finish the tag.
-_OUR_TAGS = re.compile(
-    r"<(?=\s*+/?\s*+(?:(?:agent_memory|memory|past_episode|past_conversation|session_note|session_metadata"
-    r"|user_profile)\b|\Z))",
-    re.IGNORECASE,
+# Text from agents and episodes goes through this, so that it stays data.
+as_data = tag_escaper(
+    "agent_memory",
+    "memory",
+    "past_episode",
+    "past_conversation",
+    "session_note",
+    "session_metadata",
+    "user_profile",
 )
-
-
-def as_data(text: str) -> str:
-    """Rule 10: text cannot close its own block or open another. Everything else is left as it is."""
-    return _OUR_TAGS.sub("&lt;", text)
 
 
 def frame(blocks: list[str]) -> str:

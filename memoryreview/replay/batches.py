@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from django.utils import timezone
 from django_q.tasks import async_task
 
+from memoryreview import llm
 from memoryreview.audit.log import Log
 from memoryreview.models import Family, Replay, Run, Trial
 from memoryreview.text.cleaning import digest
@@ -65,8 +66,8 @@ def busy(family: Family) -> bool:
 
 
 def waits_for_runs(replay: Replay) -> bool:
-    if broken := replay.runs.filter(state=Progress.ERROR).first():
-        give_up(replay, broken.remark or "A run failed.")
+    if broken := replay.runs.filter(state=Progress.ERROR).select_related("case").first():
+        give_up(replay, f"It stopped at the case {broken.case.label}. {broken.remark or 'A run failed.'}")
     return replay.runs.exclude(state=Progress.DONE).exists()
 
 
@@ -87,4 +88,4 @@ def retry_errors(replay: Replay) -> None:
 
 
 def wake_worker(family_id: str) -> None:
-    async_task("memoryreview.tasks.call_models", family_id)
+    async_task("memoryreview.tasks.call_models", family_id, timeout=llm.TASK_SECONDS)

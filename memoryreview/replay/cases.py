@@ -1,19 +1,21 @@
 """A family's cases. Only a reviewer adds one: an agent never writes its own exam."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 
 from memoryreview.access import PEOPLE, REVIEWERS, Actor
 from memoryreview.audit.log import Log, write
 from memoryreview.episodes.finding import get_episode
 from memoryreview.episodes.recording import Recorded, task_digest
-from memoryreview.errors import Conflict, NotFound
-from memoryreview.inputs.replays import CaseIn
+from memoryreview.errors import Conflict, NotFound, Stale
+from memoryreview.inputs.replays import CaseIn, CasePatch
 from memoryreview.models import Case, Episode, Family, Project, Source
 from memoryreview.models.fields import new_id
 from memoryreview.text.cleaning import clean
-from memoryreview.text.conversation import Message, turns
+from memoryreview.text.conversation import Message, first_user_text, turns
 from memoryreview.vocabulary import Outcome, State
 
 _EPISODES_CONSIDERED = 500
@@ -40,32 +42,89 @@ def add_episodes_as_cases(
         return _add(log, [(_case_from(episode, tags, guard), episode) for episode in episodes])
 
 
-def remove_case(case_id: str, *, actor: Actor) -> None:
-    """Replays that have planned it keep it, and its results stand."""
+def get_case(case_id: str, *, actor: Actor) -> Case:
+    case = visible_cases(actor=actor).filter(Q(pk=clean(case_id)) | Q(original=clean(case_id))).first()
+    if case is None:
+        raise NotFound("There is no such case. It may have been removed.")
+    return case
+
+
+def edit_case(case_id: str, patch: CasePatch, *, actor: Actor) -> Case:
+    """Results stay with the case as it was, so a replay that used it starts afresh when it is run again."""
     actor.require(REVIEWERS)
     with write(actor) as log:
-        case = visible_cases(actor=actor).filter(pk=clean(case_id)).first()
-        if case is None:
-            raise NotFound("There is no such case.")
+        old = get_case(case_id, actor=actor)
+        if patch.revision not in (None, old.revision):
+            raise Stale("case", [(old.actor, "edited it")], field="revision")
+        item = CaseIn.read(content_of(old) | _changes(old, patch))
+        actor.require_family(item.family)
+        if item.digest == old.digest:
+            return old
+        _mark_removed(old)
+        if find_stored(actor.project, item):
+            raise Conflict("Another case is the same as this one would be. Remove one of them.")
+        case = _row(log, item, old.episode)
+        case.original, case.edits = old.public_id, old.revision
+        return log.event("case.edited", case.pk, case.family, replaces=old.pk).save(case)
+
+
+def _changes(old: Case, patch: CasePatch) -> dict[str, Any]:
+    """A model is sent the messages. So where the task is their opening line, the two change together."""
+    changes = patch.model_dump(exclude_unset=True, exclude={"revision"})
+    if old.messages and old.task == first_user_text(old.messages):
+        if changes.get("messages"):
+            return {"task": None} | changes
+        if changes.get("task", old.task) != old.task and "messages" not in changes:
+            opening = next(each for each in old.messages if first_user_text([each]))
+            asked = {"role": "user", "content": changes["task"]}
+            return changes | {"messages": [asked if each is opening else each for each in old.messages]}
+    return changes
+
+
+def content_of(case: Case) -> dict[str, Any]:
+    return {name: getattr(case, name) for name in CaseIn.model_fields} | {"family": case.family.name}
+
+
+def remove_case(case_id: str, *, actor: Actor, revision: int | None = None) -> None:
+    """Its results stand. A replay that it stopped goes on without it when it is run again."""
+    actor.require(REVIEWERS)
+    with write(actor) as log:
+        case = get_case(case_id, actor=actor)
+        if revision not in (None, case.revision):
+            raise Stale("case", [(case.actor, "edited it")])
         log.event("case.removed", case.pk, case.family)
-        case.removed = True
-        case.save(update_fields=["removed"])
+        _mark_removed(case)
+
+
+def _mark_removed(case: Case) -> None:
+    case.removed = True
+    case.save(update_fields=["removed"])
+
+
+def with_twins(cases: QuerySet[Case]) -> QuerySet[Any]:
+    """A replay uses the oldest case on each task. `used_instead` is its id, where that is another."""
+    older = Case.objects.filter(
+        family=OuterRef("family"), task_digest=OuterRef("task_digest"), removed=False, seq__lt=OuterRef("seq")
+    )
+    return cases.annotate(
+        used_instead=Subquery(older.order_by("seq").values(first=Coalesce("original", "pk"))[:1])
+    )
 
 
 def find_stored(project: Project, item: CaseIn, *, field: str = "key") -> str | None:
     """The id of an equal case. One with this key and other content is a conflict."""
     same = Q(key=item.key) if item.key else Q(digest=item.digest)
     cases = Case.objects.filter(same, family__project=project, family__name=item.family, removed=False)
-    for pk, digest in cases.values_list("pk", "digest"):
+    for pk, digest in cases.values_list(Coalesce("original", "pk"), "digest"):
         if digest != item.digest:
             raise key_taken(item, field=field)
-        return pk
+        return str(pk)
     return None
 
 
 def key_taken(item: CaseIn, *, field: str = "key") -> Conflict:
     return Conflict(
-        f"A case with the key {item.key!r} has other content. Remove that one first.", field=field
+        f"A case with the key {item.key!r} has other content. Edit that one, or remove it first.", field=field
     )
 
 
@@ -98,19 +157,23 @@ def _add(log: Log, items: Sequence[tuple[CaseIn, Episode | None]]) -> list[Recor
         if stored := find_stored(log.actor.project, item, field=f"{prefix}key"):
             results.append(Recorded(stored, created=False))
             continue
-        case = Case(
-            id=new_id("case"),
-            family=log.family(item.family),
-            episode=episode,
-            digest=item.digest,
-            task=item.stated_task,
-            task_digest=task_digest(item.stated_task),
-            tags=sorted(set(item.tags)),
-            **item.model_dump(include={"key", "subject", "guard", "expected", "messages"}),
-        )
+        case = _row(log, item, episode)
         log.event("case.added", case.pk, case.family).save(case)
         results.append(Recorded(case.pk, created=True))
     return results
+
+
+def _row(log: Log, item: CaseIn, episode: Episode | None) -> Case:
+    return Case(
+        id=new_id("case"),
+        family=log.family(item.family),
+        episode=episode,
+        digest=item.digest,
+        task=item.stated_task,
+        task_digest=task_digest(item.stated_task),
+        tags=sorted(set(item.tags)),
+        **item.model_dump(include={"key", "subject", "guard", "expected", "messages"}),
+    )
 
 
 def _case_from(episode: Episode, tags: Sequence[str], guard: bool) -> CaseIn:

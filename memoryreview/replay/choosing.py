@@ -62,24 +62,25 @@ def _has_cases(proposal: Proposal, tags: Sequence[str]) -> bool:
 def method_for(family: Family) -> Method:
     policy = family.policy
     is_ours = policy.runner == "model"
+    solver, judge = _model("solver") if is_ours else None, _model("judge")
     return Method(
         runner=policy.runner or "",
         runner_version=None if is_ours else policy.runner_version,
-        model=_model_name("solver") if is_ours else None,
+        model=solver and solver.name,
+        effort=solver and solver.effort,
         instructions=policy.instructions if is_ours else None,
         grader=policy.grader,
         tolerance=policy.tolerance,
-        judge=_model_name("judge"),
+        judge=judge and judge.name,
         rubric=policy.rubric,
     )
 
 
-def _model_name(role: llm.Role) -> str | None:
+def _model(role: llm.Role) -> llm.Model | None:
     try:
-        model = llm.configured(role)
+        return llm.configured(role)
     except llm.ModelError:
         return None
-    return model.name if model else None
 
 
 def family_problem(family: Family) -> str | None:

@@ -57,6 +57,8 @@ def _step(log: Log, replay: Replay) -> None:
     if not replay.unfinished:
         return
     replay.state = Progress.RUNNING
+    # A case that was removed before its turn came is never asked.
+    replay.trials.filter(runs=None, case__removed=True).delete()
     while replay.unfinished and not waits_for_runs(replay):
         tally = Tally(replay)
         replay.summary = tally.summary()

@@ -1,6 +1,5 @@
 """A model scores an answer against a rubric. It is never told the memory or the arm."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +8,7 @@ from memoryreview.errors import Invalid
 from memoryreview.replay.graders import read_json
 from memoryreview.text.budget import clip
 from memoryreview.text.conversation import as_text
+from memoryreview.text.tags import tag_escaper
 
 DEFAULT_RUBRIC = (
     "Score 1 if the answer is correct, does what the task asks, and fits what the conversation shows. "
@@ -34,8 +34,7 @@ _SCHEMA = {
     "additionalProperties": False,
 }
 # Only our own tags are defused, so that an answer in HTML or code is graded as it was written.
-_OUR_TAGS = re.compile(r"<(?=[\s/]{0,20}(?:task|conversation|reference|answer)\b)", re.IGNORECASE)
-# Room for a model that thinks before it answers.
+_escape = tag_escaper("task", "conversation", "reference", "answer")
 _REPLY_TOKENS = 2048
 _REASON_TOKENS = 300
 
@@ -52,26 +51,24 @@ def judge(
 ) -> Judgement:
     context = {"task": task, "conversation": conversation, "reference": as_text(expected)}
     blocks = [_block(name, text) for name, text in context.items() if text.strip()]
-    reply = model.complete(
+    reply = model.answer(
         _INSTRUCTIONS.format(rubric=(rubric or "").strip() or DEFAULT_RUBRIC),
         [{"role": "user", "content": "\n\n".join([*blocks, _block("answer", output)])}],
-        max_tokens=_REPLY_TOKENS,
+        answer_tokens=_REPLY_TOKENS,
         schema=_SCHEMA,
     )
     return _read(reply)
 
 
 def _block(name: str, text: str) -> str:
-    return f"<{name}>\n{_OUR_TAGS.sub('&lt;', text)}\n</{name}>"
+    return f"<{name}>\n{_escape(text)}\n</{name}>"
 
 
 def _read(reply: llm.Reply) -> Judgement:
-    if reply.refused:
-        raise _unusable("refused to grade this answer", reply)
     try:
         given = read_json(reply.text)
     except Invalid:
-        raise _unusable("ran out of tokens" if reply.cut_off else "did not answer in JSON", reply) from None
+        raise _unusable("did not answer in JSON", reply) from None
     if not isinstance(given, dict) or not isinstance(given.get("reason"), str):
         raise _unusable("did not give a score and a reason", reply)
     score: Any = given.get("score")

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from memoryreview.audit.log import Log
 from memoryreview.errors import Conflict
-from memoryreview.models import Proposal, Replay
+from memoryreview.models import Proposal, Replay, Run
 from memoryreview.models.fields import new_id
 from memoryreview.recall import vectors
 from memoryreview.replay.arms import lay_trials
 from memoryreview.replay.batches import BATCH, retry_errors, wake_worker
 from memoryreview.replay.choosing import method_for, problem
 from memoryreview.replay.lineage import out_of_date, revision_mark
+from memoryreview.replay.tally import run_ids
 from memoryreview.vocabulary import UNFINISHED, Progress
 
 
@@ -61,6 +62,7 @@ def _needs_new_plan(replay: Replay) -> bool:
     family = replay.its_proposal.family
     return (
         replay.spoiled
+        or _cases_changed(replay)
         or out_of_date(replay)
         or replay.plan.embedder != vectors.identity()
         or (replay.plan.method, replay.plan.repeats)
@@ -69,6 +71,14 @@ def _needs_new_plan(replay: Replay) -> bool:
             family.policy.repeats,
         )
     )
+
+
+def _cases_changed(replay: Replay) -> bool:
+    """A case was edited, or one with no result was removed. Removing one never takes results back."""
+    removed = replay.trials.filter(case__removed=True).select_related("case")
+    edited = replay.family.cases.filter(removed=False, original__in=[each.case.public_id for each in removed])
+    unanswered = Run.objects.filter(pk__in=[pk for each in removed for pk in run_ids(each)], score=None)
+    return edited.exists() or unanswered.exists()
 
 
 def _add_cases(replay: Replay) -> bool:

@@ -128,9 +128,7 @@ def graded(run: Run, output: str) -> Outcome:
             output, graders.grade(method.grader, output, run.case.expected, tolerance=method.tolerance)
         )
     except graders.GradingError as error:
-        return Outcome(
-            error=f"The case {run.case.key or run.case_id} cannot be graded. {error}", permanent=True
-        )
+        return Outcome(error=f"The case cannot be graded. {error}", permanent=True)
 
 
 def settle(run_id: str, outcome: Outcome, *, answered: bool, pause: timedelta = timedelta()) -> Run:

@@ -100,15 +100,13 @@ def _planned_model(role: llm.Role, name: str | None) -> llm.Model:
 
 def _solve(run: Run) -> tuple[Outcome, int]:
     plan, case = run.replay.plan, run.case
-    reply = _planned_model("solver", plan.method.model).complete(
+    reply = _planned_model("solver", plan.method.model).answer(
         "\n\n".join(filter(None, [plan.method.instructions, run.prompt.text])),
         case.messages or [{"role": "user", "content": case.task}],
-        max_tokens=_ANSWER_TOKENS,
+        answer_tokens=_ANSWER_TOKENS,
         # Repeats are for sampling a noisy agent, which temperature 0 would defeat.
         temperature=0.0 if plan.repeats == 1 else None,
     )
-    if reply.cut_off and not reply.text.strip():
-        return Outcome(error="The model used up its tokens before it began to answer."), reply.tokens
     return runs.graded(run, reply.text), reply.tokens
 
 

@@ -4,7 +4,7 @@ from memoryreview.errors import Conflict
 from memoryreview.inputs.decisions import CommentIn
 from memoryreview.models import Comment
 from memoryreview.proposals.finding import get_proposal
-from memoryreview.proposals.revising import require_pending
+from memoryreview.review.staleness import require_pending
 
 
 def comment(proposal_id: str, data: CommentIn, *, actor: Actor) -> Comment:

@@ -16,6 +16,7 @@ from memoryreview.memories.sources import edited, shared_ids
 from memoryreview.models import Decision, Memory
 from memoryreview.review import gate
 from memoryreview.review.record import record_on_memory
+from memoryreview.review.staleness import require_version
 from memoryreview.vocabulary import UNPROVEN, Action, Status
 
 _STEPS_DOWN: dict[str, tuple[str, ...]] = {
@@ -29,11 +30,7 @@ def decide_memory(memory_id: str, data: MemoryDecisionIn, *, actor: Actor, in_bu
     decision = Decision(action=data.action, to=data.to, reason=data.reason, in_bulk=in_bulk)
     with write(actor) as log:
         memory = get_memory(memory_id, actor=actor)
-        if memory.current.number != data.version:
-            raise Conflict(
-                f"This memory is at version {memory.current.number}, not {data.version}. Look at it again.",
-                field="version",
-            )
+        require_version(memory, data.version)
         changes = memory_changes(memory, data, actor=actor)
         if _serves_new_words(data, changes[0]):
             require_evidence(changes[0])

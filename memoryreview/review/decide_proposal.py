@@ -1,25 +1,45 @@
 """What a reviewer can do to a proposal."""
 
+from collections.abc import Callable
+
 from memoryreview.access import ADMINS, REVIEWERS, Actor
 from memoryreview.audit.log import write
+from memoryreview.errors import Conflict
 from memoryreview.inputs.decisions import ProposalDecisionIn
 from memoryreview.inputs.proposals import ProposalPatch
 from memoryreview.models import Decision, Proposal
 from memoryreview.proposals.finding import get_proposal
-from memoryreview.proposals.revising import require_pending, require_revision, revise
+from memoryreview.proposals.revising import Draft, draft_with, save_draft
 from memoryreview.replay import requests
 from memoryreview.review import gate, triage
 from memoryreview.review.deciding import decide
 from memoryreview.review.results import move_on, rerun_if_needed
+from memoryreview.review.staleness import require_pending, require_revision
 
 
 def edit_proposal(proposal_id: str, patch: ProposalPatch, *, actor: Actor) -> Proposal:
+    return _rewrite(proposal_id, patch.revision, lambda each: draft_with(each, patch, actor=actor), actor)
+
+
+def restore_revision(proposal_id: str, number: int, *, seen: int, actor: Actor) -> Proposal:
+    """Makes a new revision that equals an earlier one: how an edit is undone."""
+    return _rewrite(proposal_id, seen, lambda each: _earlier_draft(each, number), actor)
+
+
+def _earlier_draft(proposal: Proposal, number: int) -> Draft:
+    revision = proposal.revisions.filter(number=number, erased_seq=None).first()
+    if revision is None:
+        raise Conflict(f"Revision {number} was erased, or never existed.")
+    return Draft.of(revision)
+
+
+def _rewrite(proposal_id: str, seen: int, draft: Callable[[Proposal], Draft], actor: Actor) -> Proposal:
     actor.require(REVIEWERS)
     with write(actor) as log:
         proposal = get_proposal(proposal_id, actor=actor)
         require_pending(proposal)
-        require_revision(proposal, patch.revision)
-        if revise(log, proposal, patch):
+        require_revision(proposal, seen)
+        if save_draft(log, proposal, draft(proposal)):
             requests.restart(log, proposal)
             triage.check_revision(proposal)
     move_on(proposal.family)

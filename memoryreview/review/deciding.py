@@ -9,12 +9,19 @@ from memoryreview.inputs.decisions import ProposalDecisionIn
 from memoryreview.memories.changes import Change, require_evidence
 from memoryreview.memories.reverting import undo_changes
 from memoryreview.memories.sources import shared_ids
-from memoryreview.models import Decision, Proposal
+from memoryreview.models import Decision, Proposal, Revision
 from memoryreview.proposals.effects import effects
-from memoryreview.proposals.revising import Draft, require_pending, require_revision, revise
+from memoryreview.proposals.revising import Draft, revise, save_draft
 from memoryreview.replay import describing, requests
-from memoryreview.review import gate, neighbours, triage
+from memoryreview.review import gate, neighbours, rechecks, triage
 from memoryreview.review.record import record_on_proposal
+from memoryreview.review.staleness import (
+    require_decision,
+    require_fresh,
+    require_no_new_conflict,
+    require_pending,
+    require_revision,
+)
 from memoryreview.vocabulary import Action, Progress, State, Status
 
 _STATE_AFTER: dict[str, State] = {
@@ -29,6 +36,8 @@ _STATE_AFTER: dict[str, State] = {
 def decide(log: Log, proposal: Proposal, data: ProposalDecisionIn, *, in_bulk: bool = False) -> Decision:
     if data.action != Action.UNDO:
         require_pending(proposal)
+    elif data.decision:
+        require_decision(proposal, int(data.decision))
     require_revision(proposal, data.revision)
     decision = Decision(
         action=data.action, to=data.to, reason=data.reason, state=_STATE_AFTER[data.action], in_bulk=in_bulk
@@ -45,6 +54,10 @@ def decide(log: Log, proposal: Proposal, data: ProposalDecisionIn, *, in_bulk: b
     changes, obstacles = ([], []) if data.action == Action.REJECT else _outcome(log, proposal, data)
     for change in changes:
         require_evidence(change)
+    if data.conflicts is not None and any(change.serves_text for change in changes) and not data.into:
+        require_no_new_conflict(
+            proposal, [*data.conflicts, *(change.memory.pk for change in changes if change.memory)]
+        )
     decision.override = gate.pass_through(obstacles, override=data.override)
     return record_on_proposal(
         log, proposal, decision, changes, proposal.findings if decision.override else shown
@@ -56,12 +69,30 @@ def reopen(log: Log, proposal: Proposal, decision: Decision) -> Decision:
         raise Conflict(f"This proposal is {proposal.state}, so there is no decision to undo.")
     if proposal.current.erased:
         raise Conflict("This proposal was erased, so it cannot be reopened.")
-    decision = record_on_proposal(log, proposal, decision, undo_changes(proposal.decision))
-    if proposal.replay and proposal.replay.state == Progress.STOPPED:
+    undone = proposal.decision
+    if before := _before_bulk_edits(proposal, undone):
+        save_draft(log, proposal, Draft.of(before))
+    decision = record_on_proposal(log, proposal, decision, undo_changes(undone))
+    rechecks.put_back(log, undone)
+    if before:
+        requests.restart(log, proposal)
+    elif proposal.replay and proposal.replay.state == Progress.STOPPED:
         # If it can no longer be replayed, its page says why.
         with suppress(Conflict):
             requests.ask(log, proposal, None)
     return decision
+
+
+def _before_bulk_edits(proposal: Proposal, decision: Decision) -> Revision | None:
+    """The revision from before a bulk decision gave it a condition or a confidence, if one did."""
+    now = proposal.current
+    written_with_it = decision.in_bulk and (now.seq + 1, now.created_at) == (
+        decision.seq,
+        decision.created_at,
+    )
+    return (
+        proposal.revisions.filter(number=now.number - 1, erased_seq=None).first() if written_with_it else None
+    )
 
 
 def _outcome(
@@ -76,7 +107,7 @@ def _outcome(
     # Keeping the episodes serves none of the text and leaves the targets alone, so nothing stops it.
     if status == Status.EPISODES:
         return changes, []
-    _require_fresh(draft)
+    require_fresh(draft)
     gate.require_reason(proposal.family, data.reason)
     if changes[0].serves_text:
         changes[0] = replace(changes[0], verdict=gate.credit(proposal))
@@ -87,12 +118,3 @@ def _outcome(
         changes.append(narrowed := neighbours.narrowing(proposal, data.narrows, actor=actor))
         obstacles += gate.edit_obstacles(narrowed)
     return changes, obstacles
-
-
-def _require_fresh(draft: Draft) -> None:
-    for version in draft.targets:
-        if version.moved_on:
-            raise Conflict(
-                f"This proposal is stale: it was written against version {version.number} of a memory that "
-                f"is now at version {version.memory.current.number}. Move it onto that version, or reject it."
-            )

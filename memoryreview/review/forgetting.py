@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from memoryreview.access import Actor
 from memoryreview.audit.log import Log, write
-from memoryreview.checks.findings import Stored
+from memoryreview.checks.findings import conflicting_memories
 from memoryreview.models import Episode, Family, Project, Proposal, Recheck, Source, Version
 from memoryreview.review import rechecks
 from memoryreview.vocabulary import EVERY_FAMILY, Stance, Status
@@ -37,7 +37,7 @@ def flag_unused(family: Family) -> None:
 def flag_contradicted(log: Log, proposal: Proposal) -> None:
     """For a proposal that has just been filed and checked."""
     needed = proposal.family.policy.contradictions
-    opposed = set(_conflicts(proposal.findings))
+    opposed = set(conflicting_memories(proposal.findings))
     if any(source.stance == Stance.CONTRADICTS for source in proposal.current.content.sources):
         opposed |= {version.memory_id for version in proposal.current.target_versions}
     for version in _unflagged("contradicted").filter(memory__in=opposed) if needed and opposed else ():
@@ -50,7 +50,9 @@ def _episodes_against(version: Version) -> set[str]:
     since = Proposal.objects.filter(project=version.project_id, seq__gt=version.seq)
     likely = since.alias(raw=Cast("findings", TextField())).filter(raw__contains=version.memory_id)
     rivals = [
-        pk for pk, found in likely.values_list("pk", "findings") if version.memory_id in _conflicts(found)
+        pk
+        for pk, found in likely.values_list("pk", "findings")
+        if version.memory_id in conflicting_memories(found)
     ]
     against = Q(revision__targets__version=version, stance=Stance.CONTRADICTS)
     instead = Q(revision__current_of__in=rivals, stance=Stance.SUPPORTS) | Q(suggested_for__in=rivals)
@@ -60,12 +62,6 @@ def _episodes_against(version: Version) -> set[str]:
         for pk in Source.objects.filter(part).values_list("episode", flat=True)
     }
     return cited - {source.episode_id for source in version.content.sources}
-
-
-def _conflicts(findings: list[Stored] | None) -> list[str]:
-    return [
-        each["memory"]["memory"] for each in findings or () if each["check"] == "conflict" and each["memory"]
-    ]
 
 
 def _unflagged(cause: str) -> QuerySet[Version]:

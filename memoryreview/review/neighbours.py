@@ -13,6 +13,7 @@ from memoryreview.memories.sources import combine
 from memoryreview.models import Memory, Proposal
 from memoryreview.proposals.revising import Draft
 from memoryreview.review import gate
+from memoryreview.review.staleness import require_version
 from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT, Op
 
 
@@ -50,9 +51,7 @@ def _neighbour(proposal: Proposal, named: TargetIn, actor: Actor, *, field: str)
         raise Invalid("That memory is in another family, or about another subject.", field=field)
     if any(version.memory_id == memory.pk for version in proposal.current.target_versions):
         raise Invalid("That memory is already a target of this proposal.", field=field)
-    if memory.current.number != named.version or memory.current.status not in SERVES_TEXT:
-        raise Conflict(
-            f"That memory is at version {memory.current.number}, and {memory.current.status}. Look again.",
-            field=field,
-        )
+    require_version(memory, named.version)
+    if memory.current.status not in SERVES_TEXT:
+        raise Conflict(f"That memory's text is no longer served: it is {memory.current.status}.", field=field)
     return memory

@@ -8,11 +8,11 @@ from memoryreview.inputs.proposals import ProposalIn
 from memoryreview.models import Decision, Proposal
 from memoryreview.proposals.filing import Filed, file_proposal
 from memoryreview.proposals.finding import get_proposal
-from memoryreview.proposals.revising import require_pending
 from memoryreview.replay import requests
 from memoryreview.review import forgetting, triage, unattended
 from memoryreview.review.record import record_on_proposal
 from memoryreview.review.results import move_on
+from memoryreview.review.staleness import require_pending
 from memoryreview.vocabulary import Action, State
 
 

@@ -11,9 +11,9 @@ from memoryreview.errors import Conflict
 from memoryreview.inputs.replays import ReplayIn, ResultIn
 from memoryreview.models import Family, Proposal, Replay, Run
 from memoryreview.proposals.finding import get_proposal
-from memoryreview.proposals.revising import require_pending
 from memoryreview.replay import batches, engine, lineage, requests, runs, solving
 from memoryreview.review import triage, unattended
+from memoryreview.review.staleness import require_pending
 from memoryreview.vocabulary import UNFINISHED
 
 # A task hands over to a fresh one after this, so that none runs into the cluster's time limit.
@@ -43,6 +43,18 @@ def request_replay(proposal_id: str, data: ReplayIn, *, actor: Actor) -> bool:
         started = requests.ask(log, proposal, data.tags)
     move_on(proposal.family)
     return started
+
+
+def stop_replay(proposal_id: str, *, actor: Actor) -> None:
+    """Its answers are kept, and asking again goes on from there. An earlier failure stands."""
+    actor.require(REVIEWERS)
+    with write(actor) as log:
+        proposal = get_proposal(proposal_id, actor=actor)
+        if not (proposal.replay and proposal.replay.unfinished):
+            raise Conflict("This replay has ended already.")
+        log.event("replay.stopped", proposal.pk, proposal.family, replay=proposal.replay.pk)
+        requests.stop(proposal)
+    move_on(proposal.family)
 
 
 def rerun_if_needed(proposal: Proposal, *, actor: Actor) -> bool:

@@ -9,6 +9,7 @@ from memoryreview.inputs.decisions import RollbackIn
 from memoryreview.memories.travel import rollback_changes
 from memoryreview.models import Decision
 from memoryreview.review.record import record_on_family
+from memoryreview.review.staleness import require_family_state
 from memoryreview.vocabulary import Action
 
 
@@ -17,11 +18,7 @@ def roll_back(name: str, data: RollbackIn, *, actor: Actor) -> Decision:
     actor.require(REVIEWERS)
     with write(actor) as log:
         family = get_family(name, actor=actor)
-        if family.changed_seq != data.seq:
-            raise Conflict(
-                f"This family's last change is event {family.changed_seq}, not {data.seq}. Look at it again.",
-                field="seq",
-            )
+        require_family_state(family, data.seq)
         changes, _ = rollback_changes(family, moment(data.to, actor=actor).seq)
         if not changes:
             raise Conflict("The family already serves all that it did then and can be restored.", field="to")

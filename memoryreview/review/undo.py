@@ -3,14 +3,16 @@
 import re
 
 from memoryreview.access import REVIEWERS, Actor
-from memoryreview.audit.log import write
-from memoryreview.errors import Conflict, NotFound
+from memoryreview.audit.log import Log, write
+from memoryreview.errors import NotFound
 from memoryreview.memories.finding import get_memory
 from memoryreview.memories.reverting import undo_changes
 from memoryreview.models import Decision
 from memoryreview.proposals.finding import get_proposal
+from memoryreview.review import rechecks
 from memoryreview.review.deciding import reopen
 from memoryreview.review.record import record_on_family, record_on_memory
+from memoryreview.review.staleness import require_decision
 from memoryreview.vocabulary import Action, State
 
 
@@ -23,12 +25,18 @@ def undo(decision_id: str, *, actor: Actor, in_bulk: bool = False) -> Decision:
         if decision is None:
             raise NotFound("There is no such decision.")
         if decision.proposal_id is None:
-            memory = get_memory(decision.versions.latest("memory__seq").memory_id, actor=actor)
-            if decision.action == Action.ROLLBACK:
-                return record_on_family(log, memory.family, reversal, undo_changes(decision))
-            return record_on_memory(log, memory, reversal, undo_changes(decision))
+            return _undo_on_memories(log, decision, reversal)
         proposal = get_proposal(decision.proposal_id, actor=actor)
-        if proposal.decision != decision:
-            raise Conflict("This decision was already undone.")
+        require_decision(proposal, decision.pk)
         reversal.state = State.PENDING
         return reopen(log, proposal, reversal)
+
+
+def _undo_on_memories(log: Log, decision: Decision, reversal: Decision) -> Decision:
+    memory = get_memory(decision.versions.latest("memory__seq").memory_id, actor=log.actor)
+    if decision.action == Action.ROLLBACK:
+        record_on_family(log, memory.family, reversal, undo_changes(decision))
+    else:
+        record_on_memory(log, memory, reversal, undo_changes(decision))
+    rechecks.put_back(log, decision)
+    return reversal

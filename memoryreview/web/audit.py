@@ -13,7 +13,7 @@ from memoryreview.audit import history
 from memoryreview.audit.verify import verify
 from memoryreview.families import visible_families
 from memoryreview.inputs.filters import EventFilter
-from memoryreview.models import Event, Membership, Token
+from memoryreview.models import Event, Membership, Token, User
 from memoryreview.web.pages import Request, link, page, read_filter, window
 from memoryreview.web.sentences import VERBS, sentences
 
@@ -87,9 +87,14 @@ def _json_lines(events: Iterable[Event]) -> Iterator[str]:
 def _csv(events: Iterable[Event]) -> Iterator[str]:
     # The byte-order mark tells a spreadsheet that this is UTF-8.
     yield "\ufeff" + _csv_line(_COLUMNS)
+    people = {f"user_{pk}": f"user:{name}" for pk, name in User.objects.values_list("pk", "username")}
     for event in events:
         row = history.describe(event)
-        row |= {"at": event.at.isoformat(), "data": json.dumps(row["data"])}
+        row |= {
+            "target": people.get(event.target, event.target),
+            "at": event.at.isoformat(),
+            "data": json.dumps(row["data"]),
+        }
         yield _csv_line(str(row[column] or "") for column in _COLUMNS)
 
 

@@ -1,28 +1,37 @@
 """Deciding on many proposals or memories at once. Each is shown in full first, and decided on its own."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from memoryreview.access import REVIEWERS
-from memoryreview.errors import Invalid, Refusal
+from memoryreview.audit.history import checkpoint
+from memoryreview.checks.findings import conflicting_memories
+from memoryreview.errors import Conflict, Invalid, Refusal
+from memoryreview.memories.changes import Change
+from memoryreview.memories.finding import get_memory
 from memoryreview.models import Decision, Memory, Proposal
+from memoryreview.proposals.effects import effects
 from memoryreview.proposals.finding import visible_proposals, whole
+from memoryreview.proposals.revising import Draft
 from memoryreview.review import gate
 from memoryreview.review.decide_memory import decide_memory, memory_changes
 from memoryreview.review.decide_proposal import decide_proposal
+from memoryreview.review.staleness import require_fresh, require_pending
+from memoryreview.review.triage import open_proposal
 from memoryreview.text.cleaning import clean
-from memoryreview.vocabulary import Op
-from memoryreview.web import memory, proposal, queue, toasts
+from memoryreview.vocabulary import Op, Status
+from memoryreview.web import memory, proposal_actions, queue, toasts
 from memoryreview.web.asking import Questions, ask
 from memoryreview.web.comparing import Comparison, compare
 from memoryreview.web.findings import marked_words, sources_with_credentials
 from memoryreview.web.forms import WordingForm
-from memoryreview.web.labels import CONFIDENCES, REJECTIONS
-from memoryreview.web.pages import Request, link, page, whole_number
+from memoryreview.web.labels import CONFIDENCES, MASKED, REJECTIONS, WORDS
+from memoryreview.web.pages import Request, link, page, way_back, whole_number
+from memoryreview.web.previews import preview_of
 
 MOST_AT_ONCE = 250
 _VERBS = {"tentative": "Downgrade to tentative", "episodes": "Keep only the episodes of"}
@@ -35,9 +44,24 @@ class Item:
     row: Proposal | Memory
     comparison: Comparison
     form: WordingForm
-    note: str = ""
+    notes: list[str] = field(default_factory=list)
     questions: Questions | None = None
     refusal: Refusal | None = None
+
+    @property
+    def conflicts(self) -> list[str]:
+        return conflicting_memories(self.row.findings) if isinstance(self.row, Proposal) else []
+
+
+@dataclass(frozen=True)
+class Kind:
+    """How the page treats proposals, or memories."""
+
+    name: str
+    # Makes an item again, as it stands now.
+    reload: Callable[[Item], Item]
+    decide: Callable[[Item, int], Decision]
+    list_address: str
 
 
 @page(read=REVIEWERS, write=REVIEWERS)
@@ -49,13 +73,15 @@ def proposals(request: Request) -> HttpResponse:
         chosen = visible_proposals(actor=request.actor).filter(pk__in=_ids(request)).order_by("group", "seq")
     items = [_proposal_item(request, row, action) for row in whole(chosen)[:MOST_AT_ONCE]]
 
+    def reload(item: Item) -> Item:
+        return _proposal_item(request, open_proposal(item.row.pk, actor=request.actor), action)
+
     def decide(item: Item, seen: int) -> Decision:
-        data = proposal.decision_for(action, seen, item.form, reason=request.POST.get("reason"))
+        data = proposal_actions.decision_for(action, seen, item.form, reason=request.POST.get("reason"))
         return decide_proposal(item.row.pk, data, actor=request.actor, in_bulk=True)
 
-    return _confirm(
-        request, action, items, decide, "proposal", link(request.actor, "queue", **queue.carried(request))
-    )
+    address = link(request.actor, "queue", **queue.carried(request))
+    return _confirm(request, action, items, Kind("proposal", reload, decide, address))
 
 
 @page(read=REVIEWERS, write=REVIEWERS)
@@ -66,11 +92,30 @@ def memories(request: Request) -> HttpResponse:
     )
     items = [_memory_item(request, row, action) for row in chosen.order_by("seq")[:MOST_AT_ONCE]]
 
+    def reload(item: Item) -> Item:
+        return _memory_item(request, get_memory(item.row.pk, actor=request.actor), action)
+
     def decide(item: Item, seen: int) -> Decision:
         data = memory.decision_for(action, seen, item.form, reason=request.POST.get("reason"))
         return decide_memory(item.row.pk, data, actor=request.actor, in_bulk=True)
 
-    return _confirm(request, action, items, decide, "memory", link(request.actor, "memories"))
+    return _confirm(request, action, items, Kind("memory", reload, decide, link(request.actor, "memories")))
+
+
+@page(read=REVIEWERS)
+def progress(request: Request) -> HttpResponse:
+    """Polled while the form is on its way: how many this person has decided since its page was made."""
+    since = whole_number(request.GET.get("since"))
+    done = Decision.objects.filter(
+        project=request.actor.project, seq__gt=since, actor=request.actor.name, in_bulk=True
+    )
+    context = {
+        "since": since,
+        "total": whole_number(request.GET.get("total")),
+        "done": done.count(),
+        "polled": True,
+    }
+    return render(request, "bulk.html#progress", context)
 
 
 def _action(request: Request, allowed: tuple[str, ...]) -> str:
@@ -84,30 +129,60 @@ def _ids(request: Request) -> list[str]:
     return [clean(pk) for pk in (request.POST or request.GET).getlist("id")]
 
 
+def _form(request: Request, row: Proposal | Memory) -> WordingForm:
+    return WordingForm(row, request.POST, seen=_seen(request, row), prefix=row.pk)
+
+
+def _seen(request: Request, row: Proposal | Memory) -> int:
+    return whole_number(request.POST.get(f"{row.pk}-seen"))
+
+
 def _proposal_item(request: Request, row: Proposal, action: str) -> Item:
     content, targets = row.current.content, row.current.target_versions
-    form = WordingForm(content, request.POST, prefix=row.pk)
-    item = Item(
-        row,
-        compare(targets[0].content if row.op == Op.UPDATE else None, content, marked_words(row.findings)),
-        form,
-    )
-    if row.op in (Op.MERGE, Op.RETIRE) and action in ("approve", "tentative"):
-        item.note = "Retires: " + " ".join(f"“{version.text}”" for version in targets)
-    if action in ("approve", "tentative") and row.op != Op.RETIRE:
-        if obstacles := gate.proposal_obstacles(row, actor=request.actor):
-            item.refusal = gate.Blocked(" ".join(obstacle.message for obstacle in obstacles))
-        item.questions = ask(form, content, row.subject)
+    before = targets[0].content if row.op == Op.UPDATE else None
+    item = Item(row, compare(before, content, marked_words(row.findings)), _form(request, row))
+    if action in ("approve", "tentative") and row.pending and row.op != Op.RETIRE:
+        item.questions = ask(item.form, content, row.subject)
         if "confidence" in item.questions.missing and (level := request.POST.get("confidence")):
-            form.suggest("confidence", level)
-    if action == "episodes" and sources_with_credentials(content):
-        item.refusal = Invalid("One of its sources holds what looks like a credential.")
+            item.form.suggest("confidence", level)
+    if row.op in (Op.MERGE, Op.RETIRE) and action in ("approve", "tentative"):
+        item.notes.append("Retires: " + " ".join(f"“{version.text}”" for version in targets))
+    try:
+        _look_ahead(request, row, action, item)
+    except Refusal as refusal:
+        item.refusal = refusal
     return item
+
+
+def _look_ahead(request: Request, row: Proposal, action: str, item: Item) -> None:
+    """Raises what the decision would, and notes the warnings that the proposal's own page would give."""
+    if action == "undo":
+        if row.decision is None or request.GET.get("state", row.state) != row.state:
+            raise Conflict(
+                f"It is {WORDS.get(row.state, row.state)} now, which is not what your list showed."
+            )
+        return
+    require_pending(row)
+    if action == "reject":
+        return
+    draft = Draft.of(row.current)
+    changes = effects(row.op, draft, Status.ACTIVE if action == "approve" else action)
+    item.notes += _warnings(changes, row)
+    if action != "episodes":
+        require_fresh(draft)
+        gate.pass_through(gate.proposal_obstacles(row, actor=request.actor), override=False)
+
+
+def _warnings(changes: list[Change], row: Proposal | Memory) -> list[str]:
+    serves_episodes = changes[0].status == Status.EPISODES
+    masked = serves_episodes and sources_with_credentials(changes[0].content)
+    warnings = [preview_of(changes, row.family, row.subject).warning, MASKED if masked else None]
+    return list(filter(None, warnings))
 
 
 def _memory_item(request: Request, row: Memory, action: str) -> Item:
     content = row.current.content
-    item = Item(row, compare(None, content), WordingForm(content, request.POST, prefix=row.pk))
+    item = Item(row, compare(None, content), _form(request, row))
     try:
         data = memory.decision_for(action, row.current.number, item.form)
         change, *others = memory_changes(row, data, actor=request.actor)
@@ -115,29 +190,26 @@ def _memory_item(request: Request, row: Memory, action: str) -> Item:
         item.refusal = refusal
     else:
         item.comparison = compare(content, change.content)
-        item.note = f"It will be {change.status}." if action == "revert" else ""
-        item.note += f" The {len(others)} memories merged into it come back." if others else ""
+        item.notes = [f"It will be {change.status}."] if action == "revert" else []
+        item.notes += [f"The {len(others)} memories merged into it come back."] if others else []
+        item.notes += _warnings([change], row)
     return item
 
 
-def _confirm(
-    request: Request,
-    action: str,
-    items: list[Item],
-    decide: Callable[[Item, int], Decision],
-    kind: str,
-    back: str,
-) -> HttpResponse:
+def _confirm(request: Request, action: str, items: list[Item], kind: Kind) -> HttpResponse:
+    back = way_back(request, kind.list_address)
     if request.method == "POST":
-        items = _decide_each(request, items, decide)
+        items = _decide_each(request, items, kind)
         if not items:
             return redirect(back)
     context: dict[str, Any] = {
         "action": action,
         "verb": _VERBS.get(action, action.capitalize()),
-        "kind": kind,
+        "kind": kind.name,
         "items": items,
         "back": back,
+        "since": checkpoint(request.actor.project)["seq"],
+        "total": len(items),
         "left_out": sum(item.refusal is not None for item in items),
         "most": MOST_AT_ONCE,
         "needs_confidence": sum(bool(i.questions and "confidence" in i.questions.missing) for i in items),
@@ -148,16 +220,14 @@ def _confirm(
     return render(request, "bulk.html", context, status=failed.status if failed else 200)
 
 
-def _decide_each(request: Request, items: list[Item], decide: Callable[[Item, int], Decision]) -> list[Item]:
-    """Those that were refused. One refusal does not hold up the rest."""
+def _decide_each(request: Request, items: list[Item], kind: Kind) -> list[Item]:
+    """Those that were refused, as they stand now. One refusal does not hold up the rest."""
     decisions, refused = [], []
     for item in items:
         try:
-            item.refusal = None
-            decisions.append(decide(item, whole_number(request.POST.get(f"{item.row.pk}-seen"))))
+            decisions.append(kind.decide(item, _seen(request, item.row)))
         except Refusal as refusal:
-            item.refusal = refusal
-            refused.append(item)
+            refused.append((item, refusal))
     if decisions:
         toasts.announce(request, decisions)
-    return refused
+    return [replace(kind.reload(item), refusal=refusal) for item, refusal in refused]

@@ -1,17 +1,21 @@
 """A family's cases."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.http import HttpResponse
+from django.db.models import Q
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 
 from memoryreview import spending
+from memoryreview.access import REVIEWERS
+from memoryreview.audit.history import checkpoint
+from memoryreview.episodes.recording import task_digest
 from memoryreview.errors import Conflict, Invalid, Refusal, TooLarge
 from memoryreview.families import get_family
 from memoryreview.importers import importing, uploads
@@ -20,17 +24,20 @@ from memoryreview.importers.reading import Reading
 from memoryreview.importers.records import LeftOut, Record
 from memoryreview.importers.source import Options
 from memoryreview.importers.staging import Stage
-from memoryreview.inputs.replays import CaseIn
-from memoryreview.models import Family
+from memoryreview.inputs.replays import CaseIn, CasePatch
+from memoryreview.models import Case, Family
 from memoryreview.replay import cases
 from memoryreview.replay.choosing import family_problem
-from memoryreview.web.forms import PlainForm, ProseField
-from memoryreview.web.pages import Request, link, reviewed_page, window
+from memoryreview.text.cleaning import parse_json
+from memoryreview.text.conversation import as_text, turns
+from memoryreview.web.forms import EditForm, ProseField, listed
+from memoryreview.web.pages import Request, link, page, reviewed_page, whole_number, window
+from memoryreview.web.transcripts import steps
 
 _SUGGESTED = 30
 
 
-class CaseForm(PlainForm):
+class CaseForm(EditForm):
     task = ProseField(2, label="Task")
     expected = ProseField(
         label="Expected answer", help_text="Leave it empty for a judge or the runner to score."
@@ -39,25 +46,69 @@ class CaseForm(PlainForm):
     subject = forms.CharField(label="Subject", required=False)
     guard = forms.BooleanField(label="A guard: new memory should leave this case as it is", required=False)
 
+    def fields_typed(self, *, json_expected: bool = False) -> dict[str, Any]:
+        changes = self.changes()
+        changes |= {name: changes[name].strip() or None for name in changes.keys() & {"expected", "subject"}}
+        if json_expected and changes.get("expected"):
+            with suppress(Invalid):
+                changes["expected"] = parse_json(changes["expected"])
+        return changes | ({"tags": listed(changes["tags"])} if "tags" in changes else {})
+
+
+def _values(case: Case) -> dict[str, Any]:
+    same = {name: getattr(case, name) for name in ("task", "subject", "guard")}
+    return same | {"expected": as_text(case.expected), "tags": ", ".join(case.tags or ())}
+
+
+@page(read=REVIEWERS, write=REVIEWERS)
+def case_page(request: Request, case_id: str) -> HttpResponse:
+    case, refusal = cases.get_case(case_id, actor=request.actor), None
+    seen = whole_number(request.POST.get("revision"), case.revision)
+    rows = Case.objects.filter(Q(pk=case.public_id) | Q(original=case.public_id))
+    shown = next((each for each in rows if each.revision == seen), case)
+    form = CaseForm(_values(case), _values(shown), request.POST)
+    if request.method == "POST":
+        try:
+            if "remove" in request.POST:
+                cases.remove_case(case_id, actor=request.actor, revision=seen)
+            else:
+                typed = form.fields_typed(json_expected=not isinstance(case.expected, str | None))
+                cases.edit_case(case_id, CasePatch.read(typed | {"revision": seen}), actor=request.actor)
+            done = "removed" if "remove" in request.POST else "saved"
+            messages.success(
+                request, f"The case is {done}. Run a replay that used it again, to see the effect."
+            )
+            return redirect(link(request.actor, "cases", case.family.name))
+        except (Conflict, Invalid, TooLarge) as error:
+            form.mark(refusal := error)
+    context = {
+        "family": case.family,
+        "case": case,
+        "form": form,
+        "refusal": refusal,
+        "steps": steps(turns(case.messages or [])),
+    }
+    return render(request, "family/case.html", context, status=refusal.status if refusal else 200)
+
 
 @reviewed_page
 def cases_page(request: Request, name: str) -> HttpResponse:
     family = get_family(name, actor=request.actor)
-    form = CaseForm(request.POST if request.POST.get("action") == "add" else None)
+    form = CaseForm({}, {}, request.POST if request.POST.get("action") == "add" else QueryDict())
     refusal = None
     if request.method == "POST":
         try:
             messages.success(request, _change(request, family, form))
             return redirect(link(request.actor, "cases", family.name))
         except (Conflict, Invalid, TooLarge) as error:
-            refusal = error
+            form.mark(refusal := error)
     stored = cases.visible_cases(actor=request.actor).filter(family=family)
     total = stored.count()
     context: dict[str, Any] = {
         "family": family,
         "form": form,
         "refusal": refusal,
-        "window": window(request, stored.order_by("-seq")),
+        "window": window(request, cases.with_twins(stored).order_by("-seq")),
         "total": total,
         "why_not": family_problem(family),
         "spent": spending.spent_today(family),
@@ -70,41 +121,66 @@ def cases_page(request: Request, name: str) -> HttpResponse:
 
 def _change(request: Request, family: Family, form: CaseForm) -> str:
     if "remove" in request.POST:
-        cases.remove_case(request.POST["remove"], actor=request.actor)
+        pk, _, revision = request.POST["remove"].partition(":")
+        cases.remove_case(pk, actor=request.actor, revision=whole_number(revision) or None)
         return "The case is removed."
+    before, remarks = checkpoint(request.actor.project)["seq"], []
     if request.POST.get("action") == "upload":
-        added = _upload(request, family)
-    elif form.is_bound:
-        added = sum(case.created for case in cases.add_cases([_typed(form, family)], actor=request.actor))
+        remarks = _upload(request, family)
+    elif form.posted:
+        cases.add_cases([_typed(form, family)], actor=request.actor)
     else:
-        chosen = cases.add_episodes_as_cases(request.POST.getlist("episode"), actor=request.actor)
-        added = sum(case.created for case in chosen)
-    return f"Added {added:,} case{pluralize(added)}." if added else "Nothing new was added."
+        cases.add_episodes_as_cases(request.POST.getlist("episode"), actor=request.actor)
+    added = cases.with_twins(family.cases.filter(seq__gt=before, actor=request.actor.name, removed=False))
+    if twins := added.filter(used_instead__isnull=False).count():
+        remarks.append(
+            f"{twins:,} repeat the task of an older case, which replays use instead. Edit that one."
+        )
+    count = added.count()
+    return " ".join(
+        [f"Added {count:,} case{pluralize(count)}." if count else "Nothing new was added.", *remarks]
+    )
 
 
 def _typed(form: CaseForm, family: Family) -> CaseIn:
-    values = form.checked()
-    tags = [tag for tag in values["tags"].replace("，", ",").split(",") if tag.strip()]
-    optional = {name: values[name].strip() or None for name in ("expected", "subject")}
-    return CaseIn.read(values | optional | {"family": family.name, "tags": tags})
+    item = CaseIn.read(form.fields_typed() | {"family": family.name})
+    twins = family.cases.filter(
+        removed=False, subject=item.subject, task_digest=task_digest(item.stated_task)
+    )
+    if twins.exclude(digest=item.digest).exists():
+        raise Conflict(
+            "A case has this task already, and replays use only one for each. Edit that one.", field="task"
+        )
+    return item
 
 
-def _upload(request: Request, family: Family) -> int:
+def _upload(request: Request, family: Family) -> list[str]:
+    """Returns remarks on how the file was read."""
     upload = request.FILES.get("file")
     if upload is None:
         raise Invalid("Choose a file first.")
-    summary = importing.Summary()
     with closing(Stage()) as stage, TemporaryDirectory() as scratch:
         (path := Path(scratch) / "cases").write_bytes(upload.read())
         reading = Reading(Options(family.name), Path(scratch), FORMATS["cases"], uploads.allowance())
-        records = map(_only_cases, reading.records(path, upload.name))
-        if errors := importing.check(records, stage, actor=request.actor).errors:
-            raise Invalid(" ".join([*errors[:3], "Nothing was added."]))
-        importing.commit(stage, summary, actor=request.actor, advance=lambda count: None)
-    return summary.cases
+        records = (_only_cases_of(family, record) for record in reading.records(path, upload.name))
+        checked = importing.check(records, stage, actor=request.actor)
+        if checked.errors:
+            raise Invalid(" ".join([*checked.errors[:3], "Nothing was added."]))
+        importing.commit(stage, importing.Summary(), actor=request.actor, advance=lambda count: None)
+    read_as = [f"Read as {title}." for _, title in reading.read if title != FORMATS["cases"].title]
+    return read_as[:1] + [f"Left out {what}: {count:,}." for what, count in checked.left_out.items()]
 
 
-def _only_cases(record: Record) -> Record:
-    if isinstance(record.body, CaseIn | LeftOut | Refusal):
+def _only_cases_of(family: Family, record: Record) -> Record:
+    if isinstance(record.body, LeftOut | Refusal):
         return record
-    return Record(record.place, Invalid("This is not a case. Other records go in through the Import page."))
+    if not isinstance(record.body, CaseIn):
+        return Record(
+            record.place, Invalid("This is not a case. Other records go in through the Import page.")
+        )
+    if record.body.family != family.name:
+        message = (
+            f"This case is for the family {record.body.family!r}. Add it there, or through the Import page."
+        )
+        return Record(record.place, Invalid(message))
+    return record

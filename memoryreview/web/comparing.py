@@ -9,6 +9,7 @@ from django.utils.safestring import SafeString
 
 from memoryreview.models import Content
 from memoryreview.models.content import PROSE
+from memoryreview.web import clock
 from memoryreview.web.labels import FIELDS
 from memoryreview.web.tags import compared, marked
 
@@ -57,7 +58,7 @@ def _cell(name: str, old: Content, new: Content, spans: Spans) -> SafeString:
 
 def _spelt(value: object) -> str:
     if isinstance(value, datetime):
-        return f"{value:%Y-%m-%d %H:%M} UTC"
+        return clock.spelt(value)
     if isinstance(value, float):
         return f"{value:g}"
     return "" if value is None else str(value)

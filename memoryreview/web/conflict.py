@@ -5,11 +5,13 @@ from typing import Any
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
+from memoryreview.checks.findings import conflicting_memories
 from memoryreview.errors import Conflict, Forbidden, Invalid, TooLarge
 from memoryreview.inputs.decisions import ProposalDecisionIn
 from memoryreview.memories.finding import get_memory
 from memoryreview.models import Memory, Proposal
 from memoryreview.review.decide_proposal import decide_proposal
+from memoryreview.review.staleness import require_version
 from memoryreview.review.triage import open_proposal
 from memoryreview.vocabulary import Action
 from memoryreview.web import queue, toasts
@@ -19,6 +21,7 @@ from memoryreview.web.evidence import exhibits
 from memoryreview.web.findings import marked_words
 from memoryreview.web.forms import WordingForm
 from memoryreview.web.pages import Request, reviewed_page, whole_number
+from memoryreview.web.proposal_actions import state_shown
 
 
 @reviewed_page
@@ -27,8 +30,8 @@ def conflict_page(request: Request, proposal_id: str, memory_id: str) -> HttpRes
         open_proposal(proposal_id, actor=request.actor),
         get_memory(memory_id, actor=request.actor),
     )
-    new = WordingForm(proposal.current.content, request.POST)
-    old = WordingForm(memory.current.content, request.POST, prefix="old")
+    new = WordingForm(proposal, request.POST, seen=whole_number(request.POST.get("revision")))
+    old = WordingForm(memory, request.POST, seen=whole_number(request.POST.get("version")), prefix="old")
     refusal = None
     if request.method == "POST":
         try:
@@ -49,6 +52,7 @@ def _sides(proposal: Proposal, memory: Memory) -> dict[str, Any]:
         "proposal": proposal,
         "memory": memory,
         "findings": about_it,
+        "conflicts": conflicting_memories(proposal.findings),
         "old": compare(None, memory.current.content),
         "new": compare(None, proposal.current.content, marked_words(about_it)),
         "old_exhibits": exhibits(list(memory.current.sources.all()), opened=1),
@@ -58,6 +62,7 @@ def _sides(proposal: Proposal, memory: Memory) -> dict[str, Any]:
 
 def _way_out(request: Request, memory: Memory, new: WordingForm, old: WordingForm) -> ProposalDecisionIn:
     way = request.POST.get("way")
+    require_version(memory, whole_number(request.POST.get("version")))
     seen = {"memory": memory.pk, "version": whole_number(request.POST.get("version"))}
     body: dict[str, Any] = {
         "revision": whole_number(request.POST.get("revision")),
@@ -66,7 +71,7 @@ def _way_out(request: Request, memory: Memory, new: WordingForm, old: WordingFor
     if way == "old":
         reason = body["reason"] or "It conflicts with a memory that was kept."
         return ProposalDecisionIn.read(body | {"action": Action.REJECT, "reason": reason})
-    body |= {"action": Action.APPROVE, "edits": new.edits()}
+    body |= {"action": Action.APPROVE, "edits": new.edits(), **state_shown(new)}
     if way == "replace":
         return ProposalDecisionIn.read(body | {"replaces": seen})
     conditions = {name: value for name, value in old.edits().items() if name in ("applies_when", "not_when")}

@@ -10,6 +10,7 @@ from memoryreview.inputs.filters import EpisodeFilter
 from memoryreview.models import Citation, Content, Episode, Proposal, Version
 from memoryreview.review.decide_episode import decide_episode, pins
 from memoryreview.vocabulary import Outcome
+from memoryreview.web.explaining import unreviewed
 from memoryreview.web.findings import sources_with_credentials
 from memoryreview.web.pages import (
     Request,
@@ -82,6 +83,7 @@ def episode_page(request: Request, episode_id: str) -> HttpResponse:
         .only("key")
         .first(),
         "next_attempt": next_attempt(episode),
+        **unreviewed(episode),
     }
     return render(request, "episode/page.html", context)
 

@@ -1,5 +1,7 @@
 """Previewing an erasure, and confirming it."""
 
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from django.contrib import messages
@@ -9,6 +11,7 @@ from django.shortcuts import redirect, render
 
 from memoryreview.access import ADMINS
 from memoryreview.erasure import erasing, leftovers
+from memoryreview.erasure.inventory import Item
 from memoryreview.errors import Conflict, Invalid, NotFound, Refusal
 from memoryreview.inputs.erasures import KINDS, ErasureIn
 from memoryreview.ops import backups
@@ -32,6 +35,16 @@ _NOUNS = {
 }
 
 
+_HEADINGS = {
+    "erase": "Erased for good",
+    "retire": "No longer served",
+    "withdraw": "Withdrawn from the queue",
+    "flag": "Kept, and flagged for a reviewer to read",
+    "keep": "Kept, though they name it or repeat its words",
+}
+_PAGES = {"ep": "episode", "mem": "memory", "pr": "proposal"}
+
+
 @page(read=ADMINS, write=ADMINS)
 def erasure_page(request: Request) -> HttpResponse:
     """A subject's name arrives by POST where it can, to keep it out of histories and proxies' logs."""
@@ -40,9 +53,9 @@ def erasure_page(request: Request) -> HttpResponse:
     context: dict[str, Any] = {"named": named}
     try:
         if named:
-            data = ErasureIn.read(named)
+            data = ErasureIn.read(named | {"seen": request.POST.get("seen")})
             context |= _preview(request, data)
-            if "seen" in request.POST:
+            if data.seen and not context["plan"].empty:
                 return _erase(request, data)
     except (Conflict, Invalid, NotFound) as refusal:
         return _render(request, context, refusal)
@@ -50,22 +63,33 @@ def erasure_page(request: Request) -> HttpResponse:
 
 
 def _preview(request: Request, data: ErasureIn) -> dict[str, Any]:
-    plan = erasing.preview(data, actor=request.actor)
-    counts = plan.counts()
+    erasure = erasing.preview(data, actor=request.actor)
+    counts = erasure.plan.counts()
     return {
-        "plan": plan,
-        "kind": data.kind,
-        "name": getattr(data, data.kind),
+        "erasure": erasure,
+        "plan": erasure.plan,
+        "name": data.name,
         "going": [(counts[name], nouns) for name, nouns in _NOUNS.items() if counts[name]],
+        "sections": [
+            (_HEADINGS[action], [(item, _address(request, item)) for item in group])
+            for action, group in groupby(erasure.items, attrgetter("action"))
+        ],
         "backups": len(backups.automatic()),
         "postgres": connection.vendor == "postgresql",
     }
 
 
+def _address(request: Request, item: Item) -> str | None:
+    if item.kind == "revision":
+        return link(request.actor, "revision", item.id, item.number)
+    view = _PAGES.get(item.id.partition("_")[0])
+    return view and link(request.actor, view, item.id, version=item.number)
+
+
 def _erase(request: Request, data: ErasureIn) -> HttpResponse:
     if "sure" not in request.POST:
         raise Invalid("Tick the box to confirm. An erasure cannot be undone.")
-    erasing.erase(data, actor=request.actor, seen=request.POST["seen"])
+    erasing.erase(data, actor=request.actor)
     later = " The database's files are still being scrubbed." if leftovers.files_owed() else ""
     messages.success(request, f"The {data.kind} is erased.{later}")
     return redirect(link(request.actor, "audit", action="data.erased"))

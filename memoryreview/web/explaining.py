@@ -1,15 +1,17 @@
 """Why an agent did what it did: the memory that it had, and who approved each part on what evidence."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
 from memoryreview.audit.history import checkpoint
+from memoryreview.episodes import receipts
 from memoryreview.episodes.finding import live_episode
 from memoryreview.memories.ancestry import Ancestry
-from memoryreview.models import Episode, Feedback, ShownFindings, Source, Version
+from memoryreview.models import Episode, Feedback, Note, ShownFindings, Source, Version
 from memoryreview.recall.explaining import knowledge
 from memoryreview.web.comparing import Comparison, compare
 from memoryreview.web.labels import DONE
@@ -52,11 +54,33 @@ def why_page(request: Request, episode_id: str) -> HttpResponse:
         "episode": episode,
         "known": known,
         "accounts": [_account(version, ancestry) for version in known.versions],
+        **unreviewed(episode),
         "steps": list(abridged(steps(episode.turns))),
         "head": checkpoint(request.actor.project),
         "now": timezone.now(),
     }
     return render(request, "episode/why.html", context)
+
+
+def unreviewed(episode: Episode) -> dict[str, Any]:
+    """What its receipt names beside memory. A note is None once its session has ended."""
+    extras = receipts.extras(episode.project_id, episode.receipt)
+    episodes = Episode.objects.filter(project=episode.project_id).defer(*Episode.bulky)
+    found = episodes.in_bulk([*extras.examples, *extras.conversations])
+    notes = Note.objects.filter(token__project=episode.project_id).in_bulk(extras.notes)
+    return {
+        "given_episodes": [
+            (label, found[pk])
+            for label, ids in (
+                ("An example", extras.examples),
+                ("A recent conversation", extras.conversations),
+            )
+            for pk in ids
+            if pk in found
+        ],
+        "given_notes": [notes.get(pk) for pk in extras.notes],
+        "given_unnamed": extras.unnamed,
+    }
 
 
 def _account(version: Version, ancestry: Ancestry) -> Account:

@@ -3,23 +3,36 @@ from typing import Any
 
 from django.db.models import Count, QuerySet
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 
-from memoryreview.errors import Refusal
-from memoryreview.families import get_family, visible_families
+from memoryreview import limits
+from memoryreview.access import ADMINS
+from memoryreview.errors import Conflict, Invalid, Refusal, TooLarge
+from memoryreview.families import create_family, get_family, visible_families
 from memoryreview.inputs.recall import RecallIn
 from memoryreview.models import Alarm, Episode, Family, Memory, Proposal
 from memoryreview.recall.serving import recall
 from memoryreview.text.budget import estimate_tokens
 from memoryreview.vocabulary import SERVES_TEXT, State, Status
-from memoryreview.web.pages import Request, page, whole_number, window
+from memoryreview.web import clock
+from memoryreview.web.pages import Request, link, page, whole_number, window
 from memoryreview.web.studies.showing import curve_context
 
 
-@page()
+@page(write=ADMINS)
 def family_list(request: Request) -> HttpResponse:
+    refusal = None
+    if request.method == "POST":
+        try:
+            family = create_family(
+                request.POST.get("name", ""), request.POST.get("description"), actor=request.actor
+            )
+            return redirect(link(request.actor, "policy", family.name))
+        except (Conflict, Invalid, TooLarge) as error:
+            refusal = error
     shown = window(request, visible_families(actor=request.actor).order_by("name"))
-    return render(request, "family/list.html", {"window": shown, "rows": _with_counts(shown.rows)})
+    context = {"window": shown, "rows": _with_counts(shown.rows), "refusal": refusal}
+    return render(request, "family/list.html", context, status=refusal.status if refusal else 200)
 
 
 def _with_counts(families: list[Family]) -> list[dict[str, Any]]:
@@ -41,7 +54,10 @@ def _with_counts(families: list[Family]) -> list[dict[str, Any]]:
 @page()
 def family_page(request: Request, name: str) -> HttpResponse:
     family = get_family(name, actor=request.actor)
-    context = curve_context(family) | {"counts": _with_counts([family])[0]}
+    context = curve_context(family) | {
+        "counts": _with_counts([family])[0],
+        "usual_budget": limits.DEFAULT_BUDGET_TOKENS,
+    }
     try:
         context |= _try_recall(request, family)
     except Refusal as refusal:
@@ -50,8 +66,8 @@ def family_page(request: Request, name: str) -> HttpResponse:
 
 
 def _try_recall(request: Request, family: Family) -> dict[str, Any]:
-    budget = whole_number(request.GET.get("budget_tokens"), family.policy.budget_tokens)
-    fields = {name: request.GET.get(name) or None for name in ("query", "subject", "as_of")}
+    budget = whole_number(request.GET.get("budget_tokens"), limits.DEFAULT_BUDGET_TOKENS)
+    fields = clock.with_zones({name: request.GET.get(name) or None for name in ("query", "subject", "as_of")})
     recalled = recall(
         RecallIn.read(fields | {"family": family.name, "budget_tokens": budget}), actor=request.actor
     )

@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import Any
 
 from memoryreview.checks.base import Check
-from memoryreview.checks.findings import Stored
-from memoryreview.checks.reading.credentials import find_credentials
+from memoryreview.checks.findings import Stored, examine
 from memoryreview.checks.registry import CHECKS
-from memoryreview.errors import Conflict
+from memoryreview.errors import Conflict, Invalid
 from memoryreview.models import Content, Episode, Proposal
+from memoryreview.proposals.revising import Draft
 from memoryreview.text.cleaning import digest
+from memoryreview.text.credentials import find_credentials
 from memoryreview.vocabulary import Severity
 
 Spans = dict[str, list[tuple[int, int]]]
@@ -30,11 +32,20 @@ def shown(findings: list[Stored] | None) -> list[Shown]:
     return [Shown(CHECKS[finding["check"]], finding) for finding in findings or ()]
 
 
-def mend_named(proposal: Proposal, key: str) -> dict[str, object]:
-    for each in shown(proposal.findings):
-        if each.finding["mend"] and each.key == key:
-            return dict(each.finding["mend"]["edits"])
-    raise Conflict("The findings have changed since you opened this page. Look at them again.")
+def fix_for(proposal: Proposal, draft: Draft, key: str) -> dict[str, Any]:
+    """The suggested fix of that name. It is worked out again for words that have been edited."""
+    chosen = next(
+        (each.finding for each in shown(proposal.findings) if each.finding["mend"] and each.key == key), None
+    )
+    if chosen is None:
+        raise Conflict("The findings have changed since you opened this page. Look at them again.")
+    if draft == Draft.of(proposal.current):
+        return dict(chosen["mend"])
+    again = examine(proposal.family, proposal.subject, proposal.op, draft, proposal)
+    fixes = [each["mend"] for each in again if each["check"] == chosen["check"] and each["mend"]]
+    if not fixes:
+        raise Invalid("That fix is not needed for what you have typed.")
+    return dict(max(fixes, key=lambda fix: fix["label"] == chosen["mend"]["label"]))
 
 
 def marked_words(findings: list[Stored] | None) -> Spans:
@@ -54,7 +65,7 @@ def marked_sources(findings: list[Stored] | None) -> list[tuple[str, str, str]]:
 
 
 def sources_with_credentials(content: Content) -> list[Episode]:
-    """No check stops a downgrade to episodes, so the page warns of these."""
+    """Recall masks what it recognises. The page names these, so that a reviewer can look for more."""
     episodes = Episode.objects.filter(pk__in=[source.episode_id for source in content.sources])
     return [
         episode

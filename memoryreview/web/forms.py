@@ -1,22 +1,35 @@
-"""The form for a memory's wording. It reports what was changed; the rules are in `inputs` and `review`."""
+"""Forms that report what was changed. The rules are in `inputs` and `review`."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
 from django import forms
 from django.http import QueryDict
+from django.utils import timezone
 
-from memoryreview.errors import Invalid
-from memoryreview.models import Content
+from memoryreview.errors import Invalid, Refusal
+from memoryreview.models import Content, Memory, Proposal
 from memoryreview.models.content import WORDING
 from memoryreview.models.fields import choices
 from memoryreview.text.cleaning import clean
 from memoryreview.vocabulary import Kind
+from memoryreview.web import clock
 from memoryreview.web.labels import FIELDS
 
 
 def _newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def listed(text: str) -> list[str]:
+    """Names that were typed with commas or line breaks between them."""
+    return [
+        name.strip()
+        for line in text.replace("，", ",").splitlines()
+        for name in line.split(",")
+        if name.strip()
+    ]
 
 
 class ProseField(forms.CharField):
@@ -35,22 +48,73 @@ class ProseField(forms.CharField):
 class MomentField(forms.DateTimeField):
     def __init__(self, **options: Any) -> None:
         widget = forms.DateTimeInput({"type": "datetime-local"}, format="%Y-%m-%dT%H:%M")
-        super().__init__(required=False, widget=widget, help_text="UTC", **options)
+        super().__init__(required=False, widget=widget, **options)
+
+    def prepare_value(self, value: Any) -> Any:
+        return clock.local(value).replace(tzinfo=None) if isinstance(value, datetime) else value
 
     def has_changed(self, initial: datetime | None, data: Any) -> bool:
-        return super().has_changed(initial and initial.replace(second=0, microsecond=0), data)
+        """By what the field showed, which has no seconds and no offset."""
+        return (self.widget.format_value(self.prepare_value(initial)) or "") != (data or "")
 
 
 class PlainForm(forms.Form):
     use_required_attribute = False
 
     def checked(self) -> dict[str, Any]:
-        for name, errors in self.errors.items():
-            raise Invalid(f"{self[name].label}: {errors[0]}")
+        faults = [(name, str(error)) for name, errors in self.errors.items() for error in errors]
+        if faults:
+            raise Invalid(faults[0][1], field=faults[0][0], others=faults[1:])
         return self.cleaned_data
 
+    def mark(self, refusal: Refusal | None) -> None:
+        """Shows each of a refusal's faults beside the field that it names."""
+        for path, message in refusal.faults if refusal and self.is_bound else ():
+            name = (path or "").removeprefix("edits.").partition(".")[0]
+            if name in self.fields and name not in self.errors:
+                self.add_error(name, message)
 
-class WordingForm(PlainForm):
+
+class EditForm(PlainForm):
+    """Reports only the fields that differ from what the page had shown.
+
+    It displays those on top of the current values. So after a conflict it holds this person's changes and the
+    other's, and sending it again overwrites nothing else.
+    """
+
+    def __init__(
+        self,
+        current: Mapping[str, Any],
+        shown: Mapping[str, Any],
+        posted: QueryDict,
+        *,
+        prefix: str | None = None,
+        more_fields: Mapping[str, forms.Field] | None = None,
+    ) -> None:
+        super().__init__({}, prefix=prefix)
+        self.fields.update(more_fields or {})
+        self.posted = posted
+        self.data = {self.add_prefix(name): value for name, value in current.items()}
+        self.changed: list[str] = []
+        for name, field in self.fields.items() if posted else ():
+            key = self.add_prefix(name)
+            value = field.widget.value_from_datadict(posted, self.files, key)
+            if not field.widget.value_omitted_from_data(posted, self.files, key) and field.has_changed(
+                shown.get(name), value
+            ):
+                self.fill(name, value)
+
+    def fill(self, name: str, value: Any) -> None:
+        self.data = {**self.data, self.add_prefix(name): value}
+        self.changed += [name] * (name not in self.changed)
+        self._errors = None
+
+    def changes(self) -> dict[str, Any]:
+        values = self.checked()
+        return {name: values[name] for name in self.changed}
+
+
+class WordingForm(EditForm):
     text = ProseField(5)
     applies_when = ProseField()
     not_when = ProseField()
@@ -63,35 +127,63 @@ class WordingForm(PlainForm):
     review_by = MomentField()
     path = forms.CharField(required=False, empty_value=None)
 
-    def __init__(self, content: Content, posted: QueryDict, *, prefix: str | None = None) -> None:
-        super().__init__(initial=content.wording(), prefix=prefix)
-        self.content, self.posted = content, posted
-        self.sent = [name for name in WORDING if self.add_prefix(name) in posted]
+    def __init__(
+        self, row: Proposal | Memory, posted: QueryDict, *, seen: int = 0, prefix: str | None = None
+    ) -> None:
+        """`seen` is the number of the revision or version that the page had shown."""
+        self.content: Content = row.current.content
+        shown = self.content
+        if seen not in (0, row.current.number):
+            history = row.revisions if isinstance(row, Proposal) else row.versions
+            shown = next((each.content for each in history.filter(number=seen)), shown)
+        super().__init__(self.content.wording(), shown.wording(), posted, prefix=prefix)
         for name, field in self.fields.items():
             field.label = FIELDS[name]
-        # A page shows only some of the fields. The others stand as they are, not as blanks.
-        self.data = {self.add_prefix(name): value for name, value in self.initial.items()} | posted.dict()
-        self.is_bound = True
+        for name in ("expires_at", "review_by"):
+            self.fields[name].help_text = timezone.get_current_timezone_name()
+        self.unquoted = posted.getlist("unquoted")
+        self.kept_sources = _cited(self.content)
+        if "sources_shown" in posted:
+            dropped = set(_cited(shown)) - set(ticked := posted.getlist("source"))
+            adopted = [pk for pk in ticked if pk not in _cited(shown)]
+            self.kept_sources = [
+                pk for pk in dict.fromkeys([*self.kept_sources, *adopted]) if pk not in dropped
+            ]
 
     def suggest(self, name: str, value: str) -> None:
-        if name not in self.sent:
-            self.data = {**self.data, self.add_prefix(name): value}
-            self.sent.append(name)
+        if self.add_prefix(name) not in self.posted and name not in self.changed:
+            self.fill(name, value)
+
+    def apply(self, edits: Mapping[str, Any]) -> None:
+        """Fills in a suggested fix."""
+        for name in edits.keys() & set(WORDING):
+            is_time = isinstance(self.fields[name], MomentField)
+            self.fill(name, datetime.fromisoformat(edits[name]) if is_time else edits[name])
+        if "sources" in edits:
+            quoted = {source.episode_id for source in self.content.sources if source.quote}
+            self.kept_sources = [source["episode"] for source in edits["sources"]]
+            self.unquoted = [
+                each["episode"]
+                for each in edits["sources"]
+                if each["episode"] in quoted and not each.get("quote")
+            ]
 
     def edits(self) -> dict[str, Any]:
-        values = self.checked()
-        edits = {name: values[name] for name in self.sent if name in self.changed_data}
-        if "sources_shown" in self.posted:
-            sources = self.kept_sources() + self.posted.get("add_sources", "").split("\n")
-            sources = [name.strip() for name in sources if name.strip()]
-            if sources != [citation.episode_id for citation in self.content.sources]:
-                edits["sources"] = sources
-        return edits
+        added = [name.strip() for name in self.posted.get("add_sources", "").splitlines() if name.strip()]
+        sources = [
+            {"episode": pk, "quote": ""} if pk in self.unquoted else pk for pk in (*self.kept_sources, *added)
+        ]
+        return self.changes() | ({"sources": sources} if sources != _cited(self.content) else {})
 
-    def kept_sources(self) -> list[str]:
-        if "sources_shown" in self.posted:
-            return self.posted.getlist("source")
-        return [citation.episode_id for citation in self.content.sources]
+    @property
+    def touched(self) -> bool:
+        """Whether anything was typed that a redirect would lose."""
+        typed = any(self.posted.get(name) for name in ("add_sources", "reason", "share"))
+        return bool(self.changed or self.unquoted or typed or self.kept_sources != _cited(self.content))
 
     def shared_sources(self) -> list[str]:
         return self.posted.getlist("share")
+
+
+def _cited(content: Content) -> list[str]:
+    return [citation.episode_id for citation in content.sources]

@@ -13,6 +13,7 @@ from memoryreview.audit.history import checkpoint
 from memoryreview.errors import Invalid, Refusal, TooLarge
 from memoryreview.families import visible_families
 from memoryreview.importers import adopting, uploads
+from memoryreview.importers.files import known_encoding
 from memoryreview.importers.formats import FORMATS
 from memoryreview.inputs.decisions import AdoptionIn
 from memoryreview.inputs.episodes import TaskFamilyName
@@ -44,6 +45,9 @@ class OptionsForm(PlainForm):
         required=False,
         choices=[("", "Work it out"), ("dmy", "Day first"), ("mdy", "Month first")],
     )
+    encoding = forms.CharField(
+        label="Encoding", required=False, help_text="If letters look wrong: cp1250, gbk…"
+    )
     columns = ProseField(
         label="Columns", help_text="Where a table's headers do not say: task=Question, one on each line."
     )
@@ -52,6 +56,8 @@ class OptionsForm(PlainForm):
         values = {name: value for name, value in self.checked().items() if value.strip()}
         if "family" in values:
             values["family"] = TaskFamilyName.read({"family": values["family"]}).family
+        if "encoding" in values:
+            known_encoding(values["encoding"])
         pairs = [line.partition("=") for line in values.pop("columns", "").splitlines() if line.strip()]
         if not all(equals for _, equals, _ in pairs):
             raise Invalid("Columns: write each as FIELD=HEADER, such as task=Question.")

@@ -23,6 +23,13 @@ FIELDS = {
     "start": "The first point",
     "end": "The second point",
     "budget_tokens": "Budget",
+    "family": "Family",
+    "subject": "Subject",
+    "address": "URL or e-mail address",
+    "topics": "Tell of",
+    "overdue_days": "Days until a proposal is overdue",
+    "good": "It was good at",
+    "bad": "It was bad at",
 }
 
 WORDS = {
@@ -35,6 +42,7 @@ WORDS = {
     "unused": "no episode has used it for a long time",
     "contradicted": "it has been contradicted repeatedly",
     "erased-source": "some of its evidence was erased",
+    "erased-words": "it names someone, or repeats something, that was erased",
     "sampled": "a sample of what a policy accepted",
     "approve_passed": "for passed replays",
     "accept_quoted": "for a subject's own words",
@@ -69,6 +77,18 @@ DONE = {
     "pin": "Pinned",
     "erase": "Retired for an erasure",
 }
+
+GRADERS = {
+    "exact": "Equal, but for case and spacing",
+    "contains": "Contains the expected answer",
+    "regex": "Matches a regular expression",
+    "number": "The same number",
+    "json": "Equal JSON",
+    "judge": "A model as judge",
+    "runner": "The runner's own score",
+}
+
+MASKED = "A source holds what looks like a credential. Agents get it as [removed], but read it for others."
 
 CONFIDENCES = (("0.3", "Low"), ("0.6", "Medium"), ("0.9", "High"))
 

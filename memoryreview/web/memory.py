@@ -17,6 +17,7 @@ from memoryreview.review import gate
 from memoryreview.review.decide_memory import decide_memory, memory_changes
 from memoryreview.review.decide_proposal import edit_proposal
 from memoryreview.review.propose import propose
+from memoryreview.review.staleness import require_version
 from memoryreview.vocabulary import Action, Op, State, Status
 from memoryreview.web import toasts
 from memoryreview.web.comparing import compare
@@ -34,10 +35,11 @@ _PANELS = ("edit", "downgrade", "revert", "retire")
 @reviewed_page
 def memory_page(request: Request, memory_id: str) -> HttpResponse:
     memory = get_memory(memory_id, actor=request.actor)
-    if "action" not in request.POST:
-        return _show(request, memory)
-    form = WordingForm(memory.current.content, request.POST)
+    form = _form(request, memory)
     try:
+        if "action" not in request.POST:
+            require_version(memory, whole_number(request.GET.get("seen"), memory.current.number))
+            return _show(request, memory)
         if request.POST["action"] == "propose":
             return _propose_edit(request, memory, form)
         data = _posted_decision(
@@ -50,8 +52,13 @@ def memory_page(request: Request, memory_id: str) -> HttpResponse:
     return redirect(link(request.actor, "memory", memory.pk))
 
 
+def _form(request: Request, memory: Memory) -> WordingForm:
+    return WordingForm(memory, request.POST, seen=whole_number(request.POST.get("version")))
+
+
 def _propose_edit(request: Request, memory: Memory, form: WordingForm) -> HttpResponse:
     """Send the edit through the queue, where it gets a replay and can have a second reviewer."""
+    require_version(memory, whole_number(request.POST.get("version")))
     edits = form.edits()
     body = {
         "op": Op.UPDATE,
@@ -96,8 +103,12 @@ def _show(request: Request, memory: Memory, refusal: Refusal | None = None) -> H
     by_number = {version.number: version for version in versions}
     shown = by_number.get(whole_number(request.GET.get("version")), versions[0])
     base = by_number.get(whole_number(request.GET.get("from")))
-    form = WordingForm(memory.current.content, request.POST)
+    form = _form(request, memory)
+    form.mark(refusal)
     panel = request.GET.get("do") if request.actor.can_review and request.GET.get("do") in _PANELS else None
+    if refusal and request.method != "POST":
+        # A panel does not open on a version that was not seen.
+        panel = None
     use = usage(versions)
     pending = Proposal.objects.filter(current__targets__version__memory=memory, state=State.PENDING)
     context = {
@@ -112,6 +123,7 @@ def _show(request: Request, memory: Memory, refusal: Refusal | None = None) -> H
         "leaking": sources_with_credentials(memory.current.content) if panel == "downgrade" else [],
         "form": form,
         "panel": panel,
+        "here": link(request.actor, "memory", memory.pk, do=panel, to=panel and request.GET.get("to")),
         "refusal": refusal,
         "may_override": isinstance(refusal, gate.Blocked) or "override" in request.POST,
         "previews": _previews(request, memory, form, panel),
@@ -157,6 +169,6 @@ def _previews(request: Request, memory: Memory, form: WordingForm, panel: str | 
 @page(read=None, write=REVIEWERS)
 def live_preview(request: Request, memory_id: str) -> HttpResponse:
     memory = get_memory(memory_id, actor=request.actor)
-    form = WordingForm(memory.current.content, request.POST)
+    form = _form(request, memory)
     panel = request.GET.get("do") if request.GET.get("do") in _PANELS else None
     return render(request, "parts/previews.html", {"previews": _previews(request, memory, form, panel)})

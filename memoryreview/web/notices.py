@@ -7,6 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from memoryreview.access import ADMINS
+from memoryreview.encryption import decrypt
 from memoryreview.errors import Refusal
 from memoryreview.inputs.notices import DestinationIn
 from memoryreview.notices import destinations, mail
@@ -50,6 +51,8 @@ def _act(request: Request) -> str | None:
         removed = destinations.remove_destination(clean(request.POST["remove"]), actor=request.actor)
         messages.success(request, f"Notices no longer go to {removed.label}.")
         return None
+    if "renew" in request.POST:
+        return decrypt(destinations.renew_secret(clean(request.POST["renew"]), actor=request.actor).secret)
     if "test" in request.POST:
         if error := destinations.send_test(clean(request.POST["test"]), actor=request.actor):
             messages.error(request, f"The test was not delivered. {error}")
@@ -58,7 +61,7 @@ def _act(request: Request) -> str | None:
         return None
     added = destinations.add_destination(DestinationIn.read(_typed(request)), actor=request.actor)
     messages.success(request, f"Added {added.label}. Send a test to be sure that it works.")
-    return added.secret
+    return decrypt(added.secret)
 
 
 def _typed(request: Request) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What every page shares: who is asking, the frame around it, links and paging."""
 
+import math
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
 from django.urls import reverse
+from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 from django_htmx.middleware import HtmxDetails
 
@@ -22,6 +24,7 @@ from memoryreview.inputs.filters import Filter
 from memoryreview.models import Proposal, User
 from memoryreview.review import rechecks
 from memoryreview.vocabulary import Role, State
+from memoryreview.web import clock
 
 P = ParamSpec("P")
 M = TypeVar("M")
@@ -49,6 +52,7 @@ def page(
         def guarded(request: Request, project: str, *args: P.args, **kwargs: P.kwargs) -> HttpResponseBase:
             if not request.user.is_authenticated:
                 return _ask_to_sign_in(request)
+            timezone.activate(clock.zone_of(request))
             try:
                 request.actor = actor_for(request.user, project)
                 request.actor.require((write if request.method == "POST" else read) or ())
@@ -57,6 +61,8 @@ def page(
                 return view(request, *args, **kwargs)
             except Refusal as refusal:
                 return render(request, "refused.html", {"refusal": refusal}, status=refusal.status)
+            finally:
+                timezone.deactivate()
 
         return guarded
 
@@ -83,6 +89,7 @@ def frame(request: HttpRequest) -> dict[str, Any]:
         "project": actor.project,
         "projects": projects_of(request.user),  # type: ignore[arg-type]
         "waiting": partial(_waiting, actor),
+        "zone": timezone.get_current_timezone_name(),
     }
 
 
@@ -101,6 +108,12 @@ def link(actor: Actor, name: str, *args: object, **query: object) -> str:
     return reverse(name, args=[actor.project.name, *args], query=wanted)
 
 
+def way_back(request: Request, default: str) -> str:
+    """The list that a form was sent from, with its filters."""
+    back = request.GET.get("back", "")
+    return back if back.startswith(link(request.actor, "queue")) and back.isprintable() else default
+
+
 def command(actor: Actor, words: str) -> str:
     """A command line to copy, for this project."""
     name = actor.project.name
@@ -108,8 +121,10 @@ def command(actor: Actor, words: str) -> str:
 
 
 def read_filter(request: HttpRequest, kind: type[F], **defaults: object) -> F:
-    given = {name: value for name, value in request.GET.items() if name in kind.model_fields and value}
-    return kind.read(defaults | given)
+    given: dict[str, Any] = {
+        name: value for name, value in request.GET.items() if name in kind.model_fields and value
+    }
+    return kind.read(defaults | clock.with_zones(given))
 
 
 def whole_number(text: object, default: int = 0) -> int:
@@ -130,8 +145,12 @@ class Window(Generic[M]):
 
 
 def window(request: HttpRequest, rows: QuerySet[Any, M]) -> Window[M]:
+    """Past the end, as when the list has shrunk, it is the last page."""
     number = _page_number(request)
     found = list(rows[(number - 1) * PAGE_SIZE : rows_needed(request)])
+    if not found and number > 1:
+        number = max(math.ceil(rows.count() / PAGE_SIZE), 1)
+        found = list(rows[(number - 1) * PAGE_SIZE : number * PAGE_SIZE])
     return Window(found[:PAGE_SIZE], number - 1 or None, number + 1 if len(found) > PAGE_SIZE else None)
 
 

@@ -1,5 +1,6 @@
 """The form for a family's policy."""
 
+import json
 from typing import Any
 
 from django import forms
@@ -11,13 +12,15 @@ from memoryreview.access import ADMINS
 from memoryreview.checks.registry import CHECKS
 from memoryreview.consolidation.requests import FORCE_WARNING
 from memoryreview.consolidation.strategies import STRATEGIES
-from memoryreview.errors import Invalid, TooLarge
-from memoryreview.families import change_policy, get_family
+from memoryreview.errors import Conflict, Invalid, TooLarge
+from memoryreview.families import change_policy, get_family, with_policy_seq
 from memoryreview.inputs.families import Policy, PolicyPatch
+from memoryreview.models import Family
 from memoryreview.replay.choosing import family_problem
-from memoryreview.web.forms import PlainForm, ProseField
-from memoryreview.web.labels import MODES, SCHEDULES
-from memoryreview.web.pages import Request, link, page
+from memoryreview.text.cleaning import parse_json
+from memoryreview.web.forms import EditForm, ProseField
+from memoryreview.web.labels import GRADERS, MODES, SCHEDULES
+from memoryreview.web.pages import Request, link, page, whole_number
 
 RUNNERS = [("", "None: do not replay"), ("model", "The server's model"), ("external", "Your own agent")]
 SEVERITIES = [
@@ -27,16 +30,6 @@ SEVERITIES = [
     ("warn", "Warn"),
     ("block", "Block"),
 ]
-GRADERS = [
-    ("exact", "Equal, but for case and spacing"),
-    ("contains", "Contains the expected answer"),
-    ("regex", "Matches a regular expression"),
-    ("number", "The same number"),
-    ("json", "Equal JSON"),
-    ("judge", "A model as judge"),
-    ("runner", "The runner's own score"),
-]
-
 TRIGGERS = [
     ("manual", "Only by hand"),
     ("hours", "After so many hours"),
@@ -55,9 +48,11 @@ def _switch(label: str, hint: str = "") -> forms.BooleanField:
     return forms.BooleanField(label=label, help_text=hint, required=False)
 
 
-class PolicyForm(PlainForm):
+class PolicyForm(EditForm):
     description = ProseField(label="What kind of task this is")
-    budget_tokens = _number("Budget in tokens", "What your agents recall with. Previews and replays use it.")
+    budget_tokens = _number(
+        "Budget in tokens", "What your agents send as budget_tokens. Previews and replays assume it."
+    )
     review_days = _number("Days between reviews", "How far ahead reaffirming puts the next one.", most=3650)
 
     require_replay = _switch("Require a passing replay", "A pass, or a tie with fewer tokens.")
@@ -92,7 +87,7 @@ class PolicyForm(PlainForm):
         help_text="Change it so that old answers are not reused.",
     )
     instructions = ProseField(2, label="The model's instructions", help_text="The memory comes after them.")
-    grader = forms.ChoiceField(label="Grader", choices=GRADERS)
+    grader = forms.ChoiceField(label="Grader", choices=list(GRADERS.items()))
     tolerance = forms.FloatField(label="Tolerance for numbers", min_value=0)
     rubric = ProseField(2, label="The judge's rubric", help_text="Also for any case with no expected answer.")
     max_cases = _number("Most cases", most=1000)
@@ -164,12 +159,13 @@ class PolicyForm(PlainForm):
         "Checks": [" ".join(f"check-{name}" for name in CHECKS)],
     }
 
-    def __init__(self, posted: QueryDict | None, policy: Policy) -> None:
-        super().__init__(posted, initial=policy.model_dump())
-        for name, check in CHECKS.items():
-            self.fields[f"check-{name}"] = forms.ChoiceField(
-                label=check.title, choices=SEVERITIES, required=False, initial=policy.checks.get(name)
-            )
+    def __init__(self, policy: Policy, posted: QueryDict) -> None:
+        shown = Policy.read(parse_json(posted.get("shown", ""))) if "shown" in posted else policy
+        checks = {
+            f"check-{name}": forms.ChoiceField(label=check.title, choices=SEVERITIES, required=False)
+            for name, check in CHECKS.items()
+        }
+        super().__init__(_values(policy), _values(shown), posted, more_fields=checks)
 
     def sections(self) -> list[tuple[str, list[list[forms.BoundField]]]]:
         return [
@@ -177,22 +173,43 @@ class PolicyForm(PlainForm):
         ]
 
     def patch(self) -> PolicyPatch:
-        values = {name: None if value == "" else value for name, value in self.checked().items()}
-        checks = {name: severity for name in CHECKS if (severity := values.pop(f"check-{name}"))}
-        return PolicyPatch.read(values | {"checks": checks})
+        changes = {name: None if value == "" else value for name, value in self.changes().items()}
+        patch = {name: value for name, value in changes.items() if name in Policy.model_fields}
+        if patch.keys() != changes.keys():
+            patch["checks"] = {
+                name: value for name in CHECKS if (value := self.cleaned_data[f"check-{name}"])
+            }
+        return PolicyPatch.read(patch)
+
+
+def _values(policy: Policy) -> dict[str, Any]:
+    return policy.model_dump() | {f"check-{name}": severity for name, severity in policy.checks.items()}
 
 
 @page(write=ADMINS)
 def policy_page(request: Request, name: str) -> HttpResponse:
-    family = get_family(name, actor=request.actor)
-    form = PolicyForm(request.POST if request.method == "POST" else None, family.policy)
-    context: dict[str, Any] = {"family": family, "form": form, "why_not": family_problem(family)}
-    context["force_warning"] = family.policy.mode == "force" and FORCE_WARNING
-    if request.method != "POST":
-        return render(request, "family/policy.html", context)
-    try:
-        change_policy(family.name, form.patch(), actor=request.actor)
-    except (Invalid, TooLarge) as refusal:
-        return render(request, "family/policy.html", context | {"refusal": refusal}, status=refusal.status)
-    messages.success(request, "The policy is saved.")
-    return redirect(link(request.actor, "policy", family.name))
+    family, refusal = get_family(name, actor=request.actor), None
+    if request.method == "POST":
+        seen = whole_number(request.POST["seen"]) if "seen" in request.POST else None
+        try:
+            change_policy(
+                family.name, PolicyForm(family.policy, request.POST).patch(), actor=request.actor, seen=seen
+            )
+        except (Conflict, Invalid, TooLarge) as error:
+            refusal = error
+        else:
+            messages.success(request, "The policy is saved.")
+            return redirect(link(request.actor, "policy", family.name))
+    now = with_policy_seq(Family.objects.all()).get(pk=family.pk)
+    form = PolicyForm(now.policy, request.POST)
+    form.mark(refusal)
+    context = {
+        "family": family,
+        "form": form,
+        "refusal": refusal,
+        "seen": now.policy_seq,
+        "shown": json.dumps(now.settings),
+        "why_not": family_problem(family),
+        "force_warning": family.policy.mode == "force" and FORCE_WARNING,
+    }
+    return render(request, "family/policy.html", context, status=refusal.status if refusal else 200)

@@ -1,36 +1,34 @@
-"""One proposal beside its evidence."""
+"""One proposal beside its evidence. What its buttons do is in `proposal_actions`."""
 
 from datetime import timedelta
 from typing import Any
 
-from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 
 from memoryreview.access import REVIEWERS
-from memoryreview.errors import Conflict, Forbidden, Invalid, Refusal, TooLarge
-from memoryreview.inputs.decisions import CommentIn, ProposalDecisionIn
-from memoryreview.inputs.proposals import ProposalEdits, ProposalPatch
+from memoryreview.checks.findings import conflicting_memories
+from memoryreview.errors import Conflict, Forbidden, Invalid, NotFound, Refusal, TooLarge
+from memoryreview.inputs.proposals import ProposalEdits
 from memoryreview.models import Presence, Proposal
 from memoryreview.proposals.effects import effects
 from memoryreview.proposals.finding import get_proposal
-from memoryreview.proposals.revising import draft_with
+from memoryreview.proposals.revising import Draft, draft_with
 from memoryreview.recall.similar import similar
 from memoryreview.review import gate
-from memoryreview.review.comments import comment
-from memoryreview.review.decide_proposal import decide_proposal, edit_proposal
+from memoryreview.review.staleness import require_pending, require_revision
 from memoryreview.review.triage import open_proposal
-from memoryreview.vocabulary import Action, Op, State, Status
-from memoryreview.web import findings, queue, toasts
+from memoryreview.vocabulary import Op, State, Status
+from memoryreview.web import findings, proposal_actions, queue
 from memoryreview.web.asking import ask
 from memoryreview.web.comparing import compare
 from memoryreview.web.evidence import exhibits
 from memoryreview.web.forms import WordingForm
 from memoryreview.web.labels import REJECTIONS
-from memoryreview.web.pages import Request, link, page, reviewed_page, whole_number
+from memoryreview.web.pages import Request, page, reviewed_page, whole_number
 from memoryreview.web.previews import Preview, preview_of
-from memoryreview.web.replays import case_tables, replay_context
+from memoryreview.web.replays import buttons_context, case_tables, replay_context
 
 _PANELS = ("edit", "downgrade", "reject", "override")
 _STILL_HERE = timedelta(seconds=40)
@@ -39,99 +37,117 @@ _STILL_HERE = timedelta(seconds=40)
 @reviewed_page
 def proposal_page(request: Request, proposal_id: str) -> HttpResponse:
     proposal = open_proposal(proposal_id, actor=request.actor)
-    if "action" not in request.POST:
-        return _show(request, proposal)
+    panel = request.GET.get("do") if request.GET.get("do") in _PANELS else None
+    action, _, argument = request.POST.get("action", "").partition(":")
     try:
-        return _act(request, proposal)
+        if action and action != "mend":
+            if address := proposal_actions.act(request, proposal, _form(request, proposal), action, argument):
+                return redirect(address)
+            proposal = open_proposal(proposal_id, actor=request.actor)
+        if (seen := _seen(request)) and (panel or action == "mend" or proposal.pending):
+            require_pending(proposal)
+            require_revision(proposal, seen)
+        if action == "mend":
+            return _show_fix(request, proposal, argument)
     except (Conflict, Forbidden, Invalid, TooLarge) as refusal:
-        return _show(request, open_proposal(proposal_id, actor=request.actor), refusal)
+        # A panel does not open on words that were not seen, or the next key press would decide on them.
+        return _show(
+            request, open_proposal(proposal_id, actor=request.actor), panel if action else None, refusal
+        )
+    return _show(request, proposal, panel)
 
 
-def decision_for(action: str, revision: int, form: WordingForm, **fields: Any) -> ProposalDecisionIn:
-    """`action` is a button's value: an action, or the status that a downgrade goes to."""
-    if action in (Status.TENTATIVE, Status.EPISODES):
-        fields["to"] = action
-    if action in (Action.APPROVE, Status.TENTATIVE):
-        fields["edits"] = form.edits()
-    action = Action.DOWNGRADE if "to" in fields else action
-    return ProposalDecisionIn.read({"action": action, "revision": revision, **fields})
+def _seen(request: Request) -> int:
+    return whole_number(request.POST.get("revision") or request.GET.get("seen"))
 
 
-def _act(request: Request, proposal: Proposal) -> HttpResponse:
-    action, _, argument = request.POST["action"].partition(":")
-    revision = whole_number(request.POST.get("revision"))
-    form = WordingForm(proposal.current.content, request.POST)
-    here = link(request.actor, "proposal", proposal.pk, **queue.carried(request))
-    if action in ("comment", "request"):
-        said = CommentIn.read({"text": request.POST.get("comment"), "request_change": action == "request"})
-        comment(proposal.pk, said, actor=request.actor)
-        return redirect(here)
-    if action in ("save", "rebase", "mend"):
-        edits = _edits(request, proposal, form, action, argument)
-        edit_proposal(proposal.pk, ProposalPatch.read(edits | {"revision": revision}), actor=request.actor)
-        messages.success(request, "Saved. It still waits for a decision.")
-        return redirect(here)
-    data = decision_for(action, revision, form, **_options(request, action, argument))
-    toasts.announce(request, [decide_proposal(proposal.pk, data, actor=request.actor)], form["text"].value())
-    return redirect(here if action == Action.UNDO else queue.next_stop(request, proposal))
+def _form(request: Request, proposal: Proposal) -> WordingForm:
+    return WordingForm(proposal, request.POST, seen=_seen(request))
 
 
-def _edits(
-    request: Request, proposal: Proposal, form: WordingForm, action: str, argument: str
-) -> dict[str, Any]:
-    if action == "rebase":
-        return {"targets": [_target(target) for target in request.POST.getlist("target")]}
-    return findings.mend_named(proposal, argument) if action == "mend" else form.edits()
+def _draft(request: Request, proposal: Proposal, form: WordingForm) -> Draft:
+    return draft_with(proposal, ProposalEdits.read(form.edits()), actor=request.actor)
 
 
-def _options(request: Request, action: str, argument: str) -> dict[str, Any]:
-    return {
-        "reason": request.POST.get("reason"),
-        "override": "override" in request.POST,
-        "share": request.POST.getlist("share") if action == Status.EPISODES else [],
-        "into": _target(argument) if action == Action.ABSORB else None,
+def _show_fix(request: Request, proposal: Proposal, key: str) -> HttpResponse:
+    """The editor, with a suggested fix applied on top of whatever was typed. Nothing is saved."""
+    form = _form(request, proposal)
+    before = _draft(request, proposal, form)
+    fix = findings.fix_for(proposal, before, key)
+    form.apply(fix["edits"])
+    after = _draft(request, proposal, form).content
+    fixed = {
+        "label": fix["label"],
+        "comparison": compare(before.content, after),
+        "of_sources": "sources" in fix["edits"],
     }
+    return _show(request, proposal, "edit", form=form, fix=fixed)
 
 
-def _target(text: str) -> dict[str, Any]:
-    memory, _, version = text.rpartition(":")
-    return {"memory": memory, "version": whole_number(version)}
-
-
-def _show(request: Request, proposal: Proposal, refusal: Refusal | None = None) -> HttpResponse:
-    revision = proposal.current
-    form = WordingForm(revision.content, request.POST)
-    open_to_act = proposal.pending and request.actor.can_review
-    panel = request.GET.get("do") if open_to_act and request.GET.get("do") in _PANELS else None
+def _show(
+    request: Request,
+    proposal: Proposal,
+    panel: str | None,
+    refusal: Refusal | None = None,
+    *,
+    form: WordingForm | None = None,
+    fix: dict[str, Any] | None = None,
+) -> HttpResponse:
+    revision, form = proposal.current, form or _form(request, proposal)
+    panel = panel if proposal.pending and request.actor.can_review else None
     served = revision.target_versions[0] if proposal.op == Op.UPDATE else None
     served = served.memory.current if served and proposal.pending else served
+    posted_comment = request.POST.get("action") in ("comment", "request") and not isinstance(
+        refusal, Invalid | TooLarge
+    )
     context = {
-        "proposal": proposal,
         "revision": revision,
         "comparison": compare(
             served.content if served else None, revision.content, findings.marked_words(proposal.findings)
         ),
         "findings": findings.shown(proposal.findings),
+        "conflicts": conflicting_memories(proposal.findings),
         "marked_sources": findings.marked_sources(proposal.findings),
         "leaking": findings.sources_with_credentials(revision.content) if panel == "downgrade" else [],
         "against": served,
         "form": form,
-        "panel": panel,
+        "typed": [form[name] for name in form.changed] if refusal and panel != "edit" else [],
+        "comment": "" if posted_comment else request.POST.get("comment", ""),
+        "fix": fix,
         "refusal": refusal,
         "rejections": REJECTIONS,
         "exhibits": exhibits(list(revision.sources.all())),
         **_surroundings(request, proposal),
+        **buttons_context(request, proposal, panel),
         **replay_context(proposal),
         **case_tables(proposal),
     }
     if proposal.pending:
-        context["obstacles"] = obstacles = gate.proposal_obstacles(proposal, actor=request.actor)
         context["may_override"] = (
-            bool(obstacles) or isinstance(refusal, gate.Blocked) or "override" in request.POST
+            bool(context["obstacles"]) or isinstance(refusal, gate.Blocked) or "override" in request.POST
         )
         context["questions"] = proposal.op != Op.RETIRE and ask(form, revision.content, proposal.subject)
         context["previews"] = _previews(request, proposal, form, downgrading=panel == "downgrade")
+    if request.POST.get("action") not in ("comment", "request"):
+        form.mark(refusal)
     return render(request, "proposal/page.html", context, status=refusal.status if refusal else 200)
+
+
+@page()
+def revision_page(request: Request, proposal_id: str, number: int) -> HttpResponse:
+    proposal = get_proposal(proposal_id, actor=request.actor)
+    revisions = {each.number: each for each in proposal.revisions.all()}
+    if number not in revisions:
+        raise NotFound(f"This proposal has no revision {number}.")
+    shown, before = revisions[number], revisions.get(number - 1)
+    context = {
+        "proposal": proposal,
+        "revision": shown,
+        "numbers": sorted(revisions),
+        "comparison": compare(before.content if before else None, shown.content),
+        "exhibits": exhibits(list(shown.sources.all()), opened=0),
+    }
+    return render(request, "proposal/revision.html", context)
 
 
 def _surroundings(request: Request, proposal: Proposal) -> dict[str, Any]:
@@ -147,7 +163,6 @@ def _surroundings(request: Request, proposal: Proposal) -> dict[str, Any]:
     ]
     return {
         "place": queue.place(request, proposal) if proposal.pending else None,
-        "carried": queue.carried(request),
         "suggested": exhibits(list(proposal.suggestions.exclude(episode__in=cited)), opened=0),
         "related": [entry for entry in related if entry.id not in own][:3],
         "siblings": group.exclude(pk=proposal.pk).select_related("current").order_by("seq")[:10],
@@ -158,11 +173,11 @@ def _surroundings(request: Request, proposal: Proposal) -> dict[str, Any]:
 def _previews(
     request: Request, proposal: Proposal, form: WordingForm, *, downgrading: bool
 ) -> dict[str, Preview]:
-    statuses = (
-        (Status.TENTATIVE, Status.EPISODES) if downgrading and proposal.op != Op.RETIRE else (Status.ACTIVE,)
-    )
+    statuses = [Status.ACTIVE]
+    if downgrading and proposal.op != Op.RETIRE:
+        statuses = [Status.EPISODES] if proposal.stale else [Status.TENTATIVE, Status.EPISODES]
     try:
-        draft = draft_with(proposal, ProposalEdits.read(form.edits()), actor=request.actor)
+        draft = _draft(request, proposal, form)
     except Refusal as refusal:
         return {status: Preview("", refusal.message) for status in statuses}
     shared = set(request.POST.getlist("share"))
@@ -175,8 +190,9 @@ def _previews(
 @page(read=None, write=REVIEWERS)
 def live_preview(request: Request, proposal_id: str) -> HttpResponse:
     proposal = get_proposal(proposal_id, actor=request.actor)
-    form = WordingForm(proposal.current.content, request.POST)
-    previews = _previews(request, proposal, form, downgrading=request.GET.get("do") == "downgrade")
+    previews = _previews(
+        request, proposal, _form(request, proposal), downgrading=request.GET.get("do") == "downgrade"
+    )
     return render(request, "parts/previews.html", {"previews": previews})
 
 

@@ -11,27 +11,30 @@ from django.shortcuts import redirect, render
 from django_htmx.http import HTMX_STOP_POLLING
 
 from memoryreview import spending
-from memoryreview.errors import Conflict
+from memoryreview.errors import Conflict, NotFound
 from memoryreview.inputs.replays import ReplayIn
+from memoryreview.memories.changes import missing_fields
 from memoryreview.models import Case, Proposal, Replay, Run
 from memoryreview.proposals.finding import get_proposal
 from memoryreview.recall import vectors
 from memoryreview.replay import choosing, lineage, solving
 from memoryreview.replay.tally import Scored, Tally, run_ids
 from memoryreview.review import gate
-from memoryreview.review.results import request_replay
-from memoryreview.vocabulary import Arm, Result
+from memoryreview.review.results import request_replay, stop_replay
+from memoryreview.vocabulary import Arm, Op, Progress, Result, Status
 from memoryreview.web import queue
-from memoryreview.web.labels import ARMS
-from memoryreview.web.pages import Request, link, page, reviewed_page
+from memoryreview.web.labels import ARMS, GRADERS
+from memoryreview.web.pages import Request, link, page, reviewed_page, whole_number
 
 
 @dataclass(frozen=True)
 class CaseRow:
     case: Case
     scored: Scored
-    # For each arm, its mean score and its runs. None where the arm was not run.
-    cells: list[tuple[float, list[Run]] | None]
+    # For each arm's label, its mean score and its runs. None where the arm was not run.
+    cells: list[tuple[str, tuple[float, list[Run]] | None]]
+    # The baselines that the replay failed against, and that did better on this case.
+    worse_than: list[str]
 
 
 def replay_context(proposal: Proposal) -> dict[str, Any]:
@@ -56,6 +59,17 @@ def replay_context(proposal: Proposal) -> dict[str, Any]:
         and solving.ours(proposal.family).exists()
         and spending.capped(proposal.family),
         "own_referee": _own_referee(replay),
+        "grading": _grading(replay),
+        "losses": [
+            (ARMS[arm].lower(), sum(each.gain(arm) < 0 for each in tally.cases))
+            for arm in _failed_against(summary)
+            if not summary["against"][Arm.CURRENT]["worse"]
+        ],
+        "failed_cases": Case.objects.filter(
+            runs__in=replay.runs.filter(state=Progress.ERROR), removed=False
+        ).distinct()[:5]
+        if replay.state == Progress.ERROR
+        else [],
     }
 
 
@@ -73,6 +87,22 @@ def _episodes_as_good(arms: dict[str, Any]) -> bool:
         return False
     episodic = arms[Arm.EPISODIC]["score"]
     return bool(episodic >= arms[Arm.CANDIDATE]["score"] and episodic > arms[Arm.NONE]["score"])
+
+
+def _failed_against(summary: dict[str, Any]) -> list[Arm]:
+    """Beside the current memory, against which a case is already marked as broken."""
+    return [arm for arm in (Arm.NONE, Arm.EPISODIC) if summary.get("against", {}).get(arm, {}).get("worse")]
+
+
+def _grading(replay: Replay) -> str:
+    method = replay.plan.method
+    judge = f"the judge {method.judge}" if method.judge else "the runner"
+    if method.grader in ("judge", "runner"):
+        return f"graded by {judge if method.grader == 'judge' else 'the runner'}"
+    unkeyed = replay.trials.filter(case__expected=None, case__erased_seq=None, runs__isnull=False).exists()
+    return f"grader: {GRADERS[method.grader].lower()}" + (
+        f", or {judge} where no answer is expected" if unkeyed else ""
+    )
 
 
 def _own_referee(replay: Replay) -> bool:
@@ -107,23 +137,51 @@ def _listed(arms: list[Arm], joiner: str) -> str:
     return f"{', '.join(first)} {joiner} {last}" if first else last
 
 
+def buttons_context(request: Request, proposal: Proposal, panel: str | None) -> dict[str, Any]:
+    """What the decision's buttons depend on. They are drawn again when a verdict comes in."""
+    carried, targets = queue.carried(request), proposal.current.target_versions
+    return {
+        "panel": panel,
+        "carried": carried,
+        "here": link(request.actor, "proposal", proposal.pk, do=panel, **carried),
+        "poll": link(request.actor, "replay", proposal.pk, do=panel, seen=proposal.current.number, **carried),
+        "panels": {
+            name: link(
+                request.actor, "proposal", proposal.pk, do=name, seen=proposal.current.number, **carried
+            )
+            for name in ("edit", "downgrade", "reject", "override")
+        },
+        "obstacles": gate.proposal_obstacles(proposal, actor=request.actor) if proposal.pending else [],
+        "must_save": proposal.family.policy.gated
+        and proposal.op != Op.RETIRE
+        and missing_fields(proposal.current.content),
+        "retired_targets": [each.memory for each in targets if each.memory.current.status == Status.RETIRED],
+    }
+
+
 @reviewed_page
 def replay_card(request: Request, proposal_id: str) -> HttpResponse:
-    """GET is the card, which polls while the replay runs. POST starts it, or adds cases."""
+    """GET is the card, which polls while the replay runs. POST starts it, adds cases or stops it."""
     if request.method == "POST":
-        _ask(request, proposal_id)
+        start_or_stop(request, proposal_id)
         return redirect(link(request.actor, "proposal", proposal_id, **queue.carried(request)))
     proposal = get_proposal(proposal_id, actor=request.actor)
-    context = replay_context(proposal) | {"carried": queue.carried(request), "polled": True}
-    context["obstacles"] = gate.proposal_obstacles(proposal, actor=request.actor) if proposal.pending else []
+    if whole_number(request.GET.get("seen")) not in (0, proposal.current.number):
+        # Another revision's verdict must not stand beside the words on this page.
+        return render(request, "replay/card.html#moved", {"proposal": proposal}, status=HTMX_STOP_POLLING)
+    context = replay_context(proposal) | buttons_context(request, proposal, request.GET.get("do"))
     running = proposal.replay and proposal.replay.unfinished
-    return render(request, "replay/card.html", context, status=200 if running else HTMX_STOP_POLLING)
+    return render(
+        request, "replay/card.html", context | {"polled": True}, status=200 if running else HTMX_STOP_POLLING
+    )
 
 
-def _ask(request: Request, proposal_id: str) -> None:
+def start_or_stop(request: Request, proposal_id: str) -> None:
     tags = request.POST.getlist("tag") if "scope" in request.POST else None
     try:
-        if not request_replay(proposal_id, ReplayIn.read({"tags": tags}), actor=request.actor):
+        if request.POST.get("action") == "stop":
+            stop_replay(proposal_id, actor=request.actor)
+        elif not request_replay(proposal_id, ReplayIn.read({"tags": tags}), actor=request.actor):
             messages.info(request, "It has used every held-out case. Add cases to the family to run more.")
     except Conflict as conflict:
         messages.error(request, conflict.message)
@@ -133,8 +191,16 @@ def _ask(request: Request, proposal_id: str) -> None:
 def replay_cases(request: Request, proposal_id: str) -> HttpResponse:
     """The tables alone, to refresh them when a verdict comes in."""
     proposal = get_proposal(proposal_id, actor=request.actor)
-    context = replay_context(proposal) | {"carried": queue.carried(request)} | case_tables(proposal)
+    context = replay_context(proposal) | buttons_context(request, proposal, None) | case_tables(proposal)
     return render(request, "replay/tables.html", context)
+
+
+@page()
+def whole_answer(request: Request, run_id: str) -> HttpResponse:
+    run = Run.objects.filter(replay__project=request.actor.project, pk=run_id, output__isnull=False).first()
+    if run is None:
+        raise NotFound("There is no such answer.")
+    return render(request, "replay/answer.html", {"run": run})
 
 
 def case_tables(proposal: Proposal) -> dict[str, Any]:
@@ -145,12 +211,28 @@ def case_tables(proposal: Proposal) -> dict[str, Any]:
     if replay is None or replay.frozen is None:
         return context
     tally = Tally(replay)
-    counted = sorted([*tally.cases, *tally.guards], key=lambda each: (each.gain() >= 0, -abs(each.gain())))
+    rivals = _failed_against(replay.summary or {})
+
+    def worse_than(each: Scored) -> list[str]:
+        return [
+            ARMS[arm].lower() for arm in rivals if arm in each.scores and each.gain(arm) < 0 <= each.gain()
+        ]
+
+    counted = sorted(
+        [*tally.cases, *tally.guards],
+        key=lambda each: (each.gain() >= 0, not worse_than(each), -abs(each.gain())),
+    )
     arms = [arm for arm in Arm if any(arm in each.scores for each in counted)]
     cases = Case.objects.defer("messages").in_bulk([each.trial.case_id for each in counted])
     runs = Run.objects.in_bulk([pk for each in counted for pk in run_ids(each.trial)])
     rows = [
-        CaseRow(cases[each.trial.case_id], each, [_cell(each, arm, runs) for arm in arms]) for each in counted
+        CaseRow(
+            cases[each.trial.case_id],
+            each,
+            [(ARMS[arm], _cell(each, arm, runs)) for arm in arms],
+            worse_than(each),
+        )
+        for each in counted
     ]
     against = (replay.summary or {}).get("against", {})
     return context | {

@@ -11,11 +11,13 @@ from django.shortcuts import redirect, render
 from memoryreview.access import ADMINS, PEOPLE
 from memoryreview.accounts import links, members, tokens
 from memoryreview.errors import Refusal
+from memoryreview.families import visible_families
 from memoryreview.inputs.accounts import MemberIn, TokenIn
 from memoryreview.models import Membership, User
 from memoryreview.ops import jobs
 from memoryreview.text.cleaning import clean
 from memoryreview.vocabulary import PERSON_ROLES, Role
+from memoryreview.web.forms import listed
 from memoryreview.web.pages import Request, link, page
 
 
@@ -25,6 +27,8 @@ def members_page(request: Request) -> HttpResponse:
     try:
         if request.method == "POST" and not (context := _change_member(request)):
             return redirect(link(request.actor, "members"))
+    except members.AlreadyMember as known:
+        context = {"refusal": known, "already": known.member}
     except Refusal as refusal:
         context = {"refusal": refusal}
     rows = Membership.objects.filter(project=request.actor.project).select_related("user")
@@ -38,19 +42,32 @@ def members_page(request: Request) -> HttpResponse:
 
 def _change_member(request: Request) -> dict[str, Any]:
     """A sign-in link to show, if one was made. It goes in this one answer, and not in the session."""
-    action, name = request.POST.get("action"), request.POST.get("name", "")
+    action, name, seen = request.POST.get("action"), request.POST.get("name", ""), request.POST.get("seen")
     if action == "remove":
-        members.remove_member(name, actor=request.actor)
+        members.remove_member(name, actor=request.actor, seen=seen)
         messages.success(request, f"{name} is no longer a member, and their tokens are revoked.")
         return {}
-    if action != "link":
-        data = MemberIn.read({"name": name, "role": request.POST.get("role")})
-        is_new = not User.objects.filter(username=data.name).exists()
-        name = members.set_member(data, actor=request.actor).user.username
-        if not is_new:
-            messages.success(request, f"{name}, who already has an account, now has the role {data.role}.")
-            return {}
-    return {"invited": name, "secret": links.member_link(name, actor=request.actor)}
+    if action == "link":
+        return {"invited": name, "secret": links.member_link(name, actor=request.actor)}
+    data = MemberIn.read({"name": name, "role": request.POST.get("role")})
+    if action != "set":
+        return _add_member(request, data)
+    members.change_role(data, seen=seen, actor=request.actor)
+    messages.success(request, f"{data.name} now has the role {data.role}.")
+    return {}
+
+
+def _add_member(request: Request, data: MemberIn) -> dict[str, Any]:
+    is_new, had_link = not User.objects.filter(username=data.name).exists(), links.has_link(data.name)
+    members.add_member(data, actor=request.actor)
+    if is_new:
+        return {"invited": data.name, "secret": links.member_link(data.name, actor=request.actor)}
+    messages.success(
+        request, f"{data.name}, who already has an account, is now a member with the role {data.role}."
+    )
+    if had_link and not links.has_link(data.name):
+        messages.error(request, links.REVOKED.format(name=data.name))
+    return {}
 
 
 @page(write=PEOPLE)
@@ -79,9 +96,18 @@ def _token_in(request: Request) -> TokenIn:
             "role": role,
             "name": request.POST.get("name", "").strip() or None,
             "user": request.user.username if role in PERSON_ROLES else None,
-            "families": [name for name in request.POST.get("families", "").splitlines() if name.strip()],
+            "families": _families(request),
         }
     )
+
+
+def _families(request: Request) -> list[str]:
+    """Commas part them, except in a line that is the very name of a family."""
+    known = set(
+        visible_families(actor=request.actor).filter(name__contains=",").values_list("name", flat=True)
+    )
+    lines = map(str.strip, request.POST.get("families", "").splitlines())
+    return [name for line in lines for name in ([line] if line in known else listed(line))]
 
 
 @page()

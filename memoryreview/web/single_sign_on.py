@@ -20,6 +20,8 @@ from memoryreview.models import User
 logger = logging.getLogger(__name__)
 
 _NEXT = "after_single_sign_on"
+# Entra ID never sends the first. The second is its word that the address's domain is the tenant's own.
+_VERIFIED = ("email_verified", "xms_edov")
 
 
 class SignInPage(LoginView):
@@ -50,7 +52,7 @@ def finish(request: HttpRequest) -> HttpResponse:
         "aud": {"essential": True, "value": settings.SINGLE_SIGN_ON["client_id"]},
     }
     try:
-        claims = provider.authorize_access_token(request, claims_options=expected)["userinfo"]
+        claims = _claims(provider, provider.authorize_access_token(request, claims_options=expected))
     except Exception as error:
         return _failed(request, error)
     try:
@@ -84,12 +86,29 @@ def _provider() -> Any:
     )
 
 
+def _claims(provider: Any, token: dict[str, Any]) -> Mapping[str, Any]:
+    """The ID token's. Some providers tell the address, or that it is verified, only at UserInfo."""
+    claims: Mapping[str, Any] = token["userinfo"]
+    claim = settings.SINGLE_SIGN_ON["claim"]
+    is_enough = claims.get(claim) and (claim != "email" or any(name in claims for name in _VERIFIED))
+    if is_enough or "userinfo_endpoint" not in provider.load_server_metadata():
+        return claims
+    more: Mapping[str, Any] = provider.userinfo(token=token)
+    if more.get("sub") != claims["sub"]:
+        raise ValueError("UserInfo is about another person.")
+    # Not merged, or one's word that an address is verified could vouch for the other's address.
+    return more if more.get(claim) else claims
+
+
 def _member(claims: Mapping[str, Any]) -> User:
     claim = settings.SINGLE_SIGN_ON["claim"]
     if not isinstance(name := claims.get(claim), str):
         raise Forbidden(f"The provider did not send the claim {claim!r}.")
-    if claim == "email" and claims.get("email_verified") not in (True, "true"):
-        raise Forbidden("The provider has not verified your e-mail address.")
+    if claim == "email" and not any(claims.get(name) in (True, "true", "1") for name in _VERIFIED):
+        raise Forbidden(
+            "The provider has not verified your e-mail address. With Microsoft Entra ID, an admin must add "
+            "the optional claims email and xms_edov to the ID token."
+        )
     # Not by Unicode's folding, under which two people's addresses can be one.
     spellings = [name, name.lower()] if name.isascii() else [name]
     for spelling in spellings:

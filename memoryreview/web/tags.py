@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django import template
+from django.forms import Form
 from django.template import Context
 from django.template.defaultfilters import stringfilter
 from django.utils import timezone
@@ -18,7 +19,7 @@ from memoryreview.checks.registry import CHECKS
 from memoryreview.errors import Refusal
 from memoryreview.models import Episode
 from memoryreview.text.diff import diff
-from memoryreview.web import pages
+from memoryreview.web import clock, pages
 from memoryreview.web.labels import FIELDS, WORDS
 
 register = template.Library()
@@ -54,11 +55,11 @@ def ago(moment: datetime) -> SafeString:
 
 @register.filter
 def stamp(moment: datetime) -> SafeString:
-    return _time(moment, f"{moment:%Y-%m-%d %H:%M} UTC")
+    return _time(moment, clock.spelt(moment))
 
 
 def _time(moment: datetime, text: str) -> SafeString:
-    exact = f"{moment:%Y-%m-%d %H:%M:%S} UTC"
+    exact = clock.spelt(moment, seconds=True)
     return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, text)
 
 
@@ -81,10 +82,16 @@ def word(value: str) -> str:
 
 
 @register.filter
-def plainly(refusal: Refusal) -> str:
-    """A refusal with the form's label in place of the API's field name."""
-    label = FIELDS.get((refusal.field or "").removeprefix("edits.").split(".")[0])
-    return f"{label}: {refusal.message}" if label else refusal.message
+def plainly(refusal: Refusal, form: Form | str = "") -> SafeString:
+    """Each of a refusal's faults on a line, with its field's label in place of the API's name."""
+    labels = FIELDS | (
+        {name: str(field.label) for name, field in form.fields.items()} if isinstance(form, Form) else {}
+    )
+    lines = []
+    for field, message in refusal.faults:
+        label = labels.get((field or "").removeprefix("edits.").split(".")[0])
+        lines.append((f"{label}: {message}" if label else message,))
+    return format_html_join(SafeString("<br>"), "{}", lines)
 
 
 @register.filter

@@ -8,13 +8,15 @@ from django.shortcuts import redirect
 
 from memoryreview.access import REVIEWERS
 from memoryreview.errors import Conflict
-from memoryreview.models import Decision, Memory
+from memoryreview.models import Decision, Memory, Proposal
+from memoryreview.proposals.finding import get_proposal
+from memoryreview.review.decide_proposal import restore_revision
 from memoryreview.review.undo import undo
 from memoryreview.text.budget import clip
 from memoryreview.vocabulary import Action
 from memoryreview.web import queue
 from memoryreview.web.labels import DONE, WORDS
-from memoryreview.web.pages import Request, link, page
+from memoryreview.web.pages import Request, link, page, way_back, whole_number
 
 
 def announce(request: Request, decisions: Sequence[Decision], about: str | None = None) -> None:
@@ -27,8 +29,40 @@ def announce(request: Request, decisions: Sequence[Decision], about: str | None 
     messages.success(request, text, extra_tags=undoable)
 
 
+def announce_edit(request: Request, proposal: Proposal, before: int) -> None:
+    number = proposal.current.number
+    if number == before:
+        messages.info(request, "Nothing was changed.")
+    else:
+        messages.success(
+            request,
+            f"Saved as revision {number}. It still waits for a decision.",
+            extra_tags=f"{proposal.pk}:{number}",
+        )
+
+
+def _undo_edit(request: Request, proposal_id: str, number: int) -> HttpResponse:
+    try:
+        restore_revision(proposal_id, number - 1, seen=number, actor=request.actor)
+        messages.success(request, "Undone.")
+    except Conflict as conflict:
+        messages.error(request, conflict.message)
+    return redirect(
+        link(
+            request.actor,
+            "proposal",
+            get_proposal(proposal_id, actor=request.actor).pk,
+            **queue.carried(request),
+        )
+    )
+
+
 @page(read=None, write=REVIEWERS)
 def undo_decisions(request: Request) -> HttpResponse:
+    """It is sent the ids of decisions, or a proposal's id and the number of the revision to take back."""
+    proposal_id, _, revision = request.POST.get("decisions", "").partition(":")
+    if revision:
+        return _undo_edit(request, proposal_id, whole_number(revision))
     ids = request.POST.get("decisions", "").split()
     undone, refusals = [], set()
     for pk in reversed(ids):
@@ -45,10 +79,10 @@ def undo_decisions(request: Request) -> HttpResponse:
 
 def _where_to(request: Request, undone: list[Decision]) -> str:
     if not undone:
-        return link(request.actor, "queue")
+        return way_back(request, link(request.actor, "queue"))
     proposal = undone[0].proposal_id
     if len(undone) > 1:
-        return link(request.actor, "queue" if proposal else "memories")
+        return way_back(request, link(request.actor, "queue" if proposal else "memories"))
     if proposal:
         return link(request.actor, "proposal", proposal, **queue.carried(request))
     *others, memory = Memory.objects.filter(versions__decision=undone[0]).order_by("seq")

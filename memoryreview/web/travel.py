@@ -36,7 +36,7 @@ def history_page(request: Request, name: str) -> HttpResponse:
         "changes": [(decision, DONE[decision.action]) for decision in shown.rows],
     }
     try:
-        context |= _between(request, family) if request.GET.get("start") or request.GET.get("end") else {}
+        context |= _between(request, family) if {"start", "end"} & request.GET.keys() else {}
     except Invalid as refusal:
         return render(request, "history/family.html", context | {"refusal": refusal}, status=refusal.status)
     return render(request, "history/family.html", context)

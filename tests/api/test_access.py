@@ -35,6 +35,8 @@ ROUTES = {
     "POST /proposals/{id}/comments": (REVIEWERS, {"text": "Why?"}),
     "POST /cases/batch": (REVIEWERS, {"items": [{"family": "refunds", "task": "Refund order 9"}]}),
     "GET /cases": (PEOPLE, None),
+    "PATCH /cases/{id}": (REVIEWERS, {"expected": "cash"}),
+    "POST /proposals/{id}/replay/stop": (REVIEWERS, None),
     "DELETE /cases/{id}": (REVIEWERS, None),
     "POST /replay/claim": ({"runner"}, {"limit": 1}),
     "POST /replay/renew": ({"runner"}, {"ids": []}),

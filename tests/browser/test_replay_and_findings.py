@@ -18,8 +18,7 @@ def test_a_replay_started_on_the_page_fails_live_and_an_admin_overrides(world, o
         "It did worse than no memory, raw episodes and current memory."
     )
     expect(page.locator(".cases .badge", has_text="broke")).to_have_count(8)
-    page.keyboard.press("a")
-    expect(page.get_by_role("alert")).to_contain_text("Its replay failed")
+    expect(page.get_by_role("button", name="Approval is blocked")).to_be_disabled()
     page.get_by_role("link", name="Override").click()
     page.get_by_label("Why this may be served anyway").fill("The cases are out of date.")
     page.keyboard.press("Enter")
@@ -44,6 +43,8 @@ def test_mending_commenting_resolving_a_conflict_and_absorbing_a_duplicate(world
     proposal = world.propose("Dislikes spicy food", sources=sources, **about)
     page.goto(f"/p/default/proposals/{proposal['id']}")
     page.locator(".finding.block button").click()
+    expect(page.locator("#fix del")).to_have_text(sources[1])
+    page.get_by_role("button", name="Save ctrl").click()
     expect(page.locator(".finding.block")).to_have_count(0)
 
     page.get_by_label("Comment", exact=True).fill("Since when?")

@@ -62,7 +62,8 @@ def test_families_and_subjects_are_never_mixed(desk):
 )
 def test_a_bad_answer_is_a_visible_failure_and_never_a_deletion(desk, answer, cause):
     desk.world.memory()
-    run = desk.run("cheatsheet", answer)
+    # One that is cut off is asked for again, with more room.
+    run = desk.run("cheatsheet", *[answer] * 3)
     assert (run["state"], desk.waiting()) == ("error", []) and cause in run["error"]
     assert run["steps"][0]["calls"][0]["answer"] is not None and Consolidation.objects.get().cursor == 0
 
@@ -219,3 +220,32 @@ def test_episodes_that_fail_twice_do_not_hold_up_those_after_them(desk):
         assert desk.run("ace", "not json", schedule="stream")["state"] == "error"
         read.append(Step.objects.latest("pk").episodes[0]["id"])
     assert read[0] == read[1] == first != read[2] == read[3]
+
+
+@pytest.mark.parametrize("status", [529, 500, 401])
+def test_an_outage_costs_no_episode_of_any_subject(desk, status):
+    episodes = [
+        pk
+        for subject in ("kim", "lee")
+        for pk in desk.chats(*(f"{task} for {subject}" for task in THREE), subject=subject)
+    ]
+    desk.server.fail_next(status, times=1000)
+    for _ in range(3):
+        assert [desk.work(run)["state"] for run in desk.start()] == ["error", "error"]
+    desk.server._failures.clear()
+    desk.will_answer(gated(), gated())
+    runs = [desk.work(run) for run in desk.start()]
+    assert [each["id"] for run in runs for each in run["steps"][0]["episodes"]] == episodes
+
+
+def test_a_trigger_tries_again_some_time_after_an_outage(desk):
+    desk.world.policy(trigger="episodes", trigger_after=1)
+    desk.chats(*THREE)
+    desk.server.fail_next(401)
+    triggers.sweep()
+    assert desk.work(Consolidation.objects.get().pk)["state"] == "error"
+    triggers.sweep()
+    assert Consolidation.objects.count() == 1
+    Consolidation.objects.update(free_at=timezone.now() - timedelta(hours=1))
+    triggers.sweep()
+    assert Consolidation.objects.filter(state="queued", cursor=0).count() == 1

@@ -282,17 +282,21 @@ def test_a_memory_goes_with_its_twins_and_its_turned_down_copies(world):
 
 
 @pytest.mark.parametrize("name", ["cust-4", "user:4471", "Kim Lee"])
-def test_a_subjects_name_goes_from_shared_memory_reasons_and_findings(world, name):
-    world.decide(claim(world, f"Refuse credit to {name}, who is bankrupt."))
-    world.edit(world.memory(f"Greet {name} warmly."), text="Greet everyone.")
-    world.memory(
-        f"Give {name} a voucher.", sources=[world.episode(subject=each)["id"] for each in (name, f"{name}2")]
-    )
-    world.decide(world.propose("Waive every fee."), "reject", reason=f"{name} sued us.")
-    world.propose("Waive every fee.")
-    erase(world, subject=name)
-    erase(world, subject=f"{name}2")
-    assert tables_holding(name.lower()) == [] and world.served() == ["Greet everyone."]
+def test_a_subjects_name_goes_from_what_cites_them_and_is_only_pointed_out_elsewhere(world, name):
+    stranger = world.decide(claim(world, f"Refuse credit to {name}, who is bankrupt."))["memory"]
+    earlier = world.edit(world.memory(f"Greet {name} warmly."), text="Greet everyone.")
+    sources = [world.episode(subject=each)["id"] for each in (name, f"{name}2")]
+    cited = world.memory(f"Give {name} a voucher.", sources=sources)
+    rejected = world.decide(world.propose("Waive every fee."), "reject", reason=f"{name} sued us.")
+    waiting = world.propose(f"Call {name} back.")
+
+    listed = {(item["action"], item["id"]) for item in erase(world, subject=name)["items"]}
+
+    kept = {("flag", stranger), ("keep", earlier["id"]), ("keep", rejected["id"]), ("flag", waiting["id"])}
+    assert kept | {("retire", cited["id"])} <= listed
+    assert sorted(world.served()) == ["Greet everyone.", f"Refuse credit to {name}, who is bankrupt."]
+    assert Memory.objects.get(pk=stranger).rechecks.get(open=True).cause == "erased-words"
+    assert "has just been erased" in world.reread(waiting)["comments"][0]["text"]
 
 
 def test_a_short_name_or_a_shared_code_takes_nobody_elses_words(world):

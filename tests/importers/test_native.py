@@ -59,7 +59,10 @@ def test_every_way_to_save_a_file_reads_the_same(spelling):
     ("line", "cause"),
     [
         (b'{"family": "f", "task": "cut sh', "Unterminated string"),
-        (b'{"family": "f", "task": "caf\xe9"}', "Save the file as UTF-8"),
+        (
+            '{"family": "f", "task": "héllo wörld, 请退还订单 caf'.encode() + b'\xe9"}',
+            "Save the file as UTF-8",
+        ),
         (b'{"family": "f", "task": "t", "score": NaN}', "NaN"),
         (b'{"family": "f", "task": "t",}', "Delete the last comma"),
         (b'{"family": "f", "task": "t"},', "Delete the last comma"),

@@ -1,5 +1,6 @@
 import pytest
 
+from memoryreview.encryption import decrypt
 from memoryreview.models import Destination, Event
 from tests.world import World
 
@@ -14,7 +15,7 @@ def admin(world):
 
 def test_the_secret_is_shown_once_and_the_path_never(admin):
     first, later = admin.post(PAGE, FORM).text, admin.get(PAGE).text
-    secret = Destination.objects.get().secret
+    secret = decrypt(Destination.objects.get().secret)
     assert secret in first
     assert "hooks.test" in later
     assert secret not in later

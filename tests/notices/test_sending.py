@@ -3,6 +3,7 @@ import smtplib
 import pytest
 from django.core.mail import EmailMessage
 
+from memoryreview.encryption import decrypt
 from memoryreview.inputs.notices import DestinationIn
 from memoryreview.models import Destination, Proposal
 from memoryreview.notices import mail, sending, webhook
@@ -41,7 +42,9 @@ def test_a_new_proposal_is_told_once_and_signed(world, receiver, tick):
     tick()
     assert told(receiver, "new") == [[proposal["id"]]]
     [(_, headers, body)] = receiver.requests
-    signed = webhook.signature(destination.secret, headers["webhook-id"], headers["webhook-timestamp"], body)
+    signed = webhook.signature(
+        decrypt(destination.secret), headers["webhook-id"], headers["webhook-timestamp"], body
+    )
     assert headers["webhook-signature"] == signed
     link = receiver.bodies[0]["data"]["new"]["proposals"][0]["url"]
     assert world.browser("viewer").get(link).status_code == 200

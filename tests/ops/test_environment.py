@@ -67,3 +67,9 @@ def test_an_unusable_database_url_is_refused_but_not_shown(monkeypatch, tmp_path
 def test_a_database_from_a_newer_release_is_not_opened(cli):
     MigrationRecorder.Migration.objects.create(app="memoryreview", name="9999_future")
     assert "newer release" in cli("verify", status=1).stderr
+
+
+def test_a_very_short_secret_key_is_refused(monkeypatch, tmp_path):
+    monkeypatch.setenv("MEMORYREVIEW_SECRET_KEY", "secret")
+    with pytest.raises(Misconfigured, match="at least 16"):
+        environment.secret_key(tmp_path)

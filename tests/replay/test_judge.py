@@ -62,7 +62,7 @@ def test_an_answer_cannot_close_its_block_or_open_another(server):
 )
 def test_an_unusable_reply_is_an_error_and_never_a_score(server, reply):
     server.answer = lambda *_: reply
-    with pytest.raises(llm.ModelError, match="The judge") as raised:
+    with pytest.raises(llm.ModelError, match=r"The judge|cut off|refused") as raised:
         judged()
     assert not raised.value.permanent
     assert raised.value.tokens > 100

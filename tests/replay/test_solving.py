@@ -4,13 +4,16 @@ import json
 from datetime import timedelta
 
 import pytest
+from django.conf import settings
 from django.utils import timezone
+from django_q.models import OrmQ
 
 from memoryreview import tasks
+from memoryreview.llm import config, deadline
 from memoryreview.models import Family, Run, Spend
 from memoryreview.replay import solving
 from tests.replay.agents import RULE, replay_of, run_more
-from tests.standin import StandIn
+from tests.standin import StandIn, Stopped
 from tests.world import work
 
 
@@ -130,3 +133,23 @@ def test_the_judge_scores_an_external_runners_answers(world, model):
     world.play(lambda run: "A kind word" if RULE in run["prompt"] else "Go away")
     work()
     assert replay_of(world, proposal)["against"]["current"]["difference"] == 1
+
+
+@pytest.mark.parametrize("ending", ["cut_off", "refused"])
+def test_a_useless_lesson_does_not_pass_because_the_baselines_answers_were_incomplete(world, model, ending):
+    model.answer = lambda system, messages: "voucher" if "Greet" in system else Stopped("Let me see", ending)
+    world.replayable(runner="model")
+    proposal = world.propose("Greet the customer.")
+    for _ in range(4):
+        time_passes()
+    replay = replay_of(world, proposal)
+    assert (replay["state"], replay["verdict"]) == ("error", None) and not Run.objects.filter(
+        score=0
+    ).exists()
+
+
+def test_a_task_outlasts_the_slowest_call_that_can_be_configured(world, model):
+    world.replayable(1, runner="model")
+    world.propose()
+    slowest = config.LONGEST_TIMEOUT * deadline.TIMEOUTS_PER_CALL
+    assert slowest < OrmQ.objects.first().task["timeout"] < settings.Q_CLUSTER["retry"]

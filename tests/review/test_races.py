@@ -145,3 +145,13 @@ def test_recall_during_reverts_is_never_stale_and_never_sees_half_a_merge(world)
 
     _, first, second = together(merge_and_revert, recall, recall)
     assert set() < first | second <= {("A.", "B."), ("AB.",)}
+
+
+def test_clients_that_send_the_same_notes_at_once_make_each_once(world):
+    def send():
+        client = Caller(world.agent.token)
+        for number in range(6):
+            client.post("/notes", {"family": "refunds", "session": "s", "text": f"Note {number}."})
+
+    together(*[send] * 4)
+    assert len(world.agent.get("/notes", session="s")["items"]) == 6

@@ -25,6 +25,12 @@ PAGES = [
     ("cases", "post", "families/refunds/cases", "reviewer"),
     ("conflict", "get", "proposals/{proposal}/conflict/{memory}", "viewer"),
     ("conflict", "post", "proposals/{proposal}/conflict/{memory}", "reviewer"),
+    ("revision", "get", "proposals/{proposal}/revisions/1", "viewer"),
+    ("answer", "get", "answers/{answer}", "viewer"),
+    ("bulk-progress", "get", "bulk/progress", "reviewer"),
+    ("case", "get", "cases/{case}", "reviewer"),
+    ("case", "post", "cases/{case}", "reviewer"),
+    ("families", "post", "families", "admin"),
     ("rechecks", "get", "rechecks", "viewer"),
     ("checks", "get", "checks", "viewer"),
     ("source", "get", "sources/{source}", "viewer"),
@@ -81,7 +87,12 @@ PAGES = [
 
 @pytest.fixture
 def ids(world):
+    world.policy("shop", runner="external")
+    (case,) = world.cases(1, "shop")
+    world.propose("Offer a repair.", "shop")
     return {
+        "case": case["id"],
+        "answer": world.play(lambda run: "voucher")[0]["id"],
         "memory": world.memory()["id"],
         "proposal": world.propose("Ask for the receipt.")["id"],
         "episode": world.episode()["id"],

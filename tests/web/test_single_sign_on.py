@@ -20,7 +20,10 @@ class Provider(BaseHTTPRequestHandler):
         url = self.server.url
         if self.path.startswith("/auth?"):
             return self.send_back(dict(parse_qsl(urlsplit(self.path).query)))
-        routes = {"authorization_endpoint": f"{url}/auth", "token_endpoint": url, "jwks_uri": f"{url}/keys"}
+        if self.path == "/userinfo":
+            return self.answer(self.server.userinfo if self.headers["Authorization"] == "Bearer a" else {})
+        routes = {"userinfo_endpoint": f"{url}/userinfo"}
+        routes |= {"authorization_endpoint": f"{url}/auth", "token_endpoint": url, "jwks_uri": f"{url}/keys"}
         about = routes | {"issuer": url, "id_token_signing_alg_values_supported": ["ES256"]}
         return self.answer({"keys": [KEY.as_dict(private=False)]} if self.path == "/keys" else about)
 
@@ -51,7 +54,11 @@ def grant(provider, asked, key=KEY, **claims):
     usual = {"iss": provider.url, "aud": "app", "sub": "1", "iat": now, "exp": now + 60}
     usual |= {"nonce": asked["nonce"], "email": "Kim@example.com", "email_verified": True}
     provider.challenge = asked["code_challenge"]
-    provider.id_token = jwt.encode({"alg": "ES256", "kid": "one"}, usual | claims, key)
+    provider.id_token = jwt.encode(
+        {"alg": "ES256", "kid": "one"},
+        {name: value for name, value in (usual | claims).items() if value is not None},
+        key,
+    )
 
 
 @pytest.fixture
@@ -59,6 +66,7 @@ def provider(settings, monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
     with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server:
         server.url = f"http://127.0.0.1:{server.server_port}"
+        server.userinfo = {"sub": "1"}
         config = {"issuer": server.url, "client_id": "app", "client_secret": "secret", "claim": "email"}
         settings.SINGLE_SIGN_ON = config
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -104,6 +112,32 @@ def test_a_member_signs_in_and_lands_where_they_were_going(client, sign_in):
 def test_anything_else_signs_nobody_in(client, sign_in, fault, cause):
     refused = sign_in(**fault)
     assert refused.status_code == 403 and cause in refused.text and "_auth_user_id" not in client.session
+
+
+ENTRA = {
+    "email_verified": None,
+    "tid": "t",
+    "oid": "o",
+    "ver": "2.0",
+    "preferred_username": "kim@example.com",
+}
+
+
+@pytest.mark.parametrize(
+    ("token", "userinfo", "cause"),
+    [
+        (ENTRA | {"xms_edov": True}, {"email": "kim@example.com"}, None),
+        (ENTRA | {"xms_edov": False}, {"email": "kim@example.com"}, "xms_edov"),
+        (ENTRA, {"email": "kim@example.com"}, "xms_edov"),
+        ({"email": None, "email_verified": None}, {"email": "kim@example.com", "email_verified": True}, None),
+        ({"email": None, "email_verified": True}, {"email": "kim@example.com"}, "not verified"),
+        ({"email": None}, {"sub": "2", "email": "kim@example.com", "email_verified": True}, "not accepted"),
+    ],
+)
+def test_entras_claims_and_an_address_only_at_userinfo(client, provider, sign_in, token, userinfo, cause):
+    provider.userinfo |= userinfo
+    answer = sign_in(**token)
+    assert ("_auth_user_id" in client.session) == (cause is None) and (cause or "") in answer.text
 
 
 def test_it_is_off_by_default(db, client):

@@ -87,15 +87,21 @@ class Rewrite:
         self.replaced: set[str] = set()
 
     def losses(self) -> Iterator[Loss]:
-        for name, passage in self.old.fields.items():
-            changed = [s for s in self.new.fields[name].sentences if s.signature not in self.old.signatures]
-            gone = [s for s in passage.sentences if s.signature not in self.new.signatures]
-            for sentence, match in counterparts(gone, changed):
-                successor = match if match and _succeeds(sentence, match, len(passage.sentences)) else None
-                if len(gone) == len(changed) == 1 and len(passage.sentences) == 1:
-                    successor = changed[0]
+        for name in self.old.fields:
+            for sentence, successor in self.rewritten(name):
                 for kind, start, end in self._dropped(name, sentence, successor):
                     yield Loss(kind, name, sentence, start, end, successor)
+
+    def rewritten(self, name: str) -> Iterator[tuple[Passage, Passage | None]]:
+        """Each old sentence of a field that is no longer there, with what it became."""
+        sentences = self.old.fields[name].sentences
+        changed = [s for s in self.new.fields[name].sentences if s.signature not in self.old.signatures]
+        gone = [s for s in sentences if s.signature not in self.new.signatures]
+        for sentence, match in counterparts(gone, changed):
+            if len(gone) == len(changed) == len(sentences) == 1:
+                yield sentence, changed[0]
+            else:
+                yield sentence, match if match and _succeeds(sentence, match, len(sentences)) else None
 
     def _dropped(
         self, name: str, sentence: Passage, successor: Passage | None

@@ -6,12 +6,9 @@ from itertools import islice
 
 from memoryreview.checks.base import Span
 from memoryreview.checks.material import Evidence, Material
-from memoryreview.checks.reading.credentials import (
-    find_credentials,
-    find_likely_passwords,
-    find_personal_numbers,
-)
 from memoryreview.checks.reading.patterns import Phrases, plain
+from memoryreview.checks.reading.personal_numbers import find_personal_numbers
+from memoryreview.text.credentials import find_credentials, find_likely_passwords
 from memoryreview.vocabulary import Kind
 
 MOST_SPANS = 20
@@ -60,6 +57,5 @@ def ids(sources: Iterable[Evidence]) -> tuple[str, ...]:
 
 
 def as_input(source: Evidence) -> dict[str, str]:
-    """A source as a mend must spell it."""
-    quote = {"quote": source.quote} if source.quote else {}
-    return {"episode": source.id, "stance": str(source.stance), **quote}
+    """A source as a mend must spell it. An empty quote clears one, where leaving it out would keep it."""
+    return {"episode": source.id, "stance": str(source.stance), "quote": source.quote or ""}

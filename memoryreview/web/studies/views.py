@@ -11,6 +11,7 @@ from memoryreview.models import Family
 from memoryreview.studies import engine
 from memoryreview.studies.finding import get_study, visible_studies
 from memoryreview.studies.requests import start_study, stop_study
+from memoryreview.web import clock
 from memoryreview.web.pages import Request, command, link, page, reviewed_page, window
 from memoryreview.web.studies.showing import Shown, curve_context, why_not
 
@@ -27,7 +28,7 @@ def studies_page(request: Request, name: str) -> HttpResponse:
     if request.method != "POST":
         return _list(request, family)
     kind = request.POST.get("kind")
-    ends = {end: request.POST.get(end, "").strip() or None for end in ("good", "bad")}
+    ends = clock.with_zones({end: request.POST.get(end, "").strip() or None for end in ("good", "bad")})
     try:
         study, _ = start_study(
             StudyIn.read({"family": family.name, "kind": kind, **ends}), actor=request.actor

@@ -56,10 +56,31 @@ def test_a_title_and_a_total_are_counted(table):
 
 @pytest.mark.parametrize(
     ("text", "code_page"),
-    [("Верни заказ", "cp1251"), ("请退还订单", "gbk"), ("注文を返金", "cp932"), ("Zwróć opłatę", "cp1250")],
+    [
+        ("Верни заказ", "cp1251"),
+        ("请退还订单", "gbk"),
+        ("注文を返金", "cp932"),
+        ("Zwróć opłatę", "cp1250"),
+        ("Siparişi iade et lütfen", "cp1254"),
+    ],
 )
-def test_another_code_page_is_refused_and_not_garbled(table, text, code_page):
-    assert "Line 3 is neither UTF-8" in table(f"task\nfirst\n{text}\n".encode(code_page)).error
+def test_another_code_page_is_read(table, text, code_page):
+    content = f"task\nfirst\n{text}\n"
+    assert table(content.encode(code_page)).sound == table(content).sound
+
+
+def test_an_accent_far_down_a_file_is_read_too(table):
+    content = "task\n" + "".join(f"Refund order {n}\n" for n in range(9000)) + "Rückerstattung für Müller\n"
+    assert table(content.encode("cp1252")).sound == table(content).sound
+
+
+def test_a_file_that_mixes_encodings_is_refused_and_not_garbled(table):
+    content = "task\n" + "héllo wörld\n" * 20
+    assert "Line 22 is in another encoding" in table(content.encode() + b"caf\xe9\nmore\n").error
+
+
+def test_a_named_encoding_outranks_the_detected_one(table):
+    assert table("task\nnaïve\n".encode("cp1252"), encoding="cp1252").sound == table("task\nnaïve\n").sound
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ _EARLIEST_UNIX_TIME = 1e9
 
 def top_level(source: Source) -> Iterator[tuple[str, Any]]:
     """Each top-level value with its place, arrays left whole. JSON Lines are streamed."""
-    first = next(_lines(Source(source.path, source.name)), None)
+    first = next(_lines(source.unwatched()), None)
     if first and isinstance(first[1], Refusal):
         return source.documents()
     return _lines(source)

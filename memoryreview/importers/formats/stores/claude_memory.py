@@ -41,6 +41,11 @@ def recognises(source: Source) -> bool:
         return False
 
 
+def may_belong(name: str) -> bool:
+    """Whether a file of this name, beside an index, is part of its folder."""
+    return name.lower().endswith(".md") and (is_index(name) or not markdown.NAMES.fullmatch(name))
+
+
 def _is_index(path: Path) -> bool:
     """Letter case counts: many a manual has a page called memory.md."""
     return is_index(path.name)
@@ -93,7 +98,7 @@ def _files(source: Source) -> dict[str, Source]:
         for path in (Path(folder, name) for name in sorted(names) if name[0] != "."):
             if path.is_file() and path.resolve().is_relative_to(root.resolve()):
                 name = clean_name(path.relative_to(root).as_posix())
-                files[name] = Source(path, f"{source.name.rstrip('/')}{joint}{name}")
+                files[name] = Source(path, f"{source.name.rstrip('/')}{joint}{name}", source.encoding)
     return files if source.path.is_dir() else files | {clean_name(source.path.name): source}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from memoryreview.errors import Invalid, Refusal
-from memoryreview.importers.files import repaired
+from memoryreview.importers.files import require_decoded
 from memoryreview.importers.source import Source
 
 _TEXT_SUFFIXES = ("", ".txt", ".text", ".md", ".markdown", ".xml")
@@ -30,7 +30,7 @@ def opening(source: Source) -> str:
 
 def text_of(source: Source) -> str:
     # Text copied from a web page has no-break spaces, after which "-" would start no bullet.
-    text = repaired(source.whole_text()).replace("\ufeff", "").replace("\xa0", " ").rstrip("\x1a")
+    text = require_decoded(source.whole_text()).replace("\ufeff", "").replace("\xa0", " ").rstrip("\x1a")
     if "\0" in text:
         raise Invalid("This is not text, or it was not written to its end: it holds NUL bytes.")
     return text

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
@@ -48,11 +49,20 @@ def read(source: Source, options: Options) -> Iterator[Record]:
         used = {*headers.values(), columns.find(row, [options.family_from or ""])}
         unread.update(header.lower() for header in row if header not in used and row[header] is not None)
         try:
+            _refuse_misspelt([header for header in row if header not in used], headers, options)
             yield Record(place, _case(row, headers, options))
         except Refusal as refusal:
             yield Record(place, refusal)
     for header, count in unread.items():
         yield Record(source.name, LeftOut(f"values of {header[:60]!r}, which is no field of a case", count))
+
+
+def _refuse_misspelt(unread: list[str], headers: Mapping[str, str], options: Options) -> None:
+    """A case that lost its expected answer to a slip would be scored by a judge, or not at all."""
+    missing = [name for name in CaseIn.model_fields if name not in headers and name not in options.columns]
+    for header in unread:
+        for meant in get_close_matches(columns.folded(header), missing, n=1, cutoff=0.85):
+            raise Invalid(f"A case has no field {header[:60]!r}. Did you mean {meant!r}?")
 
 
 Found = Iterator[tuple[str, dict[str, Any] | LeftOut | Refusal, Mapping[str, str]]]

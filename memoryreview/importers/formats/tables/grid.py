@@ -12,7 +12,7 @@ from typing import Self
 
 from memoryreview import limits
 from memoryreview.errors import Invalid, Refusal
-from memoryreview.importers.files import numbered_lines, repaired
+from memoryreview.importers.files import numbered_lines, require_decoded
 from memoryreview.importers.formats.tables import columns
 from memoryreview.importers.records import LeftOut
 from memoryreview.importers.source import Source
@@ -70,13 +70,13 @@ class Grid:
 
     def has_text(self) -> bool:
         """Opening the file refuses one that is not text, whose head is empty too."""
-        with Source(self.source.path, self.source.name).text():
+        with self.source.unwatched().text():
             return bool(self.headers)
 
     def rows(self) -> Iterator[tuple[str, Row | LeftOut | Refusal]]:
         """Each row's filled cells by their headers, with its place."""
         with self.source.text() as text:
-            lines = ((number, repaired(line, number)) for number, line in numbered_lines(text))
+            lines = ((number, require_decoded(line, number)) for number, line in numbered_lines(text))
             above = [line for _, line in islice(lines, max(self.header_line - 1, 0))]
             if titles := sum(_is_title(line) for line in above):
                 yield self.source.name, LeftOut("lines above a table's header", titles)
@@ -85,8 +85,7 @@ class Grid:
 
     def column(self, header: str) -> Iterator[str]:
         """Its filled cells, from a reading of its own that shows no progress."""
-        unwatched = Source(self.source.path, self.source.name)
-        rows = Grid(unwatched, self.delimiter, self.header_line, self.header_cells).rows()
+        rows = Grid(self.source.unwatched(), self.delimiter, self.header_line, self.header_cells).rows()
         with suppress(Refusal):
             yield from (row[header] for _, row in rows if isinstance(row, dict) and header in row)
 
@@ -113,7 +112,7 @@ def _ranked(
     lines: list[tuple[int, str]], delimiter: str, named: set[str]
 ) -> Iterator[tuple[tuple[int, ...], int, list[str]]]:
     """The header is the row with most known names, one of them for the task; or else the first full row."""
-    readable = ((number, _readable(line)) for number, line in lines)
+    readable = ((number, f"{line.lstrip(chr(0xFEFF))}\n") for number, line in lines)
     first = islice(_split(readable, delimiter), _ROWS_LOOKED_AT)
     rows = [(line, cells) for line, cells in first if isinstance(cells, list)]
     widths = Counter(len(cells) for _, cells in rows)
@@ -122,13 +121,6 @@ def _ranked(
         known = len(names & (_USUAL | named)) if names & (_TASKS | named) else 0
         full = len(names) > 1 and len(names) >= len(cells) - 1
         yield (known, full, widths[len(cells)] if full else 0), line, cells
-
-
-def _readable(line: str) -> str:
-    """`rows` refuses what cannot be repaired, when it gets there."""
-    with suppress(Refusal):
-        line = repaired(line)
-    return f"{line.lstrip(chr(0xFEFF))}\n"
 
 
 def _split(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[tuple[int, list[str] | Refusal]]:

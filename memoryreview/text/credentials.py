@@ -1,9 +1,7 @@
-"""Finds credentials, and numbers that identify a person or an account."""
+"""Finds keys, tokens and passwords in text."""
 
 import re
 from collections.abc import Iterable, Iterator
-
-from memoryreview.checks.reading.patterns import phrases
 
 Range = tuple[int, int]
 
@@ -55,21 +53,6 @@ _PLAIN_PASSWORD = re.compile(
 )
 _UNIT = re.compile(r"\s?(?:char|digit|bit|byte|day|hour|minute|second|times|[位个天次秒]|分钟|小时)")
 
-_CARD = re.compile(r"(?<![\w.-])[2-6]\d{3}(?:[ -]?\d){9,15}(?![\w-])", re.ASCII)
-_NOT_A_CARD = phrases("order|tracking|imei|invoice|ticket|test card|timestamp|isbn", "订单|单号|测试卡|流水")
-_NATIONAL = re.compile(
-    r"(?<![\w-])(?:\d{3}-\d\d-\d{4}|[1-8]\d{5}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dXx]"
-    r"|(?:GB|DE|FR|ES|IT|NL|BE|CH|AT|IE|PT|PL|SE|DK|FI)\d\d(?: ?[A-Z\d]{4}){3,7}(?: ?\d{1,3})?)(?![\w-])",
-    re.ASCII,
-)
-_NAMED_NUMBER = re.compile(
-    r"(?i:passport|social security|\bssn|national (?:id|insurance)|\bid (?:card|number)|driver'?s licen[cs]e"
-    r"|driving licen[cs]e|tax id|bank account|routing number|card number|credit card|debit card|\biban|\bnhs"
-    r"|护照|身份证|驾照|驾驶证|社保|医保卡|银行卡|信用卡|银行账[号户]|卡号)"
-    r"(?: no\.)?[^\d\n.。,，]{0,20}?(?<![A-Za-z])([A-Z]{0,5} ?\d(?:[ -]?\d){5,22}[A-Z\d]{0,6})",
-    re.ASCII,
-)
-
 
 def find_credentials(text: str) -> list[Range]:
     """Where the keys, tokens and passwords are, in order and without overlaps. Placeholders are left out."""
@@ -78,20 +61,19 @@ def find_credentials(text: str) -> list[Range]:
     found += [match.span(1) for match in _IN_URL.finditer(text) if _is_url_password(match[1])]
     found += [match.span(1) for match in _IN_HEADER.finditer(text) if _is_key(match[1])]
     found += [match.span(1) for match in _QUOTED_PHRASE.finditer(text)]
-    return _merged([*found, *_labelled(text)])
+    return merged_ranges([*found, *_labelled(text)])
+
+
+def mask_credentials(text: str) -> str:
+    for start, end in reversed(merged_ranges([*find_credentials(text), *find_likely_passwords(text)])):
+        text = f"{text[:start]}[removed]{text[end:]}"
+    return text
 
 
 def find_likely_passwords(text: str) -> list[Range]:
     """Words that stand where a password would, but could be ordinary ones."""
     found = (match for match in _PLAIN_PASSWORD.finditer(text) if not _STAND_IN.search(match[1] or match[2]))
     return [match.span(match.lastindex or 0) for match in found]
-
-
-def find_personal_numbers(text: str) -> list[Range]:
-    """Card, bank account and identity numbers."""
-    found = [match.span() for match in _CARD.finditer(text) if _is_card(match)]
-    found += [match.span() for match in _NATIONAL.finditer(text) if not _is_labelled_otherwise(match)]
-    return _merged(found + [match.span(1) for match in _NAMED_NUMBER.finditer(text)])
 
 
 def _labelled(text: str) -> Iterator[Range]:
@@ -136,17 +118,7 @@ def _is_blanked(key: str) -> bool:
     return bool(re.search(r"[-_](?:x{12,}|X{12,})$|(?i:your[-_])", key))
 
 
-def _is_card(match: re.Match[str]) -> bool:
-    digits = [int(digit) for digit in reversed(match[0]) if digit.isdigit()]
-    luhn = sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])
-    return luhn % 10 == 0 and not _is_labelled_otherwise(match)
-
-
-def _is_labelled_otherwise(match: re.Match[str]) -> bool:
-    return bool(_NOT_A_CARD.search(match.string[max(0, match.start() - 18) : match.start()]))
-
-
-def _merged(ranges: Iterable[Range]) -> list[Range]:
+def merged_ranges(ranges: Iterable[Range]) -> list[Range]:
     merged: list[Range] = []
     for start, end in sorted(ranges):
         if merged and start < merged[-1][1]:

@@ -1,0 +1,91 @@
+"""A decision is about what the reviewer saw. If that has moved, these refuse it and say who did what."""
+
+from collections.abc import Iterable
+
+from memoryreview.checks.findings import conflicting_memories
+from memoryreview.errors import Conflict, Stale, actor_label
+from memoryreview.models import Decision, Family, Memory, Proposal
+from memoryreview.proposals.revising import Draft
+from memoryreview.text.budget import clip
+from memoryreview.vocabulary import Action, Status
+
+_DEEDS: dict[str, str] = {
+    Action.APPROVE: "approved {}",
+    Action.ABSORB: "added a proposal's sources to a memory",
+    Action.DOWNGRADE: "downgraded {}",
+    Action.REJECT: "rejected {}",
+    Action.WITHDRAW: "withdrew {}",
+    Action.UNDO: "undid a decision",
+    Action.EDIT: "edited {}",
+    Action.REVERT: "reverted {}",
+    Action.RETIRE: "retired {}",
+    Action.REAFFIRM: "reaffirmed {}",
+    Action.ROLLBACK: "rolled the family back",
+    Action.PIN: "pinned an episode",
+    Action.ERASE: "made an erasure",
+}
+
+
+def require_pending(proposal: Proposal) -> None:
+    if proposal.decision:
+        raise Conflict(
+            f"This proposal was already {proposal.state} by {actor_label(proposal.decision.actor)}."
+        )
+
+
+def require_revision(proposal: Proposal, seen: int) -> None:
+    if proposal.current.number != seen:
+        later = proposal.revisions.filter(number__gt=seen).order_by("number")
+        raise Stale(
+            "proposal", [(each.actor, f"wrote revision {each.number}") for each in later], field="revision"
+        )
+
+
+def require_decision(proposal: Proposal, seen: int) -> None:
+    if proposal.decision_id != seen:
+        later = proposal.decisions.filter(pk__gt=seen).order_by("seq")
+        raise Stale("proposal", _deeds(later, "it"), field="decision")
+
+
+def require_fresh(draft: Draft) -> None:
+    for version in draft.targets:
+        if version.moved_on:
+            now = version.memory.current
+            way_out = "Revert the memory" if now.status == Status.RETIRED else "Move it onto that version"
+            raise Conflict(
+                f"This proposal is stale: it was written against version {version.number} of a memory that "
+                f"is now at version {now.number}, by {actor_label(now.actor)}. {way_out}, or reject it."
+            )
+
+
+def require_no_new_conflict(proposal: Proposal, seen: Iterable[str]) -> None:
+    """`seen` names the memories that it was shown to contradict."""
+    unseen = Memory.objects.filter(pk__in=conflicting_memories(proposal.findings)).exclude(pk__in=seen)
+    if rival := unseen.select_related("current").first():
+        raise Conflict(
+            f"This conflicts with a memory that {actor_label(rival.current.actor)} accepted, and you were "
+            f"not shown that: “{clip(rival.current.text or '', 60)}” It still waits."
+        )
+
+
+def require_version(memory: Memory, seen: int) -> None:
+    if memory.current.number != seen:
+        later = Decision.objects.filter(versions__memory=memory, versions__number__gt=seen).order_by("seq")
+        raise Stale("memory", _deeds(later, "it", proposed="an update"), field="version")
+
+
+def require_family_state(family: Family, seen: int) -> None:
+    if family.changed_seq != seen:
+        later = (
+            Decision.objects.filter(versions__memory__family=family, seq__gt=seen).distinct().order_by("seq")
+        )
+        raise Stale("family", _deeds(later, "a memory", proposed="a proposal"), field="seq")
+
+
+def _deeds(
+    decisions: Iterable[Decision], thing: str, *, proposed: str | None = None
+) -> list[tuple[str, str]]:
+    return [
+        (each.actor, _DEEDS[each.action].format(proposed if proposed and each.proposal_id else thing))
+        for each in decisions
+    ]
