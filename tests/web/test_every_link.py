@@ -1,7 +1,7 @@
 """Follows the links and opens the panels of every kind of page, as each role, on the demo and on real data.
 
 Links that differ only in their ids are of one kind, and a few of each kind are followed. With CRAWL_ALL=1
-all of them are, which takes a quarter of an hour.
+all of them are.
 """
 
 import json
