@@ -103,6 +103,13 @@ document.addEventListener("htmx:configRequest", ({ detail }) => {
   if (token && detail.verb === "post") detail.parameters.csrfmiddlewaretoken = token;
 });
 
+// A decision leaves the page, and a comment that was not posted would go with it.
+document.addEventListener("htmx:confirm", (event) => {
+  const isDecision = event.detail.verb === "post" && event.detail.elt.id === "decide";
+  if (!isDecision || !document.getElementById("comment")?.value.trim()) return;
+  if (!confirm("Your comment is not posted yet. Go on without it?")) event.preventDefault();
+});
+
 document.addEventListener("htmx:beforeRequest", (event) => {
   if (event.detail.target !== document.body) return;
   if (awaitingPage && event.detail.requestConfig.verb === "post") return event.preventDefault();

@@ -96,7 +96,8 @@ def _take_out_of_use(log: Log, plan: Plan) -> None:
     for memory in plan.retired:
         record_on_memory(log, memory, Decision(action=Action.ERASE), [_wordless_retirement(memory)])
     for memory in plan.flagged:
-        rechecks.flag(log, memory.current, "erased-source" if memory.pk in plan.memories else "erased-words")
+        cause = "erased-words" if memory.pk in plan.mentions[Memory] else "erased-source"
+        rechecks.flag(log, memory.current, cause)
     for proposal in plan.warned:
         if proposal.pk in plan.mentions[Proposal]:
             entry = log.event("proposal.commented", proposal.pk, proposal.family)

@@ -2,6 +2,7 @@
 
 from memoryreview.erasure import descent
 from memoryreview.erasure.descent import Lessons
+from memoryreview.erasure.lessons import Worded, unexplained
 from memoryreview.erasure.plan import Plan
 from memoryreview.erasure.traces import Traces
 from memoryreview.models import (
@@ -53,16 +54,44 @@ def lessons_with(found: Mentions) -> Lessons:
 def note(plan: Plan, traces: Traces, found: Mentions) -> None:
     """Call it last. A served memory is flagged for a recheck, and a waiting proposal gets a comment."""
     staying = {key: pk for key, pk in found.items() if key[1] not in plan.rows[key[0]]}
-    for (*_, owner), pk in staying.items():
-        plan.mentions[owner].add(pk)
+    for (model, pk, owner), owner_id in staying.items():
+        if model in (Comment, Decision):
+            plan.mentions[model].add(pk)
+        else:
+            plan.mentions[owner].add(owner_id)
     if plan.empty:
         return
     plan.mentions[Episode] = _served_and_repeating(plan, traces)
     current = {pk for model, pk, _ in staying if model in (Version, Revision)}
     served = Memory.objects.exclude(current__status=Status.RETIRED).select_related("family", "current")
-    plan.flagged += [each for each in among(served, "current", current) if each.pk not in plan.memories]
+    plan.mentions[Memory] |= {each.pk for each in plan.flagged if _may_retell(plan, traces, each.current)}
+    plan.flagged += [
+        each
+        for each in among(served, "current", current)
+        if each.pk not in plan.memories and _repeats(plan, traces, each.current)
+    ]
     waiting = Proposal.objects.filter(state=State.PENDING).select_related("family", "current")
-    plan.warned += [each for each in among(waiting, "current", current) if each not in plan.warned]
+    plan.warned += [
+        each
+        for each in among(waiting, "current", current)
+        if each not in plan.warned and _repeats(plan, traces, each.current)
+    ]
+
+
+def _repeats(plan: Plan, traces: Traces, worded: Worded) -> bool:
+    """Words that its own sources hold do not count."""
+    text = _whole_text(worded)
+    found = traces.uncommon_in(text, worded.seq)
+    return traces.names_subject(text) or unexplained(plan, found, worded.sources.all())
+
+
+def _may_retell(plan: Plan, traces: Traces, version: Version) -> bool:
+    """It shares a word with an erased source that its other sources lack."""
+    return unexplained(plan, traces.retold_in(_whole_text(version), version.seq), version.sources.all())
+
+
+def _whole_text(worded: Worded) -> str:
+    return "\n".join(getattr(worded, name) or "" for name in worded.private)
 
 
 def _served_and_repeating(plan: Plan, traces: Traces) -> set[str]:

@@ -48,7 +48,7 @@ class Plan:
     withdrawn: list[Proposal] = field(default_factory=list)
     warned: list[Proposal] = field(default_factory=list)
     # What stays although it names the subject or repeats what goes.
-    mentions: defaultdict[type[Sealed], set[str]] = field(default_factory=lambda: defaultdict(set))
+    mentions: defaultdict[type[Sealed], set[Any]] = field(default_factory=lambda: defaultdict(set))
     # Proposals whose findings may quote what goes.
     findings: set[str] = field(default_factory=set)
     copies: Copies = field(default_factory=lambda: Copies(set(), set(), set()))

@@ -45,7 +45,7 @@ def plan_erasure(data: ErasureIn, *, actor: Actor) -> Plan:
     _take_twins(plan, data)
     lessons.follow(plan, traces, mentions.lessons_with(mentioned))
     follow_to_stand_ins(plan)
-    remarks.follow(plan, traces, project)
+    remarks.follow(plan, traces, mentioned, project)
     _follow_to_cases(plan, project)
     _follow_to_notes(plan, traces, data, project)
     add_copies(plan, project)

@@ -58,4 +58,4 @@ def _follow_to_proposals(plan: Plan, project: Project) -> None:
     for proposal in among(Proposal.objects.select_related("current"), "pk", ids):
         lessons.follow_proposal(plan, traces, proposal)
     follow_to_stand_ins(plan)
-    remarks.follow(plan, traces, project)
+    remarks.follow(plan, traces, {}, project)

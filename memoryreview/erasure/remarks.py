@@ -4,6 +4,7 @@ from collections.abc import Set
 
 from memoryreview.checks.findings import Stored
 from memoryreview.erasure.lessons import unexplained
+from memoryreview.erasure.mentions import Mentions
 from memoryreview.erasure.plan import Plan
 from memoryreview.erasure.traces import Traces
 from memoryreview.models import Comment, Decision, Memory, Project, Proposal, ShownFindings
@@ -13,7 +14,7 @@ from memoryreview.models.queries import in_batches
 _QUOTE_UNNAMED = ("echo", "crowding")
 
 
-def follow(plan: Plan, traces: Traces, project: Project) -> None:
+def follow(plan: Plan, traces: Traces, mentioned: Mentions, project: Project) -> None:
     reasons = Decision.objects.filter(project=project, reason__isnull=False)
     comments = Comment.objects.filter(project=project, text__isnull=False)
     for proposal in plan.proposals.values():
@@ -24,7 +25,19 @@ def follow(plan: Plan, traces: Traces, project: Project) -> None:
         _take_retelling(plan, traces, proposal, remarks)
     for memory in plan.memories.values():
         _take_retelling(plan, traces, memory, list(reasons.filter(versions__memory=memory)))
+    _take_quoting(plan, traces, mentioned)
     _follow_findings(plan, project)
+
+
+def _take_quoting(plan: Plan, traces: Traces, mentioned: Mentions) -> None:
+    """A comment or a reason cites nothing, so on any memory or proposal a quotation shows its origin."""
+    for (model, pk, owner), owner_id in mentioned.items():
+        if model in (Comment, Decision) and pk not in plan.rows[model]:
+            remark = model._default_manager.filter(pk=pk).get()
+            about = (Memory if owner is Memory else Proposal).objects.get(pk=owner_id).current
+            quoted = traces.quoted_in(getattr(remark, remark.private[0]), remark.seq)
+            if unexplained(plan, quoted, about.sources.all(), [about]):
+                plan.take([remark])
 
 
 def _take_retelling(

@@ -20,6 +20,7 @@ _LONG_WORD = re.compile(r"[a-z]{5,}")
 _CHARACTER_PAIR = re.compile(r"(?=([^\W\x00-\x7f]{2}))")
 # In words: the shortest whole sentence, whole clause and part of a sentence that count as repeated.
 _SENTENCE, _CLAUSE, _RUN = 3, 4, 8
+_QUOTATION = 6
 
 Phrase = tuple[str, ...]
 
@@ -87,8 +88,18 @@ class Traces:
 
     def mentioned_in(self, text: str | None, seq: int) -> bool:
         """Whether it holds a name that cannot be an ordinary word, or a trace that is not common."""
-        named = bool(self._name) and not without({self._name}, [text])
-        return named or bool(self.found_in(text, seq) - self._common)
+        return self.names_subject(text) or bool(self.uncommon_in(text, seq))
+
+    def names_subject(self, text: str | None) -> bool:
+        return bool(self._name) and not without({self._name}, [text])
+
+    def uncommon_in(self, text: str | None, seq: int) -> set[Phrase]:
+        return self.found_in(text, seq) - self._common
+
+    def quoted_in(self, text: str | None, seq: int) -> set[Phrase]:
+        """Those that cannot be there by chance: the long ones, and any that stands beside the name."""
+        named = self.names_subject(text)
+        return {each for each in self.uncommon_in(text, seq) if named or _length(each) >= _QUOTATION}
 
 
 def words(text: str | None) -> Phrase:
@@ -115,8 +126,13 @@ def _phrases(folded: str) -> Iterator[Phrase]:
 
 
 def _is_short(phrase: Phrase, least: int) -> bool:
-    """Too short to hold a run, and long enough to count. A Chinese character is less than a word."""
-    return len(phrase) < _RUN and sum(0.75 if _UNSPACED.match(word) else 1 for word in phrase) >= least
+    """Too short to hold a run, and long enough to count."""
+    return len(phrase) < _RUN and _length(phrase) >= least
+
+
+def _length(phrase: Phrase) -> float:
+    """In words. A Chinese character is less than one."""
+    return sum(0.75 if _UNSPACED.match(word) else 1 for word in phrase)
 
 
 def _long_words(folded: str) -> set[str]:

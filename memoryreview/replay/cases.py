@@ -21,9 +21,10 @@ from memoryreview.vocabulary import Outcome, State
 _EPISODES_CONSIDERED = 500
 
 
-def visible_cases(*, actor: Actor) -> QuerySet[Case]:
+def visible_cases(*, actor: Actor, removed_too: bool = False) -> QuerySet[Case]:
     actor.require(PEOPLE)
-    return actor.scope(Case.objects.filter(removed=False)).select_related("family")
+    shown = Q(erased_seq=None) if removed_too else Q(removed=False)
+    return actor.scope(Case.objects.filter(shown)).select_related("family")
 
 
 def add_cases(items: Sequence[CaseIn], *, actor: Actor) -> list[Recorded]:
@@ -42,8 +43,9 @@ def add_episodes_as_cases(
         return _add(log, [(_case_from(episode, tags, guard), episode) for episode in episodes])
 
 
-def get_case(case_id: str, *, actor: Actor) -> Case:
-    case = visible_cases(actor=actor).filter(Q(pk=clean(case_id)) | Q(original=clean(case_id))).first()
+def get_case(case_id: str, *, actor: Actor, removed_too: bool = False) -> Case:
+    rows = visible_cases(actor=actor, removed_too=removed_too)
+    case = rows.filter(Q(pk=clean(case_id)) | Q(original=clean(case_id))).order_by("seq").last()
     if case is None:
         raise NotFound("There is no such case. It may have been removed.")
     return case

@@ -16,7 +16,7 @@ from memoryreview import spending
 from memoryreview.access import REVIEWERS
 from memoryreview.audit.history import checkpoint
 from memoryreview.episodes.recording import task_digest
-from memoryreview.errors import Conflict, Invalid, Refusal, TooLarge
+from memoryreview.errors import Conflict, Invalid, NotFound, Refusal, TooLarge
 from memoryreview.families import get_family
 from memoryreview.importers import importing, uploads
 from memoryreview.importers.formats import FORMATS
@@ -62,7 +62,7 @@ def _values(case: Case) -> dict[str, Any]:
 
 @page(read=REVIEWERS, write=REVIEWERS)
 def case_page(request: Request, case_id: str) -> HttpResponse:
-    case, refusal = cases.get_case(case_id, actor=request.actor), None
+    case, refusal = cases.get_case(case_id, actor=request.actor, removed_too=request.method == "POST"), None
     seen = whole_number(request.POST.get("revision"), case.revision)
     rows = Case.objects.filter(Q(pk=case.public_id) | Q(original=case.public_id))
     shown = next((each for each in rows if each.revision == seen), case)
@@ -79,7 +79,7 @@ def case_page(request: Request, case_id: str) -> HttpResponse:
                 request, f"The case is {done}. Run a replay that used it again, to see the effect."
             )
             return redirect(link(request.actor, "cases", case.family.name))
-        except (Conflict, Invalid, TooLarge) as error:
+        except (Conflict, Invalid, NotFound, TooLarge) as error:
             form.mark(refusal := error)
     context = {
         "family": case.family,

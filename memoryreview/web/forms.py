@@ -96,6 +96,8 @@ class EditForm(PlainForm):
         self.posted = posted
         self.data = {self.add_prefix(name): value for name, value in current.items()}
         self.changed: list[str] = []
+        # For each field that someone else has changed too, its value now.
+        self.contested: dict[str, Any] = {}
         for name, field in self.fields.items() if posted else ():
             key = self.add_prefix(name)
             value = field.widget.value_from_datadict(posted, self.files, key)
@@ -103,6 +105,8 @@ class EditForm(PlainForm):
                 shown.get(name), value
             ):
                 self.fill(name, value)
+                if current.get(name) != shown.get(name) and field.has_changed(current.get(name), value):
+                    self.contested[name] = current.get(name)
 
     def fill(self, name: str, value: Any) -> None:
         self.data = {**self.data, self.add_prefix(name): value}

@@ -42,7 +42,7 @@ WORDS = {
     "unused": "no episode has used it for a long time",
     "contradicted": "it has been contradicted repeatedly",
     "erased-source": "some of its evidence was erased",
-    "erased-words": "it names someone, or repeats something, that was erased",
+    "erased-words": "it may name someone, or repeat something, that was erased",
     "sampled": "a sample of what a policy accepted",
     "approve_passed": "for passed replays",
     "accept_quoted": "for a subject's own words",

@@ -19,7 +19,7 @@ from memoryreview.recall.similar import similar
 from memoryreview.review import gate
 from memoryreview.review.staleness import require_pending, require_revision
 from memoryreview.review.triage import open_proposal
-from memoryreview.vocabulary import Op, State, Status
+from memoryreview.vocabulary import Op, Progress, State, Status
 from memoryreview.web import findings, proposal_actions, queue
 from memoryreview.web.asking import ask
 from memoryreview.web.comparing import compare
@@ -28,7 +28,7 @@ from memoryreview.web.forms import WordingForm
 from memoryreview.web.labels import REJECTIONS
 from memoryreview.web.pages import Request, page, reviewed_page, whole_number
 from memoryreview.web.previews import Preview, preview_of
-from memoryreview.web.replays import buttons_context, case_tables, replay_context
+from memoryreview.web.replays import buttons_context, case_tables, replay_context, sentence
 
 _PANELS = ("edit", "downgrade", "reject", "override")
 _STILL_HERE = timedelta(seconds=40)
@@ -144,6 +144,10 @@ def revision_page(request: Request, proposal_id: str, number: int) -> HttpRespon
         "proposal": proposal,
         "revision": shown,
         "numbers": sorted(revisions),
+        "verdicts": [
+            (each, sentence(each, each.summary))
+            for each in shown.replays.exclude(verdict=None).filter(state=Progress.DONE)
+        ],
         "comparison": compare(before.content if before else None, shown.content),
         "exhibits": exhibits(list(shown.sources.all()), opened=0),
     }

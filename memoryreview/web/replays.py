@@ -41,6 +41,9 @@ def replay_context(proposal: Proposal) -> dict[str, Any]:
     replay = proposal.replay
     context: dict[str, Any] = {"proposal": proposal, "replay": replay}
     if proposal.pending:
+        failed = proposal.replays.filter(verdict=Result.FAIL).exclude(revision=proposal.current)
+        context["earlier_failures"] = failed.select_related("revision").order_by("seq")
+        context["words"] = lineage.revision_mark(proposal, proposal.current)
         context["why_not"] = choosing.problem(proposal)
         context["cost"] = not context["why_not"] and _cost(proposal)
     if replay is None or replay.frozen is None:

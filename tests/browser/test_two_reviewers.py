@@ -158,3 +158,15 @@ def test_a_phone_in_another_zone(world, open_page):
     page.get_by_role("button", name="Serve as tentative").click()
     toast, buttons = page.locator(".toast").bounding_box(), page.locator("#buttons").bounding_box()
     assert toast["y"] + toast["height"] < buttons["y"]
+
+
+def test_a_decision_asks_before_it_drops_a_comment(world, page):
+    page.goto(f"/p/default/proposals/{world.propose()['id']}")
+    page.get_by_label("Comment", exact=True).fill("Is this still true?")
+    with page.expect_event("dialog") as asked:
+        page.once("dialog", lambda dialog: dialog.dismiss())
+        page.get_by_role("button", name="Approve").click()
+    assert "not posted" in asked.value.message and world.served() == []
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Approve").click()
+    expect(page.locator(".toast")).to_contain_text("Approved")

@@ -157,3 +157,36 @@ def test_every_edit_of_a_subjects_case_goes(world):
     world.reviewer.patch(f"/cases/{added['id']}", {"subject": None})
     erase(world, subject="kim")
     assert tables_holding(WORDS) == []
+
+
+def test_a_quotation_goes_from_comments_and_reasons_on_unrelated_proposals(world):
+    confide(world, f"{PRIVATE} Looks good to me.", key="k")
+    waiting = world.propose("Never throw boxes over fences.")
+    for text in (f"Remember: {PRIVATE}", "Looks good to me."):
+        world.reviewer.post(f"/proposals/{waiting['id']}/comments", {"text": text})
+    approved = world.decide(world.propose("Ring twice."), reason=f"She said: {PRIVATE}")
+
+    items = erase(world, subject="kim")["items"]
+
+    assert not tables_holding(WORDS) and tables_holding("looks good to me") == ["memoryreview_comment"]
+    assert {(each["action"], each["kind"], each["id"]) for each in items if each["kind"] != "episode"} == {
+        ("erase", "comment", waiting["id"]),
+        ("keep", "comment", waiting["id"]),
+        ("erase", "reason", approved["id"]),
+    }
+    assert world.served() == ["Ring twice."]
+
+
+def test_a_flag_tells_a_paraphrase_from_a_lost_source_and_spares_a_strangers_own_words(world):
+    both = confide(world, "My daughter Orla has epilepsy. Please leave it with the neighbour.")
+    own = world.episode(subject="tom", task=None, messages=said("Please leave it with the neighbour."))
+    world.memory("Please leave it with the neighbour.", subject="tom", sources=[own["id"]])
+    for text in ("Never ring, because Orla has epilepsy.", "Fragile parcels need a signature."):
+        world.memory(text, sources=both)
+
+    erase(world, subject="kim")
+
+    assert dict(Recheck.objects.values_list("version__text", "cause")) == {
+        "Never ring, because Orla has epilepsy.": "erased-words",
+        "Fragile parcels need a signature.": "erased-source",
+    }

@@ -227,7 +227,7 @@ def test_only_the_finished_prefix_is_counted(world):
         if run["task"] != first:
             world.runner.post(f"/replay/runs/{run['id']}", {"output": follows_the_rule(run)})
     assert (
-        "0 of at most 3 cases, and 6 of the 9"
+        "Scored 0 of at most 3 cases. Answers so far: 6."
         in world.browser("viewer").get(f"/p/default/proposals/{proposal['id']}").text
     )
 

@@ -6,6 +6,7 @@ from memoryreview.accounts.members import get_member
 from memoryreview.demo.story import refunds
 from memoryreview.models import Family, Recheck
 from memoryreview.review import forgetting
+from tests.replay.agents import misled_by_the_rule
 
 BO = "default-admin"
 
@@ -197,3 +198,31 @@ def test_the_fix_for_a_false_quote_removes_it(world, tab):
     proposal = world.propose(sources=[{"episode": world.episode()["id"], "quote": "Nobody ever said this."}])
     tab(f"proposals/{proposal['id']}").press("Remove the quote").press("Save", "#decide")
     assert world.reread(proposal)["sources"][0]["quote"] is None
+
+
+def test_a_field_that_both_changed_shows_the_other_value(world, tab):
+    world.policy()
+    page = tab("families/refunds/policy", "admin")
+    world.person("admin", "cy").patch("/families/refunds", {"rubric": "Be brief."})
+    page.press("Save", rubric="Be kind.")
+    assert "This is now “Be brief.”" in page.text and page.value("rubric") == "Be kind."
+
+
+def test_what_was_typed_outlives_the_removal_of_its_case_or_memory(world, tab):
+    (case,), memory = world.cases(1), world.memory()
+    pages = {"task": tab(f"cases/{case['id']}"), "text": tab(f"memories/{memory['id']}?do=edit")}
+    world.admin.call("DELETE", f"/cases/{case['id']}", None, 200)
+    world.act(memory, "retire", by=world.admin)
+    for field, page in pages.items():
+        page.press("Save", **{field: "Mine."})
+        assert page.status in (404, 409) and page.value(field) == "Mine." and "Save" not in page.text
+
+
+def test_restored_words_still_show_the_replay_that_they_failed(world, tab):
+    world.replayable(10)
+    proposal = world.propose()
+    world.play(misled_by_the_rule)
+    world.reviewer.patch(f"/proposals/{proposal['id']}", {"revision": 1, "text": "Refund in cash."})
+    page = tab(f"proposals/{proposal['id']}/revisions/1")
+    assert "It did worse than" in page.text
+    assert "Revision 1 had the same words, and failed its replay" in page.press("Restore").text
