@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -27,12 +27,14 @@ class Answers:
         self.kept = {row["key"]: row for row in map(json.loads, lines)}
         self.used: set[str] = set()
 
-    def complete(self, model: llm.Model, system: str, messages: list[Any], **options: Any) -> llm.Reply:
+    def ask(
+        self, model: str, call: Callable[..., llm.Reply], system: str, messages: list[Any], **options: Any
+    ) -> llm.Reply:
         # As text, because the order of a schema's fields is the order in which a model writes them.
-        key = digest(json.dumps([model.name, system, messages, options]))
+        key = digest(json.dumps([model, system, messages, options]))
         if key not in self.kept:
             started = time.monotonic()
-            reply = model.complete(system, messages, **options)
+            reply = call(system, messages, **options)
             self._keep({"key": key, "seconds": round(time.monotonic() - started, 2), "reply": asdict(reply)})
         self.used.add(key)
         return llm.Reply(**self.kept[key]["reply"])
@@ -52,9 +54,13 @@ class Answers:
 class _Remembering:
     def __init__(self, model: llm.Model, answers: Answers) -> None:
         self.name, self._model, self._answers = model.name, model, answers
+        self.effort = model.effort
 
     def complete(self, system: str, messages: list[Any], **options: Any) -> llm.Reply:
-        return self._answers.complete(self._model, system, messages, **options)
+        return self._answers.ask(self.name, self._model.complete, system, messages, **options)
+
+    def answer(self, system: str, messages: list[Any], **options: Any) -> llm.Reply:
+        return self._answers.ask(self.name, self._model.answer, system, messages, **options)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Opens text files as people really save them."""
 
+import codecs
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -22,6 +23,8 @@ _HINTS = (
 _STRING_OR_STRUCTURE = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"|[{}\[\]]')
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+# With or without a byte-order mark.
+UTF_8 = "utf-8-sig"
 _SAMPLE_BYTES = 128 * limits.KB
 _LONGEST_RECORD = limits.REQUEST_BYTES
 
@@ -34,7 +37,7 @@ def encoding_of(path: Path) -> str:
     odd = _NOT_ASCII.findall(sample.decode(errors="replace"))
     if 0 not in sample[:4] and 3 * odd.count("\ufffd") <= len(odd):
         # It is UTF-8. chardet would take one damaged byte for a code page, and garble every other letter.
-        return "utf-8"
+        return UTF_8
     # Slow to load, and most files never need it.
     import chardet
 
@@ -51,7 +54,7 @@ def known_encoding(name: str) -> str:
         raise Invalid(
             f"There is no encoding named {name!r}. Try utf-8 or cp1252.", field="encoding"
         ) from error
-    return name
+    return UTF_8 if codecs.lookup(name).name == "utf-8" else name
 
 
 def require_decoded(text: str, first_line: int = 1) -> str:

@@ -64,5 +64,6 @@ def test_an_unusable_reply_is_an_error_and_never_a_score(server, reply):
     server.answer = lambda *_: reply
     with pytest.raises(llm.ModelError, match=r"The judge|cut off|refused") as raised:
         judged()
-    assert not raised.value.permanent
+    # One that is cut off has been asked for again already, with more room.
+    assert raised.value.permanent == ("cut off" in str(raised.value))
     assert raised.value.tokens > 100

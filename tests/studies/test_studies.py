@@ -1,5 +1,6 @@
 """Bisect and leave-one-out through the API, on real histories."""
 
+import re
 from datetime import timedelta
 
 import pytest
@@ -152,7 +153,9 @@ def test_a_run_that_keeps_failing_ends_it_and_is_never_a_score(world):
         world.runner.post(f"/replay/runs/{runs[0]['id']}", {"error": "Out of memory."})
     ended = read(world, started)
     assert (ended["state"], ended["readings"]) == ("error", [])
-    assert ended["message"] == "The runner reported: Out of memory."
+    assert re.fullmatch(
+        r"It stopped at the case “.+”\. The runner reported: Out of memory\.", ended["message"]
+    )
     assert study(world, "bisect")["conclusion"] == "culprit"
 
 
