@@ -1,7 +1,7 @@
 import re
-from pathlib import Path
 
-DOCS = Path(__file__).parents[2] / "docs"
+from tests.paths import DOCS
+
 NEEDED = {"applies_when": "A refund is due.", "confidence": 0.8}
 
 

@@ -4,7 +4,6 @@ import gzip
 import json
 import random
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -22,9 +21,10 @@ from tests.importers.spans import building
 from tests.importers.spans.test_files import ASK, DONE, GENERATION, LANGFUSE_TRACE
 from tests.importers.stores import samples as stores
 from tests.importers.test_uploads import zipped
+from tests.paths import DATA
 
 ROUNDS = 25 * TIMES
-REAL = Path(__file__).parents[3] / "shared/data"
+REAL = DATA
 
 
 def as_lines(*values):

@@ -17,10 +17,11 @@ from mcp.client.streamable_http import streamable_http_client
 
 from memoryreview.cli.mcp import mcp
 from tests.ops.installation import free_port
+from tests.paths import DOCS
 
 pytestmark = pytest.mark.process
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "mcp.md").read_text()
+MANUAL = (DOCS / "mcp.md").read_text()
 
 
 def block(heading, language):

@@ -9,7 +9,6 @@ import os
 import re
 from collections import Counter, deque
 from html import unescape
-from pathlib import Path
 from urllib.parse import parse_qsl, urljoin, urlsplit
 
 import pytest
@@ -23,9 +22,9 @@ from memoryreview.demo import add_demo, demo_project
 from memoryreview.inputs.accounts import MemberIn
 from memoryreview.models import Episode, Proposal, User
 from tests.ops.fixtures import cli  # noqa: F401
+from tests.paths import DATA
 from tests.replay.agents import follows_the_rule
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
 ROLES = ("viewer", "reviewer", "admin")
 EVERYTHING = os.environ.get("CRAWL_ALL") == "1"
 OF_EACH_KIND = 3

@@ -1,14 +1,14 @@
 """Other people's files, which are kept beside the repository."""
 
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
 from memoryreview.text.conversation import turns
 from tests.importers.conversations.reading import read_file
+from tests.paths import DATA
 
-TRACES = Path(__file__).parents[4] / "shared/data/traces"
+TRACES = DATA / "traces"
 pytestmark = pytest.mark.skipif(not TRACES.is_dir(), reason="The real traces are not in ../shared/data.")
 
 

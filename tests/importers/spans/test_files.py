@@ -3,7 +3,6 @@ import csv
 import io
 import json
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -17,8 +16,9 @@ from memoryreview.importers.formats.spans.span import Span
 from memoryreview.importers.formats.spans.traces import TraceReading
 from memoryreview.importers.records import LeftOut
 from tests.importers.spans.building import TRACE, chat, lines, pairs, request, said, span
+from tests.paths import DATA
 
-REAL = Path(__file__).parents[4] / "shared/data/traces"
+REAL = DATA / "traces"
 ASK, DONE = said("user", "Refund order 88."), said("assistant", "Done.")
 TOLD = ["user: Refund order 88.", "assistant: Done."]
 CALL = chat(2, [ASK], DONE)

@@ -3,7 +3,6 @@ import json
 import re
 import zlib
 from datetime import timedelta
-from pathlib import Path
 from string import Template
 
 import pytest
@@ -23,6 +22,7 @@ from memoryreview.importers.live.instalments import Instalment
 from memoryreview.importers.live.staged import erase_staged, find_staged, unrecorded_traces
 from memoryreview.models import Episode, StagedSpan, Trace
 from tests.importers.spans.building import TRACE, called, chat, lines, request, said, span, tool
+from tests.paths import DOCS
 from tests.world import Caller, World
 
 ASK, DONE = said("user", "Refund order 88."), said("assistant", "Done.")
@@ -73,7 +73,7 @@ def wait(monkeypatch):
 def test_the_recipe_in_the_docs_with_the_real_exporter(
     transactional_db, live_server, monkeypatch, wait, compression
 ):
-    world, page = World(), (Path(__file__).parents[3] / "docs/opentelemetry.md").read_text()
+    world, page = World(), (DOCS / "opentelemetry.md").read_text()
     given = {"MEMORYREVIEW_URL": live_server.url, "MEMORYREVIEW_TOKEN": world.agent.token}
     for name, value in re.findall(r"^export (\w+)=(.*)", page, re.MULTILINE):
         monkeypatch.setenv(name, Template(value.strip('"')).substitute(given))

@@ -1,13 +1,13 @@
 """Other people's stores, which are not ours to commit."""
 
 import json
-from pathlib import Path
 
 import pytest
 
 from tests.importers.tables.reader import Result
+from tests.paths import DATA
 
-MEMORIES = Path(__file__).parents[4] / "shared" / "data" / "memories"
+MEMORIES = DATA / "memories"
 
 pytestmark = pytest.mark.skipif(not MEMORIES.is_dir(), reason="The public samples are not in ../shared/data.")
 
