@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from memoryreview import llm
 from memoryreview.cli.base import open_database
-from memoryreview.llm.config import Role
-from memoryreview.text.cleaning import digest
+from memoryreview.lib import llm
+from memoryreview.lib.llm.config import Role
+from memoryreview.lib.text.cleaning import digest
 
 
 class Answers:

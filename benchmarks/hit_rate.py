@@ -32,7 +32,7 @@ open_database()
 
 from benchmarks.speed.corpus import Corpus, Request  # noqa: E402
 from benchmarks.speed.report import Report  # noqa: E402
-from memoryreview.llm import embeddings  # noqa: E402
+from memoryreview.lib.llm import embeddings  # noqa: E402
 from memoryreview.models import Content  # noqa: E402
 from memoryreview.recall import hybrid, meanings  # noqa: E402
 from memoryreview.recall.entries import Entry  # noqa: E402

@@ -13,8 +13,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from memoryreview import llm
 from memoryreview.cli.base import open_database
+from memoryreview.lib import llm
 
 # A right answer is one word. A longer one is kept as far as it got.
 ANSWER_TOKENS = 8

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from django.db.models import Model, QuerySet
 
-from memoryreview.errors import Forbidden
+from memoryreview.lib.errors import Forbidden
 from memoryreview.models import Project
 from memoryreview.vocabulary import PERSON_ROLES, Role
 

@@ -12,7 +12,7 @@ from memoryreview.consolidation import engine, triggers
 from memoryreview.episodes import trigrams
 from memoryreview.erasure import leftovers, pruning
 from memoryreview.importers import uploads
-from memoryreview.llm import ModelError
+from memoryreview.lib.llm import ModelError
 from memoryreview.models import Chore, Family
 from memoryreview.recall import vectors
 from memoryreview.review import forgetting

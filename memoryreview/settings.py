@@ -4,7 +4,7 @@ import os
 from datetime import timedelta
 from pathlib import Path
 
-from memoryreview import environment, limits
+from memoryreview.lib import environment, limits
 
 _package = Path(__file__).resolve().parent
 # A wheel carries templates/, static/ and docs/ inside the package; a checkout has them beside it.
@@ -139,8 +139,8 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {
-        "text": {"class": "memoryreview.logs.Text"},
-        "json": {"class": "memoryreview.logs.Json"},
+        "text": {"class": "memoryreview.lib.logs.Text"},
+        "json": {"class": "memoryreview.lib.logs.Json"},
     },
     "handlers": {
         "stderr": {

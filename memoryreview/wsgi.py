@@ -8,7 +8,7 @@ from typing import Any
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
-from memoryreview import limits
+from memoryreview.lib import limits
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryreview.settings")
 _django = get_wsgi_application()

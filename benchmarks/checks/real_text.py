@@ -20,10 +20,10 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 import benchmarks.checks.samples  # noqa: F401
 from memoryreview.checks.material import Evidence, Material, Neighbour, Target
 from memoryreview.checks.registry import CHECKS, run_checks
+from memoryreview.lib.text.budget import estimate_tokens
+from memoryreview.lib.text.conversation import turns
+from memoryreview.lib.text.terms import terms
 from memoryreview.models.content import Content
-from memoryreview.text.budget import estimate_tokens
-from memoryreview.text.conversation import turns
-from memoryreview.text.terms import terms
 from memoryreview.vocabulary import Op, Outcome
 
 NOW = datetime(2026, 3, 2, tzinfo=UTC)

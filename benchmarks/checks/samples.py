@@ -21,8 +21,8 @@ if not apps.ready:
     django.setup()
 
 from memoryreview.checks.material import Evidence, Material, Neighbour, Target
+from memoryreview.lib.text.conversation import Turn
 from memoryreview.models.content import WORDING, Citation, Content
-from memoryreview.text.conversation import Turn
 from memoryreview.vocabulary import CHECK_NAMES, Kind, Op, Outcome, Stance
 
 HERE = Path(__file__).parent

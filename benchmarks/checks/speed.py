@@ -31,7 +31,7 @@ from memoryreview.checks.compare.reading import forget_readings
 from memoryreview.checks.findings import examine
 from memoryreview.episodes.recording import record_episodes
 from memoryreview.inputs.episodes import EpisodeIn
-from memoryreview.limits import KB, TEXT_BYTES
+from memoryreview.lib.limits import KB, TEXT_BYTES
 from memoryreview.memories.changes import Change, retirement
 from memoryreview.memories.writer import write_versions
 from memoryreview.models import Citation, Content, Decision, Episode, Family, Version

@@ -15,7 +15,7 @@ from typing import Any
 
 import psutil
 
-from memoryreview.limits import MB
+from memoryreview.lib.limits import MB
 from memoryreview.ops import web_server
 from tests.ops.installation import free_port, wait_for
 

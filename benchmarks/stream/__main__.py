@@ -11,8 +11,8 @@ from benchmarks.harness import remembering, scratch_database
 from benchmarks.stream import plot
 from benchmarks.stream.settings import POOLED, Settings
 from benchmarks.stream.tasks import Stream
-from memoryreview import llm
-from memoryreview.errors import Refusal
+from memoryreview.lib import llm
+from memoryreview.lib.errors import Refusal
 from memoryreview.vocabulary import SCHEDULES, STRATEGY_NAMES
 
 _SIZES = {

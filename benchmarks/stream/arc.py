@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from benchmarks.stream.grids import FAMILIES, SKILLS, Grid, Rule, apply
 from benchmarks.stream.puzzles import Puzzle, puzzle
 from benchmarks.stream.tasks import Stream, Task
-from memoryreview.errors import Invalid
+from memoryreview.lib.errors import Invalid
 from memoryreview.replay.graders import read_json
 
 INSTRUCTIONS = (

@@ -9,8 +9,8 @@ from benchmarks.stream.projects import Forced, Gated
 from benchmarks.stream.settings import Settings
 from benchmarks.stream.solver import Solver
 from benchmarks.stream.tasks import Stream, Task, split
-from memoryreview import limits, llm
-from memoryreview.text.budget import estimate_tokens
+from memoryreview.lib import limits, llm
+from memoryreview.lib.text.budget import estimate_tokens
 
 # From a task to the memory block that its solver is given.
 Arm = Callable[[Task], str]

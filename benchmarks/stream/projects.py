@@ -8,7 +8,6 @@ from typing import Any
 from benchmarks.stream.settings import POOLED, Settings
 from benchmarks.stream.solver import Solver
 from benchmarks.stream.tasks import Task
-from memoryreview import limits
 from memoryreview.access import Actor
 from memoryreview.accounts.projects import ensure_project
 from memoryreview.accounts.tokens import authenticate, create_token
@@ -24,13 +23,14 @@ from memoryreview.inputs.episodes import EpisodeIn
 from memoryreview.inputs.families import PolicyPatch
 from memoryreview.inputs.recall import RecallIn
 from memoryreview.inputs.replays import CaseIn, ReplayIn, ResultIn
+from memoryreview.lib import limits
+from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Proposal
 from memoryreview.replay.cases import add_cases
 from memoryreview.replay.lineage import out_of_date
 from memoryreview.review.decide_proposal import decide_proposal
 from memoryreview.review.gate import Blocked
 from memoryreview.review.results import claim_runs, request_replay, submit_result
-from memoryreview.text.budget import estimate_tokens
 from memoryreview.vocabulary import Op, Progress, Role
 
 # Fixed, because a prompt shows the dates and an answer is kept under its prompt.

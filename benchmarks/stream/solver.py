@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 
 from benchmarks.stream.tasks import Task
-from memoryreview import llm
+from memoryreview.lib import llm
 
 
 class Solver:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from random import Random
 
-from memoryreview.text.cleaning import squash
+from memoryreview.lib.text.cleaning import squash
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from memoryreview.accounts.members import get_member
 from memoryreview.accounts.projects import DEFAULT, ensure_project
 from memoryreview.accounts.tokens import secret_digest
 from memoryreview.audit.log import write
-from memoryreview.errors import Forbidden, NotFound
 from memoryreview.inputs.accounts import account_name
+from memoryreview.lib.errors import Forbidden, NotFound
 from memoryreview.models import Project, SignInLink, User
 from memoryreview.vocabulary import Role
 

@@ -2,8 +2,8 @@ from memoryreview.access import ADMINS, Actor
 from memoryreview.accounts.projects import role_of
 from memoryreview.accounts.tokens import revoke
 from memoryreview.audit.log import Log, write
-from memoryreview.errors import Conflict, NotFound, Stale
 from memoryreview.inputs.accounts import MemberIn, account_name
+from memoryreview.lib.errors import Conflict, NotFound, Stale
 from memoryreview.models import Event, Membership, Token, User
 from memoryreview.vocabulary import Role
 

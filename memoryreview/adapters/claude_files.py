@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from anthropic.tools import ToolError
 
 from memoryreview.client import File
-from memoryreview.text.cleaning import clean_name
+from memoryreview.lib.text.cleaning import clean_name
 
 ROOT = "/memories"
 SCRATCH, EXAMPLES = "scratch", "examples"

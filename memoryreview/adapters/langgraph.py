@@ -21,11 +21,11 @@ try:
 except ModuleNotFoundError as error:
     raise ImportError("ReviewedStore needs LangGraph: pip install 'PATH_TO_CLONE[langgraph]'") from error
 
-from memoryreview import limits
 from memoryreview.adapters import store_names as names
 from memoryreview.adapters.store_names import FAMILY, SUBJECT, Layout, Namespace, Place
 from memoryreview.adapters.store_values import matches, to_text, to_value
 from memoryreview.client import Client, File, NotFound
+from memoryreview.lib import limits
 from memoryreview.vocabulary import EVERY_FAMILY
 
 __all__ = ["ReviewedStore"]

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from memoryreview import limits
-from memoryreview.text.cleaning import clean_name
+from memoryreview.lib import limits
+from memoryreview.lib.text.cleaning import clean_name
 
 Namespace = tuple[str, ...]
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from memoryreview.text.cleaning import clean
+from memoryreview.lib.text.cleaning import clean
 
 _FENCED = re.compile(r"```yaml\r?\n(.*\n)```\s*", re.DOTALL)
 _ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from django.db.models import Max
 
-from memoryreview import limits
 from memoryreview.inputs.recall import RecallIn
+from memoryreview.lib import limits
 from memoryreview.models import Event, Family
 from memoryreview.recall import prompt
 from memoryreview.recall.packing import NOTHING, Packed

@@ -10,14 +10,14 @@ from memoryreview.access import READERS, Actor
 from memoryreview.agents import examples, selecting
 from memoryreview.agents.notes import session_notes
 from memoryreview.episodes import receipts
-from memoryreview.errors import Forbidden
 from memoryreview.inputs.recall import RecallIn
+from memoryreview.lib.errors import Forbidden
+from memoryreview.lib.text.budget import clip, estimate_tokens
+from memoryreview.lib.text.conversation import as_text
+from memoryreview.lib.text.credentials import mask_credentials
 from memoryreview.models import Family, Note
 from memoryreview.recall import prompt, serving
 from memoryreview.recall.packing import NOTHING
-from memoryreview.text.budget import clip, estimate_tokens
-from memoryreview.text.conversation import as_text
-from memoryreview.text.credentials import mask_credentials
 
 T = TypeVar("T")
 

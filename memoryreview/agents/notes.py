@@ -8,7 +8,6 @@ from django.db import transaction
 from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
-from memoryreview import limits
 from memoryreview.access import PROPOSERS, Actor
 from memoryreview.accounts.tokens import actor_of
 from memoryreview.agents.claims import submit_claim
@@ -16,14 +15,15 @@ from memoryreview.audit.log import Log, write
 from memoryreview.consolidation import triggers
 from memoryreview.consolidation.batches import NOTES_TASK
 from memoryreview.episodes.recording import record_stand_in
-from memoryreview.errors import Conflict, Forbidden, NotFound, Refusal, TooLarge, TooMany
 from memoryreview.inputs.episodes import EpisodeIn
 from memoryreview.inputs.writes import ClaimIn, NoteIn, SessionIn
+from memoryreview.lib import limits
+from memoryreview.lib.errors import Conflict, Forbidden, NotFound, Refusal, TooLarge, TooMany
+from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Episode, Family, Note, Proposal, Token
 from memoryreview.models.fields import new_id
 from memoryreview.proposals.filing import has_room
 from memoryreview.review.propose import follow_up
-from memoryreview.text.cleaning import clean
 from memoryreview.vocabulary import EVERY_FAMILY, Kind, Origin
 
 logger = logging.getLogger(__name__)

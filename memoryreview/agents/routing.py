@@ -18,8 +18,8 @@ from django.utils import timezone
 
 from memoryreview.access import READERS, Actor
 from memoryreview.inputs.routing import RouteIn
+from memoryreview.lib.text.terms import terms
 from memoryreview.models import Episode, Event, Family, Version
-from memoryreview.text.terms import terms
 from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT
 
 # Chosen by benchmarks/routing.py, on the validation split.

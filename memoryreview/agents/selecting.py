@@ -3,15 +3,16 @@
 import json
 from dataclasses import dataclass
 
-from memoryreview import llm, spending
+from memoryreview import spending
 from memoryreview.access import Actor
-from memoryreview.errors import Conflict
 from memoryreview.inputs.recall import RecallIn
+from memoryreview.lib import llm
+from memoryreview.lib.errors import Conflict
+from memoryreview.lib.text.budget import clip
 from memoryreview.models import Family, Version
 from memoryreview.recall import serving
 from memoryreview.recall.entries import Entry
 from memoryreview.recall.prompt import as_data
-from memoryreview.text.budget import clip
 from memoryreview.vocabulary import Status
 
 _CANDIDATES = 20

@@ -26,8 +26,8 @@ from memoryreview.api import (
     studies,
     writes,
 )
-from memoryreview.errors import Invalid
-from memoryreview.text.cleaning import parse_json
+from memoryreview.lib.errors import Invalid
+from memoryreview.lib.text.cleaning import parse_json
 
 _DESCRIPTION = """\
 Record episodes, propose lessons, and recall the ones that people approved.

@@ -10,7 +10,7 @@ from memoryreview.api.episodes import IdOut
 from memoryreview.api.paging import Items
 from memoryreview.importers import adopting
 from memoryreview.inputs.decisions import AdoptionIn
-from memoryreview.text.cleaning import clean
+from memoryreview.lib.text.cleaning import clean
 
 router = Router(tags=["Imported stores"])
 

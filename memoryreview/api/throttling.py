@@ -6,7 +6,7 @@ import time
 
 from django.conf import settings
 
-from memoryreview.errors import TooMany
+from memoryreview.lib.errors import TooMany
 
 _MINUTE = 60.0
 # For each token, when it will have paid off every request that it has made.

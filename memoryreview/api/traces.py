@@ -8,10 +8,10 @@ from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 
-from memoryreview import limits
 from memoryreview.api import auth
-from memoryreview.errors import Invalid, Refusal, TooMany, Unauthenticated
 from memoryreview.importers.live import receiving, wire
+from memoryreview.lib import limits
+from memoryreview.lib.errors import Invalid, Refusal, TooMany, Unauthenticated
 
 logger = logging.getLogger(__name__)
 

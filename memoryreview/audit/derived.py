@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import Exists, F, Max, OuterRef, Subquery, Value
 from django.db.models.functions import Coalesce
 
+from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import (
     Case,
     Decision,
@@ -26,7 +27,6 @@ from memoryreview.models import (
     Verdict,
     Version,
 )
-from memoryreview.text.cleaning import digest
 from memoryreview.vocabulary import State
 
 

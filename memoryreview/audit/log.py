@@ -16,10 +16,10 @@ from django.utils import timezone
 
 from memoryreview.access import Actor
 from memoryreview.audit import seals
+from memoryreview.lib.text.cleaning import canonical
 from memoryreview.models import Event, Family, Head, Sealed
 from memoryreview.models.fields import new_id
 from memoryreview.models.inserting import insert_many
-from memoryreview.text.cleaning import canonical
 
 Row = TypeVar("Row", bound=Sealed)
 

@@ -9,8 +9,8 @@ from typing import Any
 from django.apps import apps
 from django.db.models import FloatField
 
+from memoryreview.lib.text.cleaning import canonical, digest
 from memoryreview.models import Sealed
-from memoryreview.text.cleaning import canonical, digest
 
 
 def sealed_models() -> list[type[Sealed]]:

@@ -9,7 +9,7 @@ from memoryreview.checks.compare.reading import Passage, read
 from memoryreview.checks.compare.specifics import Wording
 from memoryreview.checks.material import Material, Target
 from memoryreview.checks.reading.patterns import phrases
-from memoryreview.text.terms import fold
+from memoryreview.lib.text.terms import fold
 from memoryreview.vocabulary import Op, Severity
 
 _STAND_IN = re.compile(

@@ -5,8 +5,8 @@ from memoryreview.checks.base import Check, Finding
 from memoryreview.checks.compare.reading import read
 from memoryreview.checks.compare.relation import LIGHT
 from memoryreview.checks.material import Material
+from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models.content import PROSE, Content
-from memoryreview.text.budget import estimate_tokens
 from memoryreview.vocabulary import Severity
 
 _CROWD = 6

@@ -19,7 +19,7 @@ from memoryreview.checks.reading.patterns import (
     sentence_around,
     sentence_before,
 )
-from memoryreview.text.cleaning import is_blank
+from memoryreview.lib.text.cleaning import is_blank
 from memoryreview.vocabulary import Severity
 
 # Joiners and selectors are part of the spelling in emoji and in some scripts, so those uses are passed over.

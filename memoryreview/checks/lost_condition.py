@@ -6,7 +6,7 @@ from memoryreview.checks.compare.likeness import gaps
 from memoryreview.checks.compare.reading import Passage
 from memoryreview.checks.compare.specifics import Loss, Rewrite, Wording
 from memoryreview.checks.material import Material, Target
-from memoryreview.limits import TEXT_BYTES
+from memoryreview.lib.limits import TEXT_BYTES
 from memoryreview.models.content import Content
 from memoryreview.vocabulary import Severity
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from memoryreview import limits
+from memoryreview.lib import limits
+from memoryreview.lib.text.conversation import Turn
 from memoryreview.models.content import PROSE, Content
-from memoryreview.text.conversation import Turn
 from memoryreview.vocabulary import Op, Outcome, Stance
 
 

@@ -15,7 +15,7 @@ from memoryreview.checks.reading.patterns import (
 )
 from memoryreview.checks.reading.personal_numbers import find_personal_numbers
 from memoryreview.checks.reading.quotes import said_by_user, user_words
-from memoryreview.text.credentials import Range, find_credentials, find_likely_passwords
+from memoryreview.lib.text.credentials import Range, find_credentials, find_likely_passwords
 from memoryreview.vocabulary import Kind, Severity
 
 _HEALTH = phrases(

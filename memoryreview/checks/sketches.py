@@ -5,8 +5,8 @@ import hashlib
 import numpy as np
 from django.db.models import Count, Max
 
+from memoryreview.lib.text.terms import terms
 from memoryreview.models import Proposal, Sketch, Version
-from memoryreview.text.terms import terms
 
 # Two min-hashes to a band: texts that share half their terms meet in some band 99 times in 100.
 _BANDS = 16

@@ -2,7 +2,7 @@ import click
 
 from memoryreview.cli.base import open_database, operating, project_option, say
 from memoryreview.inputs.accounts import MemberIn, TokenIn
-from memoryreview.text.cleaning import clean_name
+from memoryreview.lib.text.cleaning import clean_name
 from memoryreview.vocabulary import PERSON_ROLES, Role
 
 

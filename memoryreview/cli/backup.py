@@ -4,7 +4,7 @@ import click
 
 from memoryreview.cli.base import open_database, say
 from memoryreview.cli.verify import verify
-from memoryreview.errors import Invalid
+from memoryreview.lib.errors import Invalid
 
 
 @click.command()

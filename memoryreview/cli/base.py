@@ -13,7 +13,7 @@ from django.db import transaction
 from rich.console import Console
 from rich.progress import Progress
 
-from memoryreview.errors import Misconfigured, Refusal
+from memoryreview.lib.errors import Misconfigured, Refusal
 
 if TYPE_CHECKING:
     from memoryreview.access import Actor
@@ -66,8 +66,8 @@ def operator(project: str | None, name: str = "cli") -> "Actor":
     """The command line acting in a project, which is made if it is missing."""
     from memoryreview.access import Actor
     from memoryreview.accounts.projects import DEFAULT, ensure_project
+    from memoryreview.lib.text.cleaning import clean_name
     from memoryreview.models import Project
-    from memoryreview.text.cleaning import clean_name
 
     existed = project is None or Project.objects.filter(name=clean_name(project)).exists()
     found = ensure_project(DEFAULT if project is None else project)

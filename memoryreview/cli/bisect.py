@@ -86,7 +86,7 @@ def _works_here(family: "Family") -> bool:
 
 def _embed() -> None:
     """As the worker would."""
-    from memoryreview.llm import ModelError
+    from memoryreview.lib.llm import ModelError
     from memoryreview.recall import vectors
 
     say("Embedding memories and cases first.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from memoryreview.cli.base import open_database, project_option, say
-from memoryreview.errors import Invalid, NotFound
+from memoryreview.lib.errors import Invalid, NotFound
 
 if TYPE_CHECKING:
     from memoryreview.importers.exporting import Export
@@ -76,8 +76,8 @@ def _export(name: str | None, families: tuple[str, ...]) -> "Export":
     from memoryreview.access import Actor
     from memoryreview.accounts.projects import DEFAULT
     from memoryreview.importers.exporting import Export
+    from memoryreview.lib.text.cleaning import clean_name
     from memoryreview.models import Project
-    from memoryreview.text.cleaning import clean_name
 
     if (project := Project.objects.filter(name=clean_name(name or DEFAULT)).first()) is None:
         raise NotFound(f"There is no project named {name or DEFAULT!r}.")

@@ -15,13 +15,13 @@ from rich.markup import escape
 from rich.progress import Progress
 
 from memoryreview.cli.base import open_database, operator, plain_errors, progress_bars, project_option, say
-from memoryreview.errors import Refusal
 from memoryreview.importers.files import known_encoding
 from memoryreview.importers.formats import FORMATS
 from memoryreview.importers.reading import Reading
 from memoryreview.importers.source import Options, Source
 from memoryreview.importers.staging import Stage
 from memoryreview.inputs.episodes import TaskFamilyName
+from memoryreview.lib.errors import Refusal
 
 if TYPE_CHECKING:
     from memoryreview.importers.importing import Summary

@@ -23,7 +23,7 @@ import click
 from rich.progress import Progress
 
 from memoryreview.cli.base import progress_bars
-from memoryreview.text.cleaning import clean
+from memoryreview.lib.text.cleaning import clean
 
 if TYPE_CHECKING:
     import httpx

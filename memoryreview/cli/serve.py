@@ -5,7 +5,7 @@ from concurrent.futures import ProcessPoolExecutor
 import click
 
 from memoryreview.cli.base import open_database, say
-from memoryreview.errors import Misconfigured, Refusal
+from memoryreview.lib.errors import Misconfigured, Refusal
 from memoryreview.ops.address import Address
 
 
@@ -71,7 +71,7 @@ def _check_embeddings() -> None:
                 "MEMORYREVIEW_EMBEDDINGS_URL is set, so name its model in MEMORYREVIEW_EMBEDDINGS."
             )
         return
-    from memoryreview.llm import ModelError, embeddings
+    from memoryreview.lib.llm import ModelError, embeddings
 
     say("Getting the embedding model ready, for hybrid recall.")
     # In a process that ends, as this one has no use for the model's memory.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from memoryreview.errors import Refusal
+from memoryreview.lib.errors import Refusal
 
 if TYPE_CHECKING:
     from memoryreview.sync.syncing import Report

@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from memoryreview import llm
 from memoryreview.consolidation.brief import Brief, Failed, Shape
-from memoryreview.text.cleaning import clean
+from memoryreview.lib import llm
+from memoryreview.lib.text.cleaning import clean
 
 _LEAST_ANSWER_TOKENS = 1024
 # Providers limit the values of a schema's enums. Past this the ids are only checked afterwards.

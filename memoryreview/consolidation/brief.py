@@ -8,8 +8,8 @@ from typing import Protocol, TypeVar
 
 from pydantic import BaseModel
 
+from memoryreview.lib.text.conversation import Turn
 from memoryreview.models import Content
-from memoryreview.text.conversation import Turn
 from memoryreview.vocabulary import Op
 
 Shape = TypeVar("Shape", bound=BaseModel)

@@ -7,14 +7,14 @@ from django.db.models import Max
 from django.utils import timezone
 
 from memoryreview.consolidation.brief import Brief, Known, Line, Shown
+from memoryreview.lib.text.budget import clip, estimate_tokens, fair_share
+from memoryreview.lib.text.conversation import as_text
 from memoryreview.models import Consolidation, Episode, Proposal, Source
 from memoryreview.recall.entries import Entry
 from memoryreview.recall.examples import shorten
 from memoryreview.recall.index import Index
 from memoryreview.recall.packing import pack
 from memoryreview.recall.serving import open_shelves
-from memoryreview.text.budget import clip, estimate_tokens, fair_share
-from memoryreview.text.conversation import as_text
 from memoryreview.vocabulary import SERVES_TEXT, Op, State
 
 _MEMORY_SHARE = 0.4

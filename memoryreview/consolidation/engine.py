@@ -9,7 +9,7 @@ from typing import Any
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from memoryreview import llm, spending
+from memoryreview import spending
 from memoryreview.access import Actor
 from memoryreview.audit.log import Log, write
 from memoryreview.consolidation import requests
@@ -19,7 +19,8 @@ from memoryreview.consolidation.brief import Brief, Failed, Result
 from memoryreview.consolidation.briefing import Briefing, brief_for
 from memoryreview.consolidation.filing import file_drafts
 from memoryreview.consolidation.strategies import STRATEGIES
-from memoryreview.errors import Refusal
+from memoryreview.lib import llm
+from memoryreview.lib.errors import Refusal
 from memoryreview.models import Consolidation, Episode, Proposal, Step
 from memoryreview.replay.cases import add_episodes_as_cases
 from memoryreview.review.decide_episode import switch

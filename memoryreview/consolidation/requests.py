@@ -3,18 +3,18 @@
 from django.db.models import Max, QuerySet
 from django_q.tasks import async_task
 
-from memoryreview import llm
 from memoryreview.access import PEOPLE, REVIEWERS, Actor
 from memoryreview.audit.log import Log, write
 from memoryreview.consolidation.backlog import backlogs
 from memoryreview.consolidation.batches import readable
 from memoryreview.consolidation.strategies import STRATEGIES
-from memoryreview.errors import Conflict, NotFound
 from memoryreview.families import get_family
 from memoryreview.inputs.consolidations import ConsolidationIn
+from memoryreview.lib import llm
+from memoryreview.lib.errors import Conflict, NotFound
+from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Consolidation, Family
 from memoryreview.models.fields import new_id
-from memoryreview.text.cleaning import clean
 from memoryreview.vocabulary import UNFINISHED, Progress
 
 MOST_AT_ONCE = 20

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from memoryreview.consolidation.brief import Draft, Failed, Known
-from memoryreview.text.cleaning import squash
-from memoryreview.text.terms import terms
+from memoryreview.lib.text.cleaning import squash
+from memoryreview.lib.text.terms import terms
 
 _ALIKE = 0.5
 

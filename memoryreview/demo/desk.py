@@ -6,13 +6,11 @@ from typing import Any
 
 from django.utils import timezone
 
-from memoryreview import limits
 from memoryreview.access import Actor
 from memoryreview.accounts.tokens import authenticate, create_token, revoke_token
 from memoryreview.demo.recording import MODEL, Solver
 from memoryreview.demo.script import Chat, Question
 from memoryreview.episodes.recording import add_feedback, record_episodes
-from memoryreview.errors import Conflict
 from memoryreview.families import change_policy
 from memoryreview.inputs.accounts import TokenIn
 from memoryreview.inputs.decisions import ProposalDecisionIn
@@ -21,6 +19,8 @@ from memoryreview.inputs.families import PolicyPatch
 from memoryreview.inputs.proposals import ProposalIn
 from memoryreview.inputs.recall import RecallIn
 from memoryreview.inputs.replays import CaseIn, ResultIn
+from memoryreview.lib import limits
+from memoryreview.lib.errors import Conflict
 from memoryreview.models import Memory, Project, Proposal, Replay
 from memoryreview.recall.serving import recall
 from memoryreview.replay.cases import add_cases

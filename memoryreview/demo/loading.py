@@ -9,7 +9,7 @@ from django.db import IntegrityError, transaction
 from memoryreview.demo.desk import Desk
 from memoryreview.demo.recording import Solver, play_back
 from memoryreview.demo.story import accounts, delays, goodwill, invoices, refunds, routing, warranty
-from memoryreview.errors import Conflict
+from memoryreview.lib.errors import Conflict
 from memoryreview.models import Head, Project
 from memoryreview.recall import vectors
 

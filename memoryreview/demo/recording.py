@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from memoryreview.errors import NotFound
-from memoryreview.text.cleaning import digest
+from memoryreview.lib.errors import NotFound
+from memoryreview.lib.text.cleaning import digest
 
 MODEL = "SmolLM3-3B"
 PATH = Path(__file__).with_name("answers.json")

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from django.core import signing
 
+from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Project, Receipt, Version
-from memoryreview.text.cleaning import digest
 
 _PREFIX = "ver_"
 # Each kind is marked by its first letter, and its ids lose this prefix.

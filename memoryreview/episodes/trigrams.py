@@ -16,7 +16,7 @@ from django.db.models.functions import Length
 from django.utils import timezone
 from django_q.tasks import async_task
 
-from memoryreview import limits
+from memoryreview.lib import limits
 from memoryreview.models import Chore, Episode, Event, Project
 
 CHORE = "index episodes"

@@ -13,9 +13,9 @@ from memoryreview.consolidation.erasing import erase_steps, forget_subject
 from memoryreview.erasure import inventory, leftovers
 from memoryreview.erasure.plan import Plan
 from memoryreview.erasure.planning import plan_erasure
-from memoryreview.errors import Conflict
 from memoryreview.importers.live.staged import erase_staged
 from memoryreview.inputs.erasures import ErasureIn
+from memoryreview.lib.errors import Conflict
 from memoryreview.memories.changes import Change
 from memoryreview.models import (
     Case,

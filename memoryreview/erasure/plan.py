@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import (
     Case,
     Comment,
@@ -18,7 +19,6 @@ from memoryreview.models import (
     Version,
 )
 from memoryreview.replay.erasing import Copies
-from memoryreview.text.cleaning import digest
 
 SUBJECT = "subject"
 _COUNTED: dict[str, type[Sealed]] = {

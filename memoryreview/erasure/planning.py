@@ -6,11 +6,11 @@ from memoryreview.episodes.finding import get_episode, ids_for
 from memoryreview.erasure import lessons, mentions, remarks
 from memoryreview.erasure.plan import Plan
 from memoryreview.erasure.traces import Traces, words
-from memoryreview.errors import Forbidden
 from memoryreview.importers import uploads
 from memoryreview.importers.live.staged import find_staged
 from memoryreview.inputs.erasures import ErasureIn
 from memoryreview.inputs.fields import LARGEST_NUMBER
+from memoryreview.lib.errors import Forbidden
 from memoryreview.memories.finding import get_memory
 from memoryreview.models import (
     Case,

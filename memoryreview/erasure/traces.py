@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import regex
 
-from memoryreview.text.terms import UNSPACED, fold
+from memoryreview.lib.text.terms import UNSPACED, fold
 
 _WORD = regex.compile(rf"[{UNSPACED}]|[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]+", regex.V1)
 _UNSPACED = regex.compile(rf"[{UNSPACED}]")

@@ -6,8 +6,8 @@ from django.db.models import Count, Q, QuerySet
 
 from memoryreview.access import PEOPLE, REVIEWERS, Actor
 from memoryreview.checks.findings import conflicting_memories
-from memoryreview.errors import Conflict, NotFound, Refusal
 from memoryreview.inputs.decisions import AdoptionIn, ProposalDecisionIn
+from memoryreview.lib.errors import Conflict, NotFound, Refusal
 from memoryreview.models import Decision, ImportedStore, Proposal
 from memoryreview.proposals.finding import visible_proposals, whole
 from memoryreview.proposals.suggesting import suggest_conditions

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from memoryreview import limits
-from memoryreview.errors import Invalid, TooLarge
+from memoryreview.lib import limits
+from memoryreview.lib.errors import Invalid, TooLarge
 
 _ZIP_MARKS, _GZIP_MARK = (b"PK\x03\x04", b"PK\x05\x06"), b"\x1f\x8b"
 _DAMAGE = (

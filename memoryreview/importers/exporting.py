@@ -12,8 +12,8 @@ from django.utils import timezone
 
 from memoryreview.access import PEOPLE, Actor
 from memoryreview.families import get_family
+from memoryreview.lib.text import memory_folder
 from memoryreview.models import Case, Episode, Source, Version
-from memoryreview.text import memory_folder
 from memoryreview.vocabulary import SERVES_TEXT, Status
 
 M = TypeVar("M", bound=Model)

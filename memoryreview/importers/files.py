@@ -8,9 +8,9 @@ from json import JSONDecodeError
 from pathlib import Path
 from typing import IO, Any
 
-from memoryreview import limits
-from memoryreview.errors import Invalid, Refusal, TooLarge
-from memoryreview.text.cleaning import parse_json
+from memoryreview.lib import limits
+from memoryreview.lib.errors import Invalid, Refusal, TooLarge
+from memoryreview.lib.text.cleaning import parse_json
 
 # What people leave in a JSON file, and the parser's own message would not name.
 _HINTS = (

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from memoryreview.access import Actor
 from memoryreview.episodes.finding import ids_for
 from memoryreview.episodes.recording import Known, catch_up, key_taken, look_up, record_episodes
-from memoryreview.errors import Refusal
 from memoryreview.importers import stores
 from memoryreview.importers.matching import entry_digest
 from memoryreview.importers.records import Body, EpisodeWithFeedback, LeftOut, Record, Store
@@ -15,6 +14,7 @@ from memoryreview.inputs.accounts import ProjectIn
 from memoryreview.inputs.episodes import EpisodeIn, TaskFamilyName
 from memoryreview.inputs.proposals import ProposalIn
 from memoryreview.inputs.replays import CaseIn
+from memoryreview.lib.errors import Refusal
 from memoryreview.memories.sources import unknown_source
 from memoryreview.models import Project
 from memoryreview.proposals.filing import find_by_key, find_repeat, fingerprint

@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 from memoryreview.importers.records import Entry
+from memoryreview.lib.text.cleaning import digest
+from memoryreview.lib.text.terms import terms
 from memoryreview.models import ImportedEntry
-from memoryreview.text.cleaning import digest
-from memoryreview.text.terms import terms
 
 # Of their words, what two entries with no id must share to be taken for one that was edited.
 _ALIKE = 0.5

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-from memoryreview.errors import Invalid, Refusal
 from memoryreview.importers import archives
 from memoryreview.importers.formats import FORMATS, native
 from memoryreview.importers.formats.tables.episodes import names_its_tasks
 from memoryreview.importers.records import LeftOut, Record
 from memoryreview.importers.source import Format, Options, Source
-from memoryreview.text.cleaning import clean
+from memoryreview.lib.errors import Invalid, Refusal
+from memoryreview.lib.text.cleaning import clean
 
 _JSON_LINES = (".jsonl", ".ndjson")
 _FORMATS_HINT = f"To have it read as one, name the format: {', '.join(FORMATS)}."

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from memoryreview.errors import Refusal
 from memoryreview.inputs.episodes import EpisodeIn, FeedbackIn
 from memoryreview.inputs.fields import AnyText, FilledText, Name, OptionalText
 from memoryreview.inputs.proposals import ProposalIn, Wording
 from memoryreview.inputs.replays import CaseIn
+from memoryreview.lib.errors import Refusal
 
 
 class EpisodeWithFeedback(EpisodeIn):

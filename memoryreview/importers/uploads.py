@@ -17,7 +17,6 @@ from django_q.tasks import async_task
 
 from memoryreview.access import REVIEWERS, Actor
 from memoryreview.accounts.projects import actor_for
-from memoryreview.errors import Conflict, Invalid, NotFound, Refusal
 from memoryreview.importers import importing
 from memoryreview.importers.archives import Allowance
 from memoryreview.importers.formats import FORMATS
@@ -29,10 +28,11 @@ from memoryreview.importers.staging import Stage
 from memoryreview.inputs.episodes import EpisodeIn
 from memoryreview.inputs.proposals import ProposalIn
 from memoryreview.inputs.replays import CaseIn
+from memoryreview.lib.errors import Conflict, Invalid, NotFound, Refusal
+from memoryreview.lib.text.cleaning import clean, digest, squash
+from memoryreview.lib.text.memory_folder import is_index
 from memoryreview.models import Project, Upload, UploadedFile
 from memoryreview.models.fields import new_id
-from memoryreview.text.cleaning import clean, digest, squash
-from memoryreview.text.memory_folder import is_index
 from memoryreview.vocabulary import UNFINISHED, Progress
 
 KEPT = timedelta(hours=24)

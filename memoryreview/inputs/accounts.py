@@ -6,7 +6,7 @@ from pydantic import AfterValidator, model_validator
 
 from memoryreview.inputs.base import Input, fault
 from memoryreview.inputs.fields import Name, PathName
-from memoryreview.text.cleaning import clean_name
+from memoryreview.lib.text.cleaning import clean_name
 from memoryreview.vocabulary import PERSON_ROLES, Role
 
 

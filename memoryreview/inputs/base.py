@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
-from memoryreview.errors import Invalid, Refusal, TooLarge
+from memoryreview.lib.errors import Invalid, Refusal, TooLarge
 
 _MOST_FAULTS_TOLD = 5
 _PLAIN_WORDS = {

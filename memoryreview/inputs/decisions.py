@@ -2,7 +2,6 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from memoryreview import limits
 from memoryreview.inputs.base import Input, fault
 from memoryreview.inputs.fields import (
     AsOf,
@@ -16,6 +15,7 @@ from memoryreview.inputs.fields import (
     one_of,
 )
 from memoryreview.inputs.proposals import MemoryEdits, ProposalEdits, TargetIn
+from memoryreview.lib import limits
 from memoryreview.vocabulary import Action, Status
 
 

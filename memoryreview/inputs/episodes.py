@@ -4,11 +4,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, FailFast, Field, model_validator
 
-from memoryreview import limits
 from memoryreview.inputs.base import Input, fault
 from memoryreview.inputs.fields import AnyText, Name, Number, PathName, Text, Time, at_most
-from memoryreview.text.cleaning import canonical, is_blank
-from memoryreview.text.conversation import first_user_text
+from memoryreview.lib import limits
+from memoryreview.lib.text.cleaning import canonical, is_blank
+from memoryreview.lib.text.conversation import first_user_text
 from memoryreview.vocabulary import EVERY_FAMILY, Origin, Outcome
 
 

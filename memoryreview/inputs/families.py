@@ -2,7 +2,6 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from memoryreview import limits
 from memoryreview.inputs.base import Input
 from memoryreview.inputs.fields import (
     LARGEST_NUMBER,
@@ -14,6 +13,7 @@ from memoryreview.inputs.fields import (
     PathName,
     one_of,
 )
+from memoryreview.lib import limits
 from memoryreview.vocabulary import CHECK_NAMES, MODES, SCHEDULES, STRATEGY_NAMES, TRIGGERS
 
 GRADERS = ("exact", "contains", "regex", "number", "json", "judge", "runner")

@@ -2,7 +2,6 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from memoryreview import limits
 from memoryreview.inputs.base import Input, fault
 from memoryreview.inputs.fields import (
     FilePath,
@@ -15,7 +14,8 @@ from memoryreview.inputs.fields import (
     Time,
     at_most,
 )
-from memoryreview.text.cleaning import is_blank
+from memoryreview.lib import limits
+from memoryreview.lib.text.cleaning import is_blank
 from memoryreview.vocabulary import EVERY_FAMILY, Kind, Op, Stance
 
 

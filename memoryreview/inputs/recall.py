@@ -2,9 +2,9 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from memoryreview import limits
 from memoryreview.inputs.base import Input, fault
 from memoryreview.inputs.fields import AnyText, AsOf, Flag, Name, Number, PathName
+from memoryreview.lib import limits
 
 
 class RecallIn(Input):

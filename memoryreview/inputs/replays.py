@@ -3,12 +3,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from memoryreview import limits
 from memoryreview.inputs.base import Input, fault
 from memoryreview.inputs.episodes import Messages, TaskFamily
 from memoryreview.inputs.fields import AnyText, Flag, Fraction, Name, Ordinal, Text, at_most
-from memoryreview.text.cleaning import canonical, digest
-from memoryreview.text.conversation import first_user_text
+from memoryreview.lib import limits
+from memoryreview.lib.text.cleaning import canonical, digest
+from memoryreview.lib.text.conversation import first_user_text
 
 Tags = Annotated[list[Name], at_most(limits.TAGS, "tags")]
 

@@ -4,7 +4,7 @@ from pydantic import AfterValidator, Field
 
 from memoryreview.inputs.base import Input, fault
 from memoryreview.inputs.fields import AnyText
-from memoryreview.text.cleaning import is_blank
+from memoryreview.lib.text.cleaning import is_blank
 
 
 def _has_words(task: str) -> str:

@@ -4,7 +4,6 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from memoryreview import limits
 from memoryreview.inputs.base import Input, fault
 from memoryreview.inputs.episodes import TaskFamily
 from memoryreview.inputs.fields import (
@@ -19,6 +18,7 @@ from memoryreview.inputs.fields import (
 )
 from memoryreview.inputs.filters import Filter
 from memoryreview.inputs.proposals import Sources, Targets, Wording
+from memoryreview.lib import limits
 from memoryreview.vocabulary import Kind, Op
 
 SCRATCH = "scratch/"

@@ -12,7 +12,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from memoryreview.access import Actor
 from memoryreview.api.root import CleaningParser
-from memoryreview.errors import Invalid, Refusal
+from memoryreview.lib.errors import Invalid, Refusal
 from memoryreview.mcp import actions, protocol
 from memoryreview.mcp.tools import Arguments
 

@@ -10,7 +10,7 @@ from ninja.errors import AuthenticationError
 
 from memoryreview.access import Actor
 from memoryreview.api import auth, problems
-from memoryreview.errors import Forbidden, Refusal
+from memoryreview.lib.errors import Forbidden, Refusal
 
 
 # Only a bearer token opens it, and a browser never adds one unasked.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from memoryreview.errors import Conflict, Invalid
+from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.models import Content, Episode, Memory, Version
 from memoryreview.vocabulary import SERVES_TEXT, UNPROVEN, Kind, Status
 

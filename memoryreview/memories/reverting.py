@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from memoryreview.errors import Conflict, Invalid, actor_label
+from memoryreview.lib.errors import Conflict, Invalid, actor_label
 from memoryreview.memories.changes import Change, restoration
 from memoryreview.memories.finding import history
 from memoryreview.models import Decision, Memory, Version

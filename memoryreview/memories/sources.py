@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from memoryreview import limits
 from memoryreview.access import Actor
 from memoryreview.episodes.finding import ids_for
-from memoryreview.errors import Invalid
 from memoryreview.inputs.proposals import MemoryEdits, SourceIn
+from memoryreview.lib import limits
+from memoryreview.lib.errors import Invalid
 from memoryreview.models import Citation, Content
 
 

@@ -4,7 +4,8 @@ from django.db import migrations, models
 
 
 
-from memoryreview.encryption import decrypt, encrypt
+from memoryreview.lib.encryption import decrypt
+from memoryreview.lib.encryption import encrypt
 
 
 def _rewrite_secrets(apps, rewrite):

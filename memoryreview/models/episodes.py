@@ -4,9 +4,9 @@ from typing import Any
 from django.db import models
 from django.db.models import Q
 
+from memoryreview.lib.text.conversation import Turn, turns
 from memoryreview.models.fields import JSONText, choices
 from memoryreview.models.sealed import Sealed
-from memoryreview.text.conversation import Turn, turns
 from memoryreview.vocabulary import Origin, Outcome
 
 

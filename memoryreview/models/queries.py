@@ -6,8 +6,8 @@ from typing import TypeVar
 
 from django.db.models import Model, QuerySet
 
+from memoryreview.lib.text.terms import fold
 from memoryreview.models.projects import Family, Project
-from memoryreview.text.terms import fold
 
 M = TypeVar("M", bound=Model)
 

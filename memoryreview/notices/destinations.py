@@ -5,9 +5,9 @@ from django.utils import timezone
 
 from memoryreview.access import ADMINS, Actor
 from memoryreview.audit.log import write
-from memoryreview.encryption import encrypt
-from memoryreview.errors import Conflict, NotFound
 from memoryreview.inputs.notices import DestinationIn
+from memoryreview.lib.encryption import encrypt
+from memoryreview.lib.errors import Conflict, NotFound
 from memoryreview.models import Destination
 from memoryreview.models.fields import new_id
 from memoryreview.notices import notice, sending, webhook

@@ -5,11 +5,11 @@ import secrets
 import time
 from base64 import b64decode, b64encode
 
-from memoryreview.encryption import decrypt
+from memoryreview.lib.encryption import decrypt
+from memoryreview.lib.text.cleaning import canonical
 from memoryreview.models import Destination
 from memoryreview.notices import outbound
 from memoryreview.notices.notice import Notice
-from memoryreview.text.cleaning import canonical
 
 _PREFIX = "whsec_"
 

@@ -5,7 +5,7 @@ import socket
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
 
-from memoryreview.errors import Misconfigured
+from memoryreview.lib.errors import Misconfigured
 
 _WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 

@@ -26,7 +26,7 @@ from django.utils import timezone
 
 from memoryreview.audit.history import snapshot
 from memoryreview.episodes import receipts
-from memoryreview.errors import Conflict, Invalid
+from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.models import Project, User
 from memoryreview.models.inserting import insert_many
 

@@ -7,7 +7,7 @@ from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
-from memoryreview.errors import Misconfigured
+from memoryreview.lib.errors import Misconfigured
 from memoryreview.ops import backups
 
 _ADVISORY_LOCK = 0x6D656D72

@@ -17,7 +17,7 @@ from django.db import Error as DatabaseError
 from django.db import connection
 from django.utils import timezone
 
-from memoryreview.errors import Misconfigured
+from memoryreview.lib.errors import Misconfigured
 from memoryreview.ops import jobs, tether, web_server
 from memoryreview.ops.address import Address
 

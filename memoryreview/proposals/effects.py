@@ -2,7 +2,7 @@
 
 from collections.abc import Set
 
-from memoryreview.errors import Conflict
+from memoryreview.lib.errors import Conflict
 from memoryreview.memories.changes import Change, as_episodes, as_tentative, retirement
 from memoryreview.proposals.revising import Draft
 from memoryreview.vocabulary import Op, Status

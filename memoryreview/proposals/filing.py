@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 
-from memoryreview import limits
 from memoryreview.access import Actor
 from memoryreview.audit.log import Log
-from memoryreview.errors import Conflict, TooMany
 from memoryreview.inputs.proposals import ProposalIn
+from memoryreview.lib import limits
+from memoryreview.lib.errors import Conflict, TooMany
+from memoryreview.lib.text.cleaning import digest, squash
 from memoryreview.memories.sources import cite, combine
 from memoryreview.models import Citation, Content, Episode, Family, Proposal, Source, Version
 from memoryreview.models.content import PROSE
 from memoryreview.models.fields import new_id
 from memoryreview.proposals.revising import Draft, add_revision
 from memoryreview.proposals.targets import resolve_targets
-from memoryreview.text.cleaning import digest, squash
 from memoryreview.vocabulary import Op, State
 
 

@@ -3,8 +3,8 @@ from dataclasses import dataclass, replace
 
 from memoryreview.access import Actor
 from memoryreview.audit.log import Entry, Log
-from memoryreview.errors import Invalid
 from memoryreview.inputs.proposals import ProposalEdits, TargetIn, target_problem
+from memoryreview.lib.errors import Invalid
 from memoryreview.memories.sources import combine, edited
 from memoryreview.models import Content, Proposal, Revision, Source, Target, Version
 from memoryreview.models.content import PROSE

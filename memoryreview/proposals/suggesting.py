@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import regex
 
+from memoryreview.lib.text.budget import clip
+from memoryreview.lib.text.terms import fold
 from memoryreview.models import Episode
-from memoryreview.text.budget import clip
-from memoryreview.text.terms import fold
 
 # Capitalised words in a row, with the small words that titles keep in lower case.
 _NAME = regex.compile(

@@ -1,8 +1,8 @@
 from collections.abc import Sequence
 
 from memoryreview.access import Actor
-from memoryreview.errors import Invalid
 from memoryreview.inputs.proposals import TargetIn
+from memoryreview.lib.errors import Invalid
 from memoryreview.models import Memory, Version
 from memoryreview.vocabulary import Status
 

@@ -9,13 +9,13 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.memories.changes import Change
 from memoryreview.models import Citation, Content, Episode, Source
 from memoryreview.models.content import WORDING
 from memoryreview.models.prepared import prepared
 from memoryreview.recall.examples import Example
 from memoryreview.recall.prompt import memory_block
-from memoryreview.text.budget import estimate_tokens
 from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT, Outcome, Stance, Status
 
 COLUMNS = (

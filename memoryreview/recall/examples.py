@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from memoryreview.lib.text.budget import clip, estimate_tokens, fair_share
+from memoryreview.lib.text.conversation import Turn, as_text
+from memoryreview.lib.text.credentials import mask_credentials
 from memoryreview.models import Episode
 from memoryreview.recall.prompt import as_data, example_block
-from memoryreview.text.budget import clip, estimate_tokens, fair_share
-from memoryreview.text.conversation import Turn, as_text
-from memoryreview.text.credentials import mask_credentials
 
 # The most that one example takes in any budget, which also bounds what the index holds.
 _LONGEST = 8000

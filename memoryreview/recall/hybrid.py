@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from memoryreview.llm import ModelError
-from memoryreview.llm.embeddings import Embedder, Vectors
+from memoryreview.lib.llm import ModelError
+from memoryreview.lib.llm.embeddings import Embedder, Vectors
 from memoryreview.recall import vectors
 from memoryreview.recall.entries import Entry
 from memoryreview.recall.index import Index

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from memoryreview.llm import ModelError
-from memoryreview.llm.embeddings import Vectors
+from memoryreview.lib.llm import ModelError
+from memoryreview.lib.llm.embeddings import Vectors
 from memoryreview.recall.entries import Entry
 from memoryreview.recall.postings import Scores
 from memoryreview.vocabulary import SERVES_TEXT

@@ -8,13 +8,13 @@ from operator import itemgetter
 
 import numpy as np
 
+from memoryreview.lib.text.budget import fair_share
 from memoryreview.recall import prompt
 from memoryreview.recall.entries import Entry
 from memoryreview.recall.examples import Example
 from memoryreview.recall.hybrid import Meaning
 from memoryreview.recall.index import SHORTEST_EXAMPLE, Index
 from memoryreview.recall.ranking import Ranking, rank
-from memoryreview.text.budget import fair_share
 from memoryreview.vocabulary import Status
 
 # An example is given this much before the next one gets any. What is left over is shared out after.

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from memoryreview.text.terms import terms
+from memoryreview.lib.text.terms import terms
 
 Scores = NDArray[np.float32]
 

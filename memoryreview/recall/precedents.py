@@ -8,8 +8,8 @@ import numpy as np
 from django.db.models.functions import Left
 from django.utils import timezone
 
-from memoryreview import limits
 from memoryreview.episodes.recording import task_digest
+from memoryreview.lib import limits
 from memoryreview.models import Content, Episode, Family
 from memoryreview.recall.entries import Entry
 from memoryreview.recall.examples import Example

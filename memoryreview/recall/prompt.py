@@ -1,8 +1,8 @@
 """The words that agents get."""
 
+from memoryreview.lib.text.budget import estimate_tokens
+from memoryreview.lib.text.tags import tag_escaper
 from memoryreview.models import Content
-from memoryreview.text.budget import estimate_tokens
-from memoryreview.text.tags import tag_escaper
 from memoryreview.vocabulary import Outcome, Status
 
 OPENING = (

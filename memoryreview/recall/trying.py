@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from memoryreview import limits
+from memoryreview.lib import limits
 from memoryreview.memories.changes import Change
 from memoryreview.models import Family
 from memoryreview.recall.entries import planned_entries

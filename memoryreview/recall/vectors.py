@@ -12,8 +12,8 @@ from django_q.tasks import async_task
 
 from memoryreview.access import Actor
 from memoryreview.audit.log import write
-from memoryreview.llm import embeddings
-from memoryreview.llm.embeddings import Embedder, Vectors
+from memoryreview.lib.llm import embeddings
+from memoryreview.lib.llm.embeddings import Embedder, Vectors
 from memoryreview.models import Case, Chore, Family, Project, Replay, Revision, Vector, Version
 from memoryreview.models.prepared import prepared
 from memoryreview.models.queries import in_batches

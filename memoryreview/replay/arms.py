@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import Max
 from django.utils import timezone
 
+from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.memories.changes import Change
 from memoryreview.models import Case, Proposal, Replay, Trial
 from memoryreview.proposals.effects import effects
@@ -15,7 +16,6 @@ from memoryreview.recall.packing import NOTHING, Packed
 from memoryreview.recall.trying import Futures
 from memoryreview.replay.choosing import choose
 from memoryreview.replay.prompts import Prompts
-from memoryreview.text.budget import estimate_tokens
 from memoryreview.vocabulary import Arm, Op, Status
 
 _SHARED_EPISODIC = "episodic, shared"

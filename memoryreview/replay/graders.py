@@ -11,8 +11,8 @@ from typing import Any
 
 import regex
 
-from memoryreview.errors import Invalid
-from memoryreview.text.cleaning import parse_json, squash
+from memoryreview.lib.errors import Invalid
+from memoryreview.lib.text.cleaning import parse_json, squash
 
 PATTERN_SECONDS = 1.0
 

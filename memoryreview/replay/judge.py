@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from memoryreview import llm
-from memoryreview.errors import Invalid
+from memoryreview.lib import llm
+from memoryreview.lib.errors import Invalid
+from memoryreview.lib.text.budget import clip
+from memoryreview.lib.text.conversation import as_text
+from memoryreview.lib.text.tags import tag_escaper
 from memoryreview.replay.graders import read_json
-from memoryreview.text.budget import clip
-from memoryreview.text.conversation import as_text
-from memoryreview.text.tags import tag_escaper
 
 DEFAULT_RUBRIC = (
     "Score 1 if the answer is correct, does what the task asks, and fits what the conversation shows. "

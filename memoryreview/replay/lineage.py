@@ -2,9 +2,9 @@
 
 from django.db.models import Q, QuerySet
 
+from memoryreview.lib.text.cleaning import digest, squash
 from memoryreview.models import Content, Family, Memory, Proposal, Replay, Revision, Run, Verdict
 from memoryreview.models.content import PROSE
-from memoryreview.text.cleaning import digest, squash
 from memoryreview.vocabulary import PASSING, Op, Progress, Result
 
 

@@ -1,7 +1,7 @@
 from collections.abc import Set
 
+from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Family, Prompt
-from memoryreview.text.cleaning import digest
 
 
 class Prompts:

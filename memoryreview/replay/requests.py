@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from memoryreview.audit.log import Log
-from memoryreview.errors import Conflict
+from memoryreview.lib.errors import Conflict
 from memoryreview.models import Proposal, Replay, Run
 from memoryreview.models.fields import new_id
 from memoryreview.recall import vectors

@@ -9,17 +9,17 @@ from functools import partial
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from memoryreview import llm
 from memoryreview.access import Actor
 from memoryreview.audit.log import write
-from memoryreview.errors import Conflict
+from memoryreview.lib import llm
+from memoryreview.lib.errors import Conflict
+from memoryreview.lib.text.conversation import turns
 from memoryreview.models import Family, Replay, Run
 from memoryreview.recall.examples import step_line
 from memoryreview.replay import runs
 from memoryreview.replay.judge import judge
 from memoryreview.replay.runs import Outcome
 from memoryreview.spending import capped, spend
-from memoryreview.text.conversation import turns
 from memoryreview.vocabulary import Progress
 
 # Short, and renewed while a call is out, so that a killed worker's runs are soon free again.

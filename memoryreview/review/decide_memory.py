@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from memoryreview.access import ADMINS, REVIEWERS, Actor
 from memoryreview.audit.log import write
-from memoryreview.errors import Conflict, Invalid
 from memoryreview.inputs.decisions import MemoryDecisionIn
+from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.memories.changes import Change, as_episodes, as_tentative, require_evidence, retirement
 from memoryreview.memories.finding import get_memory
 from memoryreview.memories.reverting import revert_changes

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from memoryreview.access import ADMINS, REVIEWERS, Actor
 from memoryreview.audit.log import write
-from memoryreview.errors import Conflict
 from memoryreview.inputs.decisions import ProposalDecisionIn
 from memoryreview.inputs.proposals import ProposalPatch
+from memoryreview.lib.errors import Conflict
 from memoryreview.models import Decision, Proposal
 from memoryreview.proposals.finding import get_proposal
 from memoryreview.proposals.revising import Draft, draft_with, save_draft

@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from memoryreview.audit.log import Log
-from memoryreview.errors import Conflict
 from memoryreview.inputs.decisions import ProposalDecisionIn
+from memoryreview.lib.errors import Conflict
 from memoryreview.memories.changes import Change, require_evidence
 from memoryreview.memories.reverting import undo_changes
 from memoryreview.memories.sources import shared_ids

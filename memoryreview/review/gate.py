@@ -5,7 +5,7 @@ from typing import cast
 
 from memoryreview.access import Actor
 from memoryreview.checks.findings import Stored, blocking, examine
-from memoryreview.errors import Conflict, Invalid
+from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.memories.changes import Change
 from memoryreview.models import Family, Memory, Proposal, Verdict
 from memoryreview.proposals.revising import Draft

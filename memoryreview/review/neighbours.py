@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from memoryreview.access import Actor
 from memoryreview.checks.findings import blocking, examine
-from memoryreview.errors import Conflict, Invalid
 from memoryreview.inputs.decisions import Narrowing
 from memoryreview.inputs.proposals import TargetIn
+from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.memories.changes import Change, retirement
 from memoryreview.memories.finding import get_memory
 from memoryreview.memories.sources import combine

@@ -7,8 +7,8 @@ from typing import Any
 
 from memoryreview.access import REVIEWERS, Actor
 from memoryreview.audit.log import write
-from memoryreview.errors import Conflict
 from memoryreview.inputs.replays import ReplayIn, ResultIn
+from memoryreview.lib.errors import Conflict
 from memoryreview.models import Family, Proposal, Replay, Run
 from memoryreview.proposals.finding import get_proposal
 from memoryreview.replay import batches, engine, lineage, requests, runs, solving

@@ -4,7 +4,7 @@ import re
 
 from memoryreview.access import REVIEWERS, Actor
 from memoryreview.audit.log import Log, write
-from memoryreview.errors import NotFound
+from memoryreview.lib.errors import NotFound
 from memoryreview.memories.finding import get_memory
 from memoryreview.memories.reverting import undo_changes
 from memoryreview.models import Decision

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from memoryreview.access import REVIEWERS, Actor
 from memoryreview.audit.history import moment
 from memoryreview.audit.log import Log, write
-from memoryreview.errors import Conflict, Invalid
 from memoryreview.families import get_family
 from memoryreview.inputs.studies import StudyIn, StudyKind, Trigger
+from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.models import Family, Replay, Study
 from memoryreview.models.fields import new_id
 from memoryreview.replay import choosing

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from memoryreview.audit.log import Log
 from memoryreview.inputs.studies import Fall, Reading
+from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Case, Run, Study
 from memoryreview.models.queries import in_batches
 from memoryreview.replay import batches, statistic
@@ -15,7 +16,6 @@ from memoryreview.replay.tally import run_ids
 from memoryreview.studies import states
 from memoryreview.studies.scores import Scores, Wanted
 from memoryreview.studies.search import Pair
-from memoryreview.text.budget import estimate_tokens
 
 # A proposal's replay never waits behind more than this many of a study's cases.
 _LARGEST_BATCH = 50

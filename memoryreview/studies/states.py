@@ -10,7 +10,7 @@ from functools import cached_property
 
 from django.db.models import Q, QuerySet
 
-from memoryreview import limits
+from memoryreview.lib import limits
 from memoryreview.models import Case, Family, Study, Version
 from memoryreview.recall import hybrid
 from memoryreview.recall.index import Index

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from memoryreview.errors import Conflict
+from memoryreview.lib.errors import Conflict
 
 _TEMPORARY = ".memoryreview.tmp"
 

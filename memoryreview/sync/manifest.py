@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from memoryreview.errors import Conflict, Invalid
+from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.sync.disk import Folder, fingerprint
 
 NAME = ".memoryreview.json"

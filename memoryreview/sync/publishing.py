@@ -3,11 +3,11 @@
 from collections.abc import Set
 
 from memoryreview.client import File
+from memoryreview.lib.text.memory_folder import Entry, name_files, render
 from memoryreview.sync import manifest as manifests
 from memoryreview.sync.changes import Files, record_of
 from memoryreview.sync.disk import Folder
 from memoryreview.sync.manifest import Manifest, Record
-from memoryreview.text.memory_folder import Entry, name_files, render
 
 
 def publish(

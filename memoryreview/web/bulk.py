@@ -10,7 +10,8 @@ from django.shortcuts import redirect, render
 from memoryreview.access import REVIEWERS
 from memoryreview.audit.history import checkpoint
 from memoryreview.checks.findings import conflicting_memories
-from memoryreview.errors import Conflict, Invalid, Refusal
+from memoryreview.lib.errors import Conflict, Invalid, Refusal
+from memoryreview.lib.text.cleaning import clean
 from memoryreview.memories.changes import Change
 from memoryreview.memories.finding import get_memory
 from memoryreview.models import Decision, Memory, Proposal
@@ -22,7 +23,6 @@ from memoryreview.review.decide_memory import decide_memory, memory_changes
 from memoryreview.review.decide_proposal import decide_proposal
 from memoryreview.review.staleness import require_fresh, require_pending
 from memoryreview.review.triage import open_proposal
-from memoryreview.text.cleaning import clean
 from memoryreview.vocabulary import Op, Status
 from memoryreview.web import memory, proposal_actions, queue, toasts
 from memoryreview.web.asking import Questions, ask

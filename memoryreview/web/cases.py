@@ -16,7 +16,6 @@ from memoryreview import spending
 from memoryreview.access import REVIEWERS
 from memoryreview.audit.history import checkpoint
 from memoryreview.episodes.recording import task_digest
-from memoryreview.errors import Conflict, Invalid, NotFound, Refusal, TooLarge
 from memoryreview.families import get_family
 from memoryreview.importers import importing, uploads
 from memoryreview.importers.formats import FORMATS
@@ -25,11 +24,12 @@ from memoryreview.importers.records import LeftOut, Record
 from memoryreview.importers.source import Options
 from memoryreview.importers.staging import Stage
 from memoryreview.inputs.replays import CaseIn, CasePatch
+from memoryreview.lib.errors import Conflict, Invalid, NotFound, Refusal, TooLarge
+from memoryreview.lib.text.cleaning import parse_json
+from memoryreview.lib.text.conversation import as_text, turns
 from memoryreview.models import Case, Family
 from memoryreview.replay import cases
 from memoryreview.replay.choosing import family_problem
-from memoryreview.text.cleaning import parse_json
-from memoryreview.text.conversation import as_text, turns
 from memoryreview.web.forms import EditForm, ProseField, listed
 from memoryreview.web.pages import Request, link, page, reviewed_page, whole_number, window
 from memoryreview.web.transcripts import steps

@@ -6,7 +6,7 @@ from django.shortcuts import redirect, render
 
 from memoryreview.access import ADMINS
 from memoryreview.demo import remove_demo
-from memoryreview.errors import NotFound
+from memoryreview.lib.errors import NotFound
 from memoryreview.web.pages import Request, page
 
 

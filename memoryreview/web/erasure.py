@@ -12,8 +12,8 @@ from django.shortcuts import redirect, render
 from memoryreview.access import ADMINS
 from memoryreview.erasure import erasing, leftovers
 from memoryreview.erasure.inventory import Item
-from memoryreview.errors import Conflict, Invalid, NotFound, Refusal
 from memoryreview.inputs.erasures import KINDS, ErasureIn
+from memoryreview.lib.errors import Conflict, Invalid, NotFound, Refusal
 from memoryreview.ops import backups
 from memoryreview.web.pages import Request, link, page
 

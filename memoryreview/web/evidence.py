@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from memoryreview.episodes.finding import get_episode, next_attempt
-from memoryreview.errors import NotFound
+from memoryreview.lib.errors import NotFound
 from memoryreview.models import Episode, Source
 from memoryreview.web.pages import Request, page
 from memoryreview.web.transcripts import Step, abridged, steps

@@ -8,11 +8,11 @@ from django import forms
 from django.http import QueryDict
 from django.utils import timezone
 
-from memoryreview.errors import Invalid, Refusal
+from memoryreview.lib.errors import Invalid, Refusal
+from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Content, Memory, Proposal
 from memoryreview.models.content import WORDING
 from memoryreview.models.fields import choices
-from memoryreview.text.cleaning import clean
 from memoryreview.vocabulary import Kind
 from memoryreview.web import clock
 from memoryreview.web.labels import FIELDS

@@ -7,16 +7,16 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from memoryreview import limits
 from memoryreview.access import REVIEWERS
 from memoryreview.audit.history import checkpoint
-from memoryreview.errors import Invalid, Refusal, TooLarge
 from memoryreview.families import visible_families
 from memoryreview.importers import adopting, uploads
 from memoryreview.importers.files import known_encoding
 from memoryreview.importers.formats import FORMATS
 from memoryreview.inputs.decisions import AdoptionIn
 from memoryreview.inputs.episodes import TaskFamilyName
+from memoryreview.lib import limits
+from memoryreview.lib.errors import Invalid, Refusal, TooLarge
 from memoryreview.vocabulary import UNFINISHED, Severity
 from memoryreview.web import toasts
 from memoryreview.web.forms import PlainForm, ProseField

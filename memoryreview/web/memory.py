@@ -7,9 +7,9 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from memoryreview.access import REVIEWERS
-from memoryreview.errors import Conflict, Forbidden, Invalid, Refusal, TooLarge
 from memoryreview.inputs.decisions import MemoryDecisionIn
 from memoryreview.inputs.proposals import ProposalIn, ProposalPatch
+from memoryreview.lib.errors import Conflict, Forbidden, Invalid, Refusal, TooLarge
 from memoryreview.memories.changes import Change
 from memoryreview.memories.finding import get_memory, history
 from memoryreview.models import Memory, Proposal

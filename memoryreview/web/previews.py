@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from django.utils import timezone
 
+from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.memories.changes import Change
 from memoryreview.models import Family
 from memoryreview.recall import prompt
 from memoryreview.recall.serving import preview
-from memoryreview.text.budget import estimate_tokens
 from memoryreview.vocabulary import Status
 
 

@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from memoryreview.access import REVIEWERS
 from memoryreview.checks.findings import conflicting_memories
-from memoryreview.errors import Conflict, Forbidden, Invalid, NotFound, Refusal, TooLarge
 from memoryreview.inputs.proposals import ProposalEdits
+from memoryreview.lib.errors import Conflict, Forbidden, Invalid, NotFound, Refusal, TooLarge
 from memoryreview.models import Presence, Proposal
 from memoryreview.proposals.effects import effects
 from memoryreview.proposals.finding import get_proposal

@@ -11,8 +11,8 @@ from django.shortcuts import redirect, render
 from django_htmx.http import HTMX_STOP_POLLING
 
 from memoryreview import spending
-from memoryreview.errors import Conflict, NotFound
 from memoryreview.inputs.replays import ReplayIn
+from memoryreview.lib.errors import Conflict, NotFound
 from memoryreview.memories.changes import missing_fields
 from memoryreview.models import Case, Proposal, Replay, Run
 from memoryreview.proposals.finding import get_proposal

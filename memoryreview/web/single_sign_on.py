@@ -13,8 +13,8 @@ from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_GET
 
-from memoryreview.errors import Forbidden
 from memoryreview.inputs.accounts import account_name
+from memoryreview.lib.errors import Forbidden
 from memoryreview.models import User
 
 logger = logging.getLogger(__name__)

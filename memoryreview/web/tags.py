@@ -16,9 +16,9 @@ from django.utils.safestring import SafeString
 from django.utils.text import Truncator
 
 from memoryreview.checks.registry import CHECKS
-from memoryreview.errors import Refusal
+from memoryreview.lib.errors import Refusal
+from memoryreview.lib.text.diff import diff
 from memoryreview.models import Episode
-from memoryreview.text.diff import diff
 from memoryreview.web import clock, pages
 from memoryreview.web.labels import FIELDS, WORDS
 

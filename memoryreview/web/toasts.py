@@ -7,12 +7,12 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from memoryreview.access import REVIEWERS
-from memoryreview.errors import Conflict
+from memoryreview.lib.errors import Conflict
+from memoryreview.lib.text.budget import clip
 from memoryreview.models import Decision, Memory, Proposal
 from memoryreview.proposals.finding import get_proposal
 from memoryreview.review.decide_proposal import restore_revision
 from memoryreview.review.undo import undo
-from memoryreview.text.budget import clip
 from memoryreview.vocabulary import Action
 from memoryreview.web import queue
 from memoryreview.web.labels import DONE, WORDS

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from django.utils.safestring import SafeString
 
-from memoryreview.text.cleaning import clean
-from memoryreview.text.conversation import Turn, as_text
+from memoryreview.lib.text.cleaning import clean
+from memoryreview.lib.text.conversation import Turn, as_text
 from memoryreview.web.tags import marked
 
 _OPENING_STEPS, _CLOSING_STEPS = 10, 6

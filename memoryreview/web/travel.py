@@ -7,10 +7,10 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from memoryreview.audit.history import moment
-from memoryreview.errors import Conflict, Invalid, Refusal, TooLarge
 from memoryreview.families import get_family
 from memoryreview.inputs.decisions import RollbackIn
 from memoryreview.inputs.filters import Span
+from memoryreview.lib.errors import Conflict, Invalid, Refusal, TooLarge
 from memoryreview.memories.travel import Difference, differences, rollback_changes
 from memoryreview.models import Decision, Family, Version
 from memoryreview.review.rollback import roll_back

@@ -4,8 +4,8 @@ from django.utils import timezone
 
 from memoryreview import chores
 from memoryreview.agents import notes
+from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Note
-from memoryreview.text.budget import estimate_tokens
 from tests.erasure.test_erasing import MARKER, tables_holding
 
 KIM = {"subject": "kim", "session": "s-1"}

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from memoryreview.text.budget import estimate_tokens
+from memoryreview.lib.text.budget import estimate_tokens
 from tests.standin import StandIn
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from memoryreview import limits
+from memoryreview.lib import limits
 from tests.world import Caller
 
 EPISODE = {"family": "refunds", "task": "Refund order 88"}

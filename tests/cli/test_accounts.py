@@ -4,7 +4,7 @@ import pytest
 
 from memoryreview.accounts.links import redeem
 from memoryreview.accounts.tokens import authenticate
-from memoryreview.errors import NotFound
+from memoryreview.lib.errors import NotFound
 from memoryreview.models import Membership, Project, Token
 
 

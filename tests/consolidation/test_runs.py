@@ -5,8 +5,8 @@ import pytest
 from django.utils import timezone
 
 from memoryreview.consolidation import engine, triggers
+from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Consolidation, Episode, Step
-from memoryreview.text.budget import estimate_tokens
 from tests.consolidation.answers import THREE, gated, lesson
 from tests.erasure.test_erasing import MARKER, tables_holding
 from tests.standin import Stopped

@@ -5,7 +5,7 @@ from django.urls import reverse
 
 from memoryreview.audit.verify import verify
 from memoryreview.demo import add_demo, demo_project, offer_demo, recording, remove_demo
-from memoryreview.errors import Conflict, NotFound
+from memoryreview.lib.errors import Conflict, NotFound
 from memoryreview.models import (
     Episode,
     Family,

@@ -101,7 +101,7 @@ def test_a_second_import_adds_nothing_even_after_review(load, world, write, keye
     ],
 )
 def test_one_bad_record_stops_the_whole_file(cli, write, monkeypatch, bad, cause):
-    monkeypatch.setattr("memoryreview.limits.BATCH_ITEMS", 2)
+    monkeypatch.setattr("memoryreview.lib.limits.BATCH_ITEMS", 2)
     path = write([*map(episode, range(150)), bad, episode("later")])
     result = cli("import", path, status=1)
     assert f"{path}, line 151: {cause}" in result.stderr

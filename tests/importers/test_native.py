@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from memoryreview.errors import Invalid, Refusal
 from memoryreview.importers.formats import native
 from memoryreview.importers.source import Options, Source
+from memoryreview.lib.errors import Invalid, Refusal
 
 RECORDS = [
     {

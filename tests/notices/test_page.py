@@ -1,6 +1,6 @@
 import pytest
 
-from memoryreview.encryption import decrypt
+from memoryreview.lib.encryption import decrypt
 from memoryreview.models import Destination, Event
 from tests.world import World
 

@@ -3,8 +3,8 @@ import smtplib
 import pytest
 from django.core.mail import EmailMessage
 
-from memoryreview.encryption import decrypt
 from memoryreview.inputs.notices import DestinationIn
+from memoryreview.lib.encryption import decrypt
 from memoryreview.models import Destination, Proposal
 from memoryreview.notices import mail, sending, webhook
 from memoryreview.notices.destinations import add_destination, remove_destination, send_test

@@ -1,8 +1,9 @@
 import pytest
 from django.db.migrations.recorder import MigrationRecorder
 
-from memoryreview import environment, settings
-from memoryreview.errors import Misconfigured
+from memoryreview import settings
+from memoryreview.lib import environment
+from memoryreview.lib.errors import Misconfigured
 
 
 def test_debug_is_off():

@@ -6,7 +6,7 @@ import pytest
 from django.db import OperationalError
 
 from memoryreview.audit.log import Log
-from memoryreview.llm import providers
+from memoryreview.lib.llm import providers
 from memoryreview.models import Episode, Family, Run
 from memoryreview.replay import solving
 from tests.ops import hazards

@@ -5,7 +5,7 @@ import sys
 import pytest
 from django.db import OperationalError
 
-from memoryreview.logs import Json, Text
+from memoryreview.lib.logs import Json, Text
 
 PRIVATE = "Kim lives in Oslo"
 

@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from memoryreview import limits
+from memoryreview.lib import limits
 from tests.ops.fixtures import new_installation
 from tests.ops.installation import is_running, wait_for
 

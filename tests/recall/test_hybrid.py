@@ -6,7 +6,7 @@ import pytest
 
 from memoryreview import tasks
 from memoryreview.demo.loading import add_demo
-from memoryreview.llm import ModelError
+from memoryreview.lib.llm import ModelError
 from memoryreview.models import Chore, Replay, Vector
 from memoryreview.recall import hybrid, vectors
 from tests.replay.agents import always_right, replay_of, run_more

@@ -7,12 +7,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from memoryreview.lib.text.terms import terms
 from memoryreview.models import Content
 from memoryreview.recall.entries import Entry
 from memoryreview.recall.index import Index
 from memoryreview.recall.postings import bm25
 from memoryreview.recall.ranking import rank
-from memoryreview.text.terms import terms
 from tests.world import filler
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)

@@ -1,6 +1,6 @@
 import pytest
 
-from memoryreview import llm
+from memoryreview.lib import llm
 from memoryreview.replay.judge import DEFAULT_RUBRIC, judge
 from tests.standin import StandIn, Stopped
 

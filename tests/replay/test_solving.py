@@ -9,7 +9,7 @@ from django.utils import timezone
 from django_q.models import OrmQ
 
 from memoryreview import tasks
-from memoryreview.llm import config, deadline
+from memoryreview.lib.llm import config, deadline
 from memoryreview.models import Family, Run, Spend
 from memoryreview.replay import solving
 from tests.replay.agents import RULE, replay_of, run_more

@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 import pytest
 from django.utils import timezone
 
-from memoryreview.errors import Conflict, Forbidden, NotFound
+from memoryreview.lib.errors import Conflict, Forbidden, NotFound
 from memoryreview.models import Decision
 from memoryreview.review.undo import undo
 from tests.world import World

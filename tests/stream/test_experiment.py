@@ -10,7 +10,7 @@ from benchmarks.harness import remembering
 from benchmarks.stream import desk, scores
 from benchmarks.stream.__main__ import measure, parse
 from benchmarks.stream.tasks import Task, split
-from memoryreview import llm
+from memoryreview.lib import llm
 from memoryreview.models import Case, Episode, Family
 from tests.standin import StandIn
 

@@ -1,8 +1,8 @@
 import pytest
 
+from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Family
 from memoryreview.recall import precedents
-from memoryreview.text.budget import estimate_tokens
 from tests.studies.story import play, start
 
 

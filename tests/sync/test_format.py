@@ -4,8 +4,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from memoryreview.text.memory_file import parse
-from memoryreview.text.memory_folder import INDEX, Entry, is_index, render
+from memoryreview.lib.text.memory_file import parse
+from memoryreview.lib.text.memory_folder import INDEX, Entry, is_index, render
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import re
 from memoryreview.checks.compare.reading import Passage, read
 from memoryreview.checks.material import Evidence
 from memoryreview.checks.reading.quotes import occurs, said_by_user, user_words
-from memoryreview.text.terms import terms
+from memoryreview.lib.text.terms import terms
 
 _PARTS = re.compile(r"[,;.，；。]|\b(?:and|but|also)\b|而且|并且", re.I)
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from memoryreview.checks.compare import lexicon
-from memoryreview.text.terms import fold, stem
+from memoryreview.lib.text.terms import fold, stem
 
 
 class Sense(NamedTuple):

@@ -5,7 +5,7 @@ from itertools import pairwise, zip_longest
 from memoryreview.checks.material import Evidence, Material
 from memoryreview.checks.reading.lexicon import content_words, weight
 from memoryreview.checks.reading.patterns import phrases
-from memoryreview.text.conversation import Turn
+from memoryreview.lib.text.conversation import Turn
 
 _AGREES = phrases(
     r"^(?:yes|yeah|yep|correct|right|exactly|that'?s (?:right|correct|it)|confirmed)",

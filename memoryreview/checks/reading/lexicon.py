@@ -3,7 +3,7 @@
 import re
 
 from memoryreview.checks.reading.patterns import HAN
-from memoryreview.text.terms import fold, stem, terms
+from memoryreview.lib.text.terms import fold, stem, terms
 
 _GRAMMAR = """
 a an and are as at be by for from in is it of on or s that the this to was were with i me my mine we our us

@@ -8,7 +8,7 @@ from memoryreview.checks.base import Span
 from memoryreview.checks.material import Evidence, Material
 from memoryreview.checks.reading.patterns import Phrases, plain
 from memoryreview.checks.reading.personal_numbers import find_personal_numbers
-from memoryreview.text.credentials import find_credentials, find_likely_passwords
+from memoryreview.lib.text.credentials import find_credentials, find_likely_passwords
 from memoryreview.vocabulary import Kind
 
 MOST_SPANS = 20

@@ -10,7 +10,7 @@ from memoryreview.checks.material import Material
 from memoryreview.checks.reading.dates import MONTH, RELATIVE_DATE, THESE_DAYS, WEEKDAY
 from memoryreview.checks.reading.lexicon import content_words, topic_words
 from memoryreview.checks.reading.patterns import HAN, mostly_chinese, phrases, plain, sentence_before
-from memoryreview.text.terms import fold
+from memoryreview.lib.text.terms import fold
 
 # Each is looked for in all the sources, so their number must be bounded.
 _MOST = 40

@@ -23,8 +23,8 @@ from memoryreview.consolidation.prompting import (
     material,
 )
 from memoryreview.consolidation.rewriting import differences
-from memoryreview.text.budget import clip
-from memoryreview.text.conversation import Turn
+from memoryreview.lib.text.budget import clip
+from memoryreview.lib.text.conversation import Turn
 from memoryreview.vocabulary import Kind
 
 _LONGEST, _MOST = 6, 5

@@ -24,8 +24,8 @@ from memoryreview.consolidation.prompting import (
     instructions,
     material,
 )
+from memoryreview.lib.text.terms import terms
 from memoryreview.models import Content
-from memoryreview.text.terms import terms
 from memoryreview.vocabulary import Kind
 
 _TASK = (

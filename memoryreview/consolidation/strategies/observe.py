@@ -21,7 +21,7 @@ from memoryreview.consolidation.prompting import (
     material,
 )
 from memoryreview.consolidation.rewriting import differences
-from memoryreview.text.budget import estimate_tokens
+from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.vocabulary import Kind
 
 OBSERVE_AT_TOKENS, REFLECT_AT_TOKENS = 30_000, 40_000

@@ -5,7 +5,6 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from memoryreview.errors import Invalid, Refusal
 from memoryreview.importers.formats.tables import dates
 from memoryreview.importers.records import EpisodeWithFeedback, Record
 from memoryreview.importers.source import Format, Options, Source
@@ -13,7 +12,8 @@ from memoryreview.inputs.episodes import EpisodeIn
 from memoryreview.inputs.fields import parse_time
 from memoryreview.inputs.proposals import ProposalIn
 from memoryreview.inputs.replays import CaseIn
-from memoryreview.text.conversation import as_text
+from memoryreview.lib.errors import Invalid, Refusal
+from memoryreview.lib.text.conversation import as_text
 
 Native = EpisodeIn | ProposalIn | CaseIn
 TYPES: dict[str, type[Native]] = {"episode": EpisodeIn, "proposal": ProposalIn, "case": CaseIn}

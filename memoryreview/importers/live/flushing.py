@@ -14,10 +14,10 @@ from django_q.tasks import async_task
 from memoryreview.access import PROPOSERS, Actor
 from memoryreview.accounts.tokens import actor_of
 from memoryreview.audit.log import write
-from memoryreview.errors import NotFound, Refusal
 from memoryreview.importers.formats.spans.span import Span
 from memoryreview.importers.live import staged
 from memoryreview.importers.live.instalments import Instalment
+from memoryreview.lib.errors import NotFound, Refusal
 from memoryreview.models import Chore, StagedSpan, Trace
 from memoryreview.models.queries import in_batches
 

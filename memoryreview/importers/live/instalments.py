@@ -5,12 +5,12 @@ from typing import Any
 
 from memoryreview.access import Actor
 from memoryreview.episodes.recording import add_feedback, record_episodes
-from memoryreview.errors import Conflict
 from memoryreview.importers.formats.spans.span import Span
 from memoryreview.importers.formats.spans.traces import TraceReading
 from memoryreview.inputs.episodes import EpisodeIn, FeedbackIn
+from memoryreview.lib.errors import Conflict
+from memoryreview.lib.text.cleaning import cleaned
 from memoryreview.models import Episode, Trace
-from memoryreview.text.cleaning import cleaned
 
 
 class Instalment:

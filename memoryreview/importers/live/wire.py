@@ -6,9 +6,9 @@ import json
 import zlib
 from typing import Any
 
-from memoryreview import limits
-from memoryreview.errors import Invalid, Refusal, TooLarge
-from memoryreview.text.cleaning import cleaned, parse_json
+from memoryreview.lib import limits
+from memoryreview.lib.errors import Invalid, Refusal, TooLarge
+from memoryreview.lib.text.cleaning import cleaned, parse_json
 
 PROTOBUF = "application/x-protobuf"
 JSON = "application/json"

@@ -4,9 +4,9 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from memoryreview.errors import Conflict, Invalid, NotFound, Refusal
 from memoryreview.families import get_family
 from memoryreview.inputs.studies import StudyIn, StudyKind
+from memoryreview.lib.errors import Conflict, Invalid, NotFound, Refusal
 from memoryreview.models import Family
 from memoryreview.studies import engine
 from memoryreview.studies.finding import get_study, visible_studies

@@ -4,12 +4,12 @@ import json
 from collections import Counter
 from dataclasses import dataclass, field
 
-from memoryreview.errors import Refusal
 from memoryreview.importers.formats import FORMATS
 from memoryreview.importers.reading import Reading
 from memoryreview.importers.records import LeftOut
 from memoryreview.importers.source import Options
-from memoryreview.text.conversation import turns
+from memoryreview.lib.errors import Refusal
+from memoryreview.lib.text.conversation import turns
 
 NAMES = {each.title: name for name, each in FORMATS.items()}
 UUID = "0b9f6c1e-4a52-4d7b-9c3e-5f1a2b3c4d5e"

@@ -1,6 +1,6 @@
 import json
 
-from memoryreview.text.conversation import Turn
+from memoryreview.lib.text.conversation import Turn
 from memoryreview.web.transcripts import steps
 
 

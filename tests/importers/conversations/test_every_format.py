@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from memoryreview import limits
 from memoryreview.importers.formats.conversations.fitting import INLINE_DATA, MIDDLES
+from memoryreview.lib import limits
 from tests.importers.conversations.reading import as_lines, said, script
 from tests.importers.conversations.samples import ASKED, FILES, SCRIPT
 

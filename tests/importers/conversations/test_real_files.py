@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from memoryreview.text.conversation import turns
+from memoryreview.lib.text.conversation import turns
 from tests.importers.conversations.reading import read_file
 from tests.paths import DATA
 

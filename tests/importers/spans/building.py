@@ -2,7 +2,7 @@
 
 import json
 
-from memoryreview.text.conversation import turns
+from memoryreview.lib.text.conversation import turns
 
 TRACE = "ab" * 16
 START = 1_772_357_400 * 10**9  # 2026-03-01T09:30:00Z

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
 
-from memoryreview.errors import Refusal
 from memoryreview.importers.formats.spans import conventions, messages
 from memoryreview.importers.formats.spans.span import Span
 from memoryreview.importers.formats.spans.traces import TraceReading
 from memoryreview.importers.records import LeftOut
+from memoryreview.lib.errors import Refusal
 from tests.importers.spans.building import TRACE, chat, lines, pairs, request, said, span
 from tests.paths import DATA
 

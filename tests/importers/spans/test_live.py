@@ -15,11 +15,12 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceResponse,
 )
 
-from memoryreview import limits, tasks
+from memoryreview import tasks
 from memoryreview.accounts.tokens import revoke_token
 from memoryreview.importers.live import flushing, receiving, wire
 from memoryreview.importers.live.instalments import Instalment
 from memoryreview.importers.live.staged import erase_staged, find_staged, unrecorded_traces
+from memoryreview.lib import limits
 from memoryreview.models import Episode, StagedSpan, Trace
 from tests.importers.spans.building import TRACE, called, chat, lines, request, said, span, tool
 from tests.paths import DOCS

@@ -1,6 +1,6 @@
 import pytest
 
-from memoryreview.text import memory_folder
+from memoryreview.lib.text import memory_folder
 from tests.importers.stores.samples import TOPIC
 from tests.importers.tables.reader import Result
 

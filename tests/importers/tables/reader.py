@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from memoryreview.errors import Refusal
 from memoryreview.importers.formats import FORMATS
 from memoryreview.importers.reading import Reading
 from memoryreview.importers.records import LeftOut, Store
 from memoryreview.importers.source import Options
+from memoryreview.lib.errors import Refusal
 
 
 class Result:

@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from memoryreview.errors import Invalid
 from memoryreview.importers.formats.tables.dates import read_time
+from memoryreview.lib.errors import Invalid
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from memoryreview.errors import Invalid
 from memoryreview.importers.formats.conversations.drafts import Draft, Found, conversation_format, each_object
 from memoryreview.importers.formats.conversations.messages import (
     TOOL_DEFINITIONS,
@@ -29,7 +28,8 @@ from memoryreview.importers.formats.conversations.values import (
 )
 from memoryreview.importers.records import LeftOut
 from memoryreview.importers.source import Source
-from memoryreview.text.conversation import Message, as_text
+from memoryreview.lib.errors import Invalid
+from memoryreview.lib.text.conversation import Message, as_text
 
 _ROLES = {"system": "system", "user": "user", "agent": "assistant"}
 _FOR_TRAINING = ("prompt_token_ids", "completion_token_ids", "logprobs")

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from memoryreview.errors import Invalid
 from memoryreview.importers.formats.conversations.drafts import Draft, Found, conversation_format, each_object
 from memoryreview.importers.formats.conversations.messages import call_message, result_message
 from memoryreview.importers.formats.conversations.values import (
@@ -23,7 +22,8 @@ from memoryreview.importers.formats.conversations.values import (
 )
 from memoryreview.importers.records import LeftOut
 from memoryreview.importers.source import Source
-from memoryreview.text.conversation import Message, as_text, turns
+from memoryreview.lib.errors import Invalid
+from memoryreview.lib.text.conversation import Message, as_text, turns
 
 # Where the content types that have no `parts` keep their words, in reading order.
 _TEXT_FIELDS = (

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from pathlib import PureWindowsPath
 
-from memoryreview.errors import Refusal
 from memoryreview.importers.formats.conversations.claude_lines import COMMAND, messages_in
 from memoryreview.importers.formats.conversations.drafts import Draft, Found, conversation_format
 from memoryreview.importers.formats.conversations.values import (
@@ -22,8 +21,9 @@ from memoryreview.importers.formats.conversations.values import (
 )
 from memoryreview.importers.records import LeftOut, Record
 from memoryreview.importers.source import Source
-from memoryreview.text.cleaning import digest
-from memoryreview.text.conversation import Message, first_user_text
+from memoryreview.lib.errors import Refusal
+from memoryreview.lib.text.cleaning import digest
+from memoryreview.lib.text.conversation import Message, first_user_text
 
 _TITLES = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}
 _KIND = re.compile(r"[a-z_-]{1,40}")

@@ -12,7 +12,7 @@ from typing import Any
 
 from memoryreview.importers.formats.conversations.tasks import split_context
 from memoryreview.importers.formats.conversations.values import Json, as_list, as_word, dig, picked
-from memoryreview.text.conversation import Message, as_text
+from memoryreview.lib.text.conversation import Message, as_text
 
 COMMAND = "command"
 

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from memoryreview import limits
-from memoryreview.errors import Invalid, Refusal
 from memoryreview.importers.formats.conversations.fitting import fitted
 from memoryreview.importers.formats.conversations.tasks import task_in
 from memoryreview.importers.formats.conversations.values import Json, as_time, filled
 from memoryreview.importers.records import LeftOut, Record
 from memoryreview.importers.source import Format, Options, Source
-from memoryreview.text.conversation import Message
+from memoryreview.lib import limits
+from memoryreview.lib.errors import Invalid, Refusal
+from memoryreview.lib.text.conversation import Message
 
 
 @dataclass

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
-from memoryreview.errors import Invalid
 from memoryreview.importers.formats.conversations.drafts import Draft
 from memoryreview.importers.formats.conversations.messages import TOOL_DEFINITIONS, in_lower_case, tool_names
 from memoryreview.importers.formats.conversations.values import (
@@ -24,7 +23,8 @@ from memoryreview.importers.formats.conversations.values import (
     without,
 )
 from memoryreview.importers.records import LeftOut
-from memoryreview.text.conversation import Message
+from memoryreview.lib.errors import Invalid
+from memoryreview.lib.text.conversation import Message
 from memoryreview.vocabulary import Outcome
 
 SESSIONS = ("conversation_id", "session_id", "thread_id", "chat_id", "session")

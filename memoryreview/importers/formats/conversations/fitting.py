@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from memoryreview import limits
-from memoryreview.errors import TooLarge
 from memoryreview.importers.formats.conversations.values import Json
 from memoryreview.importers.records import LeftOut, Record
+from memoryreview.lib import limits
+from memoryreview.lib.errors import TooLarge
 
 _OVER = f"in episodes over {limits.EPISODE_BYTES // limits.MB} MB"
 INLINE_DATA = f"inline images and other encoded data, {_OVER}"

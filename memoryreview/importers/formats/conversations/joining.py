@@ -8,7 +8,7 @@ from memoryreview.importers.formats.conversations.exchanges import SESSIONS, TIM
 from memoryreview.importers.formats.conversations.messages import in_lower_case
 from memoryreview.importers.formats.conversations.values import as_word, first_of, if_unique, picked
 from memoryreview.importers.records import LeftOut
-from memoryreview.text.conversation import Message, Turn, turns
+from memoryreview.lib.text.conversation import Message, Turn, turns
 
 # How many conversations may take turns in a log and still be followed.
 _OPEN_CONVERSATIONS = 50

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from memoryreview.errors import Invalid, Refusal
 from memoryreview.importers.formats.conversations.drafts import Found, conversation_format
 from memoryreview.importers.formats.conversations.exchanges import (
     SESSIONS,
@@ -27,6 +26,7 @@ from memoryreview.importers.formats.conversations.values import (
 )
 from memoryreview.importers.records import LeftOut, Record
 from memoryreview.importers.source import Source
+from memoryreview.lib.errors import Invalid, Refusal
 
 _ANTHROPIC_SIGNS = re.compile(
     r'"(?:system|params|anthropic_version|stop_reason|tool_use_id|input_schema)"\s*:'

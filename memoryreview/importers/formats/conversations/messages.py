@@ -3,7 +3,7 @@
 from typing import Any
 
 from memoryreview.importers.formats.conversations.values import Json, as_list, as_object, as_word, dig, filled
-from memoryreview.text.conversation import Message, as_text
+from memoryreview.lib.text.conversation import Message, as_text
 
 TOOL_DEFINITIONS = "tool definitions (their names are kept)"
 

@@ -22,7 +22,7 @@ from memoryreview.importers.formats.conversations.values import (
 )
 from memoryreview.importers.records import LeftOut
 from memoryreview.importers.source import Source
-from memoryreview.text.conversation import Message, as_text
+from memoryreview.lib.text.conversation import Message, as_text
 from memoryreview.vocabulary import Outcome
 
 _SHELL = "bash"

@@ -2,7 +2,7 @@
 
 import re
 
-from memoryreview.text.conversation import Message, first_user_text, turns
+from memoryreview.lib.text.conversation import Message, first_user_text, turns
 
 _CONTEXT_TAGS = (
     "system-reminder",

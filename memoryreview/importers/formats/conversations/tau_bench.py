@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from memoryreview.errors import Invalid
 from memoryreview.importers.formats.conversations.drafts import Draft, Found, conversation_format, each_object
 from memoryreview.importers.formats.conversations.messages import in_lower_case, result_message, tool_call
 from memoryreview.importers.formats.conversations.values import (
@@ -25,7 +24,8 @@ from memoryreview.importers.formats.conversations.values import (
 )
 from memoryreview.importers.records import LeftOut
 from memoryreview.importers.source import Source
-from memoryreview.text.conversation import Message
+from memoryreview.lib.errors import Invalid
+from memoryreview.lib.text.conversation import Message
 from memoryreview.vocabulary import Outcome
 
 # The benchmark's `act` and `react` agents get a tool's answer as a user's message.

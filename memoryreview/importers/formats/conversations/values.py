@@ -7,12 +7,12 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from memoryreview import limits
-from memoryreview.errors import Invalid, Refusal
 from memoryreview.importers.files import numbered_lines, parsed
 from memoryreview.importers.formats.tables.dates import Ambiguous, read_time
 from memoryreview.importers.source import Source
-from memoryreview.text.cleaning import parse_json
+from memoryreview.lib import limits
+from memoryreview.lib.errors import Invalid, Refusal
+from memoryreview.lib.text.cleaning import parse_json
 
 Json = dict[str, Any]
 

@@ -15,7 +15,7 @@ from memoryreview.importers.formats.spans.values import (
     unpacked,
     word,
 )
-from memoryreview.text.conversation import Turn, as_text
+from memoryreview.lib.text.conversation import Turn, as_text
 
 Attributes = dict[str, Any]
 Event = tuple[str, Attributes]

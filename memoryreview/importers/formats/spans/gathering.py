@@ -7,12 +7,12 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from memoryreview.errors import Invalid, Refusal
 from memoryreview.importers.formats.spans.span import Span
 from memoryreview.importers.formats.spans.traces import TraceReading
 from memoryreview.importers.formats.spans.values import listed
 from memoryreview.importers.records import LeftOut, Record
 from memoryreview.importers.source import Options, Source
+from memoryreview.lib.errors import Invalid, Refusal
 
 _CHOSEN_FAMILY = "family from"
 

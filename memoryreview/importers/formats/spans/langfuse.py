@@ -7,8 +7,6 @@ from functools import lru_cache
 from itertools import islice, product
 from typing import Any, NamedTuple
 
-from memoryreview import limits
-from memoryreview.errors import Invalid, Refusal
 from memoryreview.importers.formats.spans.conventions import describe, labels_in
 from memoryreview.importers.formats.spans.gathering import Found, episodes, json_records
 from memoryreview.importers.formats.spans.span import Span
@@ -23,7 +21,9 @@ from memoryreview.importers.formats.spans.values import (
 )
 from memoryreview.importers.records import LeftOut, Record
 from memoryreview.importers.source import Format, Options, Source
-from memoryreview.text.cleaning import clean
+from memoryreview.lib import limits
+from memoryreview.lib.errors import Invalid, Refusal
+from memoryreview.lib.text.cleaning import clean
 
 Row = dict[str, Any]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from memoryreview.importers.formats.spans.parts import call_turn, is_part, part_turns, result_turn
 from memoryreview.importers.formats.spans.values import first, is_empty, listed, mapping, unpacked, word
-from memoryreview.text.conversation import Turn, as_text
+from memoryreview.lib.text.conversation import Turn, as_text
 
 # The speaker of JSON that holds no message. It is shown only for want of anything better.
 DATA = "data"

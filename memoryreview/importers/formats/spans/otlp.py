@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from memoryreview.errors import Invalid, Refusal
 from memoryreview.importers.formats.spans.conventions import Attributes, Event, describe
 from memoryreview.importers.formats.spans.gathering import Found, episodes, json_records
 from memoryreview.importers.formats.spans.span import Span
 from memoryreview.importers.formats.spans.values import first, listed, mapping, moment, word
 from memoryreview.importers.records import LeftOut, Record
 from memoryreview.importers.source import Format, Options, Source
+from memoryreview.lib.errors import Invalid, Refusal
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from memoryreview.importers.formats.spans.values import first, mapping, unpacked, word
-from memoryreview.text.conversation import Turn, as_text, turns
+from memoryreview.lib.text.conversation import Turn, as_text, turns
 
 # Gemini and Bedrock name a part by its only key, where others give it a `type`.
 _KEYED = {

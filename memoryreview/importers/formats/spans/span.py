@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
-from memoryreview.text.conversation import Turn
+from memoryreview.lib.text.conversation import Turn
 
 # A wrapper is any other span: an agent, a chain, or an HTTP request.
 Kind = Literal["model", "tool", "retrieval", "wrapper"]

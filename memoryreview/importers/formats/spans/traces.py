@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from memoryreview.errors import Invalid
 from memoryreview.importers.formats.spans.span import Span, label
 from memoryreview.importers.formats.spans.weaving import Weave
-from memoryreview.text.conversation import Turn
+from memoryreview.lib.errors import Invalid
+from memoryreview.lib.text.conversation import Turn
 from memoryreview.vocabulary import Outcome
 
 _OUTCOMES = {outcome.value: outcome for outcome in Outcome} | {

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from memoryreview.importers.formats.spans.values import unpacked
-from memoryreview.text.conversation import Message, Turn
+from memoryreview.lib.text.conversation import Message, Turn
 
 Key = tuple[str, ...]
 # A tool's span is looked for among this many of the latest calls, so that a long trace stays quick.

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from memoryreview.importers.formats.spans.messages import DATA
 from memoryreview.importers.formats.spans.span import Span
 from memoryreview.importers.formats.spans.transcript import Transcript
-from memoryreview.text.conversation import Turn
+from memoryreview.lib.text.conversation import Turn
 
 _NO_TIME = datetime.min.replace(tzinfo=UTC)
 # It also ends the walk where parents form a loop.

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from memoryreview.errors import Invalid
 from memoryreview.importers.formats.stores import whole
 from memoryreview.importers.formats.stores.drafts import Draft, Found, store_format
 from memoryreview.importers.records import LeftOut
 from memoryreview.importers.source import Source
+from memoryreview.lib.errors import Invalid
 from memoryreview.vocabulary import Kind
 
 _OPENING = "<memory_item>"

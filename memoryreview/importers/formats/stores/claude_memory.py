@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
-from memoryreview.errors import Invalid, Refusal
 from memoryreview.importers.formats.stores import markdown, whole
 from memoryreview.importers.formats.stores.drafts import Draft, Found, gather, personal_kind
 from memoryreview.importers.formats.stores.passages import Passage, passages, require_closed_code
 from memoryreview.importers.records import LeftOut, Record
 from memoryreview.importers.source import Format, Options, Source
-from memoryreview.text import memory_file
-from memoryreview.text.cleaning import clean_name
-from memoryreview.text.memory_folder import is_index, same_name
+from memoryreview.lib.errors import Invalid, Refusal
+from memoryreview.lib.text import memory_file
+from memoryreview.lib.text.cleaning import clean_name
+from memoryreview.lib.text.memory_folder import is_index, same_name
 from memoryreview.vocabulary import Kind
 
 _TYPES = ("user", "feedback", "project", "reference")

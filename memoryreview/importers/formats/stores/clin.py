@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from memoryreview.errors import Invalid
 from memoryreview.importers.formats.stores import whole
 from memoryreview.importers.formats.stores.drafts import Draft, Found, gather
 from memoryreview.importers.formats.stores.outline import outline
 from memoryreview.importers.records import LeftOut, Record
 from memoryreview.importers.source import Format, Options, Source
-from memoryreview.text.conversation import as_text
+from memoryreview.lib.errors import Invalid
+from memoryreview.lib.text.conversation import as_text
 from memoryreview.vocabulary import Kind
 
 _STATEMENT = re.compile(r"\s*\d+(?:[.)](?!\d)|$)(?P<text>.*)")

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from memoryreview.errors import Refusal
 from memoryreview.importers.records import Entry, LeftOut, Record, Store
 from memoryreview.importers.source import Format, Options, Source
+from memoryreview.lib.errors import Refusal
 from memoryreview.vocabulary import Kind
 
 _TASTE = re.compile(r"\b(?:prefer\w*|(?:dis)?likes|loves|hates|enjoys|avoids|favou?rite)\b", re.IGNORECASE)

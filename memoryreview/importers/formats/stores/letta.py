@@ -6,14 +6,14 @@ The first generation is one agent with its `core_memory`. The second lists `agen
 from collections import Counter
 from typing import Any
 
-from memoryreview.errors import Invalid, Refusal
 from memoryreview.importers.files import parsed
 from memoryreview.importers.formats.stores.drafts import Draft, Found, store_format
 from memoryreview.importers.formats.stores.passages import REVIEWABLE, Passage, passages
 from memoryreview.importers.formats.stores.whole import objects_in
 from memoryreview.importers.records import LeftOut
 from memoryreview.importers.source import Source
-from memoryreview.text.conversation import as_text
+from memoryreview.lib.errors import Invalid, Refusal
+from memoryreview.lib.text.conversation import as_text
 from memoryreview.vocabulary import Kind
 
 Object = dict[str, Any]

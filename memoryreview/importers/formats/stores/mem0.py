@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from memoryreview.errors import Invalid
 from memoryreview.importers.formats.stores import whole
 from memoryreview.importers.formats.stores.drafts import Draft, Found, about, personal_kind, store_format
 from memoryreview.importers.formats.tables import dates
 from memoryreview.importers.records import LeftOut
 from memoryreview.importers.source import Source
-from memoryreview.text.conversation import as_text
+from memoryreview.lib.errors import Invalid
+from memoryreview.lib.text.conversation import as_text
 from memoryreview.vocabulary import Kind
 
 _SIGNS = {"id", "hash", "user_id", "userId"}

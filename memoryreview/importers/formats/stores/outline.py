@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from memoryreview.errors import Invalid
 from memoryreview.importers.formats.stores import whole
+from memoryreview.lib.errors import Invalid
 
 
 @dataclass

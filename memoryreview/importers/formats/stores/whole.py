@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from memoryreview.errors import Invalid, Refusal
 from memoryreview.importers.files import require_decoded
 from memoryreview.importers.source import Source
+from memoryreview.lib.errors import Invalid, Refusal
 
 _TEXT_SUFFIXES = ("", ".txt", ".text", ".md", ".markdown", ".xml")
 _PAPERWORK = re.compile(

@@ -7,8 +7,8 @@ import unicodedata
 from contextlib import suppress
 from typing import Any
 
-from memoryreview.errors import Invalid, Refusal
-from memoryreview.text.cleaning import parse_json, squash
+from memoryreview.lib.errors import Invalid, Refusal
+from memoryreview.lib.text.cleaning import parse_json, squash
 from memoryreview.vocabulary import Outcome
 
 # What programs write where a value is missing.

@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from memoryreview.errors import Invalid
 from memoryreview.importers.source import Options
+from memoryreview.lib.errors import Invalid
 
 # Each field's usual headers, the surest first.
 Synonyms = Mapping[str, Sequence[str]]

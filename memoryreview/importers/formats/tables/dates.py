@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from dateutil import parser
 
-from memoryreview.errors import Invalid
+from memoryreview.lib.errors import Invalid
 
 _NUMERIC = re.compile(r"(\d{1,4}) ?([-/.年]) ?(\d{1,2}) ?[-/.月] ?(\d{1,4})[.日]?")
 _CLOCK = re.compile(

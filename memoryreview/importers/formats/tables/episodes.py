@@ -6,11 +6,11 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, TypeVar
 
-from memoryreview.errors import Invalid, Refusal
 from memoryreview.importers.formats.tables import cases, cells, columns, dates, layout, numbers
 from memoryreview.importers.formats.tables.grid import Grid, Row
 from memoryreview.importers.records import LeftOut, Record
 from memoryreview.importers.source import Format, Options, Source
+from memoryreview.lib.errors import Invalid, Refusal
 
 T = TypeVar("T")
 

@@ -10,12 +10,12 @@ from functools import cached_property
 from itertools import islice
 from typing import Self
 
-from memoryreview import limits
-from memoryreview.errors import Invalid, Refusal
 from memoryreview.importers.files import numbered_lines, require_decoded
 from memoryreview.importers.formats.tables import columns
 from memoryreview.importers.records import LeftOut
 from memoryreview.importers.source import Source
+from memoryreview.lib import limits
+from memoryreview.lib.errors import Invalid, Refusal
 
 Row = dict[str, str]
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from itertools import islice
 
-from memoryreview.errors import Refusal
 from memoryreview.importers.formats.tables import cells, columns, dates
 from memoryreview.importers.formats.tables.grid import Grid
 from memoryreview.importers.source import Source
+from memoryreview.lib.errors import Refusal
 
 SUFFIXES = (".csv", ".tsv", ".tab")
 _ROWS_LOOKED_AT = 200

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 
-from memoryreview.errors import Invalid
+from memoryreview.lib.errors import Invalid
 
 _SPELLINGS = {
     ".": re.compile(r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,2})?"),

@@ -1,6 +1,6 @@
 import pytest
 
-from memoryreview.llm import model
+from memoryreview.lib.llm import model
 from tests.standin import StandIn
 
 

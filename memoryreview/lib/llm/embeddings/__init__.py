@@ -9,11 +9,11 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from memoryreview.llm import config
-from memoryreview.llm.embeddings.local import LocalModel
-from memoryreview.llm.embeddings.remote import Refused, RemoteModel
-from memoryreview.llm.results import ModelError
-from memoryreview.text.cleaning import digest
+from memoryreview.lib.llm import config
+from memoryreview.lib.llm.embeddings.local import LocalModel
+from memoryreview.lib.llm.embeddings.remote import Refused, RemoteModel
+from memoryreview.lib.llm.results import ModelError
+from memoryreview.lib.text.cleaning import digest
 
 # Halves: the form that is stored, so that a fresh vector and a stored one rank alike.
 Vectors = NDArray[np.float16]

@@ -2,12 +2,12 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from memoryreview.llm import failures
-from memoryreview.llm.chat import normalise
-from memoryreview.llm.config import Config, Role, read
-from memoryreview.llm.deadline import Deadline
-from memoryreview.llm.providers import PROVIDERS, Question
-from memoryreview.llm.results import ModelError, Reply
+from memoryreview.lib.llm import failures
+from memoryreview.lib.llm.chat import normalise
+from memoryreview.lib.llm.config import Config, Role, read
+from memoryreview.lib.llm.deadline import Deadline
+from memoryreview.lib.llm.providers import PROVIDERS, Question
+from memoryreview.lib.llm.results import ModelError, Reply
 
 # The parameters that each model has refused, so that a process finds out only once. A race between threads
 # can lose one, which costs a request.

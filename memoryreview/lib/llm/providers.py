@@ -7,13 +7,13 @@ from typing import Any
 
 import httpx2
 
-from memoryreview.llm.chat import Chat
-from memoryreview.llm.config import PROVIDER_URLS, Config
-from memoryreview.llm.deadline import Deadline
-from memoryreview.llm.failures import Rejected, timed_out, unreachable
-from memoryreview.llm.results import Reply
-from memoryreview.text.budget import estimate_tokens
-from memoryreview.text.cleaning import clean
+from memoryreview.lib.llm.chat import Chat
+from memoryreview.lib.llm.config import PROVIDER_URLS, Config
+from memoryreview.lib.llm.deadline import Deadline
+from memoryreview.lib.llm.failures import Rejected, timed_out, unreachable
+from memoryreview.lib.llm.results import Reply
+from memoryreview.lib.text.budget import estimate_tokens
+from memoryreview.lib.text.cleaning import clean
 
 RETRIES = 3
 _PROTOCOL_HEADERS = {

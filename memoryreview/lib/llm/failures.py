@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from memoryreview.llm.config import Config
-from memoryreview.llm.results import ModelError
+from memoryreview.lib.llm.config import Config
+from memoryreview.lib.llm.results import ModelError
 
 # What an error says when the model does not take a parameter that we can do without.
 _REFUSALS = {

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from memoryreview.llm import ModelError, embeddings
+from memoryreview.lib.llm import ModelError, embeddings
 from tests.ops.fixtures import cli  # noqa: F401
 
 MODEL = "Xenova/all-MiniLM-L6-v2"

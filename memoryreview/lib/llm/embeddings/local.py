@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from memoryreview.llm.results import ModelError
+from memoryreview.lib.llm.results import ModelError
 
 _FILES = ("tokenizer.json", "onnx/model.onnx")
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import dj_database_url
 import platformdirs
 
-from memoryreview.errors import Misconfigured
+from memoryreview.lib.errors import Misconfigured
 
 _SHORTEST_KEY = 16
 SQLITE_OPTIONS = {

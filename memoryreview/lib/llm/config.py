@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 from urllib.parse import urlsplit
 
-from memoryreview.llm.results import ModelError
+from memoryreview.lib.llm.results import ModelError
 
 Role = Literal["solver", "judge", "consolidator", "selector"]
 

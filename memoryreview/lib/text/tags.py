@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import regex
 
-from memoryreview.text.terms import fold
+from memoryreview.lib.text.terms import fold
 
 _UNSEEN = r"\p{Cf}\p{Default_Ignorable_Code_Point}\p{M}"
 # A model reads a wide bracket, or a tag with invisible characters in it, as the tag. Possessive, or a long

@@ -10,7 +10,7 @@ from itertools import count
 
 import yaml
 
-from memoryreview.text.memory_file import APPLIES_WHEN
+from memoryreview.lib.text.memory_file import APPLIES_WHEN
 
 INDEX = "MEMORY.md"
 # Claude Code loads no more of the index than this.

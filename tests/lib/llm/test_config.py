@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from memoryreview import llm
-from memoryreview.llm.config import read
+from memoryreview.lib import llm
+from memoryreview.lib.llm.config import read
 
 LOCAL, OTHER = "http://localhost:11434/v1", "http://localhost:8080/v1"
 OPENAI, ANTHROPIC = "https://api.openai.com/v1", "https://api.anthropic.com"
@@ -105,5 +105,5 @@ def test_a_bad_value_names_its_variable_and_is_not_repeated(env, name, value):
 
 
 def test_importing_it_loads_neither_django_nor_an_sdk():
-    code = "import sys, memoryreview.llm; print({'django', 'openai', 'anthropic'} & set(sys.modules))"
+    code = "import sys, memoryreview.lib.llm; print({'django', 'openai', 'anthropic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

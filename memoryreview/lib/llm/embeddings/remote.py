@@ -5,8 +5,8 @@ import time
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from memoryreview import limits
-from memoryreview.llm.results import ModelError
+from memoryreview.lib import limits
+from memoryreview.lib.llm.results import ModelError
 
 if TYPE_CHECKING:
     import httpx

@@ -2,7 +2,7 @@
 
 import pytest
 
-from memoryreview import llm
+from memoryreview.lib import llm
 from tests.standin import Response, Stopped
 
 pytestmark = pytest.mark.usefixtures("server")

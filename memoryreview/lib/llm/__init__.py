@@ -1,8 +1,8 @@
 """Calls a language model: any OpenAI-compatible server, or Anthropic. It does not load Django."""
 
-from memoryreview.llm.config import Role
-from memoryreview.llm.model import Model, configured
-from memoryreview.llm.results import ModelError, Reply
+from memoryreview.lib.llm.config import Role
+from memoryreview.lib.llm.model import Model, configured
+from memoryreview.lib.llm.results import ModelError, Reply
 
 # The time limit for a background task that calls a model. Each call has a shorter one of its own.
 TASK_SECONDS = 20 * 3600

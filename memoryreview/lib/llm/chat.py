@@ -6,10 +6,10 @@ from typing import Any
 
 import regex
 
-from memoryreview.text.budget import estimate_tokens
-from memoryreview.text.cleaning import clean
-from memoryreview.text.conversation import Turn, turns
-from memoryreview.text.terms import UNSPACED
+from memoryreview.lib.text.budget import estimate_tokens
+from memoryreview.lib.text.cleaning import clean
+from memoryreview.lib.text.conversation import Turn, turns
+from memoryreview.lib.text.terms import UNSPACED
 
 OPENING = "(The conversation begins.)"
 CONTINUE = "(Continue.)"

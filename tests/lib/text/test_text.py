@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from memoryreview.lib.text.budget import clip, estimate_tokens, fair_share
+from memoryreview.lib.text.cleaning import canonical, parse_json
+from memoryreview.lib.text.conversation import first_user_text, turns
+from memoryreview.lib.text.diff import diff
+from memoryreview.lib.text.terms import terms
 from memoryreview.recall.examples import shorten
-from memoryreview.text.budget import clip, estimate_tokens, fair_share
-from memoryreview.text.cleaning import canonical, parse_json
-from memoryreview.text.conversation import first_user_text, turns
-from memoryreview.text.diff import diff
-from memoryreview.text.terms import terms
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 prose = st.text("ab .\n\r山é\u0301🙂", max_size=60)

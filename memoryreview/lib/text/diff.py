@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import regex
 
-from memoryreview.text.terms import UNSPACED
+from memoryreview.lib.text.terms import UNSPACED
 
 _WORDS = regex.compile(rf"[\w--[{UNSPACED}]]+|\s+|\X", regex.V1)
 # SequenceMatcher is quadratic, so a longer stretch is shown as replaced whole.

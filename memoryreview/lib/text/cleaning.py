@@ -9,8 +9,8 @@ from typing import Any
 
 import regex
 
-from memoryreview import limits
-from memoryreview.errors import Invalid
+from memoryreview.lib import limits
+from memoryreview.lib.errors import Invalid
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _UNSTORABLE_ESCAPE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")

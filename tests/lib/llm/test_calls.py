@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memoryreview import llm
-from memoryreview.llm import providers
-from memoryreview.llm.chat import CONTINUE, OPENING
-from memoryreview.text.budget import estimate_tokens
+from memoryreview.lib import llm
+from memoryreview.lib.llm import providers
+from memoryreview.lib.llm.chat import CONTINUE, OPENING
+from memoryreview.lib.text.budget import estimate_tokens
 from tests.standin import Response, Stopped
 
 SCHEMA = {"type": "object", "properties": {}, "additionalProperties": False}
