@@ -32,9 +32,9 @@ from memoryreview.access import Actor  # noqa: E402
 from memoryreview.accounts.projects import ensure_project  # noqa: E402
 from memoryreview.agents import routing  # noqa: E402
 from memoryreview.episodes.recording import record_episodes  # noqa: E402
-from memoryreview.inputs.episodes import EpisodeIn  # noqa: E402
-from memoryreview.inputs.routing import RouteIn  # noqa: E402
 from memoryreview.models import Family  # noqa: E402
+from memoryreview.schemas.episodes import EpisodeIn  # noqa: E402
+from memoryreview.schemas.recall import RouteIn  # noqa: E402
 
 SIZES = (5, 20, 100, routing.DEPTH)
 THRESHOLDS = [step / 100 for step in range(1, 100)]

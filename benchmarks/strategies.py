@@ -74,8 +74,8 @@ def set_up(strategy: str, scene: Scene) -> "Actor":
     from memoryreview.accounts.projects import ensure_project
     from memoryreview.episodes.recording import record_episodes
     from memoryreview.families import change_policy
-    from memoryreview.inputs.episodes import EpisodeIn
-    from memoryreview.inputs.families import PolicyPatch
+    from memoryreview.schemas.episodes import EpisodeIn
+    from memoryreview.schemas.families import PolicyPatch
 
     actor = Actor.system(ensure_project(strategy), "benchmark")
     # It also bounds the answer, and so what a model that loops can cost.
@@ -91,11 +91,11 @@ def set_up(strategy: str, scene: Scene) -> "Actor":
 def remember(text: str, own: dict[str, Any], actor: "Actor") -> None:
     """Its source only stands in for an episode, so the strategy is shown the memory and not the source."""
     from memoryreview.episodes.recording import record_episodes
-    from memoryreview.inputs.decisions import ProposalDecisionIn
-    from memoryreview.inputs.episodes import EpisodeIn
-    from memoryreview.inputs.proposals import ProposalIn
     from memoryreview.review.decide_proposal import decide_proposal
     from memoryreview.review.propose import propose
+    from memoryreview.schemas.decisions import ProposalDecisionIn
+    from memoryreview.schemas.episodes import EpisodeIn
+    from memoryreview.schemas.proposals import ProposalIn
 
     claim = {"task": text, "origin": "claim", "occurred_at": FIRST_DAY - timedelta(30)}
     (source,) = record_episodes([EpisodeIn.read(own | claim)], actor=actor)
@@ -108,8 +108,8 @@ def remember(text: str, own: dict[str, Any], actor: "Actor") -> None:
 def report(strategy: str, *, raw: bool) -> None:
     from memoryreview.consolidation import engine, requests
     from memoryreview.consolidation.describing import describe, describe_step
-    from memoryreview.inputs.consolidations import ConsolidationIn
     from memoryreview.models import Proposal
+    from memoryreview.schemas.consolidations import ConsolidationIn
 
     actor = set_up(strategy, SCENES[strategy])
     (run,) = requests.start_runs(ConsolidationIn(family=FAMILY, strategy=strategy), actor=actor, here=True)

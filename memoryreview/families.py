@@ -8,11 +8,11 @@ from django.db.models.functions import Coalesce
 
 from memoryreview.access import ADMINS, PEOPLE, Actor
 from memoryreview.audit.log import write
-from memoryreview.inputs.episodes import TaskFamilyName
-from memoryreview.inputs.families import Policy, PolicyPatch
 from memoryreview.lib.errors import Conflict, NotFound, Stale
 from memoryreview.lib.text.cleaning import clean_name, digest
 from memoryreview.models import Event, Family
+from memoryreview.schemas.episodes import TaskFamilyName
+from memoryreview.schemas.families import Policy, PolicyPatch
 
 
 def visible_families(*, actor: Actor) -> QuerySet[Family]:

@@ -15,8 +15,8 @@ from memoryreview.accounts.members import set_member
 from memoryreview.accounts.projects import ensure_project
 from memoryreview.accounts.tokens import authenticate, create_token
 from memoryreview.audit.verify import verify
-from memoryreview.inputs.accounts import MemberIn, TokenIn
 from memoryreview.models import User
+from memoryreview.schemas.accounts import MemberIn, TokenIn
 
 
 class Caller:

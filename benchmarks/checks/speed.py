@@ -30,12 +30,12 @@ from memoryreview.audit.log import write
 from memoryreview.checks.compare.reading import forget_readings
 from memoryreview.checks.findings import examine
 from memoryreview.episodes.recording import record_episodes
-from memoryreview.inputs.episodes import EpisodeIn
 from memoryreview.lib.limits import KB, TEXT_BYTES
 from memoryreview.memories.changes import Change, retirement
 from memoryreview.memories.writer import write_versions
 from memoryreview.models import Citation, Content, Decision, Episode, Family, Version
 from memoryreview.proposals.revising import Draft
+from memoryreview.schemas.episodes import EpisodeIn
 from memoryreview.vocabulary import Action, Op, Outcome, Stance, Status
 
 USUAL_GOAL_MS = 50

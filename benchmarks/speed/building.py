@@ -16,13 +16,13 @@ from benchmarks.speed.corpus import Corpus  # noqa: E402
 from memoryreview.audit.log import write  # noqa: E402
 from memoryreview.episodes import receipts  # noqa: E402
 from memoryreview.episodes.recording import record_episodes  # noqa: E402
-from memoryreview.inputs.episodes import EpisodeIn  # noqa: E402
-from memoryreview.inputs.proposals import ProposalIn  # noqa: E402
 from memoryreview.models import Decision, Family, Memory, Source, Version  # noqa: E402
 from memoryreview.models.fields import new_id  # noqa: E402
 from memoryreview.models.inserting import insert_many  # noqa: E402
 from memoryreview.models.queries import searchable  # noqa: E402
 from memoryreview.review.propose import propose_all  # noqa: E402
+from memoryreview.schemas.episodes import EpisodeIn  # noqa: E402
+from memoryreview.schemas.proposals import ProposalIn  # noqa: E402
 from memoryreview.vocabulary import Action, Kind, Stance, Status  # noqa: E402
 
 _BATCH = 1000

@@ -16,13 +16,6 @@ from memoryreview.consolidation import engine, requests
 from memoryreview.consolidation.describing import describe_step
 from memoryreview.episodes.recording import record_episodes
 from memoryreview.families import change_policy
-from memoryreview.inputs.accounts import TokenIn
-from memoryreview.inputs.consolidations import ConsolidationIn
-from memoryreview.inputs.decisions import ProposalDecisionIn
-from memoryreview.inputs.episodes import EpisodeIn
-from memoryreview.inputs.families import PolicyPatch
-from memoryreview.inputs.recall import RecallIn
-from memoryreview.inputs.replays import CaseIn, ReplayIn, ResultIn
 from memoryreview.lib import limits
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Proposal
@@ -31,6 +24,13 @@ from memoryreview.replay.lineage import out_of_date
 from memoryreview.review.decide_proposal import decide_proposal
 from memoryreview.review.gate import Blocked
 from memoryreview.review.results import claim_runs, request_replay, submit_result
+from memoryreview.schemas.accounts import TokenIn
+from memoryreview.schemas.consolidations import ConsolidationIn
+from memoryreview.schemas.decisions import ProposalDecisionIn
+from memoryreview.schemas.episodes import EpisodeIn
+from memoryreview.schemas.families import PolicyPatch
+from memoryreview.schemas.recall import RecallIn
+from memoryreview.schemas.replays import CaseIn, ReplayIn, ResultIn
 from memoryreview.vocabulary import Op, Progress, Role
 
 # Fixed, because a prompt shows the dates and an answer is kept under its prompt.

@@ -13,9 +13,9 @@ from memoryreview.accounts.members import get_member
 from memoryreview.accounts.projects import DEFAULT, ensure_project
 from memoryreview.accounts.tokens import secret_digest
 from memoryreview.audit.log import write
-from memoryreview.inputs.accounts import account_name
 from memoryreview.lib.errors import Forbidden, NotFound
 from memoryreview.models import Project, SignInLink, User
+from memoryreview.schemas.accounts import account_name
 from memoryreview.vocabulary import Role
 
 LIFETIME = timedelta(days=3)

@@ -2,9 +2,9 @@ from memoryreview.access import ADMINS, Actor
 from memoryreview.accounts.projects import role_of
 from memoryreview.accounts.tokens import revoke
 from memoryreview.audit.log import Log, write
-from memoryreview.inputs.accounts import MemberIn, account_name
 from memoryreview.lib.errors import Conflict, NotFound, Stale
 from memoryreview.models import Event, Membership, Token, User
+from memoryreview.schemas.accounts import MemberIn, account_name
 from memoryreview.vocabulary import Role
 
 

@@ -2,10 +2,10 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from memoryreview.access import Actor
-from memoryreview.inputs.accounts import ProjectIn
 from memoryreview.lib.errors import Conflict, Forbidden, NotFound
 from memoryreview.lib.text.cleaning import clean_name
 from memoryreview.models import Head, Membership, Project, User
+from memoryreview.schemas.accounts import ProjectIn
 from memoryreview.vocabulary import Role
 
 DEFAULT = "default"

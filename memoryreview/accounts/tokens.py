@@ -9,12 +9,12 @@ from django.db.models import QuerySet
 from memoryreview.access import ADMINS, PEOPLE, Actor
 from memoryreview.accounts.projects import role_of
 from memoryreview.audit.log import Log, write
-from memoryreview.inputs.accounts import TokenIn, account_name
 from memoryreview.lib.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Project, Token, User
 from memoryreview.models.fields import new_id
 from memoryreview.models.prepared import prepared
+from memoryreview.schemas.accounts import TokenIn, account_name
 from memoryreview.vocabulary import PERSON_ROLES, Role
 
 _UNKNOWN = "This token is unknown or was revoked."

@@ -5,12 +5,12 @@ from typing import Any
 from memoryreview.access import PROPOSERS, Actor
 from memoryreview.audit.log import Log, write
 from memoryreview.episodes.recording import record_stand_in
-from memoryreview.inputs.episodes import EpisodeIn
-from memoryreview.inputs.proposals import ProposalIn
-from memoryreview.inputs.writes import ClaimIn
 from memoryreview.models import Episode
 from memoryreview.proposals.filing import Filed, find_by_key
 from memoryreview.review.propose import follow_up, submit
+from memoryreview.schemas.episodes import EpisodeIn
+from memoryreview.schemas.proposals import ProposalIn
+from memoryreview.schemas.sessions import ClaimIn
 from memoryreview.vocabulary import EVERY_FAMILY, Origin
 
 _SESSION_EPISODES = 20

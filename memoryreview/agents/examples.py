@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from django.db.models import Max
 
-from memoryreview.inputs.recall import RecallIn
 from memoryreview.lib import limits
 from memoryreview.models import Event, Family
 from memoryreview.recall import prompt
 from memoryreview.recall.packing import NOTHING, Packed
 from memoryreview.recall.precedents import Precedents
+from memoryreview.schemas.recall import RecallIn
 
 _FAMILIES = 32
 # A busy family is indexed again only once this many times as long as that took has passed.

@@ -10,7 +10,6 @@ from django.utils import timezone
 
 from memoryreview.access import READERS, Actor
 from memoryreview.agents.notes import session_notes
-from memoryreview.inputs.writes import SCRATCH, FolderIn
 from memoryreview.lib.text.terms import fold
 from memoryreview.models import Content, Proposal
 from memoryreview.proposals.disclosure import disclosed
@@ -18,6 +17,7 @@ from memoryreview.proposals.finding import visible_proposals, whole
 from memoryreview.recall import prompt
 from memoryreview.recall.entries import Entry
 from memoryreview.recall.serving import open_shelves
+from memoryreview.schemas.sessions import SCRATCH, FolderIn
 from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT, Op, State
 
 EXAMPLES = "examples/"

@@ -10,7 +10,6 @@ from memoryreview.access import READERS, Actor
 from memoryreview.agents import examples, selecting
 from memoryreview.agents.notes import session_notes
 from memoryreview.episodes import receipts
-from memoryreview.inputs.recall import RecallIn
 from memoryreview.lib.errors import Forbidden
 from memoryreview.lib.text.budget import clip, estimate_tokens
 from memoryreview.lib.text.conversation import as_text
@@ -18,6 +17,7 @@ from memoryreview.lib.text.credentials import mask_credentials
 from memoryreview.models import Family, Note
 from memoryreview.recall import prompt, serving
 from memoryreview.recall.packing import NOTHING
+from memoryreview.schemas.recall import RecallIn
 
 T = TypeVar("T")
 

@@ -15,8 +15,6 @@ from memoryreview.audit.log import Log, write
 from memoryreview.consolidation import triggers
 from memoryreview.consolidation.batches import NOTES_TASK
 from memoryreview.episodes.recording import record_stand_in
-from memoryreview.inputs.episodes import EpisodeIn
-from memoryreview.inputs.writes import ClaimIn, NoteIn, SessionIn
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict, Forbidden, NotFound, Refusal, TooLarge, TooMany
 from memoryreview.lib.text.cleaning import clean
@@ -24,6 +22,8 @@ from memoryreview.models import Episode, Family, Note, Proposal, Token
 from memoryreview.models.fields import new_id
 from memoryreview.proposals.filing import has_room
 from memoryreview.review.propose import follow_up
+from memoryreview.schemas.episodes import EpisodeIn
+from memoryreview.schemas.sessions import ClaimIn, NoteIn, SessionIn
 from memoryreview.vocabulary import EVERY_FAMILY, Kind, Origin
 
 logger = logging.getLogger(__name__)

@@ -17,9 +17,9 @@ from django.db.models.functions import Left, Right
 from django.utils import timezone
 
 from memoryreview.access import READERS, Actor
-from memoryreview.inputs.routing import RouteIn
 from memoryreview.lib.text.terms import terms
 from memoryreview.models import Episode, Event, Family, Version
+from memoryreview.schemas.recall import RouteIn
 from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT
 
 # Chosen by benchmarks/routing.py, on the validation split.

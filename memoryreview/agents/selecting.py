@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from memoryreview import spending
 from memoryreview.access import Actor
-from memoryreview.inputs.recall import RecallIn
 from memoryreview.lib import llm
 from memoryreview.lib.errors import Conflict
 from memoryreview.lib.text.budget import clip
@@ -13,6 +12,7 @@ from memoryreview.models import Family, Version
 from memoryreview.recall import serving
 from memoryreview.recall.entries import Entry
 from memoryreview.recall.prompt import as_data
+from memoryreview.schemas.recall import RecallIn
 from memoryreview.vocabulary import Status
 
 _CANDIDATES = 20

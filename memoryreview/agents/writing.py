@@ -8,8 +8,6 @@ from memoryreview.agents.claims import evidence
 from memoryreview.agents.folder import EXAMPLES, File, read_folder, waiting_writes
 from memoryreview.agents.notes import save_note, session_notes
 from memoryreview.audit.log import Log, write
-from memoryreview.inputs.proposals import ProposalEdits, ProposalIn
-from memoryreview.inputs.writes import SCRATCH, FileDeletionIn, FileIn, FolderIn
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict, Invalid, NotFound
 from memoryreview.models import Proposal
@@ -17,6 +15,8 @@ from memoryreview.proposals.revising import revise
 from memoryreview.replay import requests
 from memoryreview.review import triage
 from memoryreview.review.propose import follow_up, submit, take_back
+from memoryreview.schemas.proposals import ProposalEdits, ProposalIn
+from memoryreview.schemas.sessions import SCRATCH, FileDeletionIn, FileIn, FolderIn
 from memoryreview.vocabulary import Kind, Op
 
 

@@ -8,7 +8,7 @@ from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.paging import Listing, listing
 from memoryreview.audit import history
-from memoryreview.inputs.filters import EventFilter
+from memoryreview.schemas.filters import EventFilter
 
 router = Router(tags=["Audit"])
 

@@ -10,9 +10,9 @@ from memoryreview.api.episodes import IdOut
 from memoryreview.api.paging import Items, Listing, listing
 from memoryreview.consolidation import requests
 from memoryreview.consolidation.describing import describe, describe_step
-from memoryreview.inputs.consolidations import ConsolidationIn
-from memoryreview.inputs.filters import CaseFilter
 from memoryreview.models.queries import where
+from memoryreview.schemas.consolidations import ConsolidationIn
+from memoryreview.schemas.filters import CaseFilter
 from memoryreview.vocabulary import Progress
 
 router = Router(tags=["Consolidation"])

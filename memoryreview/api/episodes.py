@@ -8,11 +8,11 @@ from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.paging import Items, Listing, cursor_of, listing
 from memoryreview.episodes import finding, recording
-from memoryreview.inputs.decisions import EpisodeDecisionIn
-from memoryreview.inputs.episodes import EpisodeBatchIn, EpisodeIn, FeedbackIn
-from memoryreview.inputs.filters import EpisodeFilter
 from memoryreview.models import Episode
 from memoryreview.review.decide_episode import decide_episode, pins
+from memoryreview.schemas.decisions import EpisodeDecisionIn
+from memoryreview.schemas.episodes import EpisodeBatchIn, EpisodeIn, FeedbackIn
+from memoryreview.schemas.filters import EpisodeFilter
 from memoryreview.vocabulary import Origin, Outcome
 
 router = Router(tags=["Episodes"])

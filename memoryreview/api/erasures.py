@@ -6,8 +6,8 @@ from pydantic import BaseModel, Field
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.erasure import erasing, inventory, leftovers
-from memoryreview.inputs.erasures import ErasureIn
 from memoryreview.ops import backups
+from memoryreview.schemas.erasures import ErasureIn
 
 router = Router(tags=["Erasure"])
 

@@ -7,10 +7,10 @@ from memoryreview import families
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.paging import Listing, listing
-from memoryreview.inputs.families import FamilyName, Policy, PolicyPatch
-from memoryreview.inputs.fields import LARGEST_NUMBER
-from memoryreview.inputs.filters import Filter, Page
 from memoryreview.models import Family
+from memoryreview.schemas.families import FamilyName, Policy, PolicyPatch
+from memoryreview.schemas.fields import LARGEST_NUMBER
+from memoryreview.schemas.filters import Filter, Page
 
 router = Router(tags=["Families"])
 

@@ -19,8 +19,6 @@ from memoryreview.api.paging import Items, Listing, listing
 from memoryreview.audit.history import moment
 from memoryreview.episodes.finding import live_episode
 from memoryreview.families import get_family
-from memoryreview.inputs.decisions import RollbackIn
-from memoryreview.inputs.filters import ReachFilter, Span, VersionLookup
 from memoryreview.memories import reach
 from memoryreview.memories.ancestry import Ancestry
 from memoryreview.memories.finding import get_version
@@ -30,6 +28,8 @@ from memoryreview.models.queries import where
 from memoryreview.recall.explaining import knowledge
 from memoryreview.review.rollback import roll_back
 from memoryreview.review.undo import undo
+from memoryreview.schemas.decisions import RollbackIn
+from memoryreview.schemas.filters import ReachFilter, Span, VersionLookup
 from memoryreview.vocabulary import Outcome
 
 router = Router(tags=["Incidents"])

@@ -11,11 +11,11 @@ from memoryreview.access import Actor
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.paging import Listing, listing
-from memoryreview.inputs.decisions import MemoryDecisionIn
-from memoryreview.inputs.filters import MemoryFilter, MemoryLookup, Page
 from memoryreview.memories import finding
 from memoryreview.models import Content, Decision, Version
 from memoryreview.review.decide_memory import decide_memory
+from memoryreview.schemas.decisions import MemoryDecisionIn
+from memoryreview.schemas.filters import MemoryFilter, MemoryLookup, Page
 from memoryreview.vocabulary import Action, Kind, Origin, Stance, Status
 
 router = Router(tags=["Memories"])

@@ -6,8 +6,8 @@ from typing import Any, Generic, TypeVar
 from django.db.models import Model, QuerySet
 from pydantic import BaseModel
 
-from memoryreview.inputs.filters import Page
 from memoryreview.lib.errors import Invalid
+from memoryreview.schemas.filters import Page
 
 M = TypeVar("M", bound=Model)
 T = TypeVar("T")

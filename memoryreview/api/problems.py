@@ -10,9 +10,9 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from pydantic import BaseModel
 
-from memoryreview.inputs.base import refusal_for
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Invalid, Refusal, TooLarge, TooMany, Unauthenticated, Unavailable
+from memoryreview.schemas.base import refusal_for
 
 logger = logging.getLogger(__name__)
 

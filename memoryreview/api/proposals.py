@@ -11,10 +11,6 @@ from memoryreview.api.auth import Request
 from memoryreview.api.memories import ContentOut, DecisionOut, describe_content, describe_decision
 from memoryreview.api.paging import Listing, listing
 from memoryreview.checks.findings import for_agents
-from memoryreview.inputs.decisions import CommentIn, ProposalDecisionIn
-from memoryreview.inputs.filters import ProposalFilter
-from memoryreview.inputs.proposals import ProposalIn, ProposalPatch
-from memoryreview.inputs.replays import ReplayIn
 from memoryreview.models import Proposal
 from memoryreview.proposals import finding
 from memoryreview.proposals.disclosure import disclosed
@@ -22,6 +18,10 @@ from memoryreview.replay import describing
 from memoryreview.review import decide_proposal, propose, results
 from memoryreview.review.comments import comment
 from memoryreview.review.triage import open_proposal
+from memoryreview.schemas.decisions import CommentIn, ProposalDecisionIn
+from memoryreview.schemas.filters import ProposalFilter
+from memoryreview.schemas.proposals import ProposalIn, ProposalPatch
+from memoryreview.schemas.replays import ReplayIn
 from memoryreview.vocabulary import Op, Result, Severity, State
 
 router = Router(tags=["Proposals"])

@@ -10,7 +10,7 @@ from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.memories import MemoryOut
 from memoryreview.api.writes import NoteOut
-from memoryreview.inputs.recall import RecallIn
+from memoryreview.schemas.recall import RecallIn
 from memoryreview.vocabulary import Outcome
 
 router = Router(tags=["Recall"])

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from memoryreview.agents import routing
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
-from memoryreview.inputs.routing import RouteIn
+from memoryreview.schemas.recall import RouteIn
 
 router = Router(tags=["Recall"])
 

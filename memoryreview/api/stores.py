@@ -9,8 +9,8 @@ from memoryreview.api.auth import Request
 from memoryreview.api.episodes import IdOut
 from memoryreview.api.paging import Items
 from memoryreview.importers import adopting
-from memoryreview.inputs.decisions import AdoptionIn
 from memoryreview.lib.text.cleaning import clean
+from memoryreview.schemas.decisions import AdoptionIn
 
 router = Router(tags=["Imported stores"])
 

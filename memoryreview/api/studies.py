@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.paging import Listing, listing
-from memoryreview.inputs.studies import Report, StudyFilter, StudyIn, StudyKind, Trigger
 from memoryreview.models.queries import where
+from memoryreview.schemas.studies import Report, StudyFilter, StudyIn, StudyKind, Trigger
 from memoryreview.studies import engine, requests
 from memoryreview.studies.describing import describe
 from memoryreview.studies.finding import get_study, visible_studies

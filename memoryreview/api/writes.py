@@ -16,7 +16,7 @@ from memoryreview.api.auth import Request
 from memoryreview.api.episodes import IdOut
 from memoryreview.api.paging import Items
 from memoryreview.api.proposals import ProposalOut, fresh
-from memoryreview.inputs.writes import ClaimIn, FileDeletionIn, FileIn, FolderIn, NoteIn, SessionIn
+from memoryreview.schemas.sessions import ClaimIn, FileDeletionIn, FileIn, FolderIn, NoteIn, SessionIn
 from memoryreview.vocabulary import Kind
 
 router = Router(tags=["Notes and files"])

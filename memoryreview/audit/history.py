@@ -11,10 +11,10 @@ from django.db.models import QuerySet, Subquery
 from django.utils import timezone
 
 from memoryreview.access import PEOPLE, Actor
-from memoryreview.inputs.filters import EventFilter
 from memoryreview.lib.errors import Forbidden
 from memoryreview.models import Event, Head, Project
 from memoryreview.models.queries import family_id, where
+from memoryreview.schemas.filters import EventFilter
 
 
 class Moment(NamedTuple):

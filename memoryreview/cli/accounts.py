@@ -1,8 +1,8 @@
 import click
 
 from memoryreview.cli.base import open_database, operating, project_option, say
-from memoryreview.inputs.accounts import MemberIn, TokenIn
 from memoryreview.lib.text.cleaning import clean_name
+from memoryreview.schemas.accounts import MemberIn, TokenIn
 from memoryreview.vocabulary import PERSON_ROLES, Role
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from memoryreview.cli.base import open_database, project_option, say
-from memoryreview.inputs.studies import StudyIn, StudyKind
+from memoryreview.schemas.studies import StudyIn, StudyKind
 
 if TYPE_CHECKING:
     from memoryreview.access import Actor

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from memoryreview.cli.base import open_database, project_option, say
-from memoryreview.inputs.consolidations import ConsolidationIn
+from memoryreview.schemas.consolidations import ConsolidationIn
 from memoryreview.vocabulary import MODES, SCHEDULES, STRATEGY_NAMES
 
 if TYPE_CHECKING:

@@ -20,8 +20,8 @@ from memoryreview.importers.formats import FORMATS
 from memoryreview.importers.reading import Reading
 from memoryreview.importers.source import Options, Source
 from memoryreview.importers.staging import Stage
-from memoryreview.inputs.episodes import TaskFamilyName
 from memoryreview.lib.errors import Refusal
+from memoryreview.schemas.episodes import TaskFamilyName
 
 if TYPE_CHECKING:
     from memoryreview.importers.importing import Summary

@@ -9,9 +9,9 @@ from pydantic import Field
 from rich.markup import escape
 
 from memoryreview.cli.base import open_database, progress_bars, project_option
-from memoryreview.inputs.base import Input
 from memoryreview.lib.errors import Invalid, Refusal
 from memoryreview.lib.text.cleaning import parse_json
+from memoryreview.schemas.base import Input
 
 
 class CheckpointFile(Input):

@@ -7,11 +7,11 @@ from memoryreview.checks.gathering import evidence
 from memoryreview.checks.reading.quotes import occurs
 from memoryreview.consolidation.brief import Brief, Draft, Line
 from memoryreview.consolidation.prompting import has_words
-from memoryreview.inputs.proposals import ProposalIn
 from memoryreview.lib.errors import Invalid, Refusal
 from memoryreview.lib.text.budget import clip
 from memoryreview.models import Citation, Consolidation, Proposal
 from memoryreview.review.propose import submit
+from memoryreview.schemas.proposals import ProposalIn
 from memoryreview.vocabulary import Op
 
 _MOST = 50

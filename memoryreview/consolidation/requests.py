@@ -9,12 +9,12 @@ from memoryreview.consolidation.backlog import backlogs
 from memoryreview.consolidation.batches import readable
 from memoryreview.consolidation.strategies import STRATEGIES
 from memoryreview.families import get_family
-from memoryreview.inputs.consolidations import ConsolidationIn
 from memoryreview.lib import llm
 from memoryreview.lib.errors import Conflict, NotFound
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Consolidation, Family
 from memoryreview.models.fields import new_id
+from memoryreview.schemas.consolidations import ConsolidationIn
 from memoryreview.vocabulary import UNFINISHED, Progress
 
 MOST_AT_ONCE = 20

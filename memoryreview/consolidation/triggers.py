@@ -12,9 +12,9 @@ from memoryreview.consolidation import requests
 from memoryreview.consolidation.backlog import backlogs, has_backlog
 from memoryreview.consolidation.brief import Backlog
 from memoryreview.consolidation.strategies import STRATEGIES
-from memoryreview.inputs.consolidations import ConsolidationIn
-from memoryreview.inputs.families import Policy
 from memoryreview.models import Family
+from memoryreview.schemas.consolidations import ConsolidationIn
+from memoryreview.schemas.families import Policy
 from memoryreview.vocabulary import EVERY_FAMILY, UNFINISHED
 
 _AFTER = {"hours": 24, "episodes": 20, "tokens": 30_000}

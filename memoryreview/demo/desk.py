@@ -12,13 +12,6 @@ from memoryreview.demo.recording import MODEL, Solver
 from memoryreview.demo.script import Chat, Question
 from memoryreview.episodes.recording import add_feedback, record_episodes
 from memoryreview.families import change_policy
-from memoryreview.inputs.accounts import TokenIn
-from memoryreview.inputs.decisions import ProposalDecisionIn
-from memoryreview.inputs.episodes import EpisodeIn, FeedbackIn
-from memoryreview.inputs.families import PolicyPatch
-from memoryreview.inputs.proposals import ProposalIn
-from memoryreview.inputs.recall import RecallIn
-from memoryreview.inputs.replays import CaseIn, ResultIn
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Memory, Project, Proposal, Replay
@@ -28,6 +21,13 @@ from memoryreview.replay.runs import claim
 from memoryreview.review.decide_proposal import decide_proposal
 from memoryreview.review.propose import propose
 from memoryreview.review.results import submit_result
+from memoryreview.schemas.accounts import TokenIn
+from memoryreview.schemas.decisions import ProposalDecisionIn
+from memoryreview.schemas.episodes import EpisodeIn, FeedbackIn
+from memoryreview.schemas.families import PolicyPatch
+from memoryreview.schemas.proposals import ProposalIn
+from memoryreview.schemas.recall import RecallIn
+from memoryreview.schemas.replays import CaseIn, ResultIn
 from memoryreview.vocabulary import Op, Progress, Role
 
 AGENT = "support-bot"

@@ -4,11 +4,11 @@ from django.db.models import Count, Max, Min, Q, QuerySet
 
 from memoryreview.access import PEOPLE, Actor
 from memoryreview.episodes import trigrams
-from memoryreview.inputs.filters import EpisodeFilter
 from memoryreview.lib.errors import NotFound
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Episode, Project
 from memoryreview.models.queries import family_id, matching, search_words, where
+from memoryreview.schemas.filters import EpisodeFilter
 
 # Reading so many episodes is quicker than going through the whole project's search index.
 _MOST_READ = 5000

@@ -9,7 +9,6 @@ from memoryreview.access import PROPOSERS, Actor
 from memoryreview.audit.log import Log, write
 from memoryreview.episodes import receipts
 from memoryreview.episodes.finding import live_episode
-from memoryreview.inputs.episodes import EpisodeIn, FeedbackIn
 from memoryreview.lib.errors import Conflict
 from memoryreview.lib.text.cleaning import digest, squash
 from memoryreview.lib.text.conversation import as_text
@@ -17,6 +16,7 @@ from memoryreview.models import Episode, Family, Feedback, Project
 from memoryreview.models.fields import new_id
 from memoryreview.models.inserting import insert_many
 from memoryreview.models.queries import searchable
+from memoryreview.schemas.episodes import EpisodeIn, FeedbackIn
 
 
 class Recorded(NamedTuple):

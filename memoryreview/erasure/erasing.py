@@ -14,7 +14,6 @@ from memoryreview.erasure import inventory, leftovers
 from memoryreview.erasure.plan import Plan
 from memoryreview.erasure.planning import plan_erasure
 from memoryreview.importers.live.staged import erase_staged
-from memoryreview.inputs.erasures import ErasureIn
 from memoryreview.lib.errors import Conflict
 from memoryreview.memories.changes import Change
 from memoryreview.models import (
@@ -42,6 +41,7 @@ from memoryreview.review import rechecks
 from memoryreview.review.propose import take_back
 from memoryreview.review.record import record_on_memory
 from memoryreview.review.triage import open_proposal
+from memoryreview.schemas.erasures import ErasureIn
 from memoryreview.vocabulary import Action, Status
 
 _MENTIONS = (

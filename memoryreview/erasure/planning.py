@@ -8,8 +8,6 @@ from memoryreview.erasure.plan import Plan
 from memoryreview.erasure.traces import Traces, words
 from memoryreview.importers import uploads
 from memoryreview.importers.live.staged import find_staged
-from memoryreview.inputs.erasures import ErasureIn
-from memoryreview.inputs.fields import LARGEST_NUMBER
 from memoryreview.lib.errors import Forbidden
 from memoryreview.memories.finding import get_memory
 from memoryreview.models import (
@@ -30,6 +28,8 @@ from memoryreview.models import (
 from memoryreview.models.queries import among, in_batches
 from memoryreview.proposals.finding import get_proposal
 from memoryreview.replay.erasing import find_copies
+from memoryreview.schemas.erasures import ErasureIn
+from memoryreview.schemas.fields import LARGEST_NUMBER
 from memoryreview.vocabulary import Op
 
 

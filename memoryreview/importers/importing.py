@@ -10,10 +10,6 @@ from memoryreview.importers import stores
 from memoryreview.importers.matching import entry_digest
 from memoryreview.importers.records import Body, EpisodeWithFeedback, LeftOut, Record, Store
 from memoryreview.importers.staging import Stage
-from memoryreview.inputs.accounts import ProjectIn
-from memoryreview.inputs.episodes import EpisodeIn, TaskFamilyName
-from memoryreview.inputs.proposals import ProposalIn
-from memoryreview.inputs.replays import CaseIn
 from memoryreview.lib.errors import Refusal
 from memoryreview.memories.sources import unknown_source
 from memoryreview.models import Project
@@ -21,6 +17,10 @@ from memoryreview.proposals.filing import find_by_key, find_repeat, fingerprint
 from memoryreview.proposals.targets import resolve_targets
 from memoryreview.replay import cases
 from memoryreview.review.propose import propose_all
+from memoryreview.schemas.accounts import ProjectIn
+from memoryreview.schemas.episodes import EpisodeIn, TaskFamilyName
+from memoryreview.schemas.proposals import ProposalIn
+from memoryreview.schemas.replays import CaseIn
 
 ACTOR = "import"
 MOST_ERRORS = 100

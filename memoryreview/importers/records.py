@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from memoryreview.inputs.episodes import EpisodeIn, FeedbackIn
-from memoryreview.inputs.fields import AnyText, FilledText, Name, OptionalText
-from memoryreview.inputs.proposals import ProposalIn, Wording
-from memoryreview.inputs.replays import CaseIn
 from memoryreview.lib.errors import Refusal
+from memoryreview.schemas.episodes import EpisodeIn, FeedbackIn
+from memoryreview.schemas.fields import AnyText, FilledText, Name, OptionalText
+from memoryreview.schemas.proposals import ProposalIn, Wording
+from memoryreview.schemas.replays import CaseIn
 
 
 class EpisodeWithFeedback(EpisodeIn):

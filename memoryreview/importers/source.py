@@ -13,11 +13,11 @@ from typing import IO, Any
 
 from memoryreview.importers.files import encoding_of, json_values, parsed
 from memoryreview.importers.records import Record
-from memoryreview.inputs.episodes import EpisodeIn
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Invalid, Refusal, TooLarge
 from memoryreview.lib.text.cleaning import cleaned
 from memoryreview.lib.text.conversation import as_text
+from memoryreview.schemas.episodes import EpisodeIn
 
 _JSON_START = re.compile(r"(?:\s*+(?:#|//).*+\n){0,5}\s*(?:\{|\[\s*(?:[\[{\]]|\Z))")
 _SPACE = re.compile(r"[\s\ufeff\x1a]*")

@@ -5,10 +5,10 @@ import sqlite3
 from collections.abc import Iterator
 
 from memoryreview.importers.records import Body, Store
-from memoryreview.inputs.episodes import EpisodeIn
-from memoryreview.inputs.proposals import ProposalIn
-from memoryreview.inputs.replays import CaseIn
 from memoryreview.lib import limits
+from memoryreview.schemas.episodes import EpisodeIn
+from memoryreview.schemas.proposals import ProposalIn
+from memoryreview.schemas.replays import CaseIn
 
 # A batch holds the project's lock, and a proposal takes far longer to file than an episode.
 _BATCH_SIZES = {EpisodeIn: limits.BATCH_ITEMS, CaseIn: 200, ProposalIn: 20, Store: 1}

@@ -10,13 +10,13 @@ from memoryreview.audit.log import Log, write
 from memoryreview.episodes.recording import record_stand_in
 from memoryreview.importers.matching import Pair, entry_digest, pair_up
 from memoryreview.importers.records import Entry, Store
-from memoryreview.inputs.episodes import EpisodeIn
-from memoryreview.inputs.proposals import ProposalIn
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import ImportedEntry, ImportedStore, Memory, Proposal
 from memoryreview.models.fields import new_id
 from memoryreview.proposals.finding import get_proposal
 from memoryreview.review.propose import follow_up, submit, take_back
+from memoryreview.schemas.episodes import EpisodeIn
+from memoryreview.schemas.proposals import ProposalIn
 from memoryreview.vocabulary import SERVES_TEXT, Action, Op, Origin
 
 _AT_A_TIME = 20

@@ -25,14 +25,14 @@ from memoryreview.importers.reading import Reading
 from memoryreview.importers.records import Record, Store
 from memoryreview.importers.source import Options
 from memoryreview.importers.staging import Stage
-from memoryreview.inputs.episodes import EpisodeIn
-from memoryreview.inputs.proposals import ProposalIn
-from memoryreview.inputs.replays import CaseIn
 from memoryreview.lib.errors import Conflict, Invalid, NotFound, Refusal
 from memoryreview.lib.text.cleaning import clean, digest, squash
 from memoryreview.lib.text.memory_folder import is_index
 from memoryreview.models import Project, Upload, UploadedFile
 from memoryreview.models.fields import new_id
+from memoryreview.schemas.episodes import EpisodeIn
+from memoryreview.schemas.proposals import ProposalIn
+from memoryreview.schemas.replays import CaseIn
 from memoryreview.vocabulary import UNFINISHED, Progress
 
 KEPT = timedelta(hours=24)

@@ -7,12 +7,12 @@ from memoryreview.access import PROPOSERS, READERS, Actor
 from memoryreview.agents import claims, layers, notes
 from memoryreview.api.proposals import fresh
 from memoryreview.episodes.recording import record_episodes
-from memoryreview.inputs.episodes import EpisodeIn
-from memoryreview.inputs.proposals import ProposalIn
-from memoryreview.inputs.recall import RecallIn
-from memoryreview.inputs.writes import ClaimIn, NoteIn, SessionIn
 from memoryreview.mcp.tools import TOOLS, Arguments, ProposeIn, StatusIn
 from memoryreview.review import propose as proposing
+from memoryreview.schemas.episodes import EpisodeIn
+from memoryreview.schemas.proposals import ProposalIn
+from memoryreview.schemas.recall import RecallIn
+from memoryreview.schemas.sessions import ClaimIn, NoteIn, SessionIn
 from memoryreview.vocabulary import EVERY_FAMILY
 
 Answer = dict[str, Any]

@@ -5,8 +5,8 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from memoryreview.inputs.base import Input
 from memoryreview.mcp.tools import HINTS
+from memoryreview.schemas.base import Input
 
 
 class _Plain(GenerateJsonSchema):

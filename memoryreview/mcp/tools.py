@@ -5,12 +5,12 @@ from typing import Any
 
 from pydantic import Field
 
-from memoryreview.inputs.base import Input
-from memoryreview.inputs.episodes import EpisodeIn
-from memoryreview.inputs.fields import Name
-from memoryreview.inputs.proposals import Sources
-from memoryreview.inputs.recall import RecallIn
-from memoryreview.inputs.writes import ClaimIn, NoteIn, SessionIn
+from memoryreview.schemas.base import Input
+from memoryreview.schemas.episodes import EpisodeIn
+from memoryreview.schemas.fields import Name
+from memoryreview.schemas.proposals import Sources
+from memoryreview.schemas.recall import RecallIn
+from memoryreview.schemas.sessions import ClaimIn, NoteIn, SessionIn
 
 Arguments = dict[str, Any]
 

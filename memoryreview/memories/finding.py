@@ -5,11 +5,11 @@ from django.utils import timezone
 
 from memoryreview.access import PEOPLE, READERS, Actor
 from memoryreview.audit.history import moment
-from memoryreview.inputs.filters import MemoryFilter
 from memoryreview.lib.errors import NotFound
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Memory, Version
 from memoryreview.models.queries import matching, where
+from memoryreview.schemas.filters import MemoryFilter
 from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from memoryreview.access import Actor
 from memoryreview.episodes.finding import ids_for
-from memoryreview.inputs.proposals import MemoryEdits, SourceIn
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Invalid
 from memoryreview.models import Citation, Content
+from memoryreview.schemas.proposals import MemoryEdits, SourceIn
 
 
 def cite(sources: Sequence[SourceIn], *, actor: Actor, held: Iterable[Citation] = ()) -> tuple[Citation, ...]:

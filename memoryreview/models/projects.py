@@ -2,9 +2,9 @@ from functools import cached_property
 
 from django.db import models
 
-from memoryreview.inputs.families import Policy
 from memoryreview.models.fields import JSONText
 from memoryreview.models.sealed import Sealed
+from memoryreview.schemas.families import Policy
 
 
 class Project(models.Model):

@@ -4,11 +4,11 @@ from typing import cast
 from django.db import models
 from django.db.models import Q
 
-from memoryreview.inputs.replays import Plan
 from memoryreview.lib.text.budget import clip
 from memoryreview.models.fields import JSONText, choices
 from memoryreview.models.proposals import Proposal
 from memoryreview.models.sealed import Sealed
+from memoryreview.schemas.replays import Plan
 from memoryreview.vocabulary import PASSING, UNFINISHED, Progress, Result
 
 

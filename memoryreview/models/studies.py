@@ -3,9 +3,9 @@ from functools import cached_property
 from django.db import models
 from django.db.models import Q
 
-from memoryreview.inputs.studies import Report, StudyKind, Trigger
 from memoryreview.models.fields import JSONText, choices
 from memoryreview.models.sealed import Sealed
+from memoryreview.schemas.studies import Report, StudyKind, Trigger
 
 
 class Study(Sealed):

@@ -5,12 +5,12 @@ from django.utils import timezone
 
 from memoryreview.access import ADMINS, Actor
 from memoryreview.audit.log import write
-from memoryreview.inputs.notices import DestinationIn
 from memoryreview.lib.encryption import encrypt
 from memoryreview.lib.errors import Conflict, NotFound
 from memoryreview.models import Destination
 from memoryreview.models.fields import new_id
 from memoryreview.notices import notice, sending, webhook
+from memoryreview.schemas.notices import DestinationIn
 
 MOST_DESTINATIONS = 20
 

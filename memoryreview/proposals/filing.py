@@ -7,7 +7,6 @@ from django.db.models import Q, QuerySet
 
 from memoryreview.access import Actor
 from memoryreview.audit.log import Log
-from memoryreview.inputs.proposals import ProposalIn
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict, TooMany
 from memoryreview.lib.text.cleaning import digest, squash
@@ -17,6 +16,7 @@ from memoryreview.models.content import PROSE
 from memoryreview.models.fields import new_id
 from memoryreview.proposals.revising import Draft, add_revision
 from memoryreview.proposals.targets import resolve_targets
+from memoryreview.schemas.proposals import ProposalIn
 from memoryreview.vocabulary import Op, State
 
 

@@ -3,11 +3,11 @@ from collections.abc import Collection
 from django.db.models import Prefetch, QuerySet, prefetch_related_objects
 
 from memoryreview.access import READERS, Actor
-from memoryreview.inputs.filters import ProposalFilter
 from memoryreview.lib.errors import Forbidden, NotFound
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Proposal, Target
 from memoryreview.models.queries import family_id, matching, where
+from memoryreview.schemas.filters import ProposalFilter
 from memoryreview.vocabulary import Op
 
 

@@ -3,7 +3,6 @@ from dataclasses import dataclass, replace
 
 from memoryreview.access import Actor
 from memoryreview.audit.log import Entry, Log
-from memoryreview.inputs.proposals import ProposalEdits, TargetIn, target_problem
 from memoryreview.lib.errors import Invalid
 from memoryreview.memories.sources import combine, edited
 from memoryreview.models import Content, Proposal, Revision, Source, Target, Version
@@ -11,6 +10,7 @@ from memoryreview.models.content import PROSE
 from memoryreview.models.fields import new_id
 from memoryreview.models.queries import searchable
 from memoryreview.proposals.targets import resolve_targets
+from memoryreview.schemas.proposals import ProposalEdits, TargetIn, target_problem
 from memoryreview.vocabulary import Op
 
 

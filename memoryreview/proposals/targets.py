@@ -1,9 +1,9 @@
 from collections.abc import Sequence
 
 from memoryreview.access import Actor
-from memoryreview.inputs.proposals import TargetIn
 from memoryreview.lib.errors import Invalid
 from memoryreview.models import Memory, Version
+from memoryreview.schemas.proposals import TargetIn
 from memoryreview.vocabulary import Status
 
 

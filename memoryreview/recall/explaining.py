@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from memoryreview.access import PEOPLE, Actor
 from memoryreview.audit.history import moment
 from memoryreview.episodes import receipts
-from memoryreview.inputs.recall import RecallIn
 from memoryreview.models import Episode, Version
 from memoryreview.recall.serving import recall
+from memoryreview.schemas.recall import RecallIn
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from django.utils import timezone
 from memoryreview.access import READERS, Actor
 from memoryreview.audit.history import moment
 from memoryreview.episodes import receipts
-from memoryreview.inputs.recall import RecallIn
 from memoryreview.lib import limits
 from memoryreview.lib.llm import ModelError
 from memoryreview.memories.changes import Change
@@ -20,6 +19,7 @@ from memoryreview.recall.entries import planned_entries
 from memoryreview.recall.index import Index
 from memoryreview.recall.packing import Packed, pack
 from memoryreview.recall.shelves import Marks, Shelf, current_shelf, past_shelf
+from memoryreview.schemas.recall import RecallIn
 from memoryreview.vocabulary import EVERY_FAMILY
 
 

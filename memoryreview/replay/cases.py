@@ -10,12 +10,12 @@ from memoryreview.access import PEOPLE, REVIEWERS, Actor
 from memoryreview.audit.log import Log, write
 from memoryreview.episodes.finding import get_episode
 from memoryreview.episodes.recording import Recorded, task_digest
-from memoryreview.inputs.replays import CaseIn, CasePatch
 from memoryreview.lib.errors import Conflict, NotFound, Stale
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.lib.text.conversation import Message, first_user_text, turns
 from memoryreview.models import Case, Episode, Family, Project, Source
 from memoryreview.models.fields import new_id
+from memoryreview.schemas.replays import CaseIn, CasePatch
 from memoryreview.vocabulary import Outcome, State
 
 _EPISODES_CONSIDERED = 500

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from memoryreview.inputs.replays import Method
 from memoryreview.lib import llm
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Case, Family, Proposal, Source, Trial
 from memoryreview.replay.lineage import lineage
+from memoryreview.schemas.replays import Method
 from memoryreview.vocabulary import EVERY_FAMILY
 
 

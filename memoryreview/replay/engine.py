@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from memoryreview.access import Actor
 from memoryreview.audit.log import Log, write
-from memoryreview.inputs.replays import Plan
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Family, Replay, Trial, Verdict
 from memoryreview.recall import vectors
@@ -14,6 +13,7 @@ from memoryreview.replay.batches import BATCH, begin, busy, check_runner, give_u
 from memoryreview.replay.choosing import method_for, problem
 from memoryreview.replay.lineage import earlier_attempts
 from memoryreview.replay.tally import Tally
+from memoryreview.schemas.replays import Plan
 from memoryreview.vocabulary import UNFINISHED, Progress, Result
 
 # The rest wait for the next call, so that one call never holds the project's lock for long.

@@ -10,13 +10,13 @@ from django.utils import timezone
 
 from memoryreview.access import RUNNERS, Actor
 from memoryreview.audit.log import write
-from memoryreview.inputs.replays import ResultIn
 from memoryreview.lib.errors import Conflict, Invalid, NotFound
 from memoryreview.lib.text.budget import clip
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Replay, Run
 from memoryreview.replay import graders
 from memoryreview.replay.batches import wake_worker
+from memoryreview.schemas.replays import ResultIn
 from memoryreview.vocabulary import UNFINISHED, Progress
 
 LEASE = timedelta(seconds=120)

@@ -1,10 +1,10 @@
 from memoryreview.access import REVIEWERS, Actor
 from memoryreview.audit.log import write
-from memoryreview.inputs.decisions import CommentIn
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Comment
 from memoryreview.proposals.finding import get_proposal
 from memoryreview.review.staleness import require_pending
+from memoryreview.schemas.decisions import CommentIn
 
 
 def comment(proposal_id: str, data: CommentIn, *, actor: Actor) -> Comment:

@@ -7,7 +7,6 @@ from django.utils import timezone
 
 from memoryreview.access import ADMINS, REVIEWERS, Actor
 from memoryreview.audit.log import write
-from memoryreview.inputs.decisions import MemoryDecisionIn
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.memories.changes import Change, as_episodes, as_tentative, require_evidence, retirement
 from memoryreview.memories.finding import get_memory
@@ -17,6 +16,7 @@ from memoryreview.models import Decision, Memory
 from memoryreview.review import gate
 from memoryreview.review.record import record_on_memory
 from memoryreview.review.staleness import require_version
+from memoryreview.schemas.decisions import MemoryDecisionIn
 from memoryreview.vocabulary import UNPROVEN, Action, Status
 
 _STEPS_DOWN: dict[str, tuple[str, ...]] = {

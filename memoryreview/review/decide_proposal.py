@@ -4,8 +4,6 @@ from collections.abc import Callable
 
 from memoryreview.access import ADMINS, REVIEWERS, Actor
 from memoryreview.audit.log import write
-from memoryreview.inputs.decisions import ProposalDecisionIn
-from memoryreview.inputs.proposals import ProposalPatch
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Decision, Proposal
 from memoryreview.proposals.finding import get_proposal
@@ -15,6 +13,8 @@ from memoryreview.review import gate, triage
 from memoryreview.review.deciding import decide
 from memoryreview.review.results import move_on, rerun_if_needed
 from memoryreview.review.staleness import require_pending, require_revision
+from memoryreview.schemas.decisions import ProposalDecisionIn
+from memoryreview.schemas.proposals import ProposalPatch
 
 
 def edit_proposal(proposal_id: str, patch: ProposalPatch, *, actor: Actor) -> Proposal:

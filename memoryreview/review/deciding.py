@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 from memoryreview.audit.log import Log
-from memoryreview.inputs.decisions import ProposalDecisionIn
 from memoryreview.lib.errors import Conflict
 from memoryreview.memories.changes import Change, require_evidence
 from memoryreview.memories.reverting import undo_changes
@@ -22,6 +21,7 @@ from memoryreview.review.staleness import (
     require_pending,
     require_revision,
 )
+from memoryreview.schemas.decisions import ProposalDecisionIn
 from memoryreview.vocabulary import Action, Progress, State, Status
 
 _STATE_AFTER: dict[str, State] = {

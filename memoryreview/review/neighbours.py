@@ -4,8 +4,6 @@ from dataclasses import replace
 
 from memoryreview.access import Actor
 from memoryreview.checks.findings import blocking, examine
-from memoryreview.inputs.decisions import Narrowing
-from memoryreview.inputs.proposals import TargetIn
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.memories.changes import Change, retirement
 from memoryreview.memories.finding import get_memory
@@ -14,6 +12,8 @@ from memoryreview.models import Memory, Proposal
 from memoryreview.proposals.revising import Draft
 from memoryreview.review import gate
 from memoryreview.review.staleness import require_version
+from memoryreview.schemas.decisions import Narrowing
+from memoryreview.schemas.proposals import TargetIn
 from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT, Op
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from memoryreview.access import PROPOSERS, Actor
 from memoryreview.audit.log import Log, write
-from memoryreview.inputs.proposals import ProposalIn
 from memoryreview.models import Decision, Proposal
 from memoryreview.proposals.filing import Filed, file_proposal
 from memoryreview.proposals.finding import get_proposal
@@ -13,6 +12,7 @@ from memoryreview.review import forgetting, triage, unattended
 from memoryreview.review.record import record_on_proposal
 from memoryreview.review.results import move_on
 from memoryreview.review.staleness import require_pending
+from memoryreview.schemas.proposals import ProposalIn
 from memoryreview.vocabulary import Action, State
 
 

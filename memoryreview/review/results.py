@@ -7,13 +7,13 @@ from typing import Any
 
 from memoryreview.access import REVIEWERS, Actor
 from memoryreview.audit.log import write
-from memoryreview.inputs.replays import ReplayIn, ResultIn
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Family, Proposal, Replay, Run
 from memoryreview.proposals.finding import get_proposal
 from memoryreview.replay import batches, engine, lineage, requests, runs, solving
 from memoryreview.review import triage, unattended
 from memoryreview.review.staleness import require_pending
+from memoryreview.schemas.replays import ReplayIn, ResultIn
 from memoryreview.vocabulary import UNFINISHED
 
 # A task hands over to a fresh one after this, so that none runs into the cluster's time limit.

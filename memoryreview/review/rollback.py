@@ -4,12 +4,12 @@ from memoryreview.access import REVIEWERS, Actor
 from memoryreview.audit.history import moment
 from memoryreview.audit.log import write
 from memoryreview.families import get_family
-from memoryreview.inputs.decisions import RollbackIn
 from memoryreview.lib.errors import Conflict
 from memoryreview.memories.travel import rollback_changes
 from memoryreview.models import Decision
 from memoryreview.review.record import record_on_family
 from memoryreview.review.staleness import require_family_state
+from memoryreview.schemas.decisions import RollbackIn
 from memoryreview.vocabulary import Action
 
 

@@ -9,7 +9,6 @@ from memoryreview.audit.log import Log, write
 from memoryreview.checks import findings
 from memoryreview.checks.compare.vouching import vouches_for
 from memoryreview.checks.gathering import evidence
-from memoryreview.inputs.decisions import ProposalDecisionIn
 from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Proposal, Recheck
@@ -17,6 +16,7 @@ from memoryreview.proposals.finding import get_proposal
 from memoryreview.replay.lineage import out_of_date
 from memoryreview.review import rechecks, triage
 from memoryreview.review.deciding import decide
+from memoryreview.schemas.decisions import ProposalDecisionIn
 from memoryreview.vocabulary import Action, Kind, Result, Role, Stance, Status
 
 

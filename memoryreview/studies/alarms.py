@@ -1,12 +1,12 @@
 """Raises and clears a family's alarm. An alarm proposes, and never changes what is served."""
 
 from memoryreview.audit.log import Log
-from memoryreview.inputs.studies import Report, Yardstick
 from memoryreview.models import Alarm, Decision, Proposal
 from memoryreview.proposals.filing import file_proposal
 from memoryreview.replay import requests
 from memoryreview.review import triage
 from memoryreview.review.record import record_on_proposal
+from memoryreview.schemas.studies import Report, Yardstick
 from memoryreview.studies import remedies
 from memoryreview.studies.finding import open_alarm
 from memoryreview.studies.sheet import Sheet

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from memoryreview.inputs.studies import Conclusion, Yardstick
 from memoryreview.replay.statistic import BAR
+from memoryreview.schemas.studies import Conclusion, Yardstick
 from memoryreview.studies import search
 from memoryreview.studies.scores import Scores
 from memoryreview.studies.search import Found, Pair

@@ -5,11 +5,11 @@ from functools import partial
 
 from memoryreview.access import Actor
 from memoryreview.audit.log import Log, write
-from memoryreview.inputs.studies import Conclusion, Report, StudyKind
 from memoryreview.models import Family, Replay, Study
 from memoryreview.recall import vectors
 from memoryreview.replay import batches
 from memoryreview.review import results
+from memoryreview.schemas.studies import Conclusion, Report, StudyKind
 from memoryreview.studies import alarms, curve, planning, remedies, search, states
 from memoryreview.studies.finding import in_line
 from memoryreview.studies.scores import Wanted

@@ -1,10 +1,10 @@
 from django.db.models import QuerySet
 
 from memoryreview.access import PEOPLE, Actor
-from memoryreview.inputs.studies import StudyKind
 from memoryreview.lib.errors import NotFound
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Alarm, Family, Study
+from memoryreview.schemas.studies import StudyKind
 from memoryreview.vocabulary import UNFINISHED, Progress
 
 

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from memoryreview.inputs.replays import Plan
-from memoryreview.inputs.studies import StudyKind
 from memoryreview.models import Case, Family, Head, Source, Study, Trial, Version
 from memoryreview.models.queries import among
 from memoryreview.replay import choosing, statistic
+from memoryreview.schemas.replays import Plan
+from memoryreview.schemas.studies import StudyKind
 from memoryreview.studies import states
 from memoryreview.studies.finding import last_curve
 

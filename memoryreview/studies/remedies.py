@@ -4,9 +4,9 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from memoryreview.inputs.proposals import ProposalIn
 from memoryreview.models import Study, Version
 from memoryreview.models.content import PROSE
+from memoryreview.schemas.proposals import ProposalIn
 from memoryreview.studies import states, telling
 from memoryreview.studies.search import Pair
 from memoryreview.studies.sheet import Sheet

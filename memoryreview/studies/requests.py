@@ -6,11 +6,11 @@ from memoryreview.access import REVIEWERS, Actor
 from memoryreview.audit.history import moment
 from memoryreview.audit.log import Log, write
 from memoryreview.families import get_family
-from memoryreview.inputs.studies import StudyIn, StudyKind, Trigger
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.models import Family, Replay, Study
 from memoryreview.models.fields import new_id
 from memoryreview.replay import choosing
+from memoryreview.schemas.studies import StudyIn, StudyKind, Trigger
 from memoryreview.studies import engine, planning
 from memoryreview.studies.finding import get_study, in_line
 from memoryreview.vocabulary import Progress

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
-from memoryreview.inputs.studies import Conclusion, Yardstick
 from memoryreview.replay.statistic import BAR, evidence
+from memoryreview.schemas.studies import Conclusion, Yardstick
 from memoryreview.studies.scores import Scores
 
 # An unproven gap narrower than this is not worth asking for more cases.

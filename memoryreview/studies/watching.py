@@ -8,9 +8,9 @@ from django.utils import timezone
 
 from memoryreview.access import Actor
 from memoryreview.audit.log import write
-from memoryreview.inputs.studies import StudyKind, Trigger
 from memoryreview.models import Case, Chore, Event, Family, Study
 from memoryreview.replay import choosing, statistic
+from memoryreview.schemas.studies import StudyKind, Trigger
 from memoryreview.studies import engine, planning, requests, states
 from memoryreview.studies.finding import last_begun, open_alarm
 from memoryreview.vocabulary import Outcome, Progress

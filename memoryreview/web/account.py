@@ -12,9 +12,9 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from memoryreview.accounts import links
 from memoryreview.accounts.projects import create_project, projects_of
-from memoryreview.inputs.accounts import ProjectIn
 from memoryreview.lib.errors import NotFound, Refusal
 from memoryreview.models import Project, Proposal
+from memoryreview.schemas.accounts import ProjectIn
 from memoryreview.vocabulary import State
 from memoryreview.web.pages import Request
 

@@ -12,8 +12,8 @@ from memoryreview.access import PEOPLE
 from memoryreview.audit import history
 from memoryreview.audit.verify import verify
 from memoryreview.families import visible_families
-from memoryreview.inputs.filters import EventFilter
 from memoryreview.models import Event, Membership, Token, User
+from memoryreview.schemas.filters import EventFilter
 from memoryreview.web.pages import Request, link, page, read_filter, window
 from memoryreview.web.sentences import VERBS, sentences
 

@@ -23,13 +23,13 @@ from memoryreview.importers.reading import Reading
 from memoryreview.importers.records import LeftOut, Record
 from memoryreview.importers.source import Options
 from memoryreview.importers.staging import Stage
-from memoryreview.inputs.replays import CaseIn, CasePatch
 from memoryreview.lib.errors import Conflict, Invalid, NotFound, Refusal, TooLarge
 from memoryreview.lib.text.cleaning import parse_json
 from memoryreview.lib.text.conversation import as_text, turns
 from memoryreview.models import Case, Family
 from memoryreview.replay import cases
 from memoryreview.replay.choosing import family_problem
+from memoryreview.schemas.replays import CaseIn, CasePatch
 from memoryreview.web.forms import EditForm, ProseField, listed
 from memoryreview.web.pages import Request, link, page, reviewed_page, whole_number, window
 from memoryreview.web.transcripts import steps

@@ -6,13 +6,13 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from memoryreview.checks.findings import conflicting_memories
-from memoryreview.inputs.decisions import ProposalDecisionIn
 from memoryreview.lib.errors import Conflict, Forbidden, Invalid, TooLarge
 from memoryreview.memories.finding import get_memory
 from memoryreview.models import Memory, Proposal
 from memoryreview.review.decide_proposal import decide_proposal
 from memoryreview.review.staleness import require_version
 from memoryreview.review.triage import open_proposal
+from memoryreview.schemas.decisions import ProposalDecisionIn
 from memoryreview.vocabulary import Action
 from memoryreview.web import queue, toasts
 from memoryreview.web.asking import ask

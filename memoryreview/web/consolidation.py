@@ -9,9 +9,9 @@ from memoryreview.consolidation import requests
 from memoryreview.consolidation.describing import describe, describe_step
 from memoryreview.consolidation.strategies import STRATEGIES
 from memoryreview.families import get_family
-from memoryreview.inputs.consolidations import ConsolidationIn
 from memoryreview.lib.errors import Conflict, Invalid, NotFound
 from memoryreview.models import Episode, Proposal, Step, Version
+from memoryreview.schemas.consolidations import ConsolidationIn
 from memoryreview.web.labels import MODES, SCHEDULES
 from memoryreview.web.pages import Request, link, reviewed_page, window
 

@@ -5,10 +5,10 @@ from django.shortcuts import redirect, render
 
 from memoryreview.episodes.finding import find_episodes, get_episode, next_attempt
 from memoryreview.families import visible_families
-from memoryreview.inputs.decisions import EpisodeDecisionIn
-from memoryreview.inputs.filters import EpisodeFilter
 from memoryreview.models import Citation, Content, Episode, Proposal, Version
 from memoryreview.review.decide_episode import decide_episode, pins
+from memoryreview.schemas.decisions import EpisodeDecisionIn
+from memoryreview.schemas.filters import EpisodeFilter
 from memoryreview.vocabulary import Outcome
 from memoryreview.web.explaining import unreviewed
 from memoryreview.web.findings import sources_with_credentials

@@ -12,9 +12,9 @@ from django.shortcuts import redirect, render
 from memoryreview.access import ADMINS
 from memoryreview.erasure import erasing, leftovers
 from memoryreview.erasure.inventory import Item
-from memoryreview.inputs.erasures import KINDS, ErasureIn
 from memoryreview.lib.errors import Conflict, Invalid, NotFound, Refusal
 from memoryreview.ops import backups
+from memoryreview.schemas.erasures import KINDS, ErasureIn
 from memoryreview.web.pages import Request, link, page
 
 _NOUNS = {

@@ -7,12 +7,12 @@ from django.shortcuts import redirect, render
 
 from memoryreview.access import ADMINS
 from memoryreview.families import create_family, get_family, visible_families
-from memoryreview.inputs.recall import RecallIn
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict, Invalid, Refusal, TooLarge
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Alarm, Episode, Family, Memory, Proposal
 from memoryreview.recall.serving import recall
+from memoryreview.schemas.recall import RecallIn
 from memoryreview.vocabulary import SERVES_TEXT, State, Status
 from memoryreview.web import clock
 from memoryreview.web.pages import Request, link, page, whole_number, window

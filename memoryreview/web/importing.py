@@ -13,10 +13,10 @@ from memoryreview.families import visible_families
 from memoryreview.importers import adopting, uploads
 from memoryreview.importers.files import known_encoding
 from memoryreview.importers.formats import FORMATS
-from memoryreview.inputs.decisions import AdoptionIn
-from memoryreview.inputs.episodes import TaskFamilyName
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Invalid, Refusal, TooLarge
+from memoryreview.schemas.decisions import AdoptionIn
+from memoryreview.schemas.episodes import TaskFamilyName
 from memoryreview.vocabulary import UNFINISHED, Severity
 from memoryreview.web import toasts
 from memoryreview.web.forms import PlainForm, ProseField

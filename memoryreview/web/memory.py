@@ -7,8 +7,6 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from memoryreview.access import REVIEWERS
-from memoryreview.inputs.decisions import MemoryDecisionIn
-from memoryreview.inputs.proposals import ProposalIn, ProposalPatch
 from memoryreview.lib.errors import Conflict, Forbidden, Invalid, Refusal, TooLarge
 from memoryreview.memories.changes import Change
 from memoryreview.memories.finding import get_memory, history
@@ -18,6 +16,8 @@ from memoryreview.review.decide_memory import decide_memory, memory_changes
 from memoryreview.review.decide_proposal import edit_proposal
 from memoryreview.review.propose import propose
 from memoryreview.review.staleness import require_version
+from memoryreview.schemas.decisions import MemoryDecisionIn
+from memoryreview.schemas.proposals import ProposalIn, ProposalPatch
 from memoryreview.vocabulary import Action, Op, State, Status
 from memoryreview.web import toasts
 from memoryreview.web.comparing import compare

@@ -8,9 +8,9 @@ from django.shortcuts import render
 
 from memoryreview.families import visible_families
 from memoryreview.importers import exporting
-from memoryreview.inputs.filters import MemoryFilter
 from memoryreview.memories.finding import find_memories
 from memoryreview.models import Episode, Version
+from memoryreview.schemas.filters import MemoryFilter
 from memoryreview.vocabulary import Outcome, Status
 from memoryreview.web.pages import Request, page, read_filter, rows_needed, window
 

@@ -7,11 +7,11 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from memoryreview.access import ADMINS
-from memoryreview.inputs.notices import DestinationIn
 from memoryreview.lib.encryption import decrypt
 from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.notices import destinations, mail
+from memoryreview.schemas.notices import DestinationIn
 from memoryreview.web.pages import Request, link, page
 
 KINDS = {"webhook": "Signed webhook", "slack": "Slack", "email": "E-mail digest"}

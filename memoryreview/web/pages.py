@@ -19,10 +19,10 @@ from django_htmx.middleware import HtmxDetails
 
 from memoryreview.access import PEOPLE, REVIEWERS, Actor
 from memoryreview.accounts.projects import DEFAULT, actor_for, projects_of
-from memoryreview.inputs.filters import Filter
 from memoryreview.lib.errors import Refusal
 from memoryreview.models import Proposal, User
 from memoryreview.review import rechecks
+from memoryreview.schemas.filters import Filter
 from memoryreview.vocabulary import Role, State
 from memoryreview.web import clock
 

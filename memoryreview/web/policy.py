@@ -13,11 +13,11 @@ from memoryreview.checks.registry import CHECKS
 from memoryreview.consolidation.requests import FORCE_WARNING
 from memoryreview.consolidation.strategies import STRATEGIES
 from memoryreview.families import change_policy, get_family, with_policy_seq
-from memoryreview.inputs.families import Policy, PolicyPatch
 from memoryreview.lib.errors import Conflict, Invalid, TooLarge
 from memoryreview.lib.text.cleaning import parse_json
 from memoryreview.models import Family
 from memoryreview.replay.choosing import family_problem
+from memoryreview.schemas.families import Policy, PolicyPatch
 from memoryreview.web.forms import EditForm, ProseField
 from memoryreview.web.labels import GRADERS, MODES, SCHEDULES
 from memoryreview.web.pages import Request, link, page, whole_number

@@ -9,7 +9,6 @@ from django.utils import timezone
 
 from memoryreview.access import REVIEWERS
 from memoryreview.checks.findings import conflicting_memories
-from memoryreview.inputs.proposals import ProposalEdits
 from memoryreview.lib.errors import Conflict, Forbidden, Invalid, NotFound, Refusal, TooLarge
 from memoryreview.models import Presence, Proposal
 from memoryreview.proposals.effects import effects
@@ -19,6 +18,7 @@ from memoryreview.recall.similar import similar
 from memoryreview.review import gate
 from memoryreview.review.staleness import require_pending, require_revision
 from memoryreview.review.triage import open_proposal
+from memoryreview.schemas.proposals import ProposalEdits
 from memoryreview.vocabulary import Op, Progress, State, Status
 from memoryreview.web import findings, proposal_actions, queue
 from memoryreview.web.asking import ask

@@ -4,11 +4,11 @@ from typing import Any
 
 from django.contrib import messages
 
-from memoryreview.inputs.decisions import CommentIn, ProposalDecisionIn
-from memoryreview.inputs.proposals import ProposalPatch
 from memoryreview.models import Proposal
 from memoryreview.review.comments import comment
 from memoryreview.review.decide_proposal import decide_proposal, edit_proposal, restore_revision
+from memoryreview.schemas.decisions import CommentIn, ProposalDecisionIn
+from memoryreview.schemas.proposals import ProposalPatch
 from memoryreview.vocabulary import Action, Status
 from memoryreview.web import queue, replays, toasts
 from memoryreview.web.forms import WordingForm

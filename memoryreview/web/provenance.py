@@ -3,11 +3,11 @@
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from memoryreview.inputs.filters import ReachFilter
 from memoryreview.memories import ancestry, reach
 from memoryreview.memories.finding import get_version
 from memoryreview.models import Episode, Recheck, Version
 from memoryreview.models.queries import where
+from memoryreview.schemas.filters import ReachFilter
 from memoryreview.web.labels import DONE
 from memoryreview.web.pages import Request, page, read_filter, whole_number, window
 

@@ -11,10 +11,10 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from memoryreview.families import visible_families
-from memoryreview.inputs.filters import ProposalFilter
 from memoryreview.models import Comment, Project, Proposal, Source
 from memoryreview.proposals.finding import find_proposals, joined, load_targets
 from memoryreview.review import rechecks, triage
+from memoryreview.schemas.filters import ProposalFilter
 from memoryreview.vocabulary import Op, State
 from memoryreview.web.pages import Request, command, link, page, read_filter, window
 

@@ -11,7 +11,6 @@ from django.shortcuts import redirect, render
 from django_htmx.http import HTMX_STOP_POLLING
 
 from memoryreview import spending
-from memoryreview.inputs.replays import ReplayIn
 from memoryreview.lib.errors import Conflict, NotFound
 from memoryreview.memories.changes import missing_fields
 from memoryreview.models import Case, Proposal, Replay, Run
@@ -21,6 +20,7 @@ from memoryreview.replay import choosing, lineage, solving
 from memoryreview.replay.tally import Scored, Tally, run_ids
 from memoryreview.review import gate
 from memoryreview.review.results import request_replay, stop_replay
+from memoryreview.schemas.replays import ReplayIn
 from memoryreview.vocabulary import Arm, Op, Progress, Result, Status
 from memoryreview.web import queue
 from memoryreview.web.labels import ARMS, GRADERS

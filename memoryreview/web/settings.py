@@ -11,11 +11,11 @@ from django.shortcuts import redirect, render
 from memoryreview.access import ADMINS, PEOPLE
 from memoryreview.accounts import links, members, tokens
 from memoryreview.families import visible_families
-from memoryreview.inputs.accounts import MemberIn, TokenIn
 from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Membership, User
 from memoryreview.ops import jobs
+from memoryreview.schemas.accounts import MemberIn, TokenIn
 from memoryreview.vocabulary import PERSON_ROLES, Role
 from memoryreview.web.forms import listed
 from memoryreview.web.pages import Request, link, page

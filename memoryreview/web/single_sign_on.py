@@ -13,9 +13,9 @@ from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_GET
 
-from memoryreview.inputs.accounts import account_name
 from memoryreview.lib.errors import Forbidden
 from memoryreview.models import User
+from memoryreview.schemas.accounts import account_name
 
 logger = logging.getLogger(__name__)
 

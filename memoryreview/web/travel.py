@@ -8,12 +8,12 @@ from django.shortcuts import redirect, render
 
 from memoryreview.audit.history import moment
 from memoryreview.families import get_family
-from memoryreview.inputs.decisions import RollbackIn
-from memoryreview.inputs.filters import Span
 from memoryreview.lib.errors import Conflict, Invalid, Refusal, TooLarge
 from memoryreview.memories.travel import Difference, differences, rollback_changes
 from memoryreview.models import Decision, Family, Version
 from memoryreview.review.rollback import roll_back
+from memoryreview.schemas.decisions import RollbackIn
+from memoryreview.schemas.filters import Span
 from memoryreview.web import toasts
 from memoryreview.web.comparing import Comparison, compare
 from memoryreview.web.labels import DONE

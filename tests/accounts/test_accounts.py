@@ -5,9 +5,9 @@ from memoryreview.accounts import links
 from memoryreview.accounts.members import get_member, remove_member, set_member
 from memoryreview.accounts.projects import actor_for, create_project, projects_of
 from memoryreview.accounts.tokens import create_token, revoke_token, visible_tokens
-from memoryreview.inputs.accounts import MemberIn, ProjectIn, TokenIn
 from memoryreview.lib.errors import Conflict, Forbidden, Invalid, NotFound
 from memoryreview.models import Event, SignInLink, Token, User
+from memoryreview.schemas.accounts import MemberIn, ProjectIn, TokenIn
 from tests.world import World
 
 

@@ -13,7 +13,7 @@ from memoryreview.adapters.langgraph import ReviewedStore
 from memoryreview.adapters.store_names import name_of, path_for
 from memoryreview.adapters.store_values import to_text, to_value
 from memoryreview.client import Invalid
-from memoryreview.inputs.writes import FileIn
+from memoryreview.schemas.sessions import FileIn
 from tests.adapters.helpers import approve_all, recipe, waiting
 
 SHARED, KIM = ("refunds",), ("refunds", "kim")

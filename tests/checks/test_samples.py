@@ -10,7 +10,7 @@ from benchmarks.checks.samples import LANGUAGES, load
 from memoryreview.checks.findings import for_agents
 from memoryreview.checks.reading.patterns import Phrases
 from memoryreview.checks.registry import CHECKS
-from memoryreview.inputs.proposals import ProposalEdits
+from memoryreview.schemas.proposals import ProposalEdits
 from memoryreview.vocabulary import CHECK_NAMES, Severity
 
 each_check = pytest.mark.parametrize("name", CHECK_NAMES)

@@ -3,11 +3,11 @@ import smtplib
 import pytest
 from django.core.mail import EmailMessage
 
-from memoryreview.inputs.notices import DestinationIn
 from memoryreview.lib.encryption import decrypt
 from memoryreview.models import Destination, Proposal
 from memoryreview.notices import mail, sending, webhook
 from memoryreview.notices.destinations import add_destination, remove_destination, send_test
+from memoryreview.schemas.notices import DestinationIn
 from tests.replay.agents import follows_the_rule, misled_by_the_rule
 from tests.world import World
 

@@ -2,13 +2,13 @@ import random
 
 import pytest
 
-from memoryreview.inputs.decisions import ProposalDecisionIn
-from memoryreview.inputs.proposals import ProposalIn
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.recall import shelves
 from memoryreview.recall.prompt import FRAME_TOKENS
 from memoryreview.review.decide_proposal import decide_proposal
 from memoryreview.review.propose import propose_all
+from memoryreview.schemas.decisions import ProposalDecisionIn
+from memoryreview.schemas.proposals import ProposalIn
 from tests.world import filler, queries
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 
 from memoryreview.audit.log import Log, write
-from memoryreview.inputs.decisions import MemoryDecisionIn
 from memoryreview.memories.changes import Change
 from memoryreview.models import Decision, Event, Memory, Proposal, Version
 from memoryreview.proposals.effects import effects
@@ -13,6 +12,7 @@ from memoryreview.proposals.revising import Draft
 from memoryreview.recall.serving import preview
 from memoryreview.review.decide_memory import decide_memory, memory_changes
 from memoryreview.review.record import record_on_memory
+from memoryreview.schemas.decisions import MemoryDecisionIn
 from tests.world import World
 
 PAST = "2020-01-01T00:00:00Z"

@@ -19,8 +19,8 @@ from django.urls import resolve
 from memoryreview.access import Actor
 from memoryreview.accounts.members import set_member
 from memoryreview.demo import add_demo, demo_project
-from memoryreview.inputs.accounts import MemberIn
 from memoryreview.models import Episode, Proposal, User
+from memoryreview.schemas.accounts import MemberIn
 from tests.ops.fixtures import cli  # noqa: F401
 from tests.paths import DATA
 from tests.replay.agents import follows_the_rule

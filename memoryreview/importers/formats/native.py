@@ -8,12 +8,12 @@ from typing import Any
 from memoryreview.importers.formats.tables import dates
 from memoryreview.importers.records import EpisodeWithFeedback, Record
 from memoryreview.importers.source import Format, Options, Source
-from memoryreview.inputs.episodes import EpisodeIn
-from memoryreview.inputs.fields import parse_time
-from memoryreview.inputs.proposals import ProposalIn
-from memoryreview.inputs.replays import CaseIn
 from memoryreview.lib.errors import Invalid, Refusal
 from memoryreview.lib.text.conversation import as_text
+from memoryreview.schemas.episodes import EpisodeIn
+from memoryreview.schemas.fields import parse_time
+from memoryreview.schemas.proposals import ProposalIn
+from memoryreview.schemas.replays import CaseIn
 
 Native = EpisodeIn | ProposalIn | CaseIn
 TYPES: dict[str, type[Native]] = {"episode": EpisodeIn, "proposal": ProposalIn, "case": CaseIn}

@@ -7,10 +7,10 @@ from memoryreview.access import Actor
 from memoryreview.episodes.recording import add_feedback, record_episodes
 from memoryreview.importers.formats.spans.span import Span
 from memoryreview.importers.formats.spans.traces import TraceReading
-from memoryreview.inputs.episodes import EpisodeIn, FeedbackIn
 from memoryreview.lib.errors import Conflict
 from memoryreview.lib.text.cleaning import cleaned
 from memoryreview.models import Episode, Trace
+from memoryreview.schemas.episodes import EpisodeIn, FeedbackIn
 
 
 class Instalment:

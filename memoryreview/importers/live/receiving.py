@@ -12,12 +12,12 @@ from memoryreview.audit.log import write
 from memoryreview.importers.formats.spans.otlp import spans_in
 from memoryreview.importers.formats.spans.span import Span, label
 from memoryreview.importers.live import staged, wire
-from memoryreview.inputs.episodes import TaskFamilyName
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Refusal, TooLarge, TooMany
 from memoryreview.lib.text.cleaning import clean_name, digest
 from memoryreview.models import StagedSpan, Trace
 from memoryreview.models.queries import among
+from memoryreview.schemas.episodes import TaskFamilyName
 
 # Seconds of silence. A root span ends last, so until it is in, the agent may only be waiting for a tool.
 _WITH_ROOT, _WITH_REMOTE_ROOT, _WITHOUT_ROOT = 5, 60, 300

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from memoryreview.inputs.studies import Reading, Report
+from memoryreview.schemas.studies import Reading, Report
 from memoryreview.studies import states
 from memoryreview.vocabulary import Arm
 

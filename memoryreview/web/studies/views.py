@@ -5,9 +5,9 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from memoryreview.families import get_family
-from memoryreview.inputs.studies import StudyIn, StudyKind
 from memoryreview.lib.errors import Conflict, Invalid, NotFound, Refusal
 from memoryreview.models import Family
+from memoryreview.schemas.studies import StudyIn, StudyKind
 from memoryreview.studies import engine
 from memoryreview.studies.finding import get_study, visible_studies
 from memoryreview.studies.requests import start_study, stop_study

@@ -4,7 +4,7 @@ import pytest
 
 from memoryreview.importers.reading import Reading
 from memoryreview.importers.source import Options
-from memoryreview.inputs.episodes import EpisodeIn
+from memoryreview.schemas.episodes import EpisodeIn
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from memoryreview.inputs.episodes import EpisodeIn
-from memoryreview.inputs.replays import CaseIn
+from memoryreview.schemas.episodes import EpisodeIn
+from memoryreview.schemas.replays import CaseIn
 from tests.importers.tables.reader import read
 
 RECORDS = [

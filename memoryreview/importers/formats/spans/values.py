@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from memoryreview.inputs.fields import parse_time
 from memoryreview.lib.errors import Invalid, Refusal
 from memoryreview.lib.text.cleaning import parse_json
+from memoryreview.schemas.fields import parse_time
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _JSON_START = re.compile(r'\s*[\[{"]')

@@ -10,10 +10,10 @@ from memoryreview.importers.formats.tables import cells, columns, layout
 from memoryreview.importers.formats.tables.grid import Grid
 from memoryreview.importers.records import LeftOut, Record
 from memoryreview.importers.source import Format, Options, Source
-from memoryreview.inputs.replays import CaseIn
 from memoryreview.lib.errors import Invalid, Refusal
 from memoryreview.lib.text.cleaning import cleaned, squash
 from memoryreview.lib.text.conversation import as_text
+from memoryreview.schemas.replays import CaseIn
 
 # In JSON these mark a log of what a model did as often as they mark the right answer.
 _NO_SURE_SIGN = ("output", "response")

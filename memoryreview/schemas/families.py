@@ -2,8 +2,9 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from memoryreview.inputs.base import Input
-from memoryreview.inputs.fields import (
+from memoryreview.lib import limits
+from memoryreview.schemas.base import Input
+from memoryreview.schemas.fields import (
     LARGEST_NUMBER,
     Flag,
     Fraction,
@@ -13,7 +14,6 @@ from memoryreview.inputs.fields import (
     PathName,
     one_of,
 )
-from memoryreview.lib import limits
 from memoryreview.vocabulary import CHECK_NAMES, MODES, SCHEDULES, STRATEGY_NAMES, TRIGGERS
 
 GRADERS = ("exact", "contains", "regex", "number", "json", "judge", "runner")

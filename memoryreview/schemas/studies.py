@@ -5,9 +5,9 @@ from typing import Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from memoryreview.inputs.base import Input, fault
-from memoryreview.inputs.fields import AsOf, PathName
-from memoryreview.inputs.filters import Page
+from memoryreview.schemas.base import Input, fault
+from memoryreview.schemas.fields import AsOf, PathName
+from memoryreview.schemas.filters import Page
 
 
 class StudyKind(StrEnum):

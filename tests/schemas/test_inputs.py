@@ -1,12 +1,12 @@
 import pytest
 from pydantic import ValidationError
 
-from memoryreview.inputs.accounts import MemberIn
-from memoryreview.inputs.episodes import EpisodeIn
-from memoryreview.inputs.families import FamilyName
-from memoryreview.inputs.fields import parse_time
-from memoryreview.inputs.proposals import MemoryEdits
 from memoryreview.lib.errors import Invalid
+from memoryreview.schemas.accounts import MemberIn
+from memoryreview.schemas.episodes import EpisodeIn
+from memoryreview.schemas.families import FamilyName
+from memoryreview.schemas.fields import parse_time
+from memoryreview.schemas.proposals import MemoryEdits
 
 
 @pytest.mark.parametrize(

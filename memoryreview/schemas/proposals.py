@@ -2,8 +2,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from memoryreview.inputs.base import Input, fault
-from memoryreview.inputs.fields import (
+from memoryreview.lib import limits
+from memoryreview.lib.text.cleaning import is_blank
+from memoryreview.schemas.base import Input, fault
+from memoryreview.schemas.fields import (
     FilePath,
     FilledText,
     Fraction,
@@ -14,8 +16,6 @@ from memoryreview.inputs.fields import (
     Time,
     at_most,
 )
-from memoryreview.lib import limits
-from memoryreview.lib.text.cleaning import is_blank
 from memoryreview.vocabulary import EVERY_FAMILY, Kind, Op, Stance
 
 

@@ -1,10 +1,11 @@
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from memoryreview.inputs.base import Input, fault
-from memoryreview.inputs.fields import AnyText, AsOf, Flag, Name, Number, PathName
 from memoryreview.lib import limits
+from memoryreview.lib.text.cleaning import is_blank
+from memoryreview.schemas.base import Input, fault
+from memoryreview.schemas.fields import AnyText, AsOf, Flag, Name, Number, PathName
 
 
 class RecallIn(Input):
@@ -61,3 +62,14 @@ class RecallIn(Input):
         if self.as_of is not None and (self.digest or self.examples or self.episodes_only or self.two_stage):
             raise fault("The past is read without digests, examples or a model.", field="as_of")
         return self
+
+
+def _has_words(task: str) -> str:
+    if is_blank(task):
+        raise fault("This cannot be blank.")
+    return task
+
+
+class RouteIn(Input):
+    # As long as an episode's task may be, which is longer than a memory's text.
+    task: Annotated[AnyText, AfterValidator(_has_words)] = Field(description="The task at hand.")

@@ -4,9 +4,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from memoryreview.inputs.base import Input, fault
-from memoryreview.inputs.episodes import TaskFamily
-from memoryreview.inputs.fields import (
+from memoryreview.lib import limits
+from memoryreview.schemas.base import Input, fault
+from memoryreview.schemas.episodes import TaskFamily
+from memoryreview.schemas.fields import (
     FilePath,
     FilledText,
     Flag,
@@ -16,9 +17,8 @@ from memoryreview.inputs.fields import (
     Ordinal,
     Text,
 )
-from memoryreview.inputs.filters import Filter
-from memoryreview.inputs.proposals import Sources, Targets, Wording
-from memoryreview.lib import limits
+from memoryreview.schemas.filters import Filter
+from memoryreview.schemas.proposals import Sources, Targets, Wording
 from memoryreview.vocabulary import Kind, Op
 
 SCRATCH = "scratch/"

@@ -4,11 +4,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, FailFast, Field, model_validator
 
-from memoryreview.inputs.base import Input, fault
-from memoryreview.inputs.fields import AnyText, Name, Number, PathName, Text, Time, at_most
 from memoryreview.lib import limits
 from memoryreview.lib.text.cleaning import canonical, is_blank
 from memoryreview.lib.text.conversation import first_user_text
+from memoryreview.schemas.base import Input, fault
+from memoryreview.schemas.fields import AnyText, Name, Number, PathName, Text, Time, at_most
 from memoryreview.vocabulary import EVERY_FAMILY, Origin, Outcome
 
 

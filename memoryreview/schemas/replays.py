@@ -3,12 +3,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from memoryreview.inputs.base import Input, fault
-from memoryreview.inputs.episodes import Messages, TaskFamily
-from memoryreview.inputs.fields import AnyText, Flag, Fraction, Name, Ordinal, Text, at_most
 from memoryreview.lib import limits
 from memoryreview.lib.text.cleaning import canonical, digest
 from memoryreview.lib.text.conversation import first_user_text
+from memoryreview.schemas.base import Input, fault
+from memoryreview.schemas.episodes import Messages, TaskFamily
+from memoryreview.schemas.fields import AnyText, Flag, Fraction, Name, Ordinal, Text, at_most
 
 Tags = Annotated[list[Name], at_most(limits.TAGS, "tags")]
 

@@ -2,8 +2,9 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from memoryreview.inputs.base import Input, fault
-from memoryreview.inputs.fields import (
+from memoryreview.lib import limits
+from memoryreview.schemas.base import Input, fault
+from memoryreview.schemas.fields import (
     AsOf,
     FilledText,
     Flag,
@@ -14,8 +15,7 @@ from memoryreview.inputs.fields import (
     at_most,
     one_of,
 )
-from memoryreview.inputs.proposals import MemoryEdits, ProposalEdits, TargetIn
-from memoryreview.lib import limits
+from memoryreview.schemas.proposals import MemoryEdits, ProposalEdits, TargetIn
 from memoryreview.vocabulary import Action, Status
 
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from pydantic import Field, model_validator
 
-from memoryreview.inputs.base import Input
-from memoryreview.inputs.fields import LARGEST_NUMBER, AnyText, AsOf, Name, PathName, Time
 from memoryreview.lib import limits
+from memoryreview.schemas.base import Input
+from memoryreview.schemas.fields import LARGEST_NUMBER, AnyText, AsOf, Name, PathName, Time
 from memoryreview.vocabulary import Op, Outcome, State, Status
 
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, GetPydanticSchema, WithJsonSchema
 from pydantic_core import core_schema
 
-from memoryreview.inputs.base import fault
 from memoryreview.lib import limits
 from memoryreview.lib.text.cleaning import clean, clean_name, is_blank
+from memoryreview.schemas.base import fault
 
 # In a query string an unescaped "+08:00" arrives as " 08:00".
 _SPACED_OFFSET = re.compile(r"(?<=:\d\d)(\.\d+)? (\d\d:\d\d)$")

@@ -2,8 +2,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from memoryreview.inputs.base import Input, fault
-from memoryreview.inputs.fields import Flag, Name
+from memoryreview.schemas.base import Input, fault
+from memoryreview.schemas.fields import Flag, Name
 
 KINDS = ("subject", "episode", "memory", "proposal")
 

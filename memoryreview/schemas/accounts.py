@@ -4,9 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, model_validator
 
-from memoryreview.inputs.base import Input, fault
-from memoryreview.inputs.fields import Name, PathName
 from memoryreview.lib.text.cleaning import clean_name
+from memoryreview.schemas.base import Input, fault
+from memoryreview.schemas.fields import Name, PathName
 from memoryreview.vocabulary import PERSON_ROLES, Role
 
 

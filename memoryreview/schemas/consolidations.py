@@ -2,9 +2,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from memoryreview.inputs.base import Input
-from memoryreview.inputs.episodes import TaskFamily
-from memoryreview.inputs.fields import Flag, Name, one_of
+from memoryreview.schemas.base import Input
+from memoryreview.schemas.episodes import TaskFamily
+from memoryreview.schemas.fields import Flag, Name, one_of
 from memoryreview.vocabulary import MODES, SCHEDULES, STRATEGY_NAMES
 
 

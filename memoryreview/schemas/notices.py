@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 import httpx
 from pydantic import Field, model_validator
 
-from memoryreview.inputs.base import Input, fault
+from memoryreview.schemas.base import Input, fault
 
 Topic = Literal["new", "failed", "overdue"]
 
