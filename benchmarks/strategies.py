@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from benchmarks.harness import remembering, scratch_database
 
 if TYPE_CHECKING:
-    from memoryreview.access import Actor
+    from memoryreview.core.access import Actor
 
 FAMILY = "support"
 # Fixed, because a prompt shows the dates and an answer is kept under its prompt.
@@ -70,10 +70,10 @@ SCENES = {
 
 
 def set_up(strategy: str, scene: Scene) -> "Actor":
-    from memoryreview.access import Actor
-    from memoryreview.accounts.projects import ensure_project
-    from memoryreview.episodes.recording import record_episodes
-    from memoryreview.families import change_policy
+    from memoryreview.core.access import Actor
+    from memoryreview.core.accounts.projects import ensure_project
+    from memoryreview.core.episodes.recording import record_episodes
+    from memoryreview.core.families import change_policy
     from memoryreview.schemas.episodes import EpisodeIn
     from memoryreview.schemas.families import PolicyPatch
 
@@ -90,7 +90,7 @@ def set_up(strategy: str, scene: Scene) -> "Actor":
 
 def remember(text: str, own: dict[str, Any], actor: "Actor") -> None:
     """Its source only stands in for an episode, so the strategy is shown the memory and not the source."""
-    from memoryreview.episodes.recording import record_episodes
+    from memoryreview.core.episodes.recording import record_episodes
     from memoryreview.review.decide_proposal import decide_proposal
     from memoryreview.review.propose import propose
     from memoryreview.schemas.decisions import ProposalDecisionIn

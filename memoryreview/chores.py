@@ -9,7 +9,7 @@ from django_q.tasks import async_task
 
 from memoryreview.agents import notes
 from memoryreview.consolidation import engine, triggers
-from memoryreview.episodes import trigrams
+from memoryreview.core.episodes import trigrams
 from memoryreview.erasure import leftovers, pruning
 from memoryreview.importers import uploads
 from memoryreview.lib.llm import ModelError

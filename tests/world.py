@@ -10,11 +10,11 @@ from django.test.utils import CaptureQueriesContext
 from django_q.models import OrmQ
 
 from memoryreview import tasks
-from memoryreview.access import Actor
-from memoryreview.accounts.members import set_member
-from memoryreview.accounts.projects import ensure_project
-from memoryreview.accounts.tokens import authenticate, create_token
-from memoryreview.audit.verify import verify
+from memoryreview.core.access import Actor
+from memoryreview.core.accounts.members import set_member
+from memoryreview.core.accounts.projects import ensure_project
+from memoryreview.core.accounts.tokens import authenticate, create_token
+from memoryreview.core.audit.verify import verify
 from memoryreview.models import User
 from memoryreview.schemas.accounts import MemberIn, TokenIn
 

@@ -24,17 +24,17 @@ from benchmarks.checks.samples import checks_in, load
 # isort: split
 from django.core.management import call_command
 
-from memoryreview.access import Actor
-from memoryreview.accounts.projects import ensure_project
-from memoryreview.audit.log import write
 from memoryreview.checks.compare.reading import forget_readings
 from memoryreview.checks.findings import examine
-from memoryreview.episodes.recording import record_episodes
+from memoryreview.core.access import Actor
+from memoryreview.core.accounts.projects import ensure_project
+from memoryreview.core.audit.log import write
+from memoryreview.core.episodes.recording import record_episodes
+from memoryreview.core.memories.changes import Change, retirement
+from memoryreview.core.memories.writer import write_versions
+from memoryreview.core.proposals.revising import Draft
 from memoryreview.lib.limits import KB, TEXT_BYTES
-from memoryreview.memories.changes import Change, retirement
-from memoryreview.memories.writer import write_versions
 from memoryreview.models import Citation, Content, Decision, Episode, Family, Version
-from memoryreview.proposals.revising import Draft
 from memoryreview.schemas.episodes import EpisodeIn
 from memoryreview.vocabulary import Action, Op, Outcome, Stance, Status
 

@@ -13,9 +13,9 @@ from memoryreview.cli.base import open_database, operator
 open_database()
 
 from benchmarks.speed.corpus import Corpus  # noqa: E402
-from memoryreview.audit.log import write  # noqa: E402
-from memoryreview.episodes import receipts  # noqa: E402
-from memoryreview.episodes.recording import record_episodes  # noqa: E402
+from memoryreview.core.audit.log import write  # noqa: E402
+from memoryreview.core.episodes import receipts  # noqa: E402
+from memoryreview.core.episodes.recording import record_episodes  # noqa: E402
 from memoryreview.models import Decision, Family, Memory, Source, Version  # noqa: E402
 from memoryreview.models.fields import new_id  # noqa: E402
 from memoryreview.models.inserting import insert_many  # noqa: E402

@@ -4,7 +4,7 @@ from memoryreview.cli.base import open_database
 
 if __name__ == "__main__":
     open_database()
-    from memoryreview.episodes import trigrams
+    from memoryreview.core.episodes import trigrams
 
     for _ in trigrams.fill():
         pass

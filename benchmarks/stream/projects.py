@@ -8,14 +8,14 @@ from typing import Any
 from benchmarks.stream.settings import POOLED, Settings
 from benchmarks.stream.solver import Solver
 from benchmarks.stream.tasks import Task
-from memoryreview.access import Actor
-from memoryreview.accounts.projects import ensure_project
-from memoryreview.accounts.tokens import authenticate, create_token
 from memoryreview.agents.layers import recall
 from memoryreview.consolidation import engine, requests
 from memoryreview.consolidation.describing import describe_step
-from memoryreview.episodes.recording import record_episodes
-from memoryreview.families import change_policy
+from memoryreview.core.access import Actor
+from memoryreview.core.accounts.projects import ensure_project
+from memoryreview.core.accounts.tokens import authenticate, create_token
+from memoryreview.core.episodes.recording import record_episodes
+from memoryreview.core.families import change_policy
 from memoryreview.lib import limits
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Proposal

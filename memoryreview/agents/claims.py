@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from memoryreview.access import PROPOSERS, Actor
-from memoryreview.audit.log import Log, write
-from memoryreview.episodes.recording import record_stand_in
+from memoryreview.core.access import PROPOSERS, Actor
+from memoryreview.core.audit.log import Log, write
+from memoryreview.core.episodes.recording import record_stand_in
+from memoryreview.core.proposals.filing import Filed, find_by_key
 from memoryreview.models import Episode
-from memoryreview.proposals.filing import Filed, find_by_key
 from memoryreview.review.propose import follow_up, submit
 from memoryreview.schemas.episodes import EpisodeIn
 from memoryreview.schemas.proposals import ProposalIn

@@ -8,12 +8,12 @@ from datetime import datetime
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from memoryreview.access import READERS, Actor
 from memoryreview.agents.notes import session_notes
+from memoryreview.core.access import READERS, Actor
+from memoryreview.core.proposals.disclosure import disclosed
+from memoryreview.core.proposals.finding import visible_proposals, whole
 from memoryreview.lib.text.terms import fold
 from memoryreview.models import Content, Proposal
-from memoryreview.proposals.disclosure import disclosed
-from memoryreview.proposals.finding import visible_proposals, whole
 from memoryreview.recall import prompt
 from memoryreview.recall.entries import Entry
 from memoryreview.recall.serving import open_shelves

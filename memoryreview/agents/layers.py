@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 from django.db.models.functions import Left
 
-from memoryreview.access import READERS, Actor
 from memoryreview.agents import examples, selecting
 from memoryreview.agents.notes import session_notes
-from memoryreview.episodes import receipts
+from memoryreview.core.access import READERS, Actor
+from memoryreview.core.episodes import receipts
 from memoryreview.lib.errors import Forbidden
 from memoryreview.lib.text.budget import clip, estimate_tokens
 from memoryreview.lib.text.conversation import as_text

@@ -8,19 +8,19 @@ from django.db import transaction
 from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
-from memoryreview.access import PROPOSERS, Actor
-from memoryreview.accounts.tokens import actor_of
 from memoryreview.agents.claims import submit_claim
-from memoryreview.audit.log import Log, write
 from memoryreview.consolidation import triggers
 from memoryreview.consolidation.batches import NOTES_TASK
-from memoryreview.episodes.recording import record_stand_in
+from memoryreview.core.access import PROPOSERS, Actor
+from memoryreview.core.accounts.tokens import actor_of
+from memoryreview.core.audit.log import Log, write
+from memoryreview.core.episodes.recording import record_stand_in
+from memoryreview.core.proposals.filing import has_room
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict, Forbidden, NotFound, Refusal, TooLarge, TooMany
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Episode, Family, Note, Proposal, Token
 from memoryreview.models.fields import new_id
-from memoryreview.proposals.filing import has_room
 from memoryreview.review.propose import follow_up
 from memoryreview.schemas.episodes import EpisodeIn
 from memoryreview.schemas.sessions import ClaimIn, NoteIn, SessionIn

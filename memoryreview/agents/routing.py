@@ -16,7 +16,7 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Left, Right
 from django.utils import timezone
 
-from memoryreview.access import READERS, Actor
+from memoryreview.core.access import READERS, Actor
 from memoryreview.lib.text.terms import terms
 from memoryreview.models import Episode, Event, Family, Version
 from memoryreview.schemas.recall import RouteIn

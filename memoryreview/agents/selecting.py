@@ -3,8 +3,8 @@
 import json
 from dataclasses import dataclass
 
-from memoryreview import spending
-from memoryreview.access import Actor
+from memoryreview.core import spending
+from memoryreview.core.access import Actor
 from memoryreview.lib import llm
 from memoryreview.lib.errors import Conflict
 from memoryreview.lib.text.budget import clip

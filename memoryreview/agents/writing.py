@@ -3,15 +3,15 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from memoryreview.access import PROPOSERS, Actor
 from memoryreview.agents.claims import evidence
 from memoryreview.agents.folder import EXAMPLES, File, read_folder, waiting_writes
 from memoryreview.agents.notes import save_note, session_notes
-from memoryreview.audit.log import Log, write
+from memoryreview.core.access import PROPOSERS, Actor
+from memoryreview.core.audit.log import Log, write
+from memoryreview.core.proposals.revising import revise
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict, Invalid, NotFound
 from memoryreview.models import Proposal
-from memoryreview.proposals.revising import revise
 from memoryreview.replay import requests
 from memoryreview.review import triage
 from memoryreview.review.propose import follow_up, submit, take_back

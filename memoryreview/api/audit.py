@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.paging import Listing, listing
-from memoryreview.audit import history
+from memoryreview.core.audit import history
 from memoryreview.schemas.filters import EventFilter
 
 router = Router(tags=["Audit"])

@@ -1,10 +1,10 @@
 from django.http import HttpRequest
 from ninja.security import HttpBearer
 
-from memoryreview import access
-from memoryreview.access import Actor
-from memoryreview.accounts.tokens import authenticate
 from memoryreview.api import throttling
+from memoryreview.core import access
+from memoryreview.core.access import Actor
+from memoryreview.core.accounts.tokens import authenticate
 from memoryreview.vocabulary import Role
 
 

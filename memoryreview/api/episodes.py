@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.paging import Items, Listing, cursor_of, listing
-from memoryreview.episodes import finding, recording
+from memoryreview.core.episodes import finding, recording
 from memoryreview.models import Episode
 from memoryreview.review.decide_episode import decide_episode, pins
 from memoryreview.schemas.decisions import EpisodeDecisionIn

@@ -3,10 +3,10 @@ from typing import Any
 from ninja import Query, Router
 from pydantic import Field
 
-from memoryreview import families
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.paging import Listing, listing
+from memoryreview.core import families
 from memoryreview.models import Family
 from memoryreview.schemas.families import FamilyName, Policy, PolicyPatch
 from memoryreview.schemas.fields import LARGEST_NUMBER

@@ -16,13 +16,13 @@ from memoryreview.api.memories import (
     with_decision,
 )
 from memoryreview.api.paging import Items, Listing, listing
-from memoryreview.audit.history import moment
-from memoryreview.episodes.finding import live_episode
-from memoryreview.families import get_family
-from memoryreview.memories import reach
-from memoryreview.memories.ancestry import Ancestry
-from memoryreview.memories.finding import get_version
-from memoryreview.memories.travel import differences
+from memoryreview.core.audit.history import moment
+from memoryreview.core.episodes.finding import live_episode
+from memoryreview.core.families import get_family
+from memoryreview.core.memories import reach
+from memoryreview.core.memories.ancestry import Ancestry
+from memoryreview.core.memories.finding import get_version
+from memoryreview.core.memories.travel import differences
 from memoryreview.models import Episode
 from memoryreview.models.queries import where
 from memoryreview.recall.explaining import knowledge

@@ -7,11 +7,11 @@ from ninja import Query, Router
 from ninja.decorators import decorate_view
 from pydantic import BaseModel, Field
 
-from memoryreview.access import Actor
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.paging import Listing, listing
-from memoryreview.memories import finding
+from memoryreview.core.access import Actor
+from memoryreview.core.memories import finding
 from memoryreview.models import Content, Decision, Version
 from memoryreview.review.decide_memory import decide_memory
 from memoryreview.schemas.decisions import MemoryDecisionIn

@@ -5,15 +5,15 @@ from typing import Any, Literal
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
-from memoryreview.access import Actor
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.memories import ContentOut, DecisionOut, describe_content, describe_decision
 from memoryreview.api.paging import Listing, listing
 from memoryreview.checks.findings import for_agents
+from memoryreview.core.access import Actor
+from memoryreview.core.proposals import finding
+from memoryreview.core.proposals.disclosure import disclosed
 from memoryreview.models import Proposal
-from memoryreview.proposals import finding
-from memoryreview.proposals.disclosure import disclosed
 from memoryreview.replay import describing
 from memoryreview.review import decide_proposal, propose, results
 from memoryreview.review.comments import comment

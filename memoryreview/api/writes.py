@@ -8,7 +8,6 @@ from ninja import Query, Router, Status
 from ninja.decorators import decorate_view
 from pydantic import BaseModel, Field
 
-from memoryreview.access import Actor
 from memoryreview.agents import claims, folder, notes, writing
 from memoryreview.agents.layers import describe_note
 from memoryreview.api import auth
@@ -16,6 +15,7 @@ from memoryreview.api.auth import Request
 from memoryreview.api.episodes import IdOut
 from memoryreview.api.paging import Items
 from memoryreview.api.proposals import ProposalOut, fresh
+from memoryreview.core.access import Actor
 from memoryreview.schemas.sessions import ClaimIn, FileDeletionIn, FileIn, FolderIn, NoteIn, SessionIn
 from memoryreview.vocabulary import Kind
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from memoryreview.checks.gathering import gather
 from memoryreview.checks.registry import CHECKS, run_checks
+from memoryreview.core.proposals.revising import Draft
 from memoryreview.models import Family, Proposal
-from memoryreview.proposals.revising import Draft
 from memoryreview.vocabulary import Severity
 
 Stored = dict[str, Any]

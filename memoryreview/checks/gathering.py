@@ -8,12 +8,12 @@ from django.utils import timezone
 
 from memoryreview.checks import sketches
 from memoryreview.checks.material import Evidence, Material, Neighbour, Target
+from memoryreview.core.memories.finding import history
+from memoryreview.core.memories.reverting import reverted_numbers
+from memoryreview.core.proposals.revising import Draft
 from memoryreview.lib import limits
 from memoryreview.lib.text.conversation import as_text
-from memoryreview.memories.finding import history
-from memoryreview.memories.reverting import reverted_numbers
 from memoryreview.models import Citation, Episode, Family, Proposal, Version
-from memoryreview.proposals.revising import Draft
 from memoryreview.recall.entries import searched_text
 from memoryreview.recall.similar import shelf_load, similar
 from memoryreview.vocabulary import SERVES_TEXT, Op, Origin, State, Status

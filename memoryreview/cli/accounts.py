@@ -19,8 +19,8 @@ def add(name: str, role: str, project: str | None) -> None:
     """Add a member to a project, or change their role."""
     data = MemberIn.read({"name": name, "role": role})
     open_database()
-    from memoryreview.accounts import links
-    from memoryreview.accounts.members import set_member
+    from memoryreview.core.accounts import links
+    from memoryreview.core.accounts.members import set_member
 
     had_link = links.has_link(data.name)
     with operating(project) as actor:
@@ -37,7 +37,7 @@ def add(name: str, role: str, project: str | None) -> None:
 def link(name: str, project: str | None) -> None:
     """Print a single-use sign-in link, built on MEMORYREVIEW_URL. It opens all the user's projects."""
     open_database()
-    from memoryreview.accounts.links import operator_link
+    from memoryreview.core.accounts.links import operator_link
 
     click.echo(operator_link(clean_name(name)))
 
@@ -61,7 +61,7 @@ def create(
         raise click.UsageError(f"The role {role} {'takes no' if user is not None else 'needs'} --user.")
     data = TokenIn.read({"role": role, "user": user, "families": list(families), "name": name})
     open_database()
-    from memoryreview.accounts.tokens import create_token
+    from memoryreview.core.accounts.tokens import create_token
 
     with operating(project) as actor:
         _, secret = create_token(data, actor=actor)

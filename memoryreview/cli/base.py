@@ -16,7 +16,7 @@ from rich.progress import Progress
 from memoryreview.lib.errors import Misconfigured, Refusal
 
 if TYPE_CHECKING:
-    from memoryreview.access import Actor
+    from memoryreview.core.access import Actor
 
 
 class PlainErrors(click.Group):
@@ -64,8 +64,8 @@ def open_database() -> None:
 
 def operator(project: str | None, name: str = "cli") -> "Actor":
     """The command line acting in a project, which is made if it is missing."""
-    from memoryreview.access import Actor
-    from memoryreview.accounts.projects import DEFAULT, ensure_project
+    from memoryreview.core.access import Actor
+    from memoryreview.core.accounts.projects import DEFAULT, ensure_project
     from memoryreview.lib.text.cleaning import clean_name
     from memoryreview.models import Project
 

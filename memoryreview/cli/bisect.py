@@ -9,7 +9,7 @@ from memoryreview.cli.base import open_database, project_option, say
 from memoryreview.schemas.studies import StudyIn, StudyKind
 
 if TYPE_CHECKING:
-    from memoryreview.access import Actor
+    from memoryreview.core.access import Actor
     from memoryreview.models import Family, Study
 
 POLL_SECONDS = 0.5
@@ -59,9 +59,9 @@ def bisect(
 
 
 def _run(data: StudyIn, project: str | None) -> "Study":
-    from memoryreview.access import Actor
-    from memoryreview.accounts.projects import DEFAULT, get_project
-    from memoryreview.families import get_family
+    from memoryreview.core.access import Actor
+    from memoryreview.core.accounts.projects import DEFAULT, get_project
+    from memoryreview.core.families import get_family
     from memoryreview.studies.requests import start_study, stop_study
 
     actor = Actor.system(get_project(DEFAULT if project is None else project), "cli")

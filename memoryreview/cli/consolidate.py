@@ -10,7 +10,7 @@ from memoryreview.schemas.consolidations import ConsolidationIn
 from memoryreview.vocabulary import MODES, SCHEDULES, STRATEGY_NAMES
 
 if TYPE_CHECKING:
-    from memoryreview.access import Actor
+    from memoryreview.core.access import Actor
 
 POLL_SECONDS = 0.5
 
@@ -35,9 +35,9 @@ def consolidate(
     open_database()
     from django.core.serializers.json import DjangoJSONEncoder
 
-    from memoryreview.access import Actor
-    from memoryreview.accounts.projects import DEFAULT, get_project
     from memoryreview.consolidation import requests
+    from memoryreview.core.access import Actor
+    from memoryreview.core.accounts.projects import DEFAULT, get_project
 
     actor = Actor.system(get_project(DEFAULT if project is None else project), "cli")
     runs = requests.start_runs(data, actor=actor, here=True)

@@ -51,7 +51,7 @@ def export(
     if subject and form != "folder":
         raise click.UsageError("--subject goes with --format folder.")
     open_database()
-    from memoryreview.audit.history import snapshot
+    from memoryreview.core.audit.history import snapshot
 
     with snapshot():
         source = _export(project, families)
@@ -73,8 +73,8 @@ _PLURALS = {
 
 
 def _export(name: str | None, families: tuple[str, ...]) -> "Export":
-    from memoryreview.access import Actor
-    from memoryreview.accounts.projects import DEFAULT
+    from memoryreview.core.access import Actor
+    from memoryreview.core.accounts.projects import DEFAULT
     from memoryreview.importers.exporting import Export
     from memoryreview.lib.text.cleaning import clean_name
     from memoryreview.models import Project

@@ -88,7 +88,7 @@ def import_files(
     Each file's format is recognised. A bad record adds nothing, and a second run adds nothing twice.
     """
     open_database()
-    from memoryreview.accounts.projects import DEFAULT
+    from memoryreview.core.accounts.projects import DEFAULT
     from memoryreview.importers import importing
 
     # Each batch makes so many small objects that the collector would walk them again and again.

@@ -30,7 +30,7 @@ def serve(host: str, port: int, workers: int, demo: bool, only: str | None) -> N
     open_database()
     from django.conf import settings
 
-    from memoryreview.accounts.links import first_admin_link
+    from memoryreview.core.accounts.links import first_admin_link
     from memoryreview.ops import supervisor
 
     if demo:

@@ -35,8 +35,8 @@ def verify(path: Path | None, project: str | None) -> None:
     if kept and project not in (None, kept.project):
         raise Invalid(f"The checkpoint is for the project {kept.project!r}, not {project!r}.")
     open_database()
-    from memoryreview.accounts.projects import get_project
-    from memoryreview.audit import verify as audit
+    from memoryreview.core.accounts.projects import get_project
+    from memoryreview.core.audit import verify as audit
     from memoryreview.models import Project
 
     name = kept.project if kept else project

@@ -9,9 +9,6 @@ from typing import Any
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from memoryreview import spending
-from memoryreview.access import Actor
-from memoryreview.audit.log import Log, write
 from memoryreview.consolidation import requests
 from memoryreview.consolidation.asking import Asker
 from memoryreview.consolidation.batches import Batch, next_batch
@@ -19,6 +16,9 @@ from memoryreview.consolidation.brief import Brief, Failed, Result
 from memoryreview.consolidation.briefing import Briefing, brief_for
 from memoryreview.consolidation.filing import file_drafts
 from memoryreview.consolidation.strategies import STRATEGIES
+from memoryreview.core import spending
+from memoryreview.core.access import Actor
+from memoryreview.core.audit.log import Log, write
 from memoryreview.lib import llm
 from memoryreview.lib.errors import Refusal
 from memoryreview.models import Consolidation, Episode, Proposal, Step

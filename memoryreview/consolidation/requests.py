@@ -3,12 +3,12 @@
 from django.db.models import Max, QuerySet
 from django_q.tasks import async_task
 
-from memoryreview.access import PEOPLE, REVIEWERS, Actor
-from memoryreview.audit.log import Log, write
 from memoryreview.consolidation.backlog import backlogs
 from memoryreview.consolidation.batches import readable
 from memoryreview.consolidation.strategies import STRATEGIES
-from memoryreview.families import get_family
+from memoryreview.core.access import PEOPLE, REVIEWERS, Actor
+from memoryreview.core.audit.log import Log, write
+from memoryreview.core.families import get_family
 from memoryreview.lib import llm
 from memoryreview.lib.errors import Conflict, NotFound
 from memoryreview.lib.text.cleaning import clean

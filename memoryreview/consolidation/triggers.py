@@ -6,12 +6,12 @@ from datetime import timedelta
 from django.db.models import TextField
 from django.db.models.functions import Cast
 
-from memoryreview.access import Actor
-from memoryreview.audit.log import Log, write
 from memoryreview.consolidation import requests
 from memoryreview.consolidation.backlog import backlogs, has_backlog
 from memoryreview.consolidation.brief import Backlog
 from memoryreview.consolidation.strategies import STRATEGIES
+from memoryreview.core.access import Actor
+from memoryreview.core.audit.log import Log, write
 from memoryreview.models import Family
 from memoryreview.schemas.consolidations import ConsolidationIn
 from memoryreview.schemas.families import Policy

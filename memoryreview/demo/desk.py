@@ -6,12 +6,12 @@ from typing import Any
 
 from django.utils import timezone
 
-from memoryreview.access import Actor
-from memoryreview.accounts.tokens import authenticate, create_token, revoke_token
+from memoryreview.core.access import Actor
+from memoryreview.core.accounts.tokens import authenticate, create_token, revoke_token
+from memoryreview.core.episodes.recording import add_feedback, record_episodes
+from memoryreview.core.families import change_policy
 from memoryreview.demo.recording import MODEL, Solver
 from memoryreview.demo.script import Chat, Question
-from memoryreview.episodes.recording import add_feedback, record_episodes
-from memoryreview.families import change_policy
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Memory, Project, Proposal, Replay

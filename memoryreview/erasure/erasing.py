@@ -2,20 +2,20 @@
 
 from dataclasses import dataclass, replace
 
-from memoryreview.access import Actor
 from memoryreview.agents.routing import drop_profiles
-from memoryreview.audit.history import snapshot
-from memoryreview.audit.log import Log, write
-from memoryreview.audit.tombstones import bury
 from memoryreview.checks.compare.reading import forget_readings
 from memoryreview.checks.findings import for_agents
 from memoryreview.consolidation.erasing import erase_steps, forget_subject
+from memoryreview.core.access import Actor
+from memoryreview.core.audit.history import snapshot
+from memoryreview.core.audit.log import Log, write
+from memoryreview.core.audit.tombstones import bury
+from memoryreview.core.memories.changes import Change
 from memoryreview.erasure import inventory, leftovers
 from memoryreview.erasure.plan import Plan
 from memoryreview.erasure.planning import plan_erasure
 from memoryreview.importers.live.staged import erase_staged
 from memoryreview.lib.errors import Conflict
-from memoryreview.memories.changes import Change
 from memoryreview.models import (
     Case,
     Comment,

@@ -11,7 +11,7 @@ from django.utils import timezone
 from django_q.models import Task
 from django_q.tasks import async_task
 
-from memoryreview.episodes import trigrams
+from memoryreview.core.episodes import trigrams
 from memoryreview.lib import limits
 from memoryreview.models import Chore
 from memoryreview.ops import backups

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from memoryreview.core.proposals.finding import whole
 from memoryreview.erasure import descent
 from memoryreview.erasure.descent import Lessons
 from memoryreview.erasure.plan import Plan
 from memoryreview.erasure.traces import Phrase, Traces, without
 from memoryreview.models import Episode, Memory, Proposal, Revision, Source, Version
 from memoryreview.models.queries import among
-from memoryreview.proposals.finding import whole
 from memoryreview.vocabulary import Action, Op, Stance, Status
 
 Worded = Version | Revision

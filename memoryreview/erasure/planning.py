@@ -1,15 +1,16 @@
 """Follows what is to be erased to every row that holds or repeats it. It only reads."""
 
-from memoryreview.access import ADMINS, Actor
 from memoryreview.consolidation.erasing import find_steps
-from memoryreview.episodes.finding import get_episode, ids_for
+from memoryreview.core.access import ADMINS, Actor
+from memoryreview.core.episodes.finding import get_episode, ids_for
+from memoryreview.core.memories.finding import get_memory
+from memoryreview.core.proposals.finding import get_proposal
 from memoryreview.erasure import lessons, mentions, remarks
 from memoryreview.erasure.plan import Plan
 from memoryreview.erasure.traces import Traces, words
 from memoryreview.importers import uploads
 from memoryreview.importers.live.staged import find_staged
 from memoryreview.lib.errors import Forbidden
-from memoryreview.memories.finding import get_memory
 from memoryreview.models import (
     Case,
     Episode,
@@ -26,7 +27,6 @@ from memoryreview.models import (
     Version,
 )
 from memoryreview.models.queries import among, in_batches
-from memoryreview.proposals.finding import get_proposal
 from memoryreview.replay.erasing import find_copies
 from memoryreview.schemas.erasures import ErasureIn
 from memoryreview.schemas.fields import LARGEST_NUMBER

@@ -5,9 +5,9 @@ from datetime import timedelta
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from memoryreview.access import Actor
-from memoryreview.audit.log import write
-from memoryreview.audit.tombstones import bury
+from memoryreview.core.access import Actor
+from memoryreview.core.audit.log import write
+from memoryreview.core.audit.tombstones import bury
 from memoryreview.erasure import lessons, remarks
 from memoryreview.erasure.erasing import purge
 from memoryreview.erasure.plan import Plan

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 from django.db.models import Count, Q, QuerySet
 
-from memoryreview.access import PEOPLE, REVIEWERS, Actor
 from memoryreview.checks.findings import conflicting_memories
+from memoryreview.core.access import PEOPLE, REVIEWERS, Actor
+from memoryreview.core.proposals.finding import visible_proposals, whole
+from memoryreview.core.proposals.suggesting import suggest_conditions
 from memoryreview.lib.errors import Conflict, NotFound, Refusal
 from memoryreview.models import Decision, ImportedStore, Proposal
-from memoryreview.proposals.finding import visible_proposals, whole
-from memoryreview.proposals.suggesting import suggest_conditions
 from memoryreview.review.decide_proposal import decide_proposal
 from memoryreview.schemas.decisions import AdoptionIn, ProposalDecisionIn
 from memoryreview.vocabulary import Action, Op, Severity, State

@@ -10,8 +10,8 @@ import pydantic_core
 from django.db.models import Model, Q, QuerySet
 from django.utils import timezone
 
-from memoryreview.access import PEOPLE, Actor
-from memoryreview.families import get_family
+from memoryreview.core.access import PEOPLE, Actor
+from memoryreview.core.families import get_family
 from memoryreview.lib.text import memory_folder
 from memoryreview.models import Case, Episode, Source, Version
 from memoryreview.vocabulary import SERVES_TEXT, Status

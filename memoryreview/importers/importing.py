@@ -3,18 +3,18 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from memoryreview.access import Actor
-from memoryreview.episodes.finding import ids_for
-from memoryreview.episodes.recording import Known, catch_up, key_taken, look_up, record_episodes
+from memoryreview.core.access import Actor
+from memoryreview.core.episodes.finding import ids_for
+from memoryreview.core.episodes.recording import Known, catch_up, key_taken, look_up, record_episodes
+from memoryreview.core.memories.sources import unknown_source
+from memoryreview.core.proposals.filing import find_by_key, find_repeat, fingerprint
+from memoryreview.core.proposals.targets import resolve_targets
 from memoryreview.importers import stores
 from memoryreview.importers.matching import entry_digest
 from memoryreview.importers.records import Body, EpisodeWithFeedback, LeftOut, Record, Store
 from memoryreview.importers.staging import Stage
 from memoryreview.lib.errors import Refusal
-from memoryreview.memories.sources import unknown_source
 from memoryreview.models import Project
-from memoryreview.proposals.filing import find_by_key, find_repeat, fingerprint
-from memoryreview.proposals.targets import resolve_targets
 from memoryreview.replay import cases
 from memoryreview.review.propose import propose_all
 from memoryreview.schemas.accounts import ProjectIn

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
-from memoryreview.access import Actor
-from memoryreview.audit.log import Log, write
-from memoryreview.episodes.recording import record_stand_in
+from memoryreview.core.access import Actor
+from memoryreview.core.audit.log import Log, write
+from memoryreview.core.episodes.recording import record_stand_in
+from memoryreview.core.proposals.finding import get_proposal
 from memoryreview.importers.matching import Pair, entry_digest, pair_up
 from memoryreview.importers.records import Entry, Store
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import ImportedEntry, ImportedStore, Memory, Proposal
 from memoryreview.models.fields import new_id
-from memoryreview.proposals.finding import get_proposal
 from memoryreview.review.propose import follow_up, submit, take_back
 from memoryreview.schemas.episodes import EpisodeIn
 from memoryreview.schemas.proposals import ProposalIn

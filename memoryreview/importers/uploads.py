@@ -15,8 +15,8 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 from django_q.tasks import async_task
 
-from memoryreview.access import REVIEWERS, Actor
-from memoryreview.accounts.projects import actor_for
+from memoryreview.core.access import REVIEWERS, Actor
+from memoryreview.core.accounts.projects import actor_for
 from memoryreview.importers import importing
 from memoryreview.importers.archives import Allowance
 from memoryreview.importers.formats import FORMATS

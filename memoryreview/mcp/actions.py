@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from memoryreview.access import PROPOSERS, READERS, Actor
 from memoryreview.agents import claims, layers, notes
 from memoryreview.api.proposals import fresh
-from memoryreview.episodes.recording import record_episodes
+from memoryreview.core.access import PROPOSERS, READERS, Actor
+from memoryreview.core.episodes.recording import record_episodes
 from memoryreview.mcp.tools import TOOLS, Arguments, ProposeIn, StatusIn
 from memoryreview.review import propose as proposing
 from memoryreview.schemas.episodes import EpisodeIn

@@ -10,8 +10,8 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from mcp import types
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
-from memoryreview.access import Actor
 from memoryreview.api.root import CleaningParser
+from memoryreview.core.access import Actor
 from memoryreview.lib.errors import Invalid, Refusal
 from memoryreview.mcp import actions, protocol
 from memoryreview.mcp.tools import Arguments

@@ -8,8 +8,8 @@ from django.http.request import split_domain_port, validate_host
 from django.views.decorators.csrf import csrf_exempt
 from ninja.errors import AuthenticationError
 
-from memoryreview.access import Actor
 from memoryreview.api import auth, problems
+from memoryreview.core.access import Actor
 from memoryreview.lib.errors import Forbidden, Refusal
 
 

@@ -3,8 +3,8 @@
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from memoryreview.access import ADMINS, Actor
-from memoryreview.audit.log import write
+from memoryreview.core.access import ADMINS, Actor
+from memoryreview.core.audit.log import write
 from memoryreview.lib.encryption import encrypt
 from memoryreview.lib.errors import Conflict, NotFound
 from memoryreview.models import Destination

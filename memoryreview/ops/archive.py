@@ -24,8 +24,8 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
 from django.utils import timezone
 
-from memoryreview.audit.history import snapshot
-from memoryreview.episodes import receipts
+from memoryreview.core.audit.history import snapshot
+from memoryreview.core.episodes import receipts
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.models import Project, User
 from memoryreview.models.inserting import insert_many

@@ -9,8 +9,8 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from memoryreview.core.memories.changes import Change
 from memoryreview.lib.text.budget import estimate_tokens
-from memoryreview.memories.changes import Change
 from memoryreview.models import Citation, Content, Episode, Source
 from memoryreview.models.content import WORDING
 from memoryreview.models.prepared import prepared

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from memoryreview.access import PEOPLE, Actor
-from memoryreview.audit.history import moment
-from memoryreview.episodes import receipts
+from memoryreview.core.access import PEOPLE, Actor
+from memoryreview.core.audit.history import moment
+from memoryreview.core.episodes import receipts
 from memoryreview.models import Episode, Version
 from memoryreview.recall.serving import recall
 from memoryreview.schemas.recall import RecallIn

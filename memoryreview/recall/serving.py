@@ -6,12 +6,12 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from memoryreview.access import READERS, Actor
-from memoryreview.audit.history import moment
-from memoryreview.episodes import receipts
+from memoryreview.core.access import READERS, Actor
+from memoryreview.core.audit.history import moment
+from memoryreview.core.episodes import receipts
+from memoryreview.core.memories.changes import Change
 from memoryreview.lib import limits
 from memoryreview.lib.llm import ModelError
-from memoryreview.memories.changes import Change
 from memoryreview.models import Family
 from memoryreview.models.prepared import prepared
 from memoryreview.recall import hybrid, vectors

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
+from memoryreview.core.memories.changes import Change
 from memoryreview.lib import limits
-from memoryreview.memories.changes import Change
 from memoryreview.models import Family
 from memoryreview.recall.entries import planned_entries
 from memoryreview.recall.hybrid import Meaning

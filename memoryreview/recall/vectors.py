@@ -10,8 +10,8 @@ import numpy as np
 from django.db.models import Exists, OuterRef, QuerySet
 from django_q.tasks import async_task
 
-from memoryreview.access import Actor
-from memoryreview.audit.log import write
+from memoryreview.core.access import Actor
+from memoryreview.core.audit.log import write
 from memoryreview.lib.llm import embeddings
 from memoryreview.lib.llm.embeddings import Embedder, Vectors
 from memoryreview.models import Case, Chore, Family, Project, Replay, Revision, Vector, Version

@@ -6,11 +6,11 @@ from typing import Any
 from django.db.models import Max
 from django.utils import timezone
 
+from memoryreview.core.memories.changes import Change
+from memoryreview.core.proposals.effects import effects
+from memoryreview.core.proposals.revising import Draft
 from memoryreview.lib.text.budget import estimate_tokens
-from memoryreview.memories.changes import Change
 from memoryreview.models import Case, Proposal, Replay, Trial
-from memoryreview.proposals.effects import effects
-from memoryreview.proposals.revising import Draft
 from memoryreview.recall import hybrid
 from memoryreview.recall.packing import NOTHING, Packed
 from memoryreview.recall.trying import Futures

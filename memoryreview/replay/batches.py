@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from django.utils import timezone
 from django_q.tasks import async_task
 
-from memoryreview.audit.log import Log
+from memoryreview.core.audit.log import Log
 from memoryreview.lib import llm
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Family, Replay, Run, Trial

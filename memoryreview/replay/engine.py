@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from memoryreview.access import Actor
-from memoryreview.audit.log import Log, write
+from memoryreview.core.access import Actor
+from memoryreview.core.audit.log import Log, write
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Family, Replay, Trial, Verdict
 from memoryreview.recall import vectors

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from memoryreview.audit.log import Log
+from memoryreview.core.audit.log import Log
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Proposal, Replay, Run
 from memoryreview.models.fields import new_id

@@ -8,8 +8,8 @@ from typing import Any
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from memoryreview.access import RUNNERS, Actor
-from memoryreview.audit.log import write
+from memoryreview.core.access import RUNNERS, Actor
+from memoryreview.core.audit.log import write
 from memoryreview.lib.errors import Conflict, Invalid, NotFound
 from memoryreview.lib.text.budget import clip
 from memoryreview.lib.text.cleaning import clean

@@ -9,8 +9,9 @@ from functools import partial
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from memoryreview.access import Actor
-from memoryreview.audit.log import write
+from memoryreview.core.access import Actor
+from memoryreview.core.audit.log import write
+from memoryreview.core.spending import capped, spend
 from memoryreview.lib import llm
 from memoryreview.lib.errors import Conflict
 from memoryreview.lib.text.conversation import turns
@@ -19,7 +20,6 @@ from memoryreview.recall.examples import step_line
 from memoryreview.replay import runs
 from memoryreview.replay.judge import judge
 from memoryreview.replay.runs import Outcome
-from memoryreview.spending import capped, spend
 from memoryreview.vocabulary import Progress
 
 # Short, and renewed while a call is out, so that a killed worker's runs are soon free again.

@@ -1,8 +1,8 @@
-from memoryreview.access import REVIEWERS, Actor
-from memoryreview.audit.log import write
+from memoryreview.core.access import REVIEWERS, Actor
+from memoryreview.core.audit.log import write
+from memoryreview.core.proposals.finding import get_proposal
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Comment
-from memoryreview.proposals.finding import get_proposal
 from memoryreview.review.staleness import require_pending
 from memoryreview.schemas.decisions import CommentIn
 

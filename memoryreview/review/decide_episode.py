@@ -2,12 +2,12 @@
 
 from django.db.models import QuerySet
 
-from memoryreview.access import REVIEWERS, Actor
-from memoryreview.audit.log import Log, write
-from memoryreview.episodes.finding import live_episode
+from memoryreview.core.access import REVIEWERS, Actor
+from memoryreview.core.audit.log import Log, write
+from memoryreview.core.episodes.finding import live_episode
+from memoryreview.core.memories.changes import Change, as_episodes, retirement
 from memoryreview.lib.errors import Conflict
 from memoryreview.lib.text.budget import clip
-from memoryreview.memories.changes import Change, as_episodes, retirement
 from memoryreview.models import Citation, Content, Decision, Episode, Memory
 from memoryreview.review.record import record_new_memory, record_on_memory
 from memoryreview.schemas.decisions import EpisodeDecisionIn

@@ -5,13 +5,13 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from memoryreview.access import ADMINS, REVIEWERS, Actor
-from memoryreview.audit.log import write
+from memoryreview.core.access import ADMINS, REVIEWERS, Actor
+from memoryreview.core.audit.log import write
+from memoryreview.core.memories.changes import Change, as_episodes, as_tentative, require_evidence, retirement
+from memoryreview.core.memories.finding import get_memory
+from memoryreview.core.memories.reverting import revert_changes
+from memoryreview.core.memories.sources import edited, shared_ids
 from memoryreview.lib.errors import Conflict, Invalid
-from memoryreview.memories.changes import Change, as_episodes, as_tentative, require_evidence, retirement
-from memoryreview.memories.finding import get_memory
-from memoryreview.memories.reverting import revert_changes
-from memoryreview.memories.sources import edited, shared_ids
 from memoryreview.models import Decision, Memory
 from memoryreview.review import gate
 from memoryreview.review.record import record_on_memory

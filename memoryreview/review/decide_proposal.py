@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from memoryreview.access import ADMINS, REVIEWERS, Actor
-from memoryreview.audit.log import write
+from memoryreview.core.access import ADMINS, REVIEWERS, Actor
+from memoryreview.core.audit.log import write
+from memoryreview.core.proposals.finding import get_proposal
+from memoryreview.core.proposals.revising import Draft, draft_with, save_draft
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Decision, Proposal
-from memoryreview.proposals.finding import get_proposal
-from memoryreview.proposals.revising import Draft, draft_with, save_draft
 from memoryreview.replay import requests
 from memoryreview.review import gate, triage
 from memoryreview.review.deciding import decide

@@ -3,14 +3,14 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from memoryreview.audit.log import Log
+from memoryreview.core.audit.log import Log
+from memoryreview.core.memories.changes import Change, require_evidence
+from memoryreview.core.memories.reverting import undo_changes
+from memoryreview.core.memories.sources import shared_ids
+from memoryreview.core.proposals.effects import effects
+from memoryreview.core.proposals.revising import Draft, revise, save_draft
 from memoryreview.lib.errors import Conflict
-from memoryreview.memories.changes import Change, require_evidence
-from memoryreview.memories.reverting import undo_changes
-from memoryreview.memories.sources import shared_ids
 from memoryreview.models import Decision, Proposal, Revision
-from memoryreview.proposals.effects import effects
-from memoryreview.proposals.revising import Draft, revise, save_draft
 from memoryreview.replay import describing, requests
 from memoryreview.review import gate, neighbours, rechecks, triage
 from memoryreview.review.record import record_on_proposal

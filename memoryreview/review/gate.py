@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import cast
 
-from memoryreview.access import Actor
 from memoryreview.checks.findings import Stored, blocking, examine
+from memoryreview.core.access import Actor
+from memoryreview.core.memories.changes import Change
+from memoryreview.core.proposals.revising import Draft
 from memoryreview.lib.errors import Conflict, Invalid
-from memoryreview.memories.changes import Change
 from memoryreview.models import Family, Memory, Proposal, Verdict
-from memoryreview.proposals.revising import Draft
 from memoryreview.replay import lineage
 from memoryreview.vocabulary import UNPROVEN, Op, State, Status
 

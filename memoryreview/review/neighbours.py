@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from memoryreview.access import Actor
 from memoryreview.checks.findings import blocking, examine
+from memoryreview.core.access import Actor
+from memoryreview.core.memories.changes import Change, retirement
+from memoryreview.core.memories.finding import get_memory
+from memoryreview.core.memories.sources import combine
+from memoryreview.core.proposals.revising import Draft
 from memoryreview.lib.errors import Conflict, Invalid
-from memoryreview.memories.changes import Change, retirement
-from memoryreview.memories.finding import get_memory
-from memoryreview.memories.sources import combine
 from memoryreview.models import Memory, Proposal
-from memoryreview.proposals.revising import Draft
 from memoryreview.review import gate
 from memoryreview.review.staleness import require_version
 from memoryreview.schemas.decisions import Narrowing

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from memoryreview.access import PROPOSERS, Actor
-from memoryreview.audit.log import Log, write
+from memoryreview.core.access import PROPOSERS, Actor
+from memoryreview.core.audit.log import Log, write
+from memoryreview.core.proposals.filing import Filed, file_proposal
+from memoryreview.core.proposals.finding import get_proposal
 from memoryreview.models import Decision, Proposal
-from memoryreview.proposals.filing import Filed, file_proposal
-from memoryreview.proposals.finding import get_proposal
 from memoryreview.replay import requests
 from memoryreview.review import forgetting, triage, unattended
 from memoryreview.review.record import record_on_proposal

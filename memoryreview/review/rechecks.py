@@ -2,8 +2,8 @@
 
 from django.db.models import Exists, Max, OuterRef, QuerySet
 
-from memoryreview.access import PEOPLE, Actor
-from memoryreview.audit.log import Log
+from memoryreview.core.access import PEOPLE, Actor
+from memoryreview.core.audit.log import Log
 from memoryreview.models import Decision, Event, Recheck, Version
 from memoryreview.vocabulary import Action, Status
 

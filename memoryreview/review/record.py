@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from django.db import transaction
 
-from memoryreview.audit.log import Entry, Log
 from memoryreview.checks import sketches
 from memoryreview.checks.findings import Stored
-from memoryreview.memories.changes import Change
-from memoryreview.memories.reach import descendants
-from memoryreview.memories.writer import write_versions
+from memoryreview.core.audit.log import Entry, Log
+from memoryreview.core.memories.changes import Change
+from memoryreview.core.memories.reach import descendants
+from memoryreview.core.memories.writer import write_versions
 from memoryreview.models import Decision, Family, Memory, Proposal, Recheck, ShownFindings, Version
 from memoryreview.recall import shelves
 from memoryreview.replay import requests

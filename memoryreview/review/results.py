@@ -5,11 +5,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from memoryreview.access import REVIEWERS, Actor
-from memoryreview.audit.log import write
+from memoryreview.core.access import REVIEWERS, Actor
+from memoryreview.core.audit.log import write
+from memoryreview.core.proposals.finding import get_proposal
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Family, Proposal, Replay, Run
-from memoryreview.proposals.finding import get_proposal
 from memoryreview.replay import batches, engine, lineage, requests, runs, solving
 from memoryreview.review import triage, unattended
 from memoryreview.review.staleness import require_pending

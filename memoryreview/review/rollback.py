@@ -1,11 +1,11 @@
 """Takes a whole family back to a point in its history, as one decision."""
 
-from memoryreview.access import REVIEWERS, Actor
-from memoryreview.audit.history import moment
-from memoryreview.audit.log import write
-from memoryreview.families import get_family
+from memoryreview.core.access import REVIEWERS, Actor
+from memoryreview.core.audit.history import moment
+from memoryreview.core.audit.log import write
+from memoryreview.core.families import get_family
+from memoryreview.core.memories.travel import rollback_changes
 from memoryreview.lib.errors import Conflict
-from memoryreview.memories.travel import rollback_changes
 from memoryreview.models import Decision
 from memoryreview.review.record import record_on_family
 from memoryreview.review.staleness import require_family_state

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from memoryreview.checks.findings import conflicting_memories
+from memoryreview.core.proposals.revising import Draft
 from memoryreview.lib.errors import Conflict, Stale, actor_label
 from memoryreview.lib.text.budget import clip
 from memoryreview.models import Decision, Family, Memory, Proposal
-from memoryreview.proposals.revising import Draft
 from memoryreview.vocabulary import Action, Status
 
 _DEEDS: dict[str, str] = {

@@ -2,13 +2,13 @@
 
 from django.db.models import F, Max
 
-from memoryreview.access import Actor
-from memoryreview.audit.log import write
 from memoryreview.checks import findings, sketches
+from memoryreview.core.access import Actor
+from memoryreview.core.audit.log import write
+from memoryreview.core.proposals.finding import get_proposal, visible_proposals
+from memoryreview.core.proposals.revising import Draft
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Proposal
-from memoryreview.proposals.finding import get_proposal, visible_proposals
-from memoryreview.proposals.revising import Draft
 from memoryreview.vocabulary import Op, Result, Severity, State
 
 # Each step outweighs any number of findings on the step below.

@@ -4,15 +4,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from memoryreview.access import Actor
-from memoryreview.audit.log import Log, write
 from memoryreview.checks import findings
 from memoryreview.checks.compare.vouching import vouches_for
 from memoryreview.checks.gathering import evidence
+from memoryreview.core.access import Actor
+from memoryreview.core.audit.log import Log, write
+from memoryreview.core.proposals.finding import get_proposal
 from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Proposal, Recheck
-from memoryreview.proposals.finding import get_proposal
 from memoryreview.replay.lineage import out_of_date
 from memoryreview.review import rechecks, triage
 from memoryreview.review.deciding import decide

@@ -2,13 +2,13 @@
 
 import re
 
-from memoryreview.access import REVIEWERS, Actor
-from memoryreview.audit.log import Log, write
+from memoryreview.core.access import REVIEWERS, Actor
+from memoryreview.core.audit.log import Log, write
+from memoryreview.core.memories.finding import get_memory
+from memoryreview.core.memories.reverting import undo_changes
+from memoryreview.core.proposals.finding import get_proposal
 from memoryreview.lib.errors import NotFound
-from memoryreview.memories.finding import get_memory
-from memoryreview.memories.reverting import undo_changes
 from memoryreview.models import Decision
-from memoryreview.proposals.finding import get_proposal
 from memoryreview.review import rechecks
 from memoryreview.review.deciding import reopen
 from memoryreview.review.record import record_on_family, record_on_memory

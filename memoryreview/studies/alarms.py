@@ -1,8 +1,8 @@
 """Raises and clears a family's alarm. An alarm proposes, and never changes what is served."""
 
-from memoryreview.audit.log import Log
+from memoryreview.core.audit.log import Log
+from memoryreview.core.proposals.filing import file_proposal
 from memoryreview.models import Alarm, Decision, Proposal
-from memoryreview.proposals.filing import file_proposal
 from memoryreview.replay import requests
 from memoryreview.review import triage
 from memoryreview.review.record import record_on_proposal

@@ -3,8 +3,8 @@
 from bisect import bisect_right
 from functools import partial
 
-from memoryreview.access import Actor
-from memoryreview.audit.log import Log, write
+from memoryreview.core.access import Actor
+from memoryreview.core.audit.log import Log, write
 from memoryreview.models import Family, Replay, Study
 from memoryreview.recall import vectors
 from memoryreview.replay import batches

@@ -1,6 +1,6 @@
 from django.db.models import QuerySet
 
-from memoryreview.access import PEOPLE, Actor
+from memoryreview.core.access import PEOPLE, Actor
 from memoryreview.lib.errors import NotFound
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Alarm, Family, Study

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from memoryreview.access import REVIEWERS, Actor
-from memoryreview.audit.history import moment
-from memoryreview.audit.log import Log, write
-from memoryreview.families import get_family
+from memoryreview.core.access import REVIEWERS, Actor
+from memoryreview.core.audit.history import moment
+from memoryreview.core.audit.log import Log, write
+from memoryreview.core.families import get_family
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.models import Family, Replay, Study
 from memoryreview.models.fields import new_id

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import takewhile
 from statistics import fmean
 
-from memoryreview.audit.log import Log
+from memoryreview.core.audit.log import Log
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Case, Run, Study
 from memoryreview.models.queries import in_batches

@@ -1,6 +1,6 @@
 """A study in plain words, the same on the page, in the API, at the command line and in a rationale."""
 
-from memoryreview import spending
+from memoryreview.core import spending
 from memoryreview.models import Study
 from memoryreview.replay import solving
 from memoryreview.schemas.studies import Conclusion, Fall, Reading, Report, StudyKind, Yardstick

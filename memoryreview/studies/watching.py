@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from django.db.models import Exists, Min, OuterRef
 from django.utils import timezone
 
-from memoryreview.access import Actor
-from memoryreview.audit.log import write
+from memoryreview.core.access import Actor
+from memoryreview.core.audit.log import write
 from memoryreview.models import Case, Chore, Event, Family, Study
 from memoryreview.replay import choosing, statistic
 from memoryreview.schemas.studies import StudyKind, Trigger

@@ -10,8 +10,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
 
-from memoryreview.accounts import links
-from memoryreview.accounts.projects import create_project, projects_of
+from memoryreview.core.accounts import links
+from memoryreview.core.accounts.projects import create_project, projects_of
 from memoryreview.lib.errors import NotFound, Refusal
 from memoryreview.models import Project, Proposal
 from memoryreview.schemas.accounts import ProjectIn

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from memoryreview.memories.changes import missing_fields
+from memoryreview.core.memories.changes import missing_fields
+from memoryreview.core.proposals.suggesting import suggest_conditions
 from memoryreview.models import Content, Episode
-from memoryreview.proposals.suggesting import suggest_conditions
 from memoryreview.vocabulary import Stance
 from memoryreview.web.forms import WordingForm
 from memoryreview.web.labels import CONFIDENCES

@@ -8,10 +8,10 @@ from django.db.models import QuerySet
 from django.http import HttpResponse, JsonResponse, StreamingHttpResponse
 from django.shortcuts import redirect, render
 
-from memoryreview.access import PEOPLE
-from memoryreview.audit import history
-from memoryreview.audit.verify import verify
-from memoryreview.families import visible_families
+from memoryreview.core.access import PEOPLE
+from memoryreview.core.audit import history
+from memoryreview.core.audit.verify import verify
+from memoryreview.core.families import visible_families
 from memoryreview.models import Event, Membership, Token, User
 from memoryreview.schemas.filters import EventFilter
 from memoryreview.web.pages import Request, link, page, read_filter, window

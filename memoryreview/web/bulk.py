@@ -7,17 +7,17 @@ from typing import Any
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from memoryreview.access import REVIEWERS
-from memoryreview.audit.history import checkpoint
 from memoryreview.checks.findings import conflicting_memories
+from memoryreview.core.access import REVIEWERS
+from memoryreview.core.audit.history import checkpoint
+from memoryreview.core.memories.changes import Change
+from memoryreview.core.memories.finding import get_memory
+from memoryreview.core.proposals.effects import effects
+from memoryreview.core.proposals.finding import visible_proposals, whole
+from memoryreview.core.proposals.revising import Draft
 from memoryreview.lib.errors import Conflict, Invalid, Refusal
 from memoryreview.lib.text.cleaning import clean
-from memoryreview.memories.changes import Change
-from memoryreview.memories.finding import get_memory
 from memoryreview.models import Decision, Memory, Proposal
-from memoryreview.proposals.effects import effects
-from memoryreview.proposals.finding import visible_proposals, whole
-from memoryreview.proposals.revising import Draft
 from memoryreview.review import gate
 from memoryreview.review.decide_memory import decide_memory, memory_changes
 from memoryreview.review.decide_proposal import decide_proposal

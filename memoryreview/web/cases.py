@@ -12,11 +12,11 @@ from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 
-from memoryreview import spending
-from memoryreview.access import REVIEWERS
-from memoryreview.audit.history import checkpoint
-from memoryreview.episodes.recording import task_digest
-from memoryreview.families import get_family
+from memoryreview.core import spending
+from memoryreview.core.access import REVIEWERS
+from memoryreview.core.audit.history import checkpoint
+from memoryreview.core.episodes.recording import task_digest
+from memoryreview.core.families import get_family
 from memoryreview.importers import importing, uploads
 from memoryreview.importers.formats import FORMATS
 from memoryreview.importers.reading import Reading

@@ -8,7 +8,7 @@ from django.shortcuts import redirect, render
 from memoryreview.consolidation import requests
 from memoryreview.consolidation.describing import describe, describe_step
 from memoryreview.consolidation.strategies import STRATEGIES
-from memoryreview.families import get_family
+from memoryreview.core.families import get_family
 from memoryreview.lib.errors import Conflict, Invalid, NotFound
 from memoryreview.models import Episode, Proposal, Step, Version
 from memoryreview.schemas.consolidations import ConsolidationIn

@@ -4,7 +4,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from memoryreview.access import ADMINS
+from memoryreview.core.access import ADMINS
 from memoryreview.demo import remove_demo
 from memoryreview.lib.errors import NotFound
 from memoryreview.web.pages import Request, page

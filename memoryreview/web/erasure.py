@@ -9,7 +9,7 @@ from django.db import connection
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from memoryreview.access import ADMINS
+from memoryreview.core.access import ADMINS
 from memoryreview.erasure import erasing, leftovers
 from memoryreview.erasure.inventory import Item
 from memoryreview.lib.errors import Conflict, Invalid, NotFound, Refusal

@@ -5,8 +5,8 @@ from django.db.models import Count, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from memoryreview.access import ADMINS
-from memoryreview.families import create_family, get_family, visible_families
+from memoryreview.core.access import ADMINS
+from memoryreview.core.families import create_family, get_family, visible_families
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict, Invalid, Refusal, TooLarge
 from memoryreview.lib.text.budget import estimate_tokens

@@ -7,11 +7,11 @@ from typing import Any
 from memoryreview.checks.base import Check
 from memoryreview.checks.findings import Stored, examine
 from memoryreview.checks.registry import CHECKS
+from memoryreview.core.proposals.revising import Draft
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.lib.text.credentials import find_credentials
 from memoryreview.models import Content, Episode, Proposal
-from memoryreview.proposals.revising import Draft
 from memoryreview.vocabulary import Severity
 
 Spans = dict[str, list[tuple[int, int]]]

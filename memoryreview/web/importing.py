@@ -7,9 +7,9 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from memoryreview.access import REVIEWERS
-from memoryreview.audit.history import checkpoint
-from memoryreview.families import visible_families
+from memoryreview.core.access import REVIEWERS
+from memoryreview.core.audit.history import checkpoint
+from memoryreview.core.families import visible_families
 from memoryreview.importers import adopting, uploads
 from memoryreview.importers.files import known_encoding
 from memoryreview.importers.formats import FORMATS

@@ -6,10 +6,10 @@ from typing import Any
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from memoryreview.access import REVIEWERS
+from memoryreview.core.access import REVIEWERS
+from memoryreview.core.memories.changes import Change
+from memoryreview.core.memories.finding import get_memory, history
 from memoryreview.lib.errors import Conflict, Forbidden, Invalid, Refusal, TooLarge
-from memoryreview.memories.changes import Change
-from memoryreview.memories.finding import get_memory, history
 from memoryreview.models import Memory, Proposal
 from memoryreview.review import gate
 from memoryreview.review.decide_memory import decide_memory, memory_changes

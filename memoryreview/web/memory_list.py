@@ -6,9 +6,9 @@ from django.db.models import Count, Q
 from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 
-from memoryreview.families import visible_families
+from memoryreview.core.families import visible_families
+from memoryreview.core.memories.finding import find_memories
 from memoryreview.importers import exporting
-from memoryreview.memories.finding import find_memories
 from memoryreview.models import Episode, Version
 from memoryreview.schemas.filters import MemoryFilter
 from memoryreview.vocabulary import Outcome, Status

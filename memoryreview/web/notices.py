@@ -6,7 +6,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from memoryreview.access import ADMINS
+from memoryreview.core.access import ADMINS
 from memoryreview.lib.encryption import decrypt
 from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.cleaning import clean

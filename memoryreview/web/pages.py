@@ -17,8 +17,8 @@ from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 from django_htmx.middleware import HtmxDetails
 
-from memoryreview.access import PEOPLE, REVIEWERS, Actor
-from memoryreview.accounts.projects import DEFAULT, actor_for, projects_of
+from memoryreview.core.access import PEOPLE, REVIEWERS, Actor
+from memoryreview.core.accounts.projects import DEFAULT, actor_for, projects_of
 from memoryreview.lib.errors import Refusal
 from memoryreview.models import Proposal, User
 from memoryreview.review import rechecks

@@ -8,11 +8,11 @@ from django.contrib import messages
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 
-from memoryreview.access import ADMINS
 from memoryreview.checks.registry import CHECKS
 from memoryreview.consolidation.requests import FORCE_WARNING
 from memoryreview.consolidation.strategies import STRATEGIES
-from memoryreview.families import change_policy, get_family, with_policy_seq
+from memoryreview.core.access import ADMINS
+from memoryreview.core.families import change_policy, get_family, with_policy_seq
 from memoryreview.lib.errors import Conflict, Invalid, TooLarge
 from memoryreview.lib.text.cleaning import parse_json
 from memoryreview.models import Family

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from django.utils import timezone
 
+from memoryreview.core.memories.changes import Change
 from memoryreview.lib.text.budget import estimate_tokens
-from memoryreview.memories.changes import Change
 from memoryreview.models import Family
 from memoryreview.recall import prompt
 from memoryreview.recall.serving import preview

@@ -7,13 +7,13 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 
-from memoryreview.access import REVIEWERS
 from memoryreview.checks.findings import conflicting_memories
+from memoryreview.core.access import REVIEWERS
+from memoryreview.core.proposals.effects import effects
+from memoryreview.core.proposals.finding import get_proposal
+from memoryreview.core.proposals.revising import Draft, draft_with
 from memoryreview.lib.errors import Conflict, Forbidden, Invalid, NotFound, Refusal, TooLarge
 from memoryreview.models import Presence, Proposal
-from memoryreview.proposals.effects import effects
-from memoryreview.proposals.finding import get_proposal
-from memoryreview.proposals.revising import Draft, draft_with
 from memoryreview.recall.similar import similar
 from memoryreview.review import gate
 from memoryreview.review.staleness import require_pending, require_revision

@@ -3,8 +3,8 @@
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from memoryreview.memories import ancestry, reach
-from memoryreview.memories.finding import get_version
+from memoryreview.core.memories import ancestry, reach
+from memoryreview.core.memories.finding import get_version
 from memoryreview.models import Episode, Recheck, Version
 from memoryreview.models.queries import where
 from memoryreview.schemas.filters import ReachFilter

@@ -10,9 +10,9 @@ from django.db.models.functions import Left
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from memoryreview.families import visible_families
+from memoryreview.core.families import visible_families
+from memoryreview.core.proposals.finding import find_proposals, joined, load_targets
 from memoryreview.models import Comment, Project, Proposal, Source
-from memoryreview.proposals.finding import find_proposals, joined, load_targets
 from memoryreview.review import rechecks, triage
 from memoryreview.schemas.filters import ProposalFilter
 from memoryreview.vocabulary import Op, State

@@ -10,11 +10,11 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django_htmx.http import HTMX_STOP_POLLING
 
-from memoryreview import spending
+from memoryreview.core import spending
+from memoryreview.core.memories.changes import missing_fields
+from memoryreview.core.proposals.finding import get_proposal
 from memoryreview.lib.errors import Conflict, NotFound
-from memoryreview.memories.changes import missing_fields
 from memoryreview.models import Case, Proposal, Replay, Run
-from memoryreview.proposals.finding import get_proposal
 from memoryreview.recall import vectors
 from memoryreview.replay import choosing, lineage, solving
 from memoryreview.replay.tally import Scored, Tally, run_ids

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from memoryreview.access import Actor
+from memoryreview.core.access import Actor
 from memoryreview.models import Case, Episode, Event, Family, Memory, Proposal, Token, User
 from memoryreview.web.labels import WORDS
 from memoryreview.web.pages import link, whole_number

@@ -8,9 +8,9 @@ from django.db import connection
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from memoryreview.access import ADMINS, PEOPLE
-from memoryreview.accounts import links, members, tokens
-from memoryreview.families import visible_families
+from memoryreview.core.access import ADMINS, PEOPLE
+from memoryreview.core.accounts import links, members, tokens
+from memoryreview.core.families import visible_families
 from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Membership, User

@@ -6,11 +6,11 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
-from memoryreview.access import REVIEWERS
+from memoryreview.core.access import REVIEWERS
+from memoryreview.core.proposals.finding import get_proposal
 from memoryreview.lib.errors import Conflict
 from memoryreview.lib.text.budget import clip
 from memoryreview.models import Decision, Memory, Proposal
-from memoryreview.proposals.finding import get_proposal
 from memoryreview.review.decide_proposal import restore_revision
 from memoryreview.review.undo import undo
 from memoryreview.vocabulary import Action

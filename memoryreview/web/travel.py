@@ -6,10 +6,10 @@ from django.db.models import Prefetch
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from memoryreview.audit.history import moment
-from memoryreview.families import get_family
+from memoryreview.core.audit.history import moment
+from memoryreview.core.families import get_family
+from memoryreview.core.memories.travel import Difference, differences, rollback_changes
 from memoryreview.lib.errors import Conflict, Invalid, Refusal, TooLarge
-from memoryreview.memories.travel import Difference, differences, rollback_changes
 from memoryreview.models import Decision, Family, Version
 from memoryreview.review.rollback import roll_back
 from memoryreview.schemas.decisions import RollbackIn

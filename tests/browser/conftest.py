@@ -4,7 +4,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from memoryreview.accounts.links import operator_link
+from memoryreview.core.accounts.links import operator_link
 
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 # Chromium logs every refused request. These two are how a form comes back with its error.

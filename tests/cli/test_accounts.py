@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from memoryreview.accounts.links import redeem
-from memoryreview.accounts.tokens import authenticate
+from memoryreview.core.accounts.links import redeem
+from memoryreview.core.accounts.tokens import authenticate
 from memoryreview.lib.errors import NotFound
 from memoryreview.models import Membership, Project, Token
 

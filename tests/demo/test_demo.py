@@ -3,7 +3,7 @@ from django.apps import apps
 from django.conf import settings
 from django.urls import reverse
 
-from memoryreview.audit.verify import verify
+from memoryreview.core.audit.verify import verify
 from memoryreview.demo import add_demo, demo_project, offer_demo, recording, remove_demo
 from memoryreview.lib.errors import Conflict, NotFound
 from memoryreview.models import (

@@ -117,7 +117,7 @@ def test_every_page_still_opens_and_keeps_who_and_when(world):
 
 
 def test_all_of_a_subjects_episodes_go_and_nobody_elses(world, monkeypatch):
-    monkeypatch.setattr("memoryreview.audit.tombstones._NAMED_BY_ONE_EVENT", 40)
+    monkeypatch.setattr("memoryreview.core.audit.tombstones._NAMED_BY_ONE_EVENT", 40)
     items = [{"family": f"f{n % 3}", "subject": "kim-lee", "task": f"{MARKER} {n}"} for n in range(101)]
     world.agent.post("/episodes/batch", {"items": items})
     others = [world.episode(subject=name)["id"] for name in ("kim_lee", "%", "kim-lee2")]

@@ -4,7 +4,7 @@ import json
 import pytest
 from django.db import OperationalError
 
-from memoryreview.episodes import recording
+from memoryreview.core.episodes import recording
 from memoryreview.importers import importing
 from memoryreview.models import Episode, Event, Project, Proposal
 

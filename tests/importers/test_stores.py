@@ -3,7 +3,7 @@
 from contextlib import closing
 from dataclasses import replace
 
-from memoryreview.access import Actor
+from memoryreview.core.access import Actor
 from memoryreview.importers import importing
 from memoryreview.importers.records import Entry, Record, Store
 from memoryreview.importers.staging import Stage

@@ -5,7 +5,7 @@ import time
 import pytest
 from django.db import OperationalError
 
-from memoryreview.audit.log import Log
+from memoryreview.core.audit.log import Log
 from memoryreview.lib.llm import providers
 from memoryreview.models import Episode, Family, Run
 from memoryreview.replay import solving

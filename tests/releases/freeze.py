@@ -18,7 +18,7 @@ from django.db import connection
 
 def populate(world):
     from memoryreview import chores
-    from memoryreview.episodes import trigrams
+    from memoryreview.core.episodes import trigrams
     from tests.importers.test_stores import load
     from tests.replay.agents import follows_the_rule
 

@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 from django.db import connection
 
-from memoryreview.audit import log
+from memoryreview.core.audit import log
 from memoryreview.models import Head
 from tests.world import Caller
 

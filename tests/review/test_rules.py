@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from memoryreview.audit.log import Log, write
-from memoryreview.memories.changes import Change
+from memoryreview.core.audit.log import Log, write
+from memoryreview.core.memories.changes import Change
+from memoryreview.core.proposals.effects import effects
+from memoryreview.core.proposals.revising import Draft
 from memoryreview.models import Decision, Event, Memory, Proposal, Version
-from memoryreview.proposals.effects import effects
-from memoryreview.proposals.revising import Draft
 from memoryreview.recall.serving import preview
 from memoryreview.review.decide_memory import decide_memory, memory_changes
 from memoryreview.review.record import record_on_memory

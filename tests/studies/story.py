@@ -1,6 +1,6 @@
 """A family with a history, and a scripted agent whose score follows from what it is served."""
 
-from memoryreview.audit.log import write
+from memoryreview.core.audit.log import write
 from memoryreview.models import Run
 from memoryreview.replay import runs
 from tests.replay.agents import RULE

@@ -3,7 +3,7 @@ import re
 import pytest
 from django.test import Client
 
-from memoryreview.accounts.links import first_admin_link, operator_link
+from memoryreview.core.accounts.links import first_admin_link, operator_link
 from memoryreview.models import Token, User
 from tests.world import Caller
 

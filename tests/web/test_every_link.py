@@ -16,8 +16,8 @@ from django.db.models.functions import Length
 from django.test import Client
 from django.urls import resolve
 
-from memoryreview.access import Actor
-from memoryreview.accounts.members import set_member
+from memoryreview.core.access import Actor
+from memoryreview.core.accounts.members import set_member
 from memoryreview.demo import add_demo, demo_project
 from memoryreview.models import Episode, Proposal, User
 from memoryreview.schemas.accounts import MemberIn

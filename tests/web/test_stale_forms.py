@@ -2,7 +2,7 @@
 
 import pytest
 
-from memoryreview.accounts.members import get_member
+from memoryreview.core.accounts.members import get_member
 from memoryreview.demo.story import refunds
 from memoryreview.models import Family, Recheck
 from memoryreview.review import forgetting

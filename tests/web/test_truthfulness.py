@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from memoryreview.accounts import links
+from memoryreview.core.accounts import links
 from memoryreview.models import Episode, Family, Token, Upload, User
 from tests.importers.test_uploads import Page, lines
 from tests.web.forms import Tab

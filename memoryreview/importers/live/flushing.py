@@ -11,9 +11,9 @@ from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 from django_q.tasks import async_task
 
-from memoryreview.access import PROPOSERS, Actor
-from memoryreview.accounts.tokens import actor_of
-from memoryreview.audit.log import write
+from memoryreview.core.access import PROPOSERS, Actor
+from memoryreview.core.accounts.tokens import actor_of
+from memoryreview.core.audit.log import write
 from memoryreview.importers.formats.spans.span import Span
 from memoryreview.importers.live import staged
 from memoryreview.importers.live.instalments import Instalment

@@ -7,8 +7,8 @@ from typing import Any
 
 from django.db.models import Sum
 
-from memoryreview.access import PROPOSERS, Actor
-from memoryreview.audit.log import write
+from memoryreview.core.access import PROPOSERS, Actor
+from memoryreview.core.audit.log import write
 from memoryreview.importers.formats.spans.otlp import spans_in
 from memoryreview.importers.formats.spans.span import Span, label
 from memoryreview.importers.live import staged, wire

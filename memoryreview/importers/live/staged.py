@@ -5,7 +5,7 @@ from collections.abc import Iterable, Set
 
 from django.db.models import QuerySet
 
-from memoryreview.access import PEOPLE, Actor
+from memoryreview.core.access import PEOPLE, Actor
 from memoryreview.models import Project, StagedSpan, Trace
 from memoryreview.models.queries import in_batches
 

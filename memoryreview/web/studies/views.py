@@ -4,7 +4,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from memoryreview.families import get_family
+from memoryreview.core.families import get_family
 from memoryreview.lib.errors import Conflict, Invalid, NotFound, Refusal
 from memoryreview.models import Family
 from memoryreview.schemas.studies import StudyIn, StudyKind

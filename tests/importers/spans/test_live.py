@@ -16,7 +16,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 )
 
 from memoryreview import tasks
-from memoryreview.accounts.tokens import revoke_token
+from memoryreview.core.accounts.tokens import revoke_token
 from memoryreview.importers.live import flushing, receiving, wire
 from memoryreview.importers.live.instalments import Instalment
 from memoryreview.importers.live.staged import erase_staged, find_staged, unrecorded_traces

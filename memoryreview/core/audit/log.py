@@ -1,0 +1,132 @@
+"""The one way to write: under the project's lock, with an event, in one transaction.
+
+A function that takes `actor` opens its own transaction. One that takes `log` or `entry` is part of
+its caller's. Neither may call a model or the network.
+"""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, TypeVar
+
+from django.db import transaction
+from django.utils import timezone
+
+from memoryreview.core.access import Actor
+from memoryreview.core.audit import seals
+from memoryreview.lib.text.cleaning import canonical
+from memoryreview.models import Event, Family, Head, Sealed
+from memoryreview.models.fields import new_id
+from memoryreview.models.inserting import insert_many
+
+Row = TypeVar("Row", bound=Sealed)
+
+
+@dataclass
+class Entry:
+    """An event being written, and the rows that it will vouch for."""
+
+    actor: Actor
+    seq: int
+    at: datetime
+    action: str
+    target: str
+    family: Family | None
+    # Ids, numbers and words of our own only: erasure cannot reach into the chain.
+    data: dict[str, Any]
+    rows: list[Sealed] = field(default_factory=list)
+
+    def stamp(self, row: Row) -> Row:
+        """Tie a row to this event. The caller saves it."""
+        row.project = self.actor.project
+        row.seq, row.created_at, row.actor = self.seq, self.at, self.actor.name
+        row.salt = secrets.token_hex(16) if row.private else None
+        self.rows.append(row)
+        return row
+
+    def save(self, row: Row) -> Row:
+        self.stamp(row).save(force_insert=True)
+        return row
+
+    def save_all(self, rows: Sequence[Sealed]) -> None:
+        if rows:
+            type(rows[0])._default_manager.bulk_create([self.stamp(row) for row in rows])
+
+    def body(self) -> str:
+        body = {
+            "seq": self.seq,
+            "at": self.at.isoformat(),
+            "actor": self.actor.name,
+            "token": self.actor.token_id,
+            "action": self.action,
+            "target": self.target,
+            "family": self.family and self.family.pk,
+            "data": self.data,
+            "rows": {
+                seals.row_name(row): [seals.facts_hash(row), seals.commitment(row)] for row in self.rows
+            },
+        }
+        return canonical(body).decode()
+
+
+class Log:
+    def __init__(self, actor: Actor, head: Head) -> None:
+        self.actor = actor
+        self._head = head
+        self._entries: list[Entry] = []
+        self._families: dict[str, Family] = {}
+        # Time never runs backwards along the chain, so a time maps to one sequence number.
+        self.now = max(timezone.now(), head.at) if head.at else timezone.now()
+
+    def family(self, name: str) -> Family:
+        """The family of that name. A new one is saved with the first event that uses it."""
+        if name not in self._families:
+            found = Family.objects.filter(project=self.actor.project, name=name).first()
+            self._families[name] = found or Family(id=new_id("fam"), name=name)
+        return self._families[name]
+
+    def event(self, action: str, target: str, family: Family | None = None, **data: Any) -> Entry:
+        seq = self._head.seq + len(self._entries) + 1
+        entry = Entry(self.actor, seq, self.now, action, target, family, data)
+        self._entries.append(entry)
+        if family is not None and family._state.adding:
+            entry.save(family)
+        return entry
+
+    def close(self) -> None:
+        if not self._entries:
+            return
+        insert_many([self._link(entry) for entry in self._entries])
+        self._head.save()
+
+    def _link(self, entry: Entry) -> Event:
+        body, head = entry.body(), self._head
+        head.seq, head.at, head.hash = entry.seq, entry.at, seals.link_hash(head.hash, body)
+        return Event(
+            project_id=head.project_id,
+            seq=entry.seq,
+            at=entry.at,
+            actor=entry.actor.name,
+            action=entry.action,
+            target=entry.target,
+            family=entry.family,
+            body=body,
+            hash=head.hash,
+        )
+
+
+@contextmanager
+def write(actor: Actor) -> Iterator[Log]:
+    """Read whatever the write depends on inside the block: only there is it sure to be current."""
+    with transaction.atomic():
+        log = Log(actor, _lock(actor))
+        if actor.guard:
+            actor.guard()
+        yield log
+        log.close()
+
+
+def _lock(actor: Actor) -> Head:
+    return Head.objects.select_for_update().get(project=actor.project)

@@ -1,0 +1,100 @@
+from collections.abc import Iterable
+
+from django.db.models import Count, Max, Min, Q, QuerySet
+
+from memoryreview.core.access import PEOPLE, Actor
+from memoryreview.core.episodes import trigrams
+from memoryreview.lib.errors import NotFound
+from memoryreview.lib.text.cleaning import clean
+from memoryreview.models import Episode, Project
+from memoryreview.models.queries import family_id, matching, search_words, where
+from memoryreview.schemas.filters import EpisodeFilter
+
+# Reading so many episodes is quicker than going through the whole project's search index.
+_MOST_READ = 5000
+
+
+def get_episode(episode_id: str, *, actor: Actor) -> Episode:
+    episode = actor.scope(Episode.objects.select_related("family")).filter(pk=clean(episode_id)).first()
+    if episode is None:
+        raise NotFound("There is no such episode.")
+    return episode
+
+
+def live_episode(episode_id: str, *, actor: Actor) -> Episode:
+    episode = get_episode(episode_id, actor=actor)
+    if episode.erased:
+        raise NotFound("This episode was erased or pruned.")
+    return episode
+
+
+def find_episodes(
+    wanted: EpisodeFilter, *, actor: Actor, count: int, before: int | None = None
+) -> QuerySet[Episode]:
+    """Newest first, with a `seq` below `before`. A search may hold no more than the first `count`."""
+    actor.require(PEOPLE)
+    if wanted.family:
+        actor.require_family(wanted.family)
+    family = family_id(actor.project, wanted.family)
+    within = _narrowest(wanted, family, actor.project)
+    found = where(
+        (actor.scope(within) if family is None else within).filter(erased_seq=None),
+        archived=wanted.archived,
+        held=wanted.held,
+        session=wanted.session,
+        family=family,
+        subject=wanted.subject,
+        key=wanted.key,
+        latest_outcome=wanted.outcome,
+        occurred_at__gte=wanted.since,
+        occurred_at__lte=wanted.until,
+        seq__lt=before,
+        seq__range=_span_of_period(wanted, actor.project),
+    )
+    found = matching(found, wanted.q)
+    if (words := search_words(wanted.q)) and trigrams.exists() and within[_MOST_READ:].exists():
+        found = trigrams.newest(found, actor.project, words, count, before)
+    return found.select_related("family").defer("search_text").order_by("-seq")
+
+
+def _span_of_period(wanted: EpisodeFilter, project: Project) -> tuple[int, int] | None:
+    """Where a long period lies in the log. Told that, the database walks it in order, and sorts nothing."""
+    if not (wanted.since or wanted.until):
+        return None
+    episodes = where(
+        Episode.objects.filter(project=project), occurred_at__gte=wanted.since, occurred_at__lte=wanted.until
+    )
+    span = episodes.aggregate(first=Min("seq"), last=Max("seq"), count=Count("seq"))
+    return (span["first"], span["last"]) if span["count"] > _MOST_READ else None
+
+
+def _narrowest(wanted: EpisodeFilter, family: str | None, project: Project) -> QuerySet[Episode]:
+    """The episodes that one index leads to. SQLite passes the family's over if the project is named too."""
+    episodes = Episode.objects.filter(project=project)
+    for name in ("key", "session", "subject"):
+        if value := getattr(wanted, name):
+            return episodes.filter(**{name: value})
+    return episodes if family is None else Episode.objects.filter(family=family)
+
+
+def ids_for(names: Iterable[str], *, actor: Actor) -> dict[str, str]:
+    """Episode ids by id or, failing that, by key. One out of the actor's reach is as absent as any."""
+    names = list(names)
+    named = Q(project=actor.project, pk__in=names) | Q(project=actor.project, key__in=names)
+    episodes = Episode.objects.filter(named, erased_seq=None).values_list("pk", "key", "family__name")
+    rows = [(pk, key) for pk, key, family in episodes if actor.reaches(family)]
+    return {key: pk for pk, key in rows if key} | {pk: pk for pk, _ in rows}
+
+
+def next_attempt(episode: Episode) -> Episode | None:
+    """The next episode on the same task, for the same subject."""
+    if episode.task_digest is None:
+        return None
+    later = Q(occurred_at__gt=episode.occurred_at) | Q(occurred_at=episode.occurred_at, seq__gt=episode.seq)
+    same = Episode.objects.filter(family=episode.family_id, task_digest=episode.task_digest)
+    return (
+        same.filter(later, subject=episode.subject)
+        .defer(*Episode.bulky)
+        .order_by("occurred_at", "seq")
+        .first()
+    )

@@ -1,0 +1,128 @@
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import NamedTuple
+
+from django.db.models import Q
+
+from memoryreview.core.access import PROPOSERS, Actor
+from memoryreview.core.audit.log import Log, write
+from memoryreview.core.episodes import receipts
+from memoryreview.core.episodes.finding import live_episode
+from memoryreview.lib.errors import Conflict
+from memoryreview.lib.text.cleaning import digest, squash
+from memoryreview.lib.text.conversation import as_text
+from memoryreview.models import Episode, Family, Feedback, Project
+from memoryreview.models.fields import new_id
+from memoryreview.models.inserting import insert_many
+from memoryreview.models.queries import searchable
+from memoryreview.schemas.episodes import EpisodeIn, FeedbackIn
+
+
+class Recorded(NamedTuple):
+    id: str
+    created: bool
+
+
+class Known(NamedTuple):
+    """Stored episodes that a batch might repeat."""
+
+    id_by_digest: dict[str | None, str]
+    keys: set[str | None]
+
+
+def record_episodes(items: Sequence[EpisodeIn], *, actor: Actor) -> list[Recorded]:
+    """All or none. An episode that is already stored is not an error."""
+    actor.require(PROPOSERS)
+    prefixes = [f"items.{position}." if len(items) > 1 else "" for position in range(len(items))]
+    for item, prefix in zip(items, prefixes, strict=True):
+        actor.require_family(item.family, field=f"{prefix}family")
+    rows = [_row(item) for item in items]
+    with write(actor) as log:
+        return _store(log, items, rows, prefixes)
+
+
+def record_stand_in(log: Log, item: EpisodeIn) -> str:
+    """What arrived in place of an episode, inside the transaction of the proposal that will cite it."""
+    log.actor.require_family(item.family)
+    return _store(log, [item], [_row(item)], [""])[0].id
+
+
+def _store(log: Log, items: Sequence[EpisodeIn], rows: list[Episode], prefixes: list[str]) -> list[Recorded]:
+    served = cache(partial(receipts.resolve, log.actor.project))
+    known, results, new = look_up(log.actor.project, items), [], []
+    for item, row, prefix in zip(items, rows, prefixes, strict=True):
+        if item.digest in known.id_by_digest:
+            results.append(Recorded(known.id_by_digest[item.digest], created=False))
+            continue
+        if item.key and item.key in known.keys:
+            raise key_taken(item.key, field=f"{prefix}key")
+        row.family = log.family(item.family)
+        row.occurred_at = item.occurred_at or log.now
+        row.served = served(item.receipt) if item.receipt else None
+        new.append(log.event("episode.recorded", row.pk, row.family).stamp(row))
+        known.id_by_digest[item.digest] = row.pk
+        known.keys.add(item.key)
+        results.append(Recorded(row.pk, created=True))
+    insert_many(new)
+    return results
+
+
+def look_up(project: Project, items: Sequence[EpisodeIn]) -> Known:
+    by_key = Q(project=project, key__in=[item.key for item in items if item.key])
+    by_digest = Q(project=project, digest__in=[item.digest for item in items if not item.key])
+    rows = list(Episode.objects.filter(by_key | by_digest).values_list("pk", "key", "digest"))
+    return Known({digest: pk for pk, _, digest in rows}, {key for _, key, _ in rows})
+
+
+def key_taken(key: str, *, field: str = "key") -> Conflict:
+    return Conflict(f"An episode with the key {key!r} already exists, with other content.", field=field)
+
+
+def add_feedback(episode_id: str, data: FeedbackIn, *, actor: Actor) -> Feedback:
+    actor.require(PROPOSERS)
+    with write(actor) as log:
+        episode = live_episode(episode_id, actor=actor)
+        last = episode.later_feedback.first()
+        if last and last.actor == actor.name and all(getattr(last, name) == value for name, value in data):
+            # A retry.
+            return last
+        entry = log.event("episode.feedback", episode.pk, episode.family, outcome=data.outcome)
+        feedback = entry.save(Feedback(episode=episode, **data.model_dump()))
+        episode.latest_outcome = data.outcome or episode.latest_outcome
+        episode.search_text = searchable(episode.search_text, data.feedback)
+        episode.save(update_fields=["latest_outcome", "search_text"])
+        Family.objects.filter(pk=episode.family_id).update(reviewed_seq=entry.seq)
+    return feedback
+
+
+def catch_up(episode_id: str, history: Sequence[FeedbackIn], *, actor: Actor) -> None:
+    """Appends the part of another instance's feedback that this one lacks."""
+    stored = Counter(Feedback.objects.filter(episode=episode_id).values_list("outcome", "score", "feedback"))
+    for each in history:
+        stored[said := (each.outcome, each.score, each.feedback)] -= 1
+        if stored[said] < 0:
+            add_feedback(episode_id, each, actor=actor)
+
+
+def task_digest(task: str | None) -> str | None:
+    return digest(squash(task)) if task else None
+
+
+def _row(item: EpisodeIn) -> Episode:
+    copied = ("key", "subject", "session", "score", "expected", "feedback", "receipt", "metadata", "messages")
+    row = Episode(
+        id=new_id("ep"),
+        task=item.stated_task,
+        # A stand-in is no attempt at a task, so it never becomes a case.
+        task_digest=None if item.origin else task_digest(item.stated_task),
+        origin=item.origin,
+        digest=item.digest,
+        outcome=item.outcome,
+        latest_outcome=item.outcome,
+        **{name: getattr(item, name) for name in copied},
+    )
+    labels = (row.pk, item.key, item.subject, item.session, item.task, item.feedback, item.metadata or None)
+    said = (f"{turn.tool} {turn.text}" for turn in row.turns)
+    row.search_text = searchable(*map(as_text, labels), *said)
+    return row

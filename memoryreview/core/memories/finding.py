@@ -1,0 +1,74 @@
+from dataclasses import replace
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from memoryreview.core.access import PEOPLE, READERS, Actor
+from memoryreview.core.audit.history import moment
+from memoryreview.lib.errors import NotFound
+from memoryreview.lib.text.cleaning import clean
+from memoryreview.models import Memory, Version
+from memoryreview.models.queries import matching, where
+from memoryreview.schemas.filters import MemoryFilter
+from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT
+
+
+def get_memory(memory_id: str, *, actor: Actor, subject: str | None = None) -> Memory:
+    """An agent gets only what recall could give it."""
+    actor.require(READERS)
+    memories = Memory.objects.filter(project=actor.project).select_related("family", "current")
+    memory = memories.filter(pk=clean(memory_id)).first()
+    if memory is None or not _may_see(memory, subject, actor):
+        raise NotFound("There is no such memory.")
+    memory.current.memory = memory
+    return memory
+
+
+def _may_see(memory: Memory, subject: str | None, actor: Actor) -> bool:
+    if actor.is_person:
+        return actor.reaches(memory.family.name)
+    in_reach = actor.reaches(memory.family.name) or memory.family.name == EVERY_FAMILY
+    return in_reach and memory.subject in (None, subject) and memory.current.serves_text_now
+
+
+def find_memories(wanted: MemoryFilter, *, actor: Actor) -> QuerySet[Version]:
+    """One version for each memory: the current one, or the one in force at `as_of`."""
+    actor.require(READERS)
+    if actor.families is not None and not actor.is_person:
+        # Recall gives an agent a subject's memories in "*" whichever its families are.
+        actor = replace(actor, families=actor.families | {EVERY_FAMILY})
+    if wanted.family:
+        actor.require_family(wanted.family)
+    versions = actor.scope(Version.objects.all(), family="memory__family__name")
+    versions = versions.filter(memory__erased_seq=None)
+    if wanted.as_of is None:
+        versions = versions.filter(current_of__isnull=False)
+    else:
+        versions = in_force(versions, moment(wanted.as_of, actor=actor).seq)
+    if not actor.is_person:
+        unexpired = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
+        versions = versions.filter(unexpired, status__in=SERVES_TEXT, memory__subject=wanted.subject)
+    versions = where(
+        versions, memory__family__name=wanted.family, memory__subject=wanted.subject, status=wanted.status
+    )
+    return matching(versions, wanted.q, "memory__search_text").select_related("memory__family")
+
+
+def in_force(versions: QuerySet[Version], seq: int) -> QuerySet[Version]:
+    """Each memory's newest version at or below `seq`. Status and expiry are judged only after this."""
+    newer = Version.objects.filter(memory=OuterRef("memory"), number__gt=OuterRef("number"), seq__lte=seq)
+    return versions.filter(~Exists(newer), seq__lte=seq)
+
+
+def history(memory: Memory) -> QuerySet[Version]:
+    return memory.versions.select_related("decision").prefetch_related("sources").order_by("-number")
+
+
+def get_version(memory_id: str, number: int | None, *, actor: Actor) -> Version:
+    """For people. With no number, the current one."""
+    actor.require(PEOPLE)
+    memory = get_memory(memory_id, actor=actor)
+    version = history(memory).filter(number=number or memory.current.number).first()
+    if version is None:
+        raise NotFound(f"This memory has no version {number}.")
+    return version

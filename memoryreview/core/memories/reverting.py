@@ -1,0 +1,92 @@
+"""Works out what a revert or an undo would change."""
+
+from dataclasses import replace
+from typing import Any
+
+from memoryreview.core.memories.changes import Change, restoration
+from memoryreview.core.memories.finding import history
+from memoryreview.lib.errors import Conflict, Invalid, actor_label
+from memoryreview.models import Decision, Memory, Version
+from memoryreview.vocabulary import Action, Stance, Status
+
+
+def revert_changes(memory: Memory, to_version: int | None = None) -> list[Change]:
+    versions = list(history(memory))
+    if to_version is not None:
+        return [restoration(memory, _chosen(versions, to_version))]
+    if earlier := _last_good(versions):
+        return [restoration(memory, earlier)]
+    if memory.current.status == Status.RETIRED:
+        raise Conflict("This memory is retired, and its earlier versions were reverted. Name one to restore.")
+    return [restoration(memory, None), *_merged_away(versions[-1])]
+
+
+def undo_changes(decision: Decision) -> list[Change]:
+    """Put back what stood before the decision, as long as nothing has been built on it."""
+    if decision.action == Action.ERASE:
+        raise Conflict("An erasure cannot be undone.")
+    changes = []
+    for version in decision.versions.select_related("memory__current").order_by("memory__seq"):
+        if version.moved_on:
+            now = version.memory.current
+            raise Conflict(
+                f"The memory has moved on since this decision: {actor_label(now.actor)} made version "
+                f"{now.number}. Revert the memory instead."
+            )
+        earlier = _before(version)
+        standing = earlier.standing if earlier else None
+        changes.append(replace(restoration(version.memory, earlier), standing=standing))
+    return changes
+
+
+def _chosen(versions: list[Version], number: int) -> Version:
+    for version in versions[1:]:
+        if version.number == number:
+            return version
+    raise Invalid(f"This memory has no earlier version {number}.", field="to_version")
+
+
+def _last_good(versions: list[Version]) -> Version | None:
+    """The newest earlier version that serves something else and was not itself reverted."""
+    reverted = reverted_numbers(versions)
+    now = what_it_serves(versions[0])
+    candidates = (
+        version for version in versions[1:] if version.number not in reverted and not version.erased
+    )
+    return next((version for version in candidates if what_it_serves(version) != now), None)
+
+
+def reverted_numbers(versions: list[Version]) -> set[int]:
+    """The numbers that reverts and undos went back over. A revert that was undone counts for nothing."""
+    after: dict[int, set[int]] = {0: set()}
+    for version in reversed(versions):
+        number, restores = version.number, version.restores
+        if restores is None:
+            after[number] = after[number - 1]
+        else:
+            undone = version.standing != number
+            after[number] = after[restores if undone else number - 1] | set(range(restores + 1, number))
+    return after[versions[0].number]
+
+
+def what_it_serves(version: Version) -> Any:
+    if version.status == Status.RETIRED:
+        return None
+    if version.status == Status.EPISODES:
+        served = (source for source in version.content.sources if source.stance == Stance.SUPPORTS)
+        return {replace(source, quote=None) for source in served}, version.expires_at
+    return version.status, replace(version.content, sources=(), review_by=None)
+
+
+def _merged_away(first: Version) -> list[Change]:
+    """The targets that were retired to make this memory, and have not been touched since."""
+    retired = first.decision.versions.filter(status=Status.RETIRED).select_related("memory__current")
+    return [
+        restoration(version.memory, _before(version))
+        for version in retired
+        if not (version.moved_on or version.erased)
+    ]
+
+
+def _before(version: Version) -> Version | None:
+    return version.memory.versions.filter(number=version.number - 1).first()
