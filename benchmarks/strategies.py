@@ -72,7 +72,7 @@ SCENES = {
 def set_up(strategy: str, scene: Scene) -> "Actor":
     from memoryreview.core.access import Actor
     from memoryreview.core.accounts.projects import ensure_project
-    from memoryreview.core.episodes.recording import record_episodes
+    from memoryreview.core.episodes.recorder import record_episodes
     from memoryreview.core.families import change_policy
     from memoryreview.schemas.episodes import EpisodeIn
     from memoryreview.schemas.families import PolicyPatch
@@ -90,7 +90,7 @@ def set_up(strategy: str, scene: Scene) -> "Actor":
 
 def remember(text: str, own: dict[str, Any], actor: "Actor") -> None:
     """Its source only stands in for an episode, so the strategy is shown the memory and not the source."""
-    from memoryreview.core.episodes.recording import record_episodes
+    from memoryreview.core.episodes.recorder import record_episodes
     from memoryreview.review.decide_proposal import decide_proposal
     from memoryreview.review.propose import propose
     from memoryreview.schemas.decisions import ProposalDecisionIn

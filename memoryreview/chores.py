@@ -9,7 +9,7 @@ from django_q.tasks import async_task
 
 from memoryreview.agents import notes
 from memoryreview.consolidation import engine, triggers
-from memoryreview.core.episodes import trigrams
+from memoryreview.core.episodes import search_index
 from memoryreview.erasure import leftovers, pruning
 from memoryreview.importers import uploads
 from memoryreview.lib.llm import ModelError
@@ -36,7 +36,7 @@ SWEEPS = (
     uploads.sweep,
     triggers.sweep,
     engine.sweep,
-    trigrams.wake_worker,
+    search_index.wake_worker,
     vectors.wake_worker,
     _start_tidying,
 )
@@ -78,7 +78,7 @@ def consolidate(run_id: str) -> None:
 
 
 def index_episodes() -> None:
-    _in_turns(trigrams.fill(), trigrams.CHORE, then=trigrams.wake_worker)
+    _in_turns(search_index.fill(), search_index.CHORE, then=search_index.wake_worker)
 
 
 def embed() -> bool:

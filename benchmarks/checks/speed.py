@@ -29,10 +29,10 @@ from memoryreview.checks.findings import examine
 from memoryreview.core.access import Actor
 from memoryreview.core.accounts.projects import ensure_project
 from memoryreview.core.audit.log import write
-from memoryreview.core.episodes.recording import record_episodes
+from memoryreview.core.episodes.recorder import record_episodes
 from memoryreview.core.memories.changes import Change, retirement
 from memoryreview.core.memories.writer import write_versions
-from memoryreview.core.proposals.revising import Draft
+from memoryreview.core.proposals.revisions import RevisionDraft
 from memoryreview.lib.limits import KB, TEXT_BYTES
 from memoryreview.models import Citation, Content, Decision, Episode, Family, Version
 from memoryreview.schemas.episodes import EpisodeIn
@@ -123,7 +123,9 @@ class Bench:
     def milliseconds(self, content: Content, *targets: Version) -> float:
         forget_readings()
         start = time.process_time()
-        found = examine(self.family, None, Op.UPDATE if targets else Op.ADD, Draft(content, targets, None))
+        found = examine(
+            self.family, None, Op.UPDATE if targets else Op.ADD, RevisionDraft(content, targets, None)
+        )
         spent = time.process_time() - start
         if failed := [each["check"] for each in found if "This check failed" in each["message"]]:
             raise RuntimeError(f"These checks failed: {failed}")

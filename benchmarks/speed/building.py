@@ -15,11 +15,13 @@ open_database()
 from benchmarks.speed.corpus import Corpus  # noqa: E402
 from memoryreview.core.audit.log import write  # noqa: E402
 from memoryreview.core.episodes import receipts  # noqa: E402
-from memoryreview.core.episodes.recording import record_episodes  # noqa: E402
+from memoryreview.core.episodes.recorder import record_episodes  # noqa: E402
 from memoryreview.models import Decision, Family, Memory, Source, Version  # noqa: E402
 from memoryreview.models.fields import new_id  # noqa: E402
-from memoryreview.models.inserting import insert_many  # noqa: E402
-from memoryreview.models.queries import searchable  # noqa: E402
+from memoryreview.models.queries import (
+    insert_many,  # noqa: E402
+    searchable,  # noqa: E402
+)
 from memoryreview.review.propose import propose_all  # noqa: E402
 from memoryreview.schemas.episodes import EpisodeIn  # noqa: E402
 from memoryreview.schemas.proposals import ProposalIn  # noqa: E402

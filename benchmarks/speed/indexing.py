@@ -4,7 +4,7 @@ from memoryreview.cli.base import open_database
 
 if __name__ == "__main__":
     open_database()
-    from memoryreview.core.episodes import trigrams
+    from memoryreview.core.episodes import search_index
 
-    for _ in trigrams.fill():
+    for _ in search_index.fill():
         pass

@@ -14,7 +14,7 @@ from memoryreview.consolidation.describing import describe_step
 from memoryreview.core.access import Actor
 from memoryreview.core.accounts.projects import ensure_project
 from memoryreview.core.accounts.tokens import authenticate, create_token
-from memoryreview.core.episodes.recording import record_episodes
+from memoryreview.core.episodes.recorder import record_episodes
 from memoryreview.core.families import change_policy
 from memoryreview.lib import limits
 from memoryreview.lib.text.budget import estimate_tokens

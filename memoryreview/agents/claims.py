@@ -4,8 +4,8 @@ from typing import Any
 
 from memoryreview.core.access import PROPOSERS, Actor
 from memoryreview.core.audit.log import Log, write
-from memoryreview.core.episodes.recording import record_stand_in
-from memoryreview.core.proposals.filing import Filed, find_by_key
+from memoryreview.core.episodes.recorder import record_stand_in
+from memoryreview.core.proposals.create_proposal import Filed, find_by_key
 from memoryreview.models import Episode
 from memoryreview.review.propose import follow_up, submit
 from memoryreview.schemas.episodes import EpisodeIn

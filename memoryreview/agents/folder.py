@@ -11,7 +11,7 @@ from django.utils import timezone
 from memoryreview.agents.notes import session_notes
 from memoryreview.core.access import READERS, Actor
 from memoryreview.core.proposals.disclosure import disclosed
-from memoryreview.core.proposals.finding import visible_proposals, whole
+from memoryreview.core.proposals.queries import visible_proposals, with_related
 from memoryreview.lib.text.terms import fold
 from memoryreview.models import Content, Proposal
 from memoryreview.recall import prompt
@@ -66,7 +66,7 @@ def read_folder(wanted: FolderIn, *, actor: Actor) -> Folder:
 
 def waiting_writes(family: str, session: str, *, actor: Actor) -> QuerySet[Proposal]:
     own = visible_proposals(actor=actor).filter(token=actor.token_id, actor=actor.name, state=State.PENDING)
-    return whole(own.filter(family__name__in=(family, EVERY_FAMILY), session=session)).order_by("seq")
+    return with_related(own.filter(family__name__in=(family, EVERY_FAMILY), session=session)).order_by("seq")
 
 
 def _approved(entries: list[Entry], subject: str | None) -> dict[str, File]:

@@ -14,8 +14,8 @@ from memoryreview.consolidation.batches import NOTES_TASK
 from memoryreview.core.access import PROPOSERS, Actor
 from memoryreview.core.accounts.tokens import actor_of
 from memoryreview.core.audit.log import Log, write
-from memoryreview.core.episodes.recording import record_stand_in
-from memoryreview.core.proposals.filing import has_room
+from memoryreview.core.episodes.recorder import record_stand_in
+from memoryreview.core.proposals.create_proposal import has_room
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict, Forbidden, NotFound, Refusal, TooLarge, TooMany
 from memoryreview.lib.text.cleaning import clean

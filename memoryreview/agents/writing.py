@@ -8,7 +8,7 @@ from memoryreview.agents.folder import EXAMPLES, File, read_folder, waiting_writ
 from memoryreview.agents.notes import save_note, session_notes
 from memoryreview.core.access import PROPOSERS, Actor
 from memoryreview.core.audit.log import Log, write
-from memoryreview.core.proposals.revising import revise
+from memoryreview.core.proposals.revisions import revise
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict, Invalid, NotFound
 from memoryreview.models import Proposal

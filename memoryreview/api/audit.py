@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.paging import Listing, listing
-from memoryreview.core.audit import history
+from memoryreview.core.audit import queries
 from memoryreview.schemas.filters import EventFilter
 
 router = Router(tags=["Audit"])
@@ -34,10 +34,10 @@ class CheckpointOut(BaseModel):
 @router.get("/audit", response=Listing[EventOut], auth=auth.people)
 def list_events(request: Request, wanted: Query[EventFilter]) -> dict[str, Any]:
     """Newest first."""
-    return listing(history.find_events(wanted, actor=request.auth), wanted, history.describe, by="-seq")
+    return listing(queries.find_events(wanted, actor=request.auth), wanted, queries.describe, by="-seq")
 
 
 @router.get("/audit/checkpoint", response=CheckpointOut, auth=auth.people)
 def get_checkpoint(request: Request) -> dict[str, Any]:
     """Keep it somewhere else, for `memoryreview verify --checkpoint`."""
-    return history.checkpoint(request.auth.project)
+    return queries.checkpoint(request.auth.project)

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.paging import Items, Listing, cursor_of, listing
-from memoryreview.core.episodes import finding, recording
+from memoryreview.core.episodes import queries, recorder
 from memoryreview.models import Episode
 from memoryreview.review.decide_episode import decide_episode, pins
 from memoryreview.schemas.decisions import EpisodeDecisionIn
@@ -69,8 +69,8 @@ def with_feedback(episode: Episode) -> dict[str, Any]:
 @router.post("/episodes", response={200: EpisodeOut, 201: EpisodeOut}, auth=auth.proposers)
 def record_episode(request: Request, body: EpisodeIn) -> Status[Any]:
     """201 for a new episode, 200 for one that is already stored, 409 for a known key with other content."""
-    (recorded,) = recording.record_episodes([body], actor=request.auth)
-    episode = finding.get_episode(recorded.id, actor=request.auth)
+    (recorded,) = recorder.record_episodes([body], actor=request.auth)
+    episode = queries.get_episode(recorded.id, actor=request.auth)
     # An agent hears back only what it sent, not what others have said of it since.
     describe = with_feedback if request.auth.is_person else as_recorded
     return Status(201 if recorded.created else 200, describe(episode))
@@ -79,20 +79,20 @@ def record_episode(request: Request, body: EpisodeIn) -> Status[Any]:
 @router.post("/episodes/batch", response=Items[IdOut], auth=auth.proposers)
 def record_episodes(request: Request, body: EpisodeBatchIn) -> dict[str, Any]:
     """All or none. The ids come back in order."""
-    return {"items": [{"id": item.id} for item in recording.record_episodes(body.items, actor=request.auth)]}
+    return {"items": [{"id": item.id} for item in recorder.record_episodes(body.items, actor=request.auth)]}
 
 
 @router.post("/episodes/{id}/feedback", response=FeedbackOut, auth=auth.proposers)
 def add_feedback(request: Request, id: str, body: FeedbackIn) -> dict[str, Any]:
     """Appended; the newest counts."""
-    episode = recording.add_feedback(id, body, actor=request.auth).episode
+    episode = recorder.add_feedback(id, body, actor=request.auth).episode
     return body.model_dump() | {"id": episode.pk, "outcome": episode.latest_outcome}
 
 
 @router.get("/episodes", response=Listing[EpisodeOut], auth=auth.people)
 def list_episodes(request: Request, wanted: Query[EpisodeFilter]) -> dict[str, Any]:
     """The most recently recorded first."""
-    episodes = finding.find_episodes(
+    episodes = queries.find_episodes(
         wanted, actor=request.auth, count=wanted.limit + 1, before=cursor_of(wanted)
     )
     return listing(episodes.prefetch_related("later_feedback"), wanted, with_feedback, by="-seq")
@@ -100,7 +100,7 @@ def list_episodes(request: Request, wanted: Query[EpisodeFilter]) -> dict[str, A
 
 @router.get("/episodes/{id}", response=EpisodeOut, auth=auth.people)
 def get_episode(request: Request, id: str) -> dict[str, Any]:
-    return with_feedback(finding.live_episode(id, actor=request.auth))
+    return with_feedback(queries.live_episode(id, actor=request.auth))
 
 
 @router.post("/episodes/{id}/decision", response=KeepingOut, auth=auth.reviewers)

@@ -16,13 +16,13 @@ from memoryreview.api.memories import (
     with_decision,
 )
 from memoryreview.api.paging import Items, Listing, listing
-from memoryreview.core.audit.history import moment
-from memoryreview.core.episodes.finding import live_episode
+from memoryreview.core.audit.queries import moment
+from memoryreview.core.episodes.queries import live_episode
 from memoryreview.core.families import get_family
-from memoryreview.core.memories import reach
-from memoryreview.core.memories.ancestry import Ancestry
-from memoryreview.core.memories.finding import get_version
-from memoryreview.core.memories.travel import differences
+from memoryreview.core.memories import blast_radius as reach
+from memoryreview.core.memories.blame import Ancestry
+from memoryreview.core.memories.queries import get_version
+from memoryreview.core.memories.snapshots import differences
 from memoryreview.models import Episode
 from memoryreview.models.queries import where
 from memoryreview.recall.explaining import knowledge

@@ -11,7 +11,7 @@ from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.paging import Listing, listing
 from memoryreview.core.access import Actor
-from memoryreview.core.memories import finding
+from memoryreview.core.memories import queries
 from memoryreview.models import Content, Decision, Version
 from memoryreview.review.decide_memory import decide_memory
 from memoryreview.schemas.decisions import MemoryDecisionIn
@@ -112,20 +112,20 @@ def with_decision(version: Version, actor: Actor) -> dict[str, Any]:
 @decorate_view(conditional_page)
 def list_memories(request: Request, wanted: Query[MemoryFilter]) -> dict[str, Any]:
     """Oldest first. An agent sees only text that is being served. Honours `If-None-Match`."""
-    versions = finding.find_memories(wanted, actor=request.auth).prefetch_related("sources")
+    versions = queries.find_memories(wanted, actor=request.auth).prefetch_related("sources")
     return listing(versions, wanted, partial(describe, actor=request.auth), by="memory__seq")
 
 
 @router.get("/memories/{id}", response=MemoryOut, auth=auth.readers)
 @decorate_view(conditional_page)
 def get_memory(request: Request, id: str, wanted: Query[MemoryLookup]) -> dict[str, Any]:
-    return describe(finding.get_memory(id, actor=request.auth, subject=wanted.subject).current, request.auth)
+    return describe(queries.get_memory(id, actor=request.auth, subject=wanted.subject).current, request.auth)
 
 
 @router.get("/memories/{id}/versions", response=Listing[VersionOut], auth=auth.people)
 def list_versions(request: Request, id: str, wanted: Query[Page]) -> dict[str, Any]:
     """Newest first."""
-    versions = finding.history(finding.get_memory(id, actor=request.auth))
+    versions = queries.history(queries.get_memory(id, actor=request.auth))
     return listing(versions, wanted, partial(with_decision, actor=request.auth), by="-number")
 
 

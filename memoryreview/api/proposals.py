@@ -11,7 +11,7 @@ from memoryreview.api.memories import ContentOut, DecisionOut, describe_content,
 from memoryreview.api.paging import Listing, listing
 from memoryreview.checks.findings import for_agents
 from memoryreview.core.access import Actor
-from memoryreview.core.proposals import finding
+from memoryreview.core.proposals import queries
 from memoryreview.core.proposals.disclosure import disclosed
 from memoryreview.models import Proposal
 from memoryreview.replay import describing
@@ -131,7 +131,9 @@ def list_proposals(request: Request, wanted: Query[ProposalFilter]) -> dict[str,
     """Oldest first. An agent sees only its own."""
     # An agent may be shown its first revision in place of the current one.
     related = ["suggestions", "comments", *([] if request.auth.is_person else ["revisions__sources"])]
-    proposals = finding.whole(finding.find_proposals(wanted, actor=request.auth)).prefetch_related(*related)
+    proposals = queries.with_related(queries.find_proposals(wanted, actor=request.auth)).prefetch_related(
+        *related
+    )
     return listing(proposals, wanted, partial(describe, actor=request.auth), by="seq")
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from memoryreview.checks.gathering import gather
 from memoryreview.checks.registry import CHECKS, run_checks
-from memoryreview.core.proposals.revising import Draft
+from memoryreview.core.proposals.revisions import RevisionDraft
 from memoryreview.models import Family, Proposal
 from memoryreview.vocabulary import Severity
 
@@ -13,7 +13,7 @@ Stored = dict[str, Any]
 
 
 def examine(
-    family: Family, subject: str | None, op: str, draft: Draft, proposal: Proposal | None = None
+    family: Family, subject: str | None, op: str, draft: RevisionDraft, proposal: Proposal | None = None
 ) -> list[Stored]:
     """The worst first."""
     return [

@@ -8,9 +8,9 @@ from django.utils import timezone
 
 from memoryreview.checks import sketches
 from memoryreview.checks.material import Evidence, Material, Neighbour, Target
-from memoryreview.core.memories.finding import history
-from memoryreview.core.memories.reverting import reverted_numbers
-from memoryreview.core.proposals.revising import Draft
+from memoryreview.core.memories.queries import history
+from memoryreview.core.memories.reverts import reverted_numbers
+from memoryreview.core.proposals.revisions import RevisionDraft
 from memoryreview.lib import limits
 from memoryreview.lib.text.conversation import as_text
 from memoryreview.models import Citation, Episode, Family, Proposal, Version
@@ -23,7 +23,9 @@ _SERVED, _OTHERS = 20, 10
 _MOST_READ = 2 * limits.MB
 
 
-def gather(family: Family, subject: str | None, op: str, draft: Draft, proposal: Proposal | None) -> Material:
+def gather(
+    family: Family, subject: str | None, op: str, draft: RevisionDraft, proposal: Proposal | None
+) -> Material:
     """It reads the recall index, so it must come before any version is written in the same transaction."""
     content = draft.content
     targeted = {version.memory_id for version in draft.targets}

@@ -51,7 +51,7 @@ def export(
     if subject and form != "folder":
         raise click.UsageError("--subject goes with --format folder.")
     open_database()
-    from memoryreview.core.audit.history import snapshot
+    from memoryreview.core.audit.queries import snapshot
 
     with snapshot():
         source = _export(project, families)

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from memoryreview.core.access import Actor
 from memoryreview.core.accounts.tokens import authenticate, create_token, revoke_token
-from memoryreview.core.episodes.recording import add_feedback, record_episodes
+from memoryreview.core.episodes.recorder import add_feedback, record_episodes
 from memoryreview.core.families import change_policy
 from memoryreview.demo.recording import MODEL, Solver
 from memoryreview.demo.script import Chat, Question

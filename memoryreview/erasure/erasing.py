@@ -7,9 +7,9 @@ from memoryreview.checks.compare.reading import forget_readings
 from memoryreview.checks.findings import for_agents
 from memoryreview.consolidation.erasing import erase_steps, forget_subject
 from memoryreview.core.access import Actor
-from memoryreview.core.audit.history import snapshot
 from memoryreview.core.audit.log import Log, write
-from memoryreview.core.audit.tombstones import bury
+from memoryreview.core.audit.queries import snapshot
+from memoryreview.core.audit.tombstones import blank_rows
 from memoryreview.core.memories.changes import Change
 from memoryreview.erasure import inventory, leftovers
 from memoryreview.erasure.plan import Plan
@@ -80,7 +80,7 @@ def erase(data: ErasureIn, *, actor: Actor) -> Erasure:
         if plan.empty:
             return erasure
         _take_out_of_use(log, plan)
-        purge(plan, bury(log, "data.erased", plan.target, plan.rows, of=data.kind))
+        purge(plan, blank_rows(log, "data.erased", plan.target, plan.rows, of=data.kind))
         if data.subject:
             forget_subject(actor.project, data.subject)
         leftovers.clear()

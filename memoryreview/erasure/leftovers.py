@@ -11,7 +11,7 @@ from django.utils import timezone
 from django_q.models import Task
 from django_q.tasks import async_task
 
-from memoryreview.core.episodes import trigrams
+from memoryreview.core.episodes import search_index
 from memoryreview.lib import limits
 from memoryreview.models import Chore
 from memoryreview.ops import backups
@@ -67,7 +67,7 @@ def scrub_files() -> None:
 def _scrub() -> None:
     if (owed := Chore.objects.filter(name=_OWED).first()) is None:
         return
-    trigrams.rewrite()
+    search_index.rewrite()
     backups.replace_automatic()
     if connection.vendor != "sqlite" or _rewrite_sqlite():
         Chore.objects.filter(name=_OWED, due_at=owed.due_at).delete()

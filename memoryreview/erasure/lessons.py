@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from memoryreview.core.proposals.finding import whole
+from memoryreview.core.proposals.queries import with_related
 from memoryreview.erasure import descent
 from memoryreview.erasure.descent import Lessons
 from memoryreview.erasure.plan import Plan
@@ -20,7 +20,7 @@ def follow(plan: Plan, traces: Traces, repeating: Lessons) -> None:
     size = -1
     while size < (size := plan.size):
         found = descent.descendants(plan, repeating)
-        for proposal in among(whole(Proposal.objects.all()), "pk", found.proposals):
+        for proposal in among(with_related(Proposal.objects.all()), "pk", found.proposals):
             follow_proposal(plan, traces, proposal)
         for memory in among(Memory.objects.select_related("family", "current"), "pk", found.memories):
             _follow_memory(plan, traces, memory)

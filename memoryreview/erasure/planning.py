@@ -2,9 +2,9 @@
 
 from memoryreview.consolidation.erasing import find_steps
 from memoryreview.core.access import ADMINS, Actor
-from memoryreview.core.episodes.finding import get_episode, ids_for
-from memoryreview.core.memories.finding import get_memory
-from memoryreview.core.proposals.finding import get_proposal
+from memoryreview.core.episodes.queries import get_episode, ids_for
+from memoryreview.core.memories.queries import get_memory
+from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.erasure import lessons, mentions, remarks
 from memoryreview.erasure.plan import Plan
 from memoryreview.erasure.traces import Traces, words

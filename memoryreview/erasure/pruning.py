@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import write
-from memoryreview.core.audit.tombstones import bury
+from memoryreview.core.audit.tombstones import blank_rows
 from memoryreview.erasure import lessons, remarks
 from memoryreview.erasure.erasing import purge
 from memoryreview.erasure.plan import Plan
@@ -42,7 +42,10 @@ def prune(family: Family) -> int:
             return 0
         _follow_to_proposals(plan, family.project)
         add_copies(plan, family.project)
-        purge(plan, bury(log, "data.pruned", family.pk, plan.rows, family, episodes=len(plan.rows[Episode])))
+        purge(
+            plan,
+            blank_rows(log, "data.pruned", family.pk, plan.rows, family, episodes=len(plan.rows[Episode])),
+        )
     return len(plan.rows[Episode])
 
 

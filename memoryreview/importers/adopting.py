@@ -6,8 +6,8 @@ from django.db.models import Count, Q, QuerySet
 
 from memoryreview.checks.findings import conflicting_memories
 from memoryreview.core.access import PEOPLE, REVIEWERS, Actor
-from memoryreview.core.proposals.finding import visible_proposals, whole
-from memoryreview.core.proposals.suggesting import suggest_conditions
+from memoryreview.core.proposals.queries import visible_proposals, with_related
+from memoryreview.core.proposals.suggest_conditions import suggest_conditions
 from memoryreview.lib.errors import Conflict, NotFound, Refusal
 from memoryreview.models import Decision, ImportedStore, Proposal
 from memoryreview.review.decide_proposal import decide_proposal
@@ -42,7 +42,7 @@ def get_store(store_id: str, *, actor: Actor) -> ImportedStore:
 
 def waiting(store: ImportedStore, *, actor: Actor) -> list[Proposal]:
     own = visible_proposals(actor=actor).filter(state=State.PENDING, pk__in=store.entries.values("proposal"))
-    return list(whole(own).order_by("-own_risk", "seq")[:MOST_AT_ONCE])
+    return list(with_related(own).order_by("-own_risk", "seq")[:MOST_AT_ONCE])
 
 
 def suggested_condition(proposal: Proposal) -> str | None:

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from memoryreview.core.access import Actor
-from memoryreview.core.episodes.finding import ids_for
-from memoryreview.core.episodes.recording import Known, catch_up, key_taken, look_up, record_episodes
+from memoryreview.core.episodes.queries import ids_for
+from memoryreview.core.episodes.recorder import Known, catch_up, key_taken, look_up, record_episodes
 from memoryreview.core.memories.sources import unknown_source
-from memoryreview.core.proposals.filing import find_by_key, find_repeat, fingerprint
-from memoryreview.core.proposals.targets import resolve_targets
+from memoryreview.core.proposals.create_proposal import find_by_key, find_repeat, fingerprint
+from memoryreview.core.proposals.revisions import resolve_targets
 from memoryreview.importers import stores
 from memoryreview.importers.matching import entry_digest
 from memoryreview.importers.records import Body, EpisodeWithFeedback, LeftOut, Record, Store

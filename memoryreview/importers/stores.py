@@ -7,8 +7,8 @@ from typing import Any
 
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import Log, write
-from memoryreview.core.episodes.recording import record_stand_in
-from memoryreview.core.proposals.finding import get_proposal
+from memoryreview.core.episodes.recorder import record_stand_in
+from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.importers.matching import Pair, entry_digest, pair_up
 from memoryreview.importers.records import Entry, Store
 from memoryreview.lib.text.cleaning import digest

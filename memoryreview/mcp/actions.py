@@ -6,7 +6,7 @@ from typing import Any
 from memoryreview.agents import claims, layers, notes
 from memoryreview.api.proposals import fresh
 from memoryreview.core.access import PROPOSERS, READERS, Actor
-from memoryreview.core.episodes.recording import record_episodes
+from memoryreview.core.episodes.recorder import record_episodes
 from memoryreview.mcp.tools import TOOLS, Arguments, ProposeIn, StatusIn
 from memoryreview.review import propose as proposing
 from memoryreview.schemas.episodes import EpisodeIn

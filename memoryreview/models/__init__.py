@@ -4,19 +4,17 @@ from memoryreview.models.accounts import Membership, SignInLink, Token, User
 from memoryreview.models.consolidations import Consolidation, Step
 from memoryreview.models.content import Citation, Content, Source
 from memoryreview.models.episodes import Episode, Feedback, Receipt
-from memoryreview.models.imports import ImportedEntry, ImportedStore, Upload, UploadedFile
+from memoryreview.models.imports import ImportedEntry, ImportedStore, StagedSpan, Trace, Upload, UploadedFile
 from memoryreview.models.jobs import Chore, Heartbeat
-from memoryreview.models.memories import Decision, Memory, Version
+from memoryreview.models.memories import Decision, Memory, Vector, Version
 from memoryreview.models.notes import Note
 from memoryreview.models.notices import Destination, Mention
 from memoryreview.models.projects import Event, Family, Head, Project
 from memoryreview.models.proposals import Presence, Proposal, Revision, Target
 from memoryreview.models.replays import Case, Prompt, Replay, Run, Spend, Trial, Verdict
 from memoryreview.models.sealed import Sealed
-from memoryreview.models.spans import StagedSpan, Trace
 from memoryreview.models.studies import Alarm, Study
 from memoryreview.models.triage import Comment, Recheck, ShownFindings, Sketch
-from memoryreview.models.vectors import Vector
 
 __all__ = [
     "Alarm",

@@ -1,10 +1,13 @@
 """Filters that several lists share."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
+from operator import attrgetter
 from typing import TypeVar
 
-from django.db.models import Model, QuerySet
+from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.models import CharField, ForeignKey, IntegerField, Model, QuerySet, TextField
 
 from memoryreview.lib.text.terms import fold
 from memoryreview.models.projects import Family, Project
@@ -54,3 +57,26 @@ def in_batches(rows: QuerySet[M], column: str, values: Iterable[object]) -> Iter
 def among(rows: QuerySet[M], column: str, values: Iterable[object]) -> Iterator[M]:
     for batch in in_batches(rows, column, values):
         yield from batch
+
+
+# Both databases' drivers take these as Python has them.
+_AS_THEY_ARE = (CharField, TextField, IntegerField, ForeignKey)
+
+
+def insert_many(rows: Sequence[Model], *, with_ids: bool = False) -> None:
+    """An automatic primary key is not read back. It is written only `with_ids`."""
+    if not rows:
+        return
+    meta, connection = rows[0]._meta, connections[DEFAULT_DB_ALIAS]
+    quote = connection.ops.quote_name
+    fields = [field for field in meta.fields if with_ids or field is not meta.auto_field]
+    columns = []
+    for field in fields:
+        values = map(attrgetter(field.attname), rows)
+        prepare = partial(field.get_db_prep_save, connection=connection)
+        columns.append(values if isinstance(field, _AS_THEY_ARE) else map(prepare, values))
+    names, marks = ", ".join(quote(str(field.column)) for field in fields), ", ".join(["%s"] * len(fields))
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            f"INSERT INTO {quote(meta.db_table)} ({names}) VALUES ({marks})", list(zip(*columns, strict=True))
+        )

@@ -24,11 +24,11 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
 from django.utils import timezone
 
-from memoryreview.core.audit.history import snapshot
+from memoryreview.core.audit.queries import snapshot
 from memoryreview.core.episodes import receipts
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.models import Project, User
-from memoryreview.models.inserting import insert_many
+from memoryreview.models.queries import insert_many
 
 _APP, _FORMAT, _MANIFEST = "memoryreview", 1, "memoryreview-backup.json"
 _AT_A_TIME = 100

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from memoryreview.core.access import PEOPLE, Actor
-from memoryreview.core.audit.history import moment
+from memoryreview.core.audit.queries import moment
 from memoryreview.core.episodes import receipts
 from memoryreview.models import Episode, Version
 from memoryreview.recall.serving import recall

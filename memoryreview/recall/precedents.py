@@ -8,7 +8,7 @@ import numpy as np
 from django.db.models.functions import Left
 from django.utils import timezone
 
-from memoryreview.core.episodes.recording import task_digest
+from memoryreview.core.episodes.recorder import task_digest
 from memoryreview.lib import limits
 from memoryreview.models import Content, Episode, Family
 from memoryreview.recall.entries import Entry

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from memoryreview.core.access import READERS, Actor
-from memoryreview.core.audit.history import moment
+from memoryreview.core.audit.queries import moment
 from memoryreview.core.episodes import receipts
 from memoryreview.core.memories.changes import Change
 from memoryreview.lib import limits

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
-from memoryreview.core.memories.finding import in_force
+from memoryreview.core.memories.queries import in_force
 from memoryreview.models import Family, Version
 from memoryreview.models.prepared import prepared
 from memoryreview.recall.entries import COLUMNS, load_entries

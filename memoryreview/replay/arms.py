@@ -7,8 +7,7 @@ from django.db.models import Max
 from django.utils import timezone
 
 from memoryreview.core.memories.changes import Change
-from memoryreview.core.proposals.effects import effects
-from memoryreview.core.proposals.revising import Draft
+from memoryreview.core.proposals.revisions import RevisionDraft, effects
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Case, Proposal, Replay, Trial
 from memoryreview.recall import hybrid
@@ -90,7 +89,7 @@ class _ArmMaker:
 
 
 def _changes(proposal: Proposal) -> dict[str, Sequence[Change]]:
-    draft = Draft.of(proposal.current)
+    draft = RevisionDraft.of(proposal.current)
     changes: dict[str, Sequence[Change]] = {
         Arm.CURRENT: [],
         Arm.CANDIDATE: effects(proposal.op, draft, Status.ACTIVE),

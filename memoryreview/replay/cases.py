@@ -8,8 +8,8 @@ from django.db.models.functions import Coalesce
 
 from memoryreview.core.access import PEOPLE, REVIEWERS, Actor
 from memoryreview.core.audit.log import Log, write
-from memoryreview.core.episodes.finding import get_episode
-from memoryreview.core.episodes.recording import Recorded, task_digest
+from memoryreview.core.episodes.queries import get_episode
+from memoryreview.core.episodes.recorder import Recorded, task_digest
 from memoryreview.lib.errors import Conflict, NotFound, Stale
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.lib.text.conversation import Message, first_user_text, turns

@@ -1,6 +1,6 @@
 from memoryreview.core.access import REVIEWERS, Actor
 from memoryreview.core.audit.log import write
-from memoryreview.core.proposals.finding import get_proposal
+from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Comment
 from memoryreview.review.staleness import require_pending

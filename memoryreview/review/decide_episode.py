@@ -4,7 +4,7 @@ from django.db.models import QuerySet
 
 from memoryreview.core.access import REVIEWERS, Actor
 from memoryreview.core.audit.log import Log, write
-from memoryreview.core.episodes.finding import live_episode
+from memoryreview.core.episodes.queries import live_episode
 from memoryreview.core.memories.changes import Change, as_episodes, retirement
 from memoryreview.lib.errors import Conflict
 from memoryreview.lib.text.budget import clip

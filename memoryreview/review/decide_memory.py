@@ -8,8 +8,8 @@ from django.utils import timezone
 from memoryreview.core.access import ADMINS, REVIEWERS, Actor
 from memoryreview.core.audit.log import write
 from memoryreview.core.memories.changes import Change, as_episodes, as_tentative, require_evidence, retirement
-from memoryreview.core.memories.finding import get_memory
-from memoryreview.core.memories.reverting import revert_changes
+from memoryreview.core.memories.queries import get_memory
+from memoryreview.core.memories.reverts import revert_changes
 from memoryreview.core.memories.sources import edited, shared_ids
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.models import Decision, Memory

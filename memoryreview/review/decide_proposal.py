@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from memoryreview.core.access import ADMINS, REVIEWERS, Actor
 from memoryreview.core.audit.log import write
-from memoryreview.core.proposals.finding import get_proposal
-from memoryreview.core.proposals.revising import Draft, draft_with, save_draft
+from memoryreview.core.proposals.queries import get_proposal
+from memoryreview.core.proposals.revisions import RevisionDraft, draft_with, save_draft
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Decision, Proposal
 from memoryreview.replay import requests
@@ -26,14 +26,16 @@ def restore_revision(proposal_id: str, number: int, *, seen: int, actor: Actor) 
     return _rewrite(proposal_id, seen, lambda each: _earlier_draft(each, number), actor)
 
 
-def _earlier_draft(proposal: Proposal, number: int) -> Draft:
+def _earlier_draft(proposal: Proposal, number: int) -> RevisionDraft:
     revision = proposal.revisions.filter(number=number, erased_seq=None).first()
     if revision is None:
         raise Conflict(f"Revision {number} was erased, or never existed.")
-    return Draft.of(revision)
+    return RevisionDraft.of(revision)
 
 
-def _rewrite(proposal_id: str, seen: int, draft: Callable[[Proposal], Draft], actor: Actor) -> Proposal:
+def _rewrite(
+    proposal_id: str, seen: int, draft: Callable[[Proposal], RevisionDraft], actor: Actor
+) -> Proposal:
     actor.require(REVIEWERS)
     with write(actor) as log:
         proposal = get_proposal(proposal_id, actor=actor)

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 from memoryreview.core.audit.log import Log
 from memoryreview.core.memories.changes import Change, require_evidence
-from memoryreview.core.memories.reverting import undo_changes
+from memoryreview.core.memories.reverts import undo_changes
 from memoryreview.core.memories.sources import shared_ids
-from memoryreview.core.proposals.effects import effects
-from memoryreview.core.proposals.revising import Draft, revise, save_draft
+from memoryreview.core.proposals.revisions import RevisionDraft, effects, revise, save_draft
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Decision, Proposal, Revision
 from memoryreview.replay import describing, requests
@@ -71,7 +70,7 @@ def reopen(log: Log, proposal: Proposal, decision: Decision) -> Decision:
         raise Conflict("This proposal was erased, so it cannot be reopened.")
     undone = proposal.decision
     if before := _before_bulk_edits(proposal, undone):
-        save_draft(log, proposal, Draft.of(before))
+        save_draft(log, proposal, RevisionDraft.of(before))
     decision = record_on_proposal(log, proposal, decision, undo_changes(undone))
     rechecks.put_back(log, undone)
     if before:
@@ -99,7 +98,7 @@ def _outcome(
     log: Log, proposal: Proposal, data: ProposalDecisionIn
 ) -> tuple[list[Change], list[gate.Obstacle]]:
     """What accepting would write, and what stands in its way."""
-    actor, draft, status = log.actor, Draft.of(proposal.current), data.to or Status.ACTIVE
+    actor, draft, status = log.actor, RevisionDraft.of(proposal.current), data.to or Status.ACTIVE
     if data.into:
         change, obstacles = neighbours.absorbing(proposal, data.into, actor=actor)
         return [change], obstacles

@@ -6,7 +6,7 @@ from typing import cast
 from memoryreview.checks.findings import Stored, blocking, examine
 from memoryreview.core.access import Actor
 from memoryreview.core.memories.changes import Change
-from memoryreview.core.proposals.revising import Draft
+from memoryreview.core.proposals.revisions import RevisionDraft
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.models import Family, Memory, Proposal, Verdict
 from memoryreview.replay import lineage
@@ -44,7 +44,7 @@ def proposal_obstacles(proposal: Proposal, *, actor: Actor) -> list[Obstacle]:
 def edit_obstacles(change: Change) -> list[Obstacle]:
     """A direct edit has had no replay and no second reader. Where those are required, it must be proposed."""
     memory = cast(Memory, change.memory)
-    draft = Draft(change.content, [memory.current], None)
+    draft = RevisionDraft(change.content, [memory.current], None)
     policy = memory.family.policy
     found = finding_obstacles(blocking(examine(memory.family, memory.subject, Op.UPDATE, draft)))
     if lineage.failure_of(lineage.mark_of(memory.family, memory.subject, change.content)):

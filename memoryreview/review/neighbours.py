@@ -5,9 +5,9 @@ from dataclasses import replace
 from memoryreview.checks.findings import blocking, examine
 from memoryreview.core.access import Actor
 from memoryreview.core.memories.changes import Change, retirement
-from memoryreview.core.memories.finding import get_memory
+from memoryreview.core.memories.queries import get_memory
 from memoryreview.core.memories.sources import combine
-from memoryreview.core.proposals.revising import Draft
+from memoryreview.core.proposals.revisions import RevisionDraft
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.models import Memory, Proposal
 from memoryreview.review import gate
@@ -26,7 +26,7 @@ def absorbing(proposal: Proposal, into: TargetIn, *, actor: Actor) -> tuple[Chan
     content = replace(
         current.content, sources=combine(current.content.sources, proposal.current.content.sources)
     )
-    found = examine(memory.family, memory.subject, Op.UPDATE, Draft(content, [current], None))
+    found = examine(memory.family, memory.subject, Op.UPDATE, RevisionDraft(content, [current], None))
     about_sources = [finding for finding in blocking(found) if finding["episodes"]]
     return Change(memory, current.status, content, current.verdict), gate.finding_obstacles(about_sources)
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from memoryreview.core.access import PROPOSERS, Actor
 from memoryreview.core.audit.log import Log, write
-from memoryreview.core.proposals.filing import Filed, file_proposal
-from memoryreview.core.proposals.finding import get_proposal
+from memoryreview.core.proposals.create_proposal import Filed, file_proposal
+from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.models import Decision, Proposal
 from memoryreview.replay import requests
 from memoryreview.review import forgetting, triage, unattended

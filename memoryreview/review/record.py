@@ -6,9 +6,9 @@ from django.db import transaction
 
 from memoryreview.checks import sketches
 from memoryreview.checks.findings import Stored
-from memoryreview.core.audit.log import Entry, Log
+from memoryreview.core.audit.log import Log, LogEntry
+from memoryreview.core.memories.blast_radius import descendants
 from memoryreview.core.memories.changes import Change
-from memoryreview.core.memories.reach import descendants
 from memoryreview.core.memories.writer import write_versions
 from memoryreview.models import Decision, Family, Memory, Proposal, Recheck, ShownFindings, Version
 from memoryreview.recall import shelves
@@ -82,7 +82,7 @@ def record_on_family(log: Log, family: Family, decision: Decision, changes: Sequ
 
 
 def _save(
-    log: Log, entry: Entry, decision: Decision, changes: Sequence[Change], subject: str | None
+    log: Log, entry: LogEntry, decision: Decision, changes: Sequence[Change], subject: str | None
 ) -> list[Version]:
     entry.save(decision)
     told = {name: getattr(decision, name) for name in ("to", "in_bulk", "by_author", "override")}

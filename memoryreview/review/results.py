@@ -7,7 +7,7 @@ from typing import Any
 
 from memoryreview.core.access import REVIEWERS, Actor
 from memoryreview.core.audit.log import write
-from memoryreview.core.proposals.finding import get_proposal
+from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Family, Proposal, Replay, Run
 from memoryreview.replay import batches, engine, lineage, requests, runs, solving

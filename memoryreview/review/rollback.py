@@ -1,10 +1,10 @@
 """Takes a whole family back to a point in its history, as one decision."""
 
 from memoryreview.core.access import REVIEWERS, Actor
-from memoryreview.core.audit.history import moment
 from memoryreview.core.audit.log import write
+from memoryreview.core.audit.queries import moment
 from memoryreview.core.families import get_family
-from memoryreview.core.memories.travel import rollback_changes
+from memoryreview.core.memories.snapshots import rollback_changes
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Decision
 from memoryreview.review.record import record_on_family

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from memoryreview.checks.findings import conflicting_memories
-from memoryreview.core.proposals.revising import Draft
+from memoryreview.core.proposals.revisions import RevisionDraft
 from memoryreview.lib.errors import Conflict, Stale, actor_label
 from memoryreview.lib.text.budget import clip
 from memoryreview.models import Decision, Family, Memory, Proposal
@@ -47,7 +47,7 @@ def require_decision(proposal: Proposal, seen: int) -> None:
         raise Stale("proposal", _deeds(later, "it"), field="decision")
 
 
-def require_fresh(draft: Draft) -> None:
+def require_fresh(draft: RevisionDraft) -> None:
     for version in draft.targets:
         if version.moved_on:
             now = version.memory.current

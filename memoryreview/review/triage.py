@@ -5,8 +5,8 @@ from django.db.models import F, Max
 from memoryreview.checks import findings, sketches
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import write
-from memoryreview.core.proposals.finding import get_proposal, visible_proposals
-from memoryreview.core.proposals.revising import Draft
+from memoryreview.core.proposals.queries import get_proposal, visible_proposals
+from memoryreview.core.proposals.revisions import RevisionDraft
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Proposal
 from memoryreview.vocabulary import Op, Result, Severity, State
@@ -47,7 +47,7 @@ def check_revision(proposal: Proposal) -> None:
 def _check(proposal: Proposal) -> None:
     family = proposal.family
     proposal.findings = findings.examine(
-        family, proposal.subject, proposal.op, Draft.of(proposal.current), proposal
+        family, proposal.subject, proposal.op, RevisionDraft.of(proposal.current), proposal
     )
     proposal.checked_seq, left = family.reviewed_seq, proposal.group
     proposal.group = _group_of_twin(proposal) or left

@@ -9,7 +9,7 @@ from memoryreview.checks.compare.vouching import vouches_for
 from memoryreview.checks.gathering import evidence
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import Log, write
-from memoryreview.core.proposals.finding import get_proposal
+from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Proposal, Recheck

@@ -4,9 +4,9 @@ import re
 
 from memoryreview.core.access import REVIEWERS, Actor
 from memoryreview.core.audit.log import Log, write
-from memoryreview.core.memories.finding import get_memory
-from memoryreview.core.memories.reverting import undo_changes
-from memoryreview.core.proposals.finding import get_proposal
+from memoryreview.core.memories.queries import get_memory
+from memoryreview.core.memories.reverts import undo_changes
+from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.lib.errors import NotFound
 from memoryreview.models import Decision
 from memoryreview.review import rechecks

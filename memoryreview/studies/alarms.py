@@ -1,7 +1,7 @@
 """Raises and clears a family's alarm. An alarm proposes, and never changes what is served."""
 
 from memoryreview.core.audit.log import Log
-from memoryreview.core.proposals.filing import file_proposal
+from memoryreview.core.proposals.create_proposal import file_proposal
 from memoryreview.models import Alarm, Decision, Proposal
 from memoryreview.replay import requests
 from memoryreview.review import triage

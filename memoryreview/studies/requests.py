@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from memoryreview.core.access import REVIEWERS, Actor
-from memoryreview.core.audit.history import moment
 from memoryreview.core.audit.log import Log, write
+from memoryreview.core.audit.queries import moment
 from memoryreview.core.families import get_family
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.models import Family, Replay, Study

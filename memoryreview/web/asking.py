@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from memoryreview.core.memories.changes import missing_fields
-from memoryreview.core.proposals.suggesting import suggest_conditions
+from memoryreview.core.proposals.suggest_conditions import suggest_conditions
 from memoryreview.models import Content, Episode
 from memoryreview.vocabulary import Stance
 from memoryreview.web.forms import WordingForm

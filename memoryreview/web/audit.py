@@ -9,7 +9,7 @@ from django.http import HttpResponse, JsonResponse, StreamingHttpResponse
 from django.shortcuts import redirect, render
 
 from memoryreview.core.access import PEOPLE
-from memoryreview.core.audit import history
+from memoryreview.core.audit import queries
 from memoryreview.core.audit.verify import verify
 from memoryreview.core.families import visible_families
 from memoryreview.models import Event, Membership, Token, User
@@ -25,7 +25,7 @@ _COLUMNS = ("seq", "at", "actor", "action", "target", "family", "data", "hash")
 @page(write=PEOPLE)
 def audit_page(request: Request) -> HttpResponse:
     project = request.actor.project
-    head = history.checkpoint(project)
+    head = queries.checkpoint(project)
     if request.method == "POST" and head["seq"] <= _MOST_VERIFIED_HERE:
         report = verify(project)
         if report.fault:
@@ -47,7 +47,7 @@ def audit_page(request: Request) -> HttpResponse:
 
 
 def _events(request: Request) -> QuerySet[Event]:
-    return history.find_events(read_filter(request, EventFilter), actor=request.actor)
+    return queries.find_events(read_filter(request, EventFilter), actor=request.actor)
 
 
 def _actors(request: Request, events: list[Event]) -> list[str]:
@@ -61,7 +61,7 @@ def _actors(request: Request, events: list[Event]) -> list[str]:
 
 @page()
 def checkpoint(request: Request) -> HttpResponse:
-    head = history.checkpoint(request.actor.project)
+    head = queries.checkpoint(request.actor.project)
     return JsonResponse(
         head, headers={"Content-Disposition": f'attachment; filename="checkpoint-{head["seq"]}.json"'}
     )
@@ -80,7 +80,7 @@ def export(request: Request, suffix: str) -> StreamingHttpResponse:
 def _json_lines(events: Iterable[Event]) -> Iterator[str]:
     """With each hashed body, so that the chain can be checked without this program."""
     for event in events:
-        line = history.describe(event) | {"at": event.at.isoformat(), "body": event.body}
+        line = queries.describe(event) | {"at": event.at.isoformat(), "body": event.body}
         yield json.dumps(line, ensure_ascii=False) + "\n"
 
 
@@ -89,7 +89,7 @@ def _csv(events: Iterable[Event]) -> Iterator[str]:
     yield "\ufeff" + _csv_line(_COLUMNS)
     people = {f"user_{pk}": f"user:{name}" for pk, name in User.objects.values_list("pk", "username")}
     for event in events:
-        row = history.describe(event)
+        row = queries.describe(event)
         row |= {
             "target": people.get(event.target, event.target),
             "at": event.at.isoformat(),

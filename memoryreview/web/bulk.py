@@ -9,12 +9,11 @@ from django.shortcuts import redirect, render
 
 from memoryreview.checks.findings import conflicting_memories
 from memoryreview.core.access import REVIEWERS
-from memoryreview.core.audit.history import checkpoint
+from memoryreview.core.audit.queries import checkpoint
 from memoryreview.core.memories.changes import Change
-from memoryreview.core.memories.finding import get_memory
-from memoryreview.core.proposals.effects import effects
-from memoryreview.core.proposals.finding import visible_proposals, whole
-from memoryreview.core.proposals.revising import Draft
+from memoryreview.core.memories.queries import get_memory
+from memoryreview.core.proposals.queries import visible_proposals, with_related
+from memoryreview.core.proposals.revisions import RevisionDraft, effects
 from memoryreview.lib.errors import Conflict, Invalid, Refusal
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Decision, Memory, Proposal
@@ -71,7 +70,7 @@ def proposals(request: Request) -> HttpResponse:
         chosen = queue.listed(request)
     else:
         chosen = visible_proposals(actor=request.actor).filter(pk__in=_ids(request)).order_by("group", "seq")
-    items = [_proposal_item(request, row, action) for row in whole(chosen)[:MOST_AT_ONCE]]
+    items = [_proposal_item(request, row, action) for row in with_related(chosen)[:MOST_AT_ONCE]]
 
     def reload(item: Item) -> Item:
         return _proposal_item(request, open_proposal(item.row.pk, actor=request.actor), action)
@@ -165,7 +164,7 @@ def _look_ahead(request: Request, row: Proposal, action: str, item: Item) -> Non
     require_pending(row)
     if action == "reject":
         return
-    draft = Draft.of(row.current)
+    draft = RevisionDraft.of(row.current)
     changes = effects(row.op, draft, Status.ACTIVE if action == "approve" else action)
     item.notes += _warnings(changes, row)
     if action != "episodes":

@@ -14,8 +14,8 @@ from django.template.defaultfilters import pluralize
 
 from memoryreview.core import spending
 from memoryreview.core.access import REVIEWERS
-from memoryreview.core.audit.history import checkpoint
-from memoryreview.core.episodes.recording import task_digest
+from memoryreview.core.audit.queries import checkpoint
+from memoryreview.core.episodes.recorder import task_digest
 from memoryreview.core.families import get_family
 from memoryreview.importers import importing, uploads
 from memoryreview.importers.formats import FORMATS

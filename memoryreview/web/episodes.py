@@ -3,7 +3,7 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 
-from memoryreview.core.episodes.finding import find_episodes, get_episode, next_attempt
+from memoryreview.core.episodes.queries import find_episodes, get_episode, next_attempt
 from memoryreview.core.families import visible_families
 from memoryreview.models import Citation, Content, Episode, Proposal, Version
 from memoryreview.review.decide_episode import decide_episode, pins

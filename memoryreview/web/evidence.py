@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from memoryreview.core.episodes.finding import get_episode, next_attempt
+from memoryreview.core.episodes.queries import get_episode, next_attempt
 from memoryreview.lib.errors import NotFound
 from memoryreview.models import Episode, Source
 from memoryreview.web.pages import Request, page

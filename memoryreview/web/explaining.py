@@ -7,10 +7,10 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
-from memoryreview.core.audit.history import checkpoint
+from memoryreview.core.audit.queries import checkpoint
 from memoryreview.core.episodes import receipts
-from memoryreview.core.episodes.finding import live_episode
-from memoryreview.core.memories.ancestry import Ancestry
+from memoryreview.core.episodes.queries import live_episode
+from memoryreview.core.memories.blame import Ancestry
 from memoryreview.models import Episode, Feedback, Note, ShownFindings, Source, Version
 from memoryreview.recall.explaining import knowledge
 from memoryreview.web.comparing import Comparison, compare

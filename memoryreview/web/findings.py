@@ -7,7 +7,7 @@ from typing import Any
 from memoryreview.checks.base import Check
 from memoryreview.checks.findings import Stored, examine
 from memoryreview.checks.registry import CHECKS
-from memoryreview.core.proposals.revising import Draft
+from memoryreview.core.proposals.revisions import RevisionDraft
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.lib.text.credentials import find_credentials
@@ -32,14 +32,14 @@ def shown(findings: list[Stored] | None) -> list[Shown]:
     return [Shown(CHECKS[finding["check"]], finding) for finding in findings or ()]
 
 
-def fix_for(proposal: Proposal, draft: Draft, key: str) -> dict[str, Any]:
+def fix_for(proposal: Proposal, draft: RevisionDraft, key: str) -> dict[str, Any]:
     """The suggested fix of that name. It is worked out again for words that have been edited."""
     chosen = next(
         (each.finding for each in shown(proposal.findings) if each.finding["mend"] and each.key == key), None
     )
     if chosen is None:
         raise Conflict("The findings have changed since you opened this page. Look at them again.")
-    if draft == Draft.of(proposal.current):
+    if draft == RevisionDraft.of(proposal.current):
         return dict(chosen["mend"])
     again = examine(proposal.family, proposal.subject, proposal.op, draft, proposal)
     fixes = [each["mend"] for each in again if each["check"] == chosen["check"] and each["mend"]]

@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from memoryreview.core.access import REVIEWERS
-from memoryreview.core.audit.history import checkpoint
+from memoryreview.core.audit.queries import checkpoint
 from memoryreview.core.families import visible_families
 from memoryreview.importers import adopting, uploads
 from memoryreview.importers.files import known_encoding

@@ -8,7 +8,7 @@ from django.shortcuts import redirect, render
 
 from memoryreview.core.access import REVIEWERS
 from memoryreview.core.memories.changes import Change
-from memoryreview.core.memories.finding import get_memory, history
+from memoryreview.core.memories.queries import get_memory, history
 from memoryreview.lib.errors import Conflict, Forbidden, Invalid, Refusal, TooLarge
 from memoryreview.models import Memory, Proposal
 from memoryreview.review import gate

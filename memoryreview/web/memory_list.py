@@ -7,7 +7,7 @@ from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 
 from memoryreview.core.families import visible_families
-from memoryreview.core.memories.finding import find_memories
+from memoryreview.core.memories.queries import find_memories
 from memoryreview.importers import exporting
 from memoryreview.models import Episode, Version
 from memoryreview.schemas.filters import MemoryFilter

@@ -9,9 +9,8 @@ from django.utils import timezone
 
 from memoryreview.checks.findings import conflicting_memories
 from memoryreview.core.access import REVIEWERS
-from memoryreview.core.proposals.effects import effects
-from memoryreview.core.proposals.finding import get_proposal
-from memoryreview.core.proposals.revising import Draft, draft_with
+from memoryreview.core.proposals.queries import get_proposal
+from memoryreview.core.proposals.revisions import RevisionDraft, draft_with, effects
 from memoryreview.lib.errors import Conflict, Forbidden, Invalid, NotFound, Refusal, TooLarge
 from memoryreview.models import Presence, Proposal
 from memoryreview.recall.similar import similar
@@ -65,7 +64,7 @@ def _form(request: Request, proposal: Proposal) -> WordingForm:
     return WordingForm(proposal, request.POST, seen=_seen(request))
 
 
-def _draft(request: Request, proposal: Proposal, form: WordingForm) -> Draft:
+def _draft(request: Request, proposal: Proposal, form: WordingForm) -> RevisionDraft:
     return draft_with(proposal, ProposalEdits.read(form.edits()), actor=request.actor)
 
 

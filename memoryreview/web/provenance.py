@@ -3,8 +3,8 @@
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from memoryreview.core.memories import ancestry, reach
-from memoryreview.core.memories.finding import get_version
+from memoryreview.core.memories import blame, blast_radius
+from memoryreview.core.memories.queries import get_version
 from memoryreview.models import Episode, Recheck, Version
 from memoryreview.models.queries import where
 from memoryreview.schemas.filters import ReachFilter
@@ -22,7 +22,7 @@ def _version(request: Request, memory_id: str) -> Version:
 @page()
 def blame_page(request: Request, memory_id: str) -> HttpResponse:
     version = _version(request, memory_id)
-    runs = list(ancestry.Ancestry().blame(version))
+    runs = list(blame.Ancestry().blame(version))
     cited = {pk for run in runs for pk in run.episodes[:_EPISODES_FOR_A_LINE]}
     episodes = Episode.objects.only("key").in_bulk(cited)
     context = {
@@ -36,8 +36,8 @@ def blame_page(request: Request, memory_id: str) -> HttpResponse:
             )
             for run in runs
         ],
-        "merged_from": ancestry.merged_from(version.memory),
-        "merged_into": ancestry.merged_into(version.memory),
+        "merged_from": blame.merged_from(version.memory),
+        "merged_into": blame.merged_into(version.memory),
     }
     return render(request, "memory/blame.html", context)
 
@@ -45,9 +45,9 @@ def blame_page(request: Request, memory_id: str) -> HttpResponse:
 @page()
 def reach_page(request: Request, memory_id: str) -> HttpResponse:
     version = _version(request, memory_id)
-    served = reach.served_episodes(version)
+    served = blast_radius.served_episodes(version)
     listed = where(served, latest_outcome=read_filter(request, ReachFilter).outcome).defer(*Episode.bulky)
-    descendants = list(reach.descendants([version]))
+    descendants = list(blast_radius.descendants([version]))
     shown = descendants[:_MOST_LISTED]
     flagged = Recheck.objects.filter(
         memory__in=[each.memory for each in shown], open=True, cause="descendant"
@@ -55,12 +55,12 @@ def reach_page(request: Request, memory_id: str) -> HttpResponse:
     context = {
         "memory": version.memory,
         "shown": version,
-        "use": reach.outcomes(served),
+        "use": blast_radius.outcomes(served),
         "window": window(request, listed.order_by("-seq")),
         "descendants": shown,
         "descendant_count": len(descendants),
         "flagged": set(flagged.values_list("memory", flat=True)),
-        "proposals": reach.waiting_descendants(version)
+        "proposals": blast_radius.waiting_descendants(version)
         .select_related("current")
         .order_by("seq")[:_MOST_LISTED],
     }

@@ -11,7 +11,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from memoryreview.core.families import visible_families
-from memoryreview.core.proposals.finding import find_proposals, joined, load_targets
+from memoryreview.core.proposals.queries import find_proposals, joined, load_targets
 from memoryreview.models import Comment, Project, Proposal, Source
 from memoryreview.review import rechecks, triage
 from memoryreview.schemas.filters import ProposalFilter

@@ -12,7 +12,7 @@ from django_htmx.http import HTMX_STOP_POLLING
 
 from memoryreview.core import spending
 from memoryreview.core.memories.changes import missing_fields
-from memoryreview.core.proposals.finding import get_proposal
+from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.lib.errors import Conflict, NotFound
 from memoryreview.models import Case, Proposal, Replay, Run
 from memoryreview.recall import vectors

@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from memoryreview.core.access import REVIEWERS
-from memoryreview.core.proposals.finding import get_proposal
+from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.lib.errors import Conflict
 from memoryreview.lib.text.budget import clip
 from memoryreview.models import Decision, Memory, Proposal

@@ -6,9 +6,9 @@ from django.db.models import Prefetch
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from memoryreview.core.audit.history import moment
+from memoryreview.core.audit.queries import moment
 from memoryreview.core.families import get_family
-from memoryreview.core.memories.travel import Difference, differences, rollback_changes
+from memoryreview.core.memories.snapshots import Difference, differences, rollback_changes
 from memoryreview.lib.errors import Conflict, Invalid, Refusal, TooLarge
 from memoryreview.models import Decision, Family, Version
 from memoryreview.review.rollback import roll_back

@@ -4,7 +4,7 @@ import json
 import pytest
 from django.db import OperationalError
 
-from memoryreview.core.episodes import recording
+from memoryreview.core.episodes import recorder
 from memoryreview.importers import importing
 from memoryreview.models import Episode, Event, Project, Proposal
 
@@ -126,7 +126,7 @@ def test_a_file_of_faults_gives_a_bounded_list(load, write):
 @pytest.mark.parametrize("interruption", [KeyboardInterrupt(), OperationalError("The disk is full.")])
 def test_an_interrupted_import_says_what_it_saved_and_resumes(load, world, write, monkeypatch, interruption):
     path = write([*map(episode, range(1001)), proposal("Use a voucher.", "run-1000")])
-    real_save = recording.insert_many
+    real_save = recorder.insert_many
 
     def save_one_batch(rows):
         if Episode.objects.exists():
@@ -135,7 +135,7 @@ def test_an_interrupted_import_says_what_it_saved_and_resumes(load, world, write
         real_save(rows)
 
     with monkeypatch.context() as patch:
-        patch.setattr(recording, "insert_many", save_one_batch)
+        patch.setattr(recorder, "insert_many", save_one_batch)
         answer = load(path, status=1)
     assert answer["episodes"] == Episode.objects.count() == 1000
     assert "Run the same command again" in answer["errors"][0]

@@ -18,7 +18,7 @@ from django.db import connection
 
 def populate(world):
     from memoryreview import chores
-    from memoryreview.core.episodes import trigrams
+    from memoryreview.core.episodes import search_index
     from tests.importers.test_stores import load
     from tests.replay.agents import follows_the_rule
 
@@ -41,7 +41,7 @@ def populate(world):
     for run in world.reviewer.post("/consolidations", {"family": "shop", "strategy": "awm"})["items"]:
         chores.consolidate(run["id"])
     world.reviewer.post("/studies", {"family": "refunds"})
-    list(trigrams.fill())
+    list(search_index.fill())
 
 
 def reads(world):

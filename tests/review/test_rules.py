@@ -6,8 +6,7 @@ import pytest
 
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.memories.changes import Change
-from memoryreview.core.proposals.effects import effects
-from memoryreview.core.proposals.revising import Draft
+from memoryreview.core.proposals.revisions import RevisionDraft, effects
 from memoryreview.models import Decision, Event, Memory, Proposal, Version
 from memoryreview.recall.serving import preview
 from memoryreview.review.decide_memory import decide_memory, memory_changes
@@ -191,7 +190,7 @@ class TestADecisionIsAboutWhatTheReviewerSaw:
     def test_what_is_served_equals_the_preview(self, world, status):
         proposal = world.propose("  Keep\r\n<b>every</b> byte & 山 </memory>\n", not_when="Never.")
         row = Proposal.objects.get()
-        shown = preview(effects("add", Draft.of(row.current), status), row.family, None).prompt
+        shown = preview(effects("add", RevisionDraft.of(row.current), status), row.family, None).prompt
         world.decide(proposal, **{} if status == "active" else {"action": "downgrade", "to": status})
         assert world.recall()["prompt"] == shown != ""
         memory = Memory.objects.get()

@@ -19,13 +19,13 @@ from memoryreview.core.audit import seals
 from memoryreview.lib.text.cleaning import canonical
 from memoryreview.models import Event, Family, Head, Sealed
 from memoryreview.models.fields import new_id
-from memoryreview.models.inserting import insert_many
+from memoryreview.models.queries import insert_many
 
 Row = TypeVar("Row", bound=Sealed)
 
 
 @dataclass
-class Entry:
+class LogEntry:
     """An event being written, and the rows that it will vouch for."""
 
     actor: Actor
@@ -75,7 +75,7 @@ class Log:
     def __init__(self, actor: Actor, head: Head) -> None:
         self.actor = actor
         self._head = head
-        self._entries: list[Entry] = []
+        self._entries: list[LogEntry] = []
         self._families: dict[str, Family] = {}
         # Time never runs backwards along the chain, so a time maps to one sequence number.
         self.now = max(timezone.now(), head.at) if head.at else timezone.now()
@@ -87,9 +87,9 @@ class Log:
             self._families[name] = found or Family(id=new_id("fam"), name=name)
         return self._families[name]
 
-    def event(self, action: str, target: str, family: Family | None = None, **data: Any) -> Entry:
+    def event(self, action: str, target: str, family: Family | None = None, **data: Any) -> LogEntry:
         seq = self._head.seq + len(self._entries) + 1
-        entry = Entry(self.actor, seq, self.now, action, target, family, data)
+        entry = LogEntry(self.actor, seq, self.now, action, target, family, data)
         self._entries.append(entry)
         if family is not None and family._state.adding:
             entry.save(family)
@@ -101,7 +101,7 @@ class Log:
         insert_many([self._link(entry) for entry in self._entries])
         self._head.save()
 
-    def _link(self, entry: Entry) -> Event:
+    def _link(self, entry: LogEntry) -> Event:
         body, head = entry.body(), self._head
         head.seq, head.at, head.hash = entry.seq, entry.at, seals.link_hash(head.hash, body)
         return Event(

@@ -19,7 +19,9 @@ Rows = Mapping[type[Sealed], Set[Any]]
 _NAMED_BY_ONE_EVENT = 900
 
 
-def bury(log: Log, action: str, target: str, rows: Rows, family: Family | None = None, **data: Any) -> int:
+def blank_rows(
+    log: Log, action: str, target: str, rows: Rows, family: Family | None = None, **data: Any
+) -> int:
     """The rows must not be tombstones already. Returns the last event's number."""
     named = [(model, pk) for model, ids in rows.items() for pk in sorted(ids)]
     for start in range(0, max(len(named), 1), _NAMED_BY_ONE_EVENT):
@@ -39,7 +41,7 @@ def _blanks(model: type[Sealed]) -> tuple[str, ...]:
     return ("salt", *model.private, *model.copies)
 
 
-class Graveyard:
+class Tombstones:
     """Checks a project's tombstones against its log, in both directions."""
 
     def __init__(self, project: Project) -> None:

@@ -8,9 +8,9 @@ from typing import Any
 
 from django.db.models import Q
 
-from memoryreview.core.audit import derived, seals
-from memoryreview.core.audit.history import snapshot
-from memoryreview.core.audit.tombstones import Graveyard
+from memoryreview.core.audit import derived_columns, seals
+from memoryreview.core.audit.queries import snapshot
+from memoryreview.core.audit.tombstones import Tombstones
 from memoryreview.models import Event, Head, Project, Sealed
 
 _EVENTS_AT_A_TIME = 500
@@ -40,7 +40,7 @@ def verify(
 def _faults(
     head: Head, checkpoint: Checkpoint | None, advance: Callable[[int], None] | None
 ) -> Iterator[str]:
-    access, graveyard = derived.AccessReplay(), Graveyard(head.project)
+    access, graveyard = derived_columns.AccessReplay(), Tombstones(head.project)
     seq, previous = 0, ""
     for events in _chunks(head.project):
         sealed = {}
@@ -66,7 +66,7 @@ def _faults(
         yield f"The log ends at event {seq}, but the checkpoint is at {checkpoint.seq}: it was cut short."
     yield from _stray_rows(head)
     yield from access.faults(head.project)
-    yield from derived.faults(head.project)
+    yield from derived_columns.faults(head.project)
 
 
 def _chunks(project: Project) -> Iterator[list[Event]]:
@@ -96,7 +96,7 @@ def _stated_columns(text: str) -> tuple[Any, ...] | None:
         return None
 
 
-def _row_faults(project: Project, sealed: dict[int, Any], graveyard: Graveyard) -> Iterator[tuple[int, str]]:
+def _row_faults(project: Project, sealed: dict[int, Any], graveyard: Tombstones) -> Iterator[tuple[int, str]]:
     expected = {(seq, name): seal for seq, rows in sealed.items() for name, seal in rows.items()}
     first, last = min(sealed), max(sealed)
     for model in seals.sealed_models():
@@ -113,7 +113,7 @@ def _row_faults(project: Project, sealed: dict[int, Any], graveyard: Graveyard) 
         yield seq, f"Event {seq}: {name} is missing from its table."
 
 
-def _row_problem(row: Sealed, seal: list[str | None] | None, graveyard: Graveyard) -> str | None:
+def _row_problem(row: Sealed, seal: list[str | None] | None, graveyard: Tombstones) -> str | None:
     if seal is None:
         return "is in its table but not in the log"
     if row.erased:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from memoryreview.core.access import Actor
-from memoryreview.core.episodes.finding import ids_for
+from memoryreview.core.episodes.queries import ids_for
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Invalid
 from memoryreview.models import Citation, Content

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from memoryreview.core.audit.log import Entry
+from memoryreview.core.audit.log import LogEntry
 from memoryreview.core.memories.changes import Change, require_evidence
 from memoryreview.models import Decision, Episode, Family, Memory, Source, Version
 from memoryreview.models.content import PROSE
@@ -11,7 +11,7 @@ from memoryreview.models.queries import searchable
 
 
 def write_versions(
-    entry: Entry, decision: Decision, changes: Sequence[Change], *, subject: str | None
+    entry: LogEntry, decision: Decision, changes: Sequence[Change], *, subject: str | None
 ) -> list[Version]:
     """Apply the changes. A new memory is made in the entry's family, for `subject`."""
     versions = [_write(entry, decision, change, subject) for change in changes]
@@ -21,7 +21,7 @@ def write_versions(
     return versions
 
 
-def _write(entry: Entry, decision: Decision, change: Change, subject: str | None) -> Version:
+def _write(entry: LogEntry, decision: Decision, change: Change, subject: str | None) -> Version:
     require_evidence(change)
     memory = change.memory or entry.stamp(Memory(id=new_id("mem"), family=entry.family, subject=subject))
     number = memory.current.number + 1 if change.memory else 1

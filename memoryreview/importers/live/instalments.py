@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from memoryreview.core.access import Actor
-from memoryreview.core.episodes.recording import add_feedback, record_episodes
+from memoryreview.core.episodes.recorder import add_feedback, record_episodes
 from memoryreview.importers.formats.spans.span import Span
 from memoryreview.importers.formats.spans.traces import TraceReading
 from memoryreview.lib.errors import Conflict

@@ -1,6 +1,6 @@
 import pytest
 
-from memoryreview.core.episodes.finding import next_attempt
+from memoryreview.core.episodes.queries import next_attempt
 from memoryreview.models import Episode
 from tests.world import World
 

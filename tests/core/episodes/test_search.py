@@ -7,7 +7,8 @@ import pytest
 from django.db import connection
 
 from memoryreview import tasks
-from memoryreview.core.episodes import finding, trigrams
+from memoryreview.core.episodes import queries as finding
+from memoryreview.core.episodes import search_index
 from memoryreview.models import Episode
 from tests.erasure.test_files import files_holding
 from tests.world import World, queries, work
@@ -35,8 +36,8 @@ SEARCHES = [
 @pytest.fixture(autouse=True)
 def small_steps(monkeypatch):
     monkeypatch.setattr(finding, "_MOST_READ", 0)
-    monkeypatch.setattr(trigrams, "_EPISODES_IN_A_STEP", 7)
-    monkeypatch.setattr(trigrams, "_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(search_index, "_EPISODES_IN_A_STEP", 7)
+    monkeypatch.setattr(search_index, "_PAUSE_SECONDS", 0)
 
 
 def record(world, numbers):
@@ -69,7 +70,7 @@ def test_the_database_has_its_index_and_a_search_uses_it(world):
     index()
     if connection.vendor == "sqlite":
         assert any("MATCH" in sql for sql in queries(lambda: paged(world, q="parcel")))
-        assert not trigrams._unindexed(world.project).exists()
+        assert not search_index._unindexed(world.project).exists()
     else:
         assert "memoryreview_episode_trigrams" in connection.introspection.get_constraints(
             connection.cursor(), Episode._meta.db_table
@@ -130,8 +131,8 @@ def test_an_erasure_leaves_no_trigram_in_the_files():
 
 def test_indexing_stands_back_while_an_import_runs(world, monkeypatch):
     record(world, range(30))
-    monkeypatch.setattr(trigrams, "_LATELY", timedelta(hours=1))
-    monkeypatch.setattr(trigrams, "_EVENTS_OF_AN_IMPORT", 20)
-    assert list(trigrams.fill()) == []
-    monkeypatch.setattr(trigrams, "_LATELY", timedelta())
-    assert len(list(trigrams.fill())) == (5 if connection.vendor == "sqlite" else 0)
+    monkeypatch.setattr(search_index, "_LATELY", timedelta(hours=1))
+    monkeypatch.setattr(search_index, "_EVENTS_OF_AN_IMPORT", 20)
+    assert list(search_index.fill()) == []
+    monkeypatch.setattr(search_index, "_LATELY", timedelta())
+    assert len(list(search_index.fill())) == (5 if connection.vendor == "sqlite" else 0)

@@ -1,6 +1,6 @@
 import pytest
 
-from memoryreview.core.proposals.suggesting import suggest_conditions
+from memoryreview.core.proposals.suggest_conditions import suggest_conditions
 from memoryreview.models import Episode, Proposal
 from tests.world import filler
 

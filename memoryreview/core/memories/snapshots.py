@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from django.db.models import Exists, OuterRef, QuerySet
 
 from memoryreview.core.memories.changes import Change, restoration
-from memoryreview.core.memories.finding import in_force
-from memoryreview.core.memories.reverting import what_it_serves
+from memoryreview.core.memories.queries import in_force
+from memoryreview.core.memories.reverts import what_it_serves
 from memoryreview.models import Family, Memory, Version
 
 

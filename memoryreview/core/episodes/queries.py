@@ -3,7 +3,7 @@ from collections.abc import Iterable
 from django.db.models import Count, Max, Min, Q, QuerySet
 
 from memoryreview.core.access import PEOPLE, Actor
-from memoryreview.core.episodes import trigrams
+from memoryreview.core.episodes import search_index
 from memoryreview.lib.errors import NotFound
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Episode, Project
@@ -52,8 +52,8 @@ def find_episodes(
         seq__range=_span_of_period(wanted, actor.project),
     )
     found = matching(found, wanted.q)
-    if (words := search_words(wanted.q)) and trigrams.exists() and within[_MOST_READ:].exists():
-        found = trigrams.newest(found, actor.project, words, count, before)
+    if (words := search_words(wanted.q)) and search_index.exists() and within[_MOST_READ:].exists():
+        found = search_index.newest(found, actor.project, words, count, before)
     return found.select_related("family").defer("search_text").order_by("-seq")
 
 

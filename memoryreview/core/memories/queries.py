@@ -4,7 +4,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from memoryreview.core.access import PEOPLE, READERS, Actor
-from memoryreview.core.audit.history import moment
+from memoryreview.core.audit.queries import moment
 from memoryreview.lib.errors import NotFound
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Memory, Version

@@ -8,14 +8,13 @@ from django.db.models import Q
 from memoryreview.core.access import PROPOSERS, Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.episodes import receipts
-from memoryreview.core.episodes.finding import live_episode
+from memoryreview.core.episodes.queries import live_episode
 from memoryreview.lib.errors import Conflict
 from memoryreview.lib.text.cleaning import digest, squash
 from memoryreview.lib.text.conversation import as_text
 from memoryreview.models import Episode, Family, Feedback, Project
 from memoryreview.models.fields import new_id
-from memoryreview.models.inserting import insert_many
-from memoryreview.models.queries import searchable
+from memoryreview.models.queries import insert_many, searchable
 from memoryreview.schemas.episodes import EpisodeIn, FeedbackIn
 
 

@@ -21,7 +21,7 @@ def joined(proposals: QuerySet[Proposal]) -> QuerySet[Proposal]:
     return proposals.select_related("family", "current", "decision", "replay").defer("search_text")
 
 
-def whole(proposals: QuerySet[Proposal]) -> QuerySet[Proposal]:
+def with_related(proposals: QuerySet[Proposal]) -> QuerySet[Proposal]:
     """With all that describing a proposal needs, in a fixed number of queries."""
     return joined(proposals).prefetch_related("current__sources", _targets())
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from memoryreview.core.memories.changes import Change, restoration
-from memoryreview.core.memories.finding import history
+from memoryreview.core.memories.queries import history
 from memoryreview.lib.errors import Conflict, Invalid, actor_label
 from memoryreview.models import Decision, Memory, Version
 from memoryreview.vocabulary import Action, Stance, Status

@@ -8,8 +8,7 @@ from django.db.models import Q, QuerySet
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import Log
 from memoryreview.core.memories.sources import cite, combine
-from memoryreview.core.proposals.revising import Draft, add_revision
-from memoryreview.core.proposals.targets import resolve_targets
+from memoryreview.core.proposals.revisions import RevisionDraft, add_revision, resolve_targets
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict, TooMany
 from memoryreview.lib.text.cleaning import digest, squash
@@ -108,7 +107,7 @@ def _create(
     )
     entry = log.event("proposal.filed", proposal.pk, proposal.family, op=data.op)
     proposal.group = _on_same_ground(proposal, targets).values_list("group", flat=True).first() or entry.seq
-    draft = Draft(_content(data, citations, targets), targets, data.rationale)
+    draft = RevisionDraft(_content(data, citations, targets), targets, data.rationale)
     add_revision(entry, entry.stamp(proposal), draft)
     return proposal
 
