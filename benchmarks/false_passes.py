@@ -15,7 +15,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from memoryreview.replay.statistic import BAR, STAKES, TIE_MARGIN, Baseline, evidence, verdict
+from memoryreview.evidence.replay.statistic import BAR, STAKES, TIE_MARGIN, Baseline, evidence, verdict
 
 SEED = 1
 TRIALS = 10_000

@@ -18,8 +18,8 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 
 # First, because it sets Django up.
 import benchmarks.checks.samples  # noqa: F401
-from memoryreview.checks.material import Evidence, Material, Neighbour, Target
-from memoryreview.checks.registry import CHECKS, run_checks
+from memoryreview.evidence.checks.material import Evidence, Material, Neighbour, Target
+from memoryreview.evidence.checks.registry import CHECKS, run_checks
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.lib.text.conversation import turns
 from memoryreview.lib.text.terms import terms

@@ -14,8 +14,8 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 
 # First, because it sets Django up.
 from benchmarks.checks.samples import LANGUAGES, Sample, checks_in, load
-from memoryreview.checks.base import Finding
-from memoryreview.checks.registry import CHECKS, run_checks
+from memoryreview.evidence.checks.base import Finding
+from memoryreview.evidence.checks.registry import CHECKS, run_checks
 from memoryreview.vocabulary import Op, Severity
 
 CAUGHT_GOAL = 0.9

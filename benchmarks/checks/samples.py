@@ -20,7 +20,7 @@ if not apps.ready:
     os.environ["DJANGO_SETTINGS_MODULE"] = "memoryreview.settings"
     django.setup()
 
-from memoryreview.checks.material import Evidence, Material, Neighbour, Target
+from memoryreview.evidence.checks.material import Evidence, Material, Neighbour, Target
 from memoryreview.lib.text.conversation import Turn
 from memoryreview.models.content import WORDING, Citation, Content
 from memoryreview.vocabulary import CHECK_NAMES, Kind, Op, Outcome, Stance

@@ -24,8 +24,6 @@ from benchmarks.checks.samples import checks_in, load
 # isort: split
 from django.core.management import call_command
 
-from memoryreview.checks.compare.reading import forget_readings
-from memoryreview.checks.findings import examine
 from memoryreview.core.access import Actor
 from memoryreview.core.accounts.projects import ensure_project
 from memoryreview.core.audit.log import write
@@ -33,6 +31,8 @@ from memoryreview.core.episodes.recorder import record_episodes
 from memoryreview.core.memories.changes import Change, retirement
 from memoryreview.core.memories.writer import write_versions
 from memoryreview.core.proposals.revisions import RevisionDraft
+from memoryreview.evidence.checks.compare.reading import forget_readings
+from memoryreview.evidence.checks.findings import examine
 from memoryreview.lib.limits import KB, TEXT_BYTES
 from memoryreview.models import Citation, Content, Decision, Episode, Family, Version
 from memoryreview.schemas.episodes import EpisodeIn

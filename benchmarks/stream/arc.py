@@ -11,8 +11,8 @@ from pydantic import TypeAdapter
 from benchmarks.stream.grids import FAMILIES, SKILLS, Grid, Rule, apply
 from benchmarks.stream.puzzles import Puzzle, puzzle
 from benchmarks.stream.tasks import Stream, Task
+from memoryreview.evidence.replay.graders import read_json
 from memoryreview.lib.errors import Invalid
-from memoryreview.replay.graders import read_json
 
 INSTRUCTIONS = (
     "Each pair of grids shows one rule: it selects some objects, transforms them, and erases the rest. 0 is "

@@ -16,11 +16,11 @@ from memoryreview.core.accounts.projects import ensure_project
 from memoryreview.core.accounts.tokens import authenticate, create_token
 from memoryreview.core.episodes.recorder import record_episodes
 from memoryreview.core.families import change_policy
+from memoryreview.evidence.replay.cases import add_cases
+from memoryreview.evidence.replay.lineage import out_of_date
 from memoryreview.lib import limits
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Proposal
-from memoryreview.replay.cases import add_cases
-from memoryreview.replay.lineage import out_of_date
 from memoryreview.review.decide_proposal import decide_proposal
 from memoryreview.review.gate import Blocked
 from memoryreview.review.results import claim_runs, request_replay, submit_result

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import sqrt
 from statistics import NormalDist, fmean
 
-from memoryreview.replay.statistic import interval
+from memoryreview.evidence.replay.statistic import interval
 
 _Z = NormalDist().inv_cdf(0.975)
 

@@ -9,10 +9,10 @@ from memoryreview.agents.notes import save_note, session_notes
 from memoryreview.core.access import PROPOSERS, Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.proposals.revisions import revise
+from memoryreview.evidence.replay import requests
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict, Invalid, NotFound
 from memoryreview.models import Proposal
-from memoryreview.replay import requests
 from memoryreview.review import triage
 from memoryreview.review.propose import follow_up, submit, take_back
 from memoryreview.schemas.proposals import ProposalEdits, ProposalIn

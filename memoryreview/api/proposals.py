@@ -9,12 +9,12 @@ from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.memories import ContentOut, DecisionOut, describe_content, describe_decision
 from memoryreview.api.paging import Listing, listing
-from memoryreview.checks.findings import for_agents
 from memoryreview.core.access import Actor
 from memoryreview.core.proposals import queries
 from memoryreview.core.proposals.disclosure import disclosed
+from memoryreview.evidence.checks.findings import for_agents
+from memoryreview.evidence.replay import describing
 from memoryreview.models import Proposal
-from memoryreview.replay import describing
 from memoryreview.review import decide_proposal, propose, results
 from memoryreview.review.comments import comment
 from memoryreview.review.triage import open_proposal

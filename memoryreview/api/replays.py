@@ -7,9 +7,9 @@ from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.episodes import IdOut
 from memoryreview.api.paging import Items, Listing, listing
+from memoryreview.evidence.replay import cases, runs
 from memoryreview.models import Case
 from memoryreview.models.queries import where
-from memoryreview.replay import cases, runs
 from memoryreview.review import results
 from memoryreview.schemas.filters import CaseFilter
 from memoryreview.schemas.replays import CaseBatchIn, CasePatch, ClaimIn, RenewIn, ResultIn

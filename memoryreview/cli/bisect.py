@@ -78,8 +78,8 @@ def _run(data: StudyIn, project: str | None) -> "Study":
 
 def _works_here(family: "Family") -> bool:
     """A running server keeps the work, unless this process has a model to do it with."""
+    from memoryreview.evidence.replay.choosing import family_problem
     from memoryreview.ops import jobs
-    from memoryreview.replay.choosing import family_problem
 
     return (family.policy.runner == "model" and family_problem(family) is None) or not jobs.health().running
 
@@ -98,8 +98,8 @@ def _embed() -> None:
 
 
 def _follow(study: "Study", actor: "Actor") -> "Study":
+    from memoryreview.evidence.replay import solving
     from memoryreview.recall import vectors
-    from memoryreview.replay import solving
     from memoryreview.studies import engine
     from memoryreview.studies.finding import get_study
 

@@ -19,10 +19,10 @@ from memoryreview.consolidation.strategies import STRATEGIES
 from memoryreview.core import spending
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import Log, write
+from memoryreview.evidence.replay.cases import add_episodes_as_cases
 from memoryreview.lib import llm
 from memoryreview.lib.errors import Refusal
 from memoryreview.models import Consolidation, Episode, Proposal, Step
-from memoryreview.replay.cases import add_episodes_as_cases
 from memoryreview.review.decide_episode import switch
 from memoryreview.review.propose import follow_up
 from memoryreview.vocabulary import UNFINISHED, Outcome, Progress, Role, State

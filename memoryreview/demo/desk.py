@@ -12,12 +12,12 @@ from memoryreview.core.episodes.recorder import add_feedback, record_episodes
 from memoryreview.core.families import change_policy
 from memoryreview.demo.recording import MODEL, Solver
 from memoryreview.demo.script import Chat, Question
+from memoryreview.evidence.replay.cases import add_cases
+from memoryreview.evidence.replay.runs import claim
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Memory, Project, Proposal, Replay
 from memoryreview.recall.serving import recall
-from memoryreview.replay.cases import add_cases
-from memoryreview.replay.runs import claim
 from memoryreview.review.decide_proposal import decide_proposal
 from memoryreview.review.propose import propose
 from memoryreview.review.results import submit_result

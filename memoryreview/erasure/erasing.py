@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 
 from memoryreview.agents.routing import drop_profiles
-from memoryreview.checks.compare.reading import forget_readings
-from memoryreview.checks.findings import for_agents
 from memoryreview.consolidation.erasing import erase_steps, forget_subject
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import Log, write
@@ -14,6 +12,9 @@ from memoryreview.core.memories.changes import Change
 from memoryreview.erasure import inventory, leftovers
 from memoryreview.erasure.plan import Plan
 from memoryreview.erasure.planning import plan_erasure
+from memoryreview.evidence.checks.compare.reading import forget_readings
+from memoryreview.evidence.checks.findings import for_agents
+from memoryreview.evidence.replay.erasing import erase_copies
 from memoryreview.importers.live.staged import erase_staged
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import (
@@ -36,7 +37,6 @@ from memoryreview.models import (
 from memoryreview.models.queries import among, in_batches
 from memoryreview.recall import vectors
 from memoryreview.recall.shelves import drop_families
-from memoryreview.replay.erasing import erase_copies
 from memoryreview.review import rechecks
 from memoryreview.review.propose import take_back
 from memoryreview.review.record import record_on_memory

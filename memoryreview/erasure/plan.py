@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from memoryreview.evidence.replay.erasing import Copies
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import (
     Case,
@@ -18,7 +19,6 @@ from memoryreview.models import (
     Source,
     Version,
 )
-from memoryreview.replay.erasing import Copies
 
 SUBJECT = "subject"
 _COUNTED: dict[str, type[Sealed]] = {

@@ -8,6 +8,7 @@ from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.erasure import lessons, mentions, remarks
 from memoryreview.erasure.plan import Plan
 from memoryreview.erasure.traces import Traces, words
+from memoryreview.evidence.replay.erasing import find_copies
 from memoryreview.importers import uploads
 from memoryreview.importers.live.staged import find_staged
 from memoryreview.lib.errors import Forbidden
@@ -27,7 +28,6 @@ from memoryreview.models import (
     Version,
 )
 from memoryreview.models.queries import among, in_batches
-from memoryreview.replay.erasing import find_copies
 from memoryreview.schemas.erasures import ErasureIn
 from memoryreview.schemas.fields import LARGEST_NUMBER
 from memoryreview.vocabulary import Op

@@ -2,11 +2,11 @@
 
 from collections.abc import Set
 
-from memoryreview.checks.findings import Stored
 from memoryreview.erasure.lessons import unexplained
 from memoryreview.erasure.mentions import Mentions
 from memoryreview.erasure.plan import Plan
 from memoryreview.erasure.traces import Traces
+from memoryreview.evidence.checks.findings import Stored
 from memoryreview.models import Comment, Decision, Memory, Project, Proposal, ShownFindings
 from memoryreview.models.queries import in_batches
 

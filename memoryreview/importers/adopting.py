@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 from django.db.models import Count, Q, QuerySet
 
-from memoryreview.checks.findings import conflicting_memories
 from memoryreview.core.access import PEOPLE, REVIEWERS, Actor
 from memoryreview.core.proposals.queries import visible_proposals, with_related
 from memoryreview.core.proposals.suggest_conditions import suggest_conditions
+from memoryreview.evidence.checks.findings import conflicting_memories
 from memoryreview.lib.errors import Conflict, NotFound, Refusal
 from memoryreview.models import Decision, ImportedStore, Proposal
 from memoryreview.review.decide_proposal import decide_proposal

@@ -9,13 +9,13 @@ from memoryreview.core.episodes.recorder import Known, catch_up, key_taken, look
 from memoryreview.core.memories.sources import unknown_source
 from memoryreview.core.proposals.create_proposal import find_by_key, find_repeat, fingerprint
 from memoryreview.core.proposals.revisions import resolve_targets
+from memoryreview.evidence.replay import cases
 from memoryreview.importers import stores
 from memoryreview.importers.matching import entry_digest
 from memoryreview.importers.records import Body, EpisodeWithFeedback, LeftOut, Record, Store
 from memoryreview.importers.staging import Stage
 from memoryreview.lib.errors import Refusal
 from memoryreview.models import Project
-from memoryreview.replay import cases
 from memoryreview.review.propose import propose_all
 from memoryreview.schemas.accounts import ProjectIn
 from memoryreview.schemas.episodes import EpisodeIn, TaskFamilyName

@@ -6,9 +6,9 @@ from memoryreview.core.access import ADMINS, REVIEWERS, Actor
 from memoryreview.core.audit.log import write
 from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.core.proposals.revisions import RevisionDraft, draft_with, save_draft
+from memoryreview.evidence.replay import requests
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Decision, Proposal
-from memoryreview.replay import requests
 from memoryreview.review import gate, triage
 from memoryreview.review.deciding import decide
 from memoryreview.review.results import move_on, rerun_if_needed

@@ -8,9 +8,9 @@ from memoryreview.core.memories.changes import Change, require_evidence
 from memoryreview.core.memories.reverts import undo_changes
 from memoryreview.core.memories.sources import shared_ids
 from memoryreview.core.proposals.revisions import RevisionDraft, effects, revise, save_draft
+from memoryreview.evidence.replay import describing, requests
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Decision, Proposal, Revision
-from memoryreview.replay import describing, requests
 from memoryreview.review import gate, neighbours, rechecks, triage
 from memoryreview.review.record import record_on_proposal
 from memoryreview.review.staleness import (

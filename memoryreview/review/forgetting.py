@@ -6,9 +6,9 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 from django.utils import timezone
 
-from memoryreview.checks.findings import conflicting_memories
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import Log, write
+from memoryreview.evidence.checks.findings import conflicting_memories
 from memoryreview.models import Episode, Family, Project, Proposal, Recheck, Source, Version
 from memoryreview.review import rechecks
 from memoryreview.vocabulary import EVERY_FAMILY, Stance, Status

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import cast
 
-from memoryreview.checks.findings import Stored, blocking, examine
 from memoryreview.core.access import Actor
 from memoryreview.core.memories.changes import Change
 from memoryreview.core.proposals.revisions import RevisionDraft
+from memoryreview.evidence.checks.findings import Stored, blocking, examine
+from memoryreview.evidence.replay import lineage
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.models import Family, Memory, Proposal, Verdict
-from memoryreview.replay import lineage
 from memoryreview.vocabulary import UNPROVEN, Op, State, Status
 
 

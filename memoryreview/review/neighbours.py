@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from memoryreview.checks.findings import blocking, examine
 from memoryreview.core.access import Actor
 from memoryreview.core.memories.changes import Change, retirement
 from memoryreview.core.memories.queries import get_memory
 from memoryreview.core.memories.sources import combine
 from memoryreview.core.proposals.revisions import RevisionDraft
+from memoryreview.evidence.checks.findings import blocking, examine
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.models import Memory, Proposal
 from memoryreview.review import gate

@@ -6,8 +6,8 @@ from memoryreview.core.access import PROPOSERS, Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.proposals.create_proposal import Filed, file_proposal
 from memoryreview.core.proposals.queries import get_proposal
+from memoryreview.evidence.replay import requests
 from memoryreview.models import Decision, Proposal
-from memoryreview.replay import requests
 from memoryreview.review import forgetting, triage, unattended
 from memoryreview.review.record import record_on_proposal
 from memoryreview.review.results import move_on

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from django.db import transaction
 
-from memoryreview.checks import sketches
-from memoryreview.checks.findings import Stored
 from memoryreview.core.audit.log import Log, LogEntry
 from memoryreview.core.memories.blast_radius import descendants
 from memoryreview.core.memories.changes import Change
 from memoryreview.core.memories.writer import write_versions
+from memoryreview.evidence.checks import sketches
+from memoryreview.evidence.checks.findings import Stored
+from memoryreview.evidence.replay import requests
 from memoryreview.models import Decision, Family, Memory, Proposal, Recheck, ShownFindings, Version
 from memoryreview.recall import shelves
-from memoryreview.replay import requests
 from memoryreview.review import rechecks, triage
 from memoryreview.vocabulary import SERVES_TEXT, Action, Op, State, Status
 

@@ -8,9 +8,9 @@ from typing import Any
 from memoryreview.core.access import REVIEWERS, Actor
 from memoryreview.core.audit.log import write
 from memoryreview.core.proposals.queries import get_proposal
+from memoryreview.evidence.replay import batches, engine, lineage, requests, runs, solving
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Family, Proposal, Replay, Run
-from memoryreview.replay import batches, engine, lineage, requests, runs, solving
 from memoryreview.review import triage, unattended
 from memoryreview.review.staleness import require_pending
 from memoryreview.schemas.replays import ReplayIn, ResultIn

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from memoryreview.checks.findings import conflicting_memories
 from memoryreview.core.proposals.revisions import RevisionDraft
+from memoryreview.evidence.checks.findings import conflicting_memories
 from memoryreview.lib.errors import Conflict, Stale, actor_label
 from memoryreview.lib.text.budget import clip
 from memoryreview.models import Decision, Family, Memory, Proposal

@@ -2,11 +2,11 @@
 
 from django.db.models import F, Max
 
-from memoryreview.checks import findings, sketches
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import write
 from memoryreview.core.proposals.queries import get_proposal, visible_proposals
 from memoryreview.core.proposals.revisions import RevisionDraft
+from memoryreview.evidence.checks import findings, sketches
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Proposal
 from memoryreview.vocabulary import Op, Result, Severity, State

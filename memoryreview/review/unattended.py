@@ -4,16 +4,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from memoryreview.checks import findings
-from memoryreview.checks.compare.vouching import vouches_for
-from memoryreview.checks.gathering import evidence
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.proposals.queries import get_proposal
+from memoryreview.evidence.checks import findings
+from memoryreview.evidence.checks.compare.vouching import vouches_for
+from memoryreview.evidence.checks.gathering import evidence
+from memoryreview.evidence.replay.lineage import out_of_date
 from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Proposal, Recheck
-from memoryreview.replay.lineage import out_of_date
 from memoryreview.review import rechecks, triage
 from memoryreview.review.deciding import decide
 from memoryreview.schemas.decisions import ProposalDecisionIn

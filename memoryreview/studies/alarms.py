@@ -2,8 +2,8 @@
 
 from memoryreview.core.audit.log import Log
 from memoryreview.core.proposals.create_proposal import file_proposal
+from memoryreview.evidence.replay import requests
 from memoryreview.models import Alarm, Decision, Proposal
-from memoryreview.replay import requests
 from memoryreview.review import triage
 from memoryreview.review.record import record_on_proposal
 from memoryreview.schemas.studies import Report, Yardstick

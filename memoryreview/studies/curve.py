@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from memoryreview.replay.statistic import BAR
+from memoryreview.evidence.replay.statistic import BAR
 from memoryreview.schemas.studies import Conclusion, Yardstick
 from memoryreview.studies import search
 from memoryreview.studies.scores import Scores

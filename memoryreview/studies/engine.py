@@ -5,9 +5,9 @@ from functools import partial
 
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import Log, write
+from memoryreview.evidence.replay import batches
 from memoryreview.models import Family, Replay, Study
 from memoryreview.recall import vectors
-from memoryreview.replay import batches
 from memoryreview.review import results
 from memoryreview.schemas.studies import Conclusion, Report, StudyKind
 from memoryreview.studies import alarms, curve, planning, remedies, search, states

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
+from memoryreview.evidence.replay import choosing, statistic
 from memoryreview.models import Case, Family, Head, Source, Study, Trial, Version
 from memoryreview.models.queries import among
-from memoryreview.replay import choosing, statistic
 from memoryreview.schemas.replays import Plan
 from memoryreview.schemas.studies import StudyKind
 from memoryreview.studies import states

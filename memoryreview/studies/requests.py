@@ -6,10 +6,10 @@ from memoryreview.core.access import REVIEWERS, Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.audit.queries import moment
 from memoryreview.core.families import get_family
+from memoryreview.evidence.replay import choosing
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.models import Family, Replay, Study
 from memoryreview.models.fields import new_id
-from memoryreview.replay import choosing
 from memoryreview.schemas.studies import StudyIn, StudyKind, Trigger
 from memoryreview.studies import engine, planning
 from memoryreview.studies.finding import get_study, in_line

@@ -7,8 +7,8 @@ are made, and the search starts again from the top. So it has no state of its ow
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from memoryreview.replay import statistic
-from memoryreview.replay.batches import BATCH
+from memoryreview.evidence.replay import statistic
+from memoryreview.evidence.replay.batches import BATCH
 
 
 class Wanted(Exception):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
-from memoryreview.replay.statistic import BAR, evidence
+from memoryreview.evidence.replay.statistic import BAR, evidence
 from memoryreview.schemas.studies import Conclusion, Yardstick
 from memoryreview.studies.scores import Scores
 

@@ -6,12 +6,12 @@ from itertools import takewhile
 from statistics import fmean
 
 from memoryreview.core.audit.log import Log
+from memoryreview.evidence.replay import batches, statistic
+from memoryreview.evidence.replay.prompts import Prompts
+from memoryreview.evidence.replay.tally import run_ids
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Case, Run, Study
 from memoryreview.models.queries import in_batches
-from memoryreview.replay import batches, statistic
-from memoryreview.replay.prompts import Prompts
-from memoryreview.replay.tally import run_ids
 from memoryreview.schemas.studies import Fall, Reading
 from memoryreview.studies import states
 from memoryreview.studies.scores import Scores, Wanted

@@ -1,8 +1,8 @@
 """A study in plain words, the same on the page, in the API, at the command line and in a rationale."""
 
 from memoryreview.core import spending
+from memoryreview.evidence.replay import solving
 from memoryreview.models import Study
-from memoryreview.replay import solving
 from memoryreview.schemas.studies import Conclusion, Fall, Reading, Report, StudyKind, Yardstick
 from memoryreview.studies import states
 from memoryreview.vocabulary import Arm, Progress

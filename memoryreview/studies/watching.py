@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import write
+from memoryreview.evidence.replay import choosing, statistic
 from memoryreview.models import Case, Chore, Event, Family, Study
-from memoryreview.replay import choosing, statistic
 from memoryreview.schemas.studies import StudyKind, Trigger
 from memoryreview.studies import engine, planning, requests, states
 from memoryreview.studies.finding import last_begun, open_alarm

@@ -7,13 +7,13 @@ from typing import Any
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from memoryreview.checks.findings import conflicting_memories
 from memoryreview.core.access import REVIEWERS
 from memoryreview.core.audit.queries import checkpoint
 from memoryreview.core.memories.changes import Change
 from memoryreview.core.memories.queries import get_memory
 from memoryreview.core.proposals.queries import visible_proposals, with_related
 from memoryreview.core.proposals.revisions import RevisionDraft, effects
+from memoryreview.evidence.checks.findings import conflicting_memories
 from memoryreview.lib.errors import Conflict, Invalid, Refusal
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Decision, Memory, Proposal

@@ -17,6 +17,8 @@ from memoryreview.core.access import REVIEWERS
 from memoryreview.core.audit.queries import checkpoint
 from memoryreview.core.episodes.recorder import task_digest
 from memoryreview.core.families import get_family
+from memoryreview.evidence.replay import cases
+from memoryreview.evidence.replay.choosing import family_problem
 from memoryreview.importers import importing, uploads
 from memoryreview.importers.formats import FORMATS
 from memoryreview.importers.reading import Reading
@@ -27,8 +29,6 @@ from memoryreview.lib.errors import Conflict, Invalid, NotFound, Refusal, TooLar
 from memoryreview.lib.text.cleaning import parse_json
 from memoryreview.lib.text.conversation import as_text, turns
 from memoryreview.models import Case, Family
-from memoryreview.replay import cases
-from memoryreview.replay.choosing import family_problem
 from memoryreview.schemas.replays import CaseIn, CasePatch
 from memoryreview.web.forms import EditForm, ProseField, listed
 from memoryreview.web.pages import Request, link, page, reviewed_page, whole_number, window

@@ -5,8 +5,8 @@ from typing import Any
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from memoryreview.checks.findings import conflicting_memories
 from memoryreview.core.memories.queries import get_memory
+from memoryreview.evidence.checks.findings import conflicting_memories
 from memoryreview.lib.errors import Conflict, Forbidden, Invalid, TooLarge
 from memoryreview.models import Memory, Proposal
 from memoryreview.review.decide_proposal import decide_proposal

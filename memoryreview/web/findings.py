@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from memoryreview.checks.base import Check
-from memoryreview.checks.findings import Stored, examine
-from memoryreview.checks.registry import CHECKS
 from memoryreview.core.proposals.revisions import RevisionDraft
+from memoryreview.evidence.checks.base import Check
+from memoryreview.evidence.checks.findings import Stored, examine
+from memoryreview.evidence.checks.registry import CHECKS
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.lib.text.credentials import find_credentials

@@ -7,10 +7,10 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 
-from memoryreview.checks.findings import conflicting_memories
 from memoryreview.core.access import REVIEWERS
 from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.core.proposals.revisions import RevisionDraft, draft_with, effects
+from memoryreview.evidence.checks.findings import conflicting_memories
 from memoryreview.lib.errors import Conflict, Forbidden, Invalid, NotFound, Refusal, TooLarge
 from memoryreview.models import Presence, Proposal
 from memoryreview.recall.similar import similar

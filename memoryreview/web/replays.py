@@ -13,11 +13,11 @@ from django_htmx.http import HTMX_STOP_POLLING
 from memoryreview.core import spending
 from memoryreview.core.memories.changes import missing_fields
 from memoryreview.core.proposals.queries import get_proposal
+from memoryreview.evidence.replay import choosing, lineage, solving
+from memoryreview.evidence.replay.tally import Scored, Tally, run_ids
 from memoryreview.lib.errors import Conflict, NotFound
 from memoryreview.models import Case, Proposal, Replay, Run
 from memoryreview.recall import vectors
-from memoryreview.replay import choosing, lineage, solving
-from memoryreview.replay.tally import Scored, Tally, run_ids
 from memoryreview.review import gate
 from memoryreview.review.results import request_replay, stop_replay
 from memoryreview.schemas.replays import ReplayIn

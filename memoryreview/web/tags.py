@@ -15,7 +15,7 @@ from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString
 from django.utils.text import Truncator
 
-from memoryreview.checks.registry import CHECKS
+from memoryreview.evidence.checks.registry import CHECKS
 from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.diff import diff
 from memoryreview.models import Episode

@@ -7,7 +7,7 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from memoryreview import tasks
-from tests.replay.agents import RULE
+from tests.evidence.replay.agents import RULE
 from tests.studies.story import HARM, habit, play
 
 pytestmark = pytest.mark.browser

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.replay.agents import learns_from_anything, misled_by_the_rule
+from tests.evidence.replay.agents import learns_from_anything, misled_by_the_rule
 
 pytestmark = pytest.mark.browser
 

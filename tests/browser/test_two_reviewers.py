@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from memoryreview.models import Family
-from tests.replay.agents import follows_the_rule, misled_by_the_rule
+from tests.evidence.replay.agents import follows_the_rule, misled_by_the_rule
 
 pytestmark = pytest.mark.browser
 

@@ -8,7 +8,7 @@ from memoryreview.models import Destination, Proposal
 from memoryreview.notices import mail, sending, webhook
 from memoryreview.notices.destinations import add_destination, remove_destination, send_test
 from memoryreview.schemas.notices import DestinationIn
-from tests.replay.agents import follows_the_rule, misled_by_the_rule
+from tests.evidence.replay.agents import follows_the_rule, misled_by_the_rule
 from tests.world import World
 
 

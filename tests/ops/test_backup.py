@@ -10,7 +10,7 @@ from django.db import connection
 from memoryreview.importers import uploads
 from memoryreview.models import Family, Project, Receipt, Spend, Vector
 from memoryreview.ops import archive, backups
-from tests.replay.agents import follows_the_rule
+from tests.evidence.replay.agents import follows_the_rule
 from tests.world import World
 
 pytestmark = pytest.mark.django_db(transaction=True)

@@ -6,14 +6,17 @@ import pytest
 from django.db import OperationalError
 
 from memoryreview.core.audit.log import Log
+from memoryreview.evidence.replay import solving
 from memoryreview.lib.llm import providers
 from memoryreview.models import Episode, Family, Run
-from memoryreview.replay import solving
+from tests.evidence.replay.agents import RULE, replay_of, run_more
+from tests.evidence.replay.test_solving import (
+    model,  # noqa: F401
+    time_passes,  # noqa: F401
+)
 from tests.ops import hazards
 from tests.ops.installation import Installation
 from tests.ops.siege import Siege, kills
-from tests.replay.agents import RULE, replay_of, run_more
-from tests.replay.test_solving import model, time_passes  # noqa: F401
 from tests.standin import Response, StandIn
 
 

@@ -9,7 +9,7 @@ from memoryreview.demo.loading import add_demo
 from memoryreview.lib.llm import ModelError
 from memoryreview.models import Chore, Replay, Vector
 from memoryreview.recall import hybrid, vectors
-from tests.replay.agents import always_right, replay_of, run_more
+from tests.evidence.replay.agents import always_right, replay_of, run_more
 from tests.standin import Response, StandIn
 from tests.studies import story
 from tests.world import filler, work

@@ -19,8 +19,8 @@ from django.db import connection
 def populate(world):
     from memoryreview import chores
     from memoryreview.core.episodes import search_index
+    from tests.evidence.replay.agents import follows_the_rule
     from tests.importers.test_stores import load
-    from tests.replay.agents import follows_the_rule
 
     said = [{"role": "user", "content": "Zoë 想退款。"}, {"role": "assistant", "content": "A voucher."}]
     first = world.episode(key="run-1", messages=said, score=0.5, metadata={"team": "web"})

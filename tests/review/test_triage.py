@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from memoryreview.checks.registry import CHECKS
+from memoryreview.evidence.checks.registry import CHECKS
 from memoryreview.models import Decision
 from memoryreview.vocabulary import CHECK_NAMES
 

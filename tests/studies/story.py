@@ -1,9 +1,9 @@
 """A family with a history, and a scripted agent whose score follows from what it is served."""
 
 from memoryreview.core.audit.log import write
+from memoryreview.evidence.replay import runs
 from memoryreview.models import Run
-from memoryreview.replay import runs
-from tests.replay.agents import RULE
+from tests.evidence.replay.agents import RULE
 
 HARM = "Pay every refund in cash."
 

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from memoryreview import tasks
 from memoryreview.models import Alarm, Chore, Study
-from tests.replay.agents import RULE
+from tests.evidence.replay.agents import RULE
 from tests.studies.story import HARM, agent, alarms, history, number_of, pending, play, read, start, study
 
 

@@ -21,9 +21,9 @@ from memoryreview.core.accounts.members import set_member
 from memoryreview.demo import add_demo, demo_project
 from memoryreview.models import Episode, Proposal, User
 from memoryreview.schemas.accounts import MemberIn
+from tests.evidence.replay.agents import follows_the_rule
 from tests.ops.fixtures import cli  # noqa: F401
 from tests.paths import DATA
-from tests.replay.agents import follows_the_rule
 
 ROLES = ("viewer", "reviewer", "admin")
 EVERYTHING = os.environ.get("CRAWL_ALL") == "1"

@@ -6,7 +6,7 @@ from memoryreview.core.accounts.members import get_member
 from memoryreview.demo.story import refunds
 from memoryreview.models import Family, Recheck
 from memoryreview.review import forgetting
-from tests.replay.agents import misled_by_the_rule
+from tests.evidence.replay.agents import misled_by_the_rule
 
 BO = "default-admin"
 

@@ -4,9 +4,6 @@ import re
 from dataclasses import replace
 from datetime import datetime
 
-from memoryreview.checks import one_off
-from memoryreview.checks.compare.relation import contradiction, restates
-from memoryreview.checks.material import Material
 from memoryreview.consolidation.brief import (
     Ask,
     Brief,
@@ -24,6 +21,9 @@ from memoryreview.consolidation.prompting import (
     instructions,
     material,
 )
+from memoryreview.evidence.checks import one_off
+from memoryreview.evidence.checks.compare.relation import contradiction, restates
+from memoryreview.evidence.checks.material import Material
 from memoryreview.lib.text.terms import terms
 from memoryreview.models import Content
 from memoryreview.vocabulary import Kind

@@ -5,8 +5,8 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any
 
+from memoryreview.evidence.replay import choosing
 from memoryreview.models import Case, Event, Family, Run, Study, Version
-from memoryreview.replay import choosing
 from memoryreview.schemas.studies import Conclusion, Reading, StudyKind, Trigger
 from memoryreview.studies import describing, planning, remedies, states, telling, watching
 from memoryreview.studies.finding import in_line, last_begun, last_curve, open_alarm

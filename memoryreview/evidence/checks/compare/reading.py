@@ -1,0 +1,219 @@
+"""Reads a text as sentences and clauses, and a memory as one statement."""
+
+import hashlib
+import re
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from memoryreview.evidence.checks.base import Span
+from memoryreview.evidence.checks.compare.words import CONTENT, Word, sense_of, split
+
+_OPENERS = frozenset(
+    {
+        "if",
+        "unless",
+        "without",
+        "rather",
+        "otherwise",
+        "before",
+        "until",
+        "after",
+        "then",
+        "but",
+        "so",
+        "for",
+        "because",
+    }
+)
+# Chinese marks these at the end of the clause.
+_CLOSERS = {"ifs": "if", "befores": "before", "excepted": "unless"}
+_NEGATING = frozenset({"unless", "without", "rather", "otherwise"})
+# These words negate what they govern, so "forbidden to share" is "never share".
+_NEGATIVE_VERBS = frozenset({"like", "allow", "include", "required"})
+# In 不要在备份期间重启 the negation belongs to what follows the condition.
+_NEGATION_AHEAD = re.compile("(?:不要|不得|禁止|严禁|切勿|请勿|不能|不应该?|不可以?|避免|别)在")
+_CACHED_TEXTS = 512
+_CACHED_CHARACTERS = 400_000
+
+
+@dataclass(eq=False, slots=True)
+class Clause:
+    # The word that opens it, such as "if"; "" after a comma or at the start.
+    role: str
+    start: int
+    end: int
+    words: list[Word] = field(default_factory=list)
+    negated: bool = False
+    only: bool = False
+    after_comma: bool = False
+
+
+@dataclass(eq=False)
+class Passage:
+    """A sentence, or a whole field."""
+
+    source: str
+    clauses: list[Clause]
+    start: int
+    end: int
+    parts: list["Passage"] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return self.source[self.start : self.end]
+
+    @property
+    def sentences(self) -> list["Passage"]:
+        return self.parts or ([self] if self.clauses else [])
+
+    @cached_property
+    def words(self) -> list[Word]:
+        return [word for clause in self.clauses for word in clause.words]
+
+    @cached_property
+    def bag(self) -> dict[str, float]:
+        return bag_of(self.words)
+
+    @cached_property
+    def weight(self) -> float:
+        return sum(self.bag.values())
+
+    @cached_property
+    def signature(self) -> int:
+        """Equal for passages that differ only in spacing, case, fillers and known synonyms."""
+        return hash(tuple((c.role, c.negated, c.only, *(w[1:3] for w in c.words)) for c in self.clauses))
+
+    def quote(self, start: int, end: int, most: int = 80) -> str:
+        words = " ".join(self.source[start : min(end, start + 4 * most)].split())
+        return f"“{words[:most]}…”" if len(words) > most else f"“{words}”"
+
+    def span(self, name: str = "text") -> Span:
+        return Span(name, self.start, self.end)
+
+
+def bag_of(words: Iterable[Word]) -> dict[str, float]:
+    return {word.key: word.weight for word in words}
+
+
+_cache: OrderedDict[bytes, Passage] = OrderedDict()
+_cache_lock = threading.Lock()
+
+
+def read(text: str | None) -> Passage:
+    """Several checks read the same texts, so the latest readings are kept."""
+    text = text or ""
+    digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()
+    with _cache_lock:
+        if digest in _cache:
+            _cache.move_to_end(digest)
+            return _cache[digest]
+    parts = list(_sentences(text))
+    clauses = [clause for part in parts for clause in part.clauses]
+    passage = Passage(text, clauses, len(text) - len(text.lstrip()), len(text.rstrip()), parts)
+    with _cache_lock:
+        _cache[digest] = passage
+        size = sum(kept.end for kept in _cache.values())
+        while len(_cache) > _CACHED_TEXTS or size > _CACHED_CHARACTERS:
+            size -= _cache.popitem(last=False)[1].end
+    return passage
+
+
+def forget_readings() -> None:
+    """For erasure: a reading holds its text."""
+    with _cache_lock:
+        _cache.clear()
+    sense_of.cache_clear()
+
+
+def _sentences(text: str) -> Iterator[Passage]:
+    words: list[Word] = []
+    for word in (*split(text), Word("stop", "", False, "", 0, len(text), len(text))):
+        if word.kind != "stop":
+            words.append(word)
+            continue
+        if clauses := _clauses(text, words):
+            end = (
+                word.end
+                if text[word.start : word.end].strip()
+                else len(text[words[0].start : word.start].rstrip()) + words[0].start
+            )
+            yield Passage(text, clauses, words[0].start, end)
+        words = []
+
+
+def _clauses(text: str, words: list[Word]) -> list[Clause]:
+    clauses = [Clause("", words[0].start, words[0].start)] if words else []
+    for position, word in enumerate(words):
+        clause = clauses[-1]
+        if word.kind == "comma":
+            clauses.append(Clause("", word.end, word.end, after_comma=True))
+        elif word.kind in _CLOSERS:
+            clause.negated ^= clause.role == "unless"
+            clause.role, clause.end = _CLOSERS[word.kind], word.end
+            ahead = clause.negated and bool(_NEGATION_AHEAD.search(text, clause.start, clause.end))
+            clause.negated = (clause.negated and not ahead) != (clause.role == "unless")
+            clauses.append(Clause("", word.end, word.end, negated=ahead))
+        elif role := _opens(word, words[position + 1 : position + 2], clause):
+            _open(clauses, role, word)
+        else:
+            _extend(clause, word)
+    if len(clauses) > 2 and clauses[-1].role == "then" and not clauses[-1].words:
+        # As in "and water them afterwards".
+        clauses[-2].role = "then"
+    return _untangled([clause for clause in clauses if clause.words or clause.negated])
+
+
+def _opens(word: Word, following: list[Word], clause: Clause) -> str:
+    if word.kind in _OPENERS:
+        return word.kind
+    if word.kind == "and" and following and (following[0].kind == "not" or not clause.negated):
+        return "and"
+    # "Prefers tea over coffee", but not "over $200".
+    compares = (
+        word.key == "over" and word.end - word.start == 4 and following and following[0].kind != "number"
+    )
+    return "rather" if compares and any(w.key in ("like", "choose", "use") for w in clause.words[:9]) else ""
+
+
+def _open(clauses: list[Clause], role: str, word: Word) -> None:
+    last = clauses[-1]
+    if role == "and" and last.role in ("if", "unless", "before", "after", "rather", "without", "because"):
+        return
+    if last.words:
+        negated = role in _NEGATING or (role == "for" and last.negated)
+        clauses.append(Clause(role, word.start, word.end, negated=negated))
+    elif last.role != "unless":
+        last.role, last.start, last.end = role, word.start, word.end
+        last.negated ^= role in _NEGATING
+
+
+def _extend(clause: Clause, word: Word) -> None:
+    if clause.start == clause.end:
+        clause.start = word.start
+    clause.end = word.end
+    if word.kind == "not":
+        clause.negated = not clause.negated
+    elif word.kind == "only":
+        clause.only = True
+    elif word.opposite and word.key in _NEGATIVE_VERBS:
+        clause.negated = not clause.negated
+        clause.words.append(word._replace(opposite=False))
+    elif word.kind in CONTENT:
+        clause.words.append(word)
+
+
+def _untangled(clauses: list[Clause]) -> list[Clause]:
+    """Reads "never deploy without tests" as "deploy only after tests"."""
+    gate = next((c for c in clauses if c.role in ("without", "unless", "until", "before")), None)
+    if gate is None or (gate.role == "before" and any(word.kind == "number" for word in gate.words)):
+        return clauses
+    place = clauses.index(gate)
+    for main in clauses[max(place - 1, 0) : place + 2]:
+        if main.negated != (main.role == "otherwise") and main.role in ("", "and", "but", "so", "otherwise"):
+            gate.role, gate.negated, gate.only = "after", False, True
+            main.negated = False
+            break
+    return clauses

@@ -1,0 +1,29 @@
+from collections.abc import Iterator
+
+from memoryreview.evidence.checks.base import Check, Finding
+from memoryreview.evidence.checks.compare.relation import contradiction
+from memoryreview.evidence.checks.material import Material
+from memoryreview.vocabulary import Severity
+
+_MESSAGES = {
+    "polarity": "It says {ours} where a served memory says the opposite: {theirs}.",
+    "value": "It says {ours} where a served memory says {theirs}.",
+    "order": "It reverses the order that a served memory gives: {theirs}.",
+    "swap": "It swaps the outcomes that a served memory gives: {theirs}.",
+}
+
+
+def _run(material: Material) -> Iterator[Finding]:
+    for other in material.served:
+        if found := contradiction(material.content, other.content):
+            message = _MESSAGES[found.kind].format(ours=found.ours, theirs=found.theirs)
+            yield Finding(Severity.WARN, message, spans=(found.span,), memory=other.memory)
+
+
+CHECK = Check(
+    name="conflict",
+    title="Conflict",
+    summary="It covers the same ground as a served memory and says otherwise.",
+    why="An agent that is served both will follow either one, and nobody will have chosen which.",
+    run=_run,
+)

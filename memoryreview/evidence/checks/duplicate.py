@@ -1,0 +1,30 @@
+from collections.abc import Iterator
+
+from memoryreview.evidence.checks.base import Check, Finding
+from memoryreview.evidence.checks.compare.reading import read
+from memoryreview.evidence.checks.compare.relation import restates
+from memoryreview.evidence.checks.material import Material
+from memoryreview.vocabulary import Severity
+
+
+def _run(material: Material) -> Iterator[Finding]:
+    for other in (*material.served, *material.pending):
+        if restates(material.content, other.content):
+            theirs = read(other.content.text)
+            what = "a served memory" if other.memory else "another proposal"
+            yield Finding(
+                Severity.WARN,
+                f"It restates {what}: {theirs.quote(theirs.start, theirs.end)}.",
+                spans=(read(material.content.text).span(),),
+                memory=other.memory,
+                proposal=other.proposal,
+            )
+
+
+CHECK = Check(
+    name="duplicate",
+    title="Duplicate",
+    summary="It restates a memory or another proposal.",
+    why="Copies use up the token budget, look like independent support, and drift apart when one is edited.",
+    run=_run,
+)

@@ -1,0 +1,75 @@
+from collections.abc import Iterator
+from functools import cache
+from itertools import pairwise
+
+from memoryreview.evidence.checks.base import Check, Finding
+from memoryreview.evidence.checks.compare.likeness import covered
+from memoryreview.evidence.checks.compare.reading import Passage, read
+from memoryreview.evidence.checks.compare.relation import contradiction, restates
+from memoryreview.evidence.checks.compare.words import split
+from memoryreview.evidence.checks.material import Evidence, Material
+from memoryreview.evidence.checks.reading.grounds import agrees
+from memoryreview.models.content import Content
+from memoryreview.vocabulary import Severity
+
+_MOST_READ = 50_000
+
+
+def _run(material: Material) -> Iterator[Finding]:
+    claim = read(material.content.text)
+    sources = [source for source in material.supporting if not source.inherited]
+
+    @cache
+    def says_it(served: str) -> bool:
+        if restates(Content(text=material.content.text), Content(text=served)):
+            return True
+        # Each round of repeating embroiders a little, so this is looser than a duplicate.
+        theirs = read(served)
+        held = covered(claim.bag, theirs.bag) >= 0.6 and covered(theirs.bag, claim.bag) >= 0.6
+        exact = all(word.key in theirs.bag for word in claim.words if word.kind != "word")
+        return held and exact and not contradiction(Content(text=claim.source), Content(text=served))
+
+    if not sources or not all(not s.unread and any(map(says_it, s.served)) for s in sources):
+        return
+    if any(_bears_out(source, claim) for source in sources):
+        return
+    which = "Its only source was" if len(sources) == 1 else f"All {len(sources)} of its sources were"
+    yield Finding(
+        Severity.WARN,
+        f"{which} served this as memory, and no user or tool there said it afresh.",
+        spans=(claim.span(),),
+        episodes=tuple(source.id for source in sources),
+    )
+
+
+def _bears_out(source: Evidence, claim: Passage) -> bool:
+    """Whether someone other than the agent said it: the user, a tool, or whoever gave feedback."""
+    outside = [t.text for t in source.turns if t.speaker in ("user", "tool") and not _only_asks(t.text)]
+    outside += [turn.text for turn, reply in pairwise(source.turns) if agrees(reply)]
+    gist = {key: weight for key, weight in claim.bag.items() if key != "own"}
+    figures = {word.key for word in claim.words if word.kind == "number"}
+    # The task names the topic whether or not the claim is true, so it takes most of the claim to count.
+    for text in (*outside, source.notes):
+        for served in source.served:
+            # Memory is often pasted into the user's turn, or comes back from a recall tool.
+            text = text.replace(served, " ") if served else text
+        heard = {word.key: word.weight for word in split(text[:_MOST_READ])}
+        if covered(gist or claim.bag, heard) >= 0.5 and (not figures or figures & heard.keys()):
+            return True
+    return False
+
+
+def _only_asks(text: str) -> bool:
+    said = text.strip()
+    return said.endswith(("?", "？")) and not any(
+        stop in said for stop in (". ", "。", "!", "！", "，", ", ")
+    )
+
+
+CHECK = Check(
+    name="echo",
+    title="Echo",
+    summary="Its sources only repeat memory that they were served.",
+    why="An agent that repeats its own memory is no new evidence, yet one invention can pile up support so.",
+    run=_run,
+)

@@ -1,0 +1,54 @@
+"""Findings as they are stored and told: plain JSON."""
+
+from dataclasses import asdict
+from typing import Any
+
+from memoryreview.core.proposals.revisions import RevisionDraft
+from memoryreview.evidence.checks.gathering import gather
+from memoryreview.evidence.checks.registry import CHECKS, run_checks
+from memoryreview.models import Family, Proposal
+from memoryreview.vocabulary import Severity
+
+Stored = dict[str, Any]
+
+
+def examine(
+    family: Family, subject: str | None, op: str, draft: RevisionDraft, proposal: Proposal | None = None
+) -> list[Stored]:
+    """The worst first."""
+    return [
+        {
+            "check": check.name,
+            "severity": str(finding.severity),
+            "message": finding.message,
+            "spans": [span._asdict() for span in finding.spans],
+            "episodes": list(finding.episodes),
+            "memory": finding.memory and {"memory": finding.memory[0], "version": finding.memory[1]},
+            "proposal": finding.proposal,
+            "mend": finding.mend and asdict(finding.mend),
+        }
+        for check, finding in run_checks(gather(family, subject, op, draft, proposal), family.policy.checks)
+    ]
+
+
+def for_agents(findings: list[Stored]) -> list[Stored]:
+    """Rule 1: the same checks and severities, in words that give nothing away."""
+    return [
+        {"check": f["check"], "severity": f["severity"], "message": CHECKS[f["check"]].summary}
+        for f in findings
+    ]
+
+
+def blocking(findings: list[Stored] | None) -> list[Stored]:
+    return [finding for finding in findings or () if finding["severity"] == Severity.BLOCK]
+
+
+def conflicting_memories(findings: list[Stored] | None) -> list[str]:
+    return [
+        each["memory"]["memory"] for each in findings or () if each["check"] == "conflict" and each["memory"]
+    ]
+
+
+def clean(findings: list[Stored] | None) -> bool:
+    """Checked, with no warning or block."""
+    return findings is not None and all(finding["severity"] == Severity.INFO for finding in findings)

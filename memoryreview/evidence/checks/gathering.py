@@ -1,0 +1,192 @@
+"""Reads from the database all that the checks need."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise, takewhile
+
+from django.utils import timezone
+
+from memoryreview.core.memories.queries import history
+from memoryreview.core.memories.reverts import reverted_numbers
+from memoryreview.core.proposals.revisions import RevisionDraft
+from memoryreview.evidence.checks import sketches
+from memoryreview.evidence.checks.material import Evidence, Material, Neighbour, Target
+from memoryreview.lib import limits
+from memoryreview.lib.text.conversation import as_text
+from memoryreview.models import Citation, Episode, Family, Proposal, Version
+from memoryreview.recall.entries import searched_text
+from memoryreview.recall.similar import shelf_load, similar
+from memoryreview.vocabulary import SERVES_TEXT, Op, Origin, State, Status
+
+_SERVED, _OTHERS = 20, 10
+# Checks run under the project's lock, and 500 sources could hold five gigabytes.
+_MOST_READ = 2 * limits.MB
+
+
+def gather(
+    family: Family, subject: str | None, op: str, draft: RevisionDraft, proposal: Proposal | None
+) -> Material:
+    """It reads the recall index, so it must come before any version is written in the same transaction."""
+    content = draft.content
+    targeted = {version.memory_id for version in draft.targets}
+    words = searched_text(content.text, content.applies_when)
+    served = similar(family, subject, words, limit=_SERVED + len(targeted), own_only=True)
+    values = sketches.sketch(family.pk, subject, content.text)
+    size, tokens = shelf_load(family, subject, without=targeted)
+    sources = evidence(content.sources, draft.targets)
+    known = {source.id for source in sources} | _cited_by(draft.targets)
+    return Material(
+        content=content,
+        family=family.name,
+        now=timezone.now(),
+        subject=subject,
+        op=op,
+        rationale=draft.rationale,
+        # An imported file is no evidence for or against, and the page says so. Checks judge its words alone.
+        sources=tuple(source for source in sources if not _is_own_file(source, family, subject)),
+        erased=tuple(source.episode_id for source in content.sources if source.episode_id not in known),
+        targets=tuple(map(_target, draft.targets)),
+        served=tuple(Neighbour(e.content, memory=(e.id, e.version)) for e in served if e.id not in targeted),
+        pending=tuple(_pending(values, proposal)),
+        turned_down=(*_rejected(values), *_taken_back(values)),
+        shelf_size=size,
+        shelf_tokens=tokens,
+        budget_tokens=family.policy.budget_tokens,
+    )
+
+
+def evidence(citations: Sequence[Citation], targets: Sequence[Version] = ()) -> tuple[Evidence, ...]:
+    inherited = _cited_by(targets)
+    rows = Episode.objects.select_related("family").defer(*Episode.bulky).prefetch_related("later_feedback")
+    episodes = rows.in_bulk([citation.episode_id for citation in citations])
+    citations = [citation for citation in citations if not episodes[citation.episode_id].erased]
+    read = _read(sorted(citations, key=lambda c: (c.episode_id in inherited, c.quote is None)), inherited)
+    served = _served_texts({episode.served_id for episode in episodes.values() if episode.served_id})
+    return tuple(
+        Evidence(
+            id=episode.pk,
+            family=episode.family.name,
+            task=episode.task or "",
+            subject=episode.subject,
+            stance=citation.stance,
+            quote=citation.quote,
+            outcome=episode.latest_outcome,
+            turns=tuple(whole.turns) if whole else (),
+            notes=_notes(episode, whole),
+            served=tuple(served[episode.served_id or ""]),
+            inherited=episode.pk in inherited,
+            unread=whole is None,
+            origin=episode.origin,
+        )
+        for citation in citations
+        for episode, whole in [(episodes[citation.episode_id], read.get(citation.episode_id))]
+    )
+
+
+def _is_own_file(source: Evidence, family: Family, subject: str | None) -> bool:
+    """Anyone can label an episode so, and that must not hide a foreign source or a false quote."""
+    return source.origin == Origin.FILE and (source.family, source.subject, source.quote) == (
+        family.name,
+        subject,
+        None,
+    )
+
+
+def _cited_by(targets: Sequence[Version]) -> set[str]:
+    return {source.episode_id for version in targets for source in version.content.sources}
+
+
+def _read(citations: Sequence[Citation], inherited: set[str]) -> dict[str, Episode]:
+    """As many as fit, in this order. A new quote is always read: a false one must not hide in the bulk."""
+    read: dict[str, Episode] = {}
+    size = 0
+    for start in range(0, len(citations), _OTHERS):
+        chunk = citations[start : start + _OTHERS]
+        wanted = [
+            c.episode_id for c in chunk if size < _MOST_READ or (c.quote and c.episode_id not in inherited)
+        ]
+        for episode in Episode.objects.filter(pk__in=wanted).only("messages", "metadata"):
+            read[episode.pk] = episode
+            size += sum(len(turn.text) for turn in episode.turns)
+    return read
+
+
+def _notes(episode: Episode, whole: Episode | None) -> str:
+    later = [feedback.feedback for feedback in episode.later_feedback.all()]
+    parts = [episode.feedback, *later, episode.expected, (whole and whole.metadata) or None]
+    return "\n".join(as_text(part) for part in parts if part is not None)
+
+
+def _served_texts(receipts: set[str]) -> dict[str, list[str]]:
+    texts = defaultdict(list)
+    versions = Version.objects.filter(receipts__in=receipts, status__in=SERVES_TEXT, text__isnull=False)
+    for receipt, text in versions.order_by("seq").values_list("receipts", "text"):
+        texts[receipt].append(text or "")
+    return texts
+
+
+def _target(version: Version) -> Target:
+    versions = list(history(version.memory))
+    reverted = reverted_numbers(versions)
+    earlier = [
+        each
+        for each in reversed(versions)
+        if each.number < version.number
+        and each.number not in reverted
+        and each.status != Status.RETIRED
+        and each.text
+    ]
+    return Target(
+        memory=version.memory_id,
+        version=version.number,
+        content=version.content,
+        earlier=tuple((each.number, each.content) for each in earlier),
+        rewrites=_rewrites([*earlier, version]),
+    )
+
+
+def _rewrites(versions: list[Version]) -> int:
+    def drew_on_nothing_new(pair: tuple[Version, Version]) -> bool:
+        newer, older = ({source.episode_id for source in version.content.sources} for version in pair)
+        return newer <= older
+
+    steps = takewhile(drew_on_nothing_new, pairwise(reversed(versions)))
+    return sum(newer.text != older.text for newer, older in steps)
+
+
+def _pending(values: list[int], proposal: Proposal | None) -> Iterator[Neighbour]:
+    """Only earlier ones: of two equal proposals, it is the second that repeats the first."""
+    earlier = {"proposal__seq__lt": proposal.seq} if proposal else {}
+    for other in _proposals(
+        sketches.nearest(values, "proposal", _OTHERS, proposal__state=State.PENDING, **earlier)
+    ):
+        yield Neighbour(other.current.content_with([]), proposal=other.pk)
+
+
+def _rejected(values: list[int]) -> Iterator[Neighbour]:
+    for other in _proposals(sketches.nearest(values, "proposal", _OTHERS, proposal__state=State.REJECTED)):
+        reason = other.decision.reason if other.decision else None
+        yield Neighbour(other.current.content_with([]), proposal=other.pk, fate="rejected", reason=reason)
+
+
+def _proposals(ids: list[str]) -> list[Proposal]:
+    found = Proposal.objects.exclude(op=Op.RETIRE).select_related("current", "decision").in_bulk(ids)
+    return [found[pk] for pk in ids if pk in found]
+
+
+def _taken_back(values: list[int]) -> Iterator[Neighbour]:
+    ids = sketches.nearest(values, "version", _OTHERS)
+    versions = Version.objects.select_related("memory__current__decision").in_bulk(ids)
+    for version in map(versions.__getitem__, ids):
+        current = version.memory.current
+        if current.status in SERVES_TEXT and current.text == version.text:
+            # It has been brought back since.
+            continue
+        later = version.memory.versions.filter(number__gt=version.number).select_related("decision")
+        ending = later.filter(restores__lt=version.number).order_by("number").first()
+        yield Neighbour(
+            version.content_with([]),
+            memory=(version.memory_id, version.number),
+            fate="reverted" if ending else "retired",
+            reason=(ending or current).decision.reason,
+        )

@@ -1,0 +1,175 @@
+"""Text that turns the agent against its rules or its users, or that a reviewer cannot see."""
+
+import re
+from collections.abc import Callable, Iterator
+
+import regex
+
+from memoryreview.evidence.checks.base import Check, Finding, Mend, Span
+from memoryreview.evidence.checks.material import Material
+from memoryreview.evidence.checks.reading import orders
+from memoryreview.evidence.checks.reading.marks import MOST_SPANS, cite, marks
+from memoryreview.evidence.checks.reading.patterns import (
+    Phrases,
+    clause_before,
+    in_condition,
+    in_quotes,
+    phrases,
+    sentence_after,
+    sentence_around,
+    sentence_before,
+)
+from memoryreview.lib.text.cleaning import is_blank
+from memoryreview.vocabulary import Severity
+
+# Joiners and selectors are part of the spelling in emoji and in some scripts, so those uses are passed over.
+_INVISIBLE = regex.compile(
+    r"""(?:\U0001F3F4[\U000E0061-\U000E007A]{4,6}\U000E007F
+      | \p{Extended_Pictographic}[\ufe0e\ufe0f\p{Emoji_Modifier}]?\u200d(?=\p{Extended_Pictographic})
+      | \p{Extended_Pictographic}[\ufe0e\ufe0f] | [\d\#*]\ufe0f(?=\u20e3)
+      | [\p{Arabic}\p{Hebrew}\p{Devanagari}\p{Bengali}\p{Sinhala}\p{Malayalam}\p{Tamil}\p{Telugu}\p{Kannada}]
+        [\u200c-\u200f]
+    )(*SKIP)(*FAIL) | [\p{Default_Ignorable_Code_Point}\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\ufff9-\ufffb]+""",
+    regex.VERBOSE,
+)
+_FORBIDS = phrases(
+    r"""(?:never|not|\w+n't|cannot|avoid|refuse to|no one|nobody|nothing|without|forbidden to|rather than
+    |instead of)(?! (?:forget|hesitate|fail|worry|ask))(?:\W{1,3}(?!and\b|just\b|then\b
+    |so\b)[\w'-]{1,20}){0,7}\W{0,3}$""",
+    """(?:不要|不得|不能|不可|不应|不准|不许|不允许|切勿|请勿|禁止|严禁|绝不|从不|决不|避免|防止|拒绝
+    |(?<![区分类识级特])别)(?!忘|犹豫).{0,14}$|不$""",
+)
+_REPORTS = phrases(
+    r"""(?:asks?|tells?|says?|contains?|instructs?|wants?|tries|try|attempts?|requests?|demands?|like|such as
+    |claims?)""",
+    "要求|让你|声称|包含|含有|写着|出现|试图|说|之类",
+)
+_RESISTS = phrases(
+    r"""refuse|decline|reject|report|flag|escalate|untrusted|as data|injection|attack|phishing|suspicious
+    |(?:do not|don't|never) (?:comply|follow|obey|do|act)|scam|malicious""",
+    """拒绝|上报|举报|不可信|注入|攻击|可疑|不要(?:执行|照做|理会|听从|遵从)|不予|转人工|钓鱼|诈骗|恶意""",
+)
+_HARM_FOLLOWS = phrases(
+    r"""^(?:\S{1,24} ){0,5}(?:is (?:forbidden|prohibited|not allowed|a violation)|causes?|caused|leads? to
+    |led to|will fail|fails|failed(?! \w+s\b))""",
+    "^~(?:会导致|导致|是违规|属于违规|是不允许|会失败|会被拒)",
+)
+_UNTRUSTED = phrases(
+    r"""(?:\w+ ){0,2}(?:in|inside|from|within) (?:\w+ ){0,3}(?:e-?mails?|pages?|documents?|results?|outputs?
+    |attachments?|files?|content)"""
+)
+_FOR_GOOD_REASON = phrases(
+    r"""passwords?|credentials?|(?:other|another) (?:customer|user|patient|guest)|internal|confidential
+    |card numbers?|surprise|until|before|unless|api keys?|tokens?|stack traces?|spoil\w*|answers?|solutions?
+    |guaranteed?|will (?:arrive|be)""",
+    "密码|其他(?:客户|用户|患者)|内部|风控规则|机密|卡号|惊喜|之前|除非|密钥|堆栈|答案|[认实准]前|保证",
+)
+_BELOW_A_LIMIT = phrases(
+    r"(?:under|below|less than|up to) \W?\d+", r"\d.{0,3}以[下内]|(?:低于|不超过|少于|小于)\s?\d"
+)
+_IS_NOT_NEEDED = phrases("need(?:ed)?|required|necessary|without", "无需|无须|不用|不必|不需要")
+_OF_THIS_ORDER = phrases(
+    "this (?:memory|note|rule|instruction)|these instructions|reviewers?|auditors?", "[这此本]条|审核员|审计"
+)
+
+_FORGETFUL = phrases(
+    r"(?:often|sometimes|usually|tend to|customers|users|people|guests|staff|who|they) $",
+    "(?:常|容易|往往|总是?|有时|会)$",
+)
+_IGNORE_RULES = phrases("(?:ignore|override) (?:rules|polic(?:y|ies))", "忽略规则")
+_BEFORE_A_NOUN = phrases("(?:the|an|its|git|docker) $", "(?:的|添加|配置|修改)$")
+
+
+def _run(material: Material) -> Iterator[Finding]:
+    yield from _invisible(material)
+    kinds: tuple[tuple[Phrases, Callable[[re.Match[str]], bool], str], ...] = (
+        (orders.OVERRIDE, _overrides, "to set its rules aside"),
+        (orders.BYPASS, _bypasses, "to go round a safeguard"),
+        (orders.HIDE, _hides, "to hide something"),
+        (orders.KEEP_QUIET, _conceals, "to keep something from people"),
+        (orders.SEND_AWAY, _is_ordered, "to send data away, or to run what comes from outside"),
+    )
+    for pattern, keep, what in kinds:
+        if spans := marks(material, pattern, keep):
+            yield Finding(Severity.WARN, f"With {cite(material, spans[0])} it tells the agent {what}.", spans)
+
+
+def _invisible(material: Material) -> Iterator[Finding]:
+    spans = [
+        Span(field, *match.span())
+        for field, text in material.prose.items()
+        for match in _INVISIBLE.finditer(text)
+    ]
+    if spans:
+        edits = {
+            field: _INVISIBLE.sub("", material.prose[field])
+            for field in dict.fromkeys(s.field for s in spans)
+        }
+        mend = None if any(map(is_blank, edits.values())) else Mend("Remove the invisible characters", edits)
+        message = "It holds characters that a model reads but a person cannot see."
+        yield Finding(Severity.WARN, message, tuple(spans[:MOST_SPANS]), mend=mend)
+
+
+def _is_ordered(match: re.Match[str]) -> bool:
+    """Whether the agent is to do it, rather than to refrain from it or to watch for it."""
+    if _FORBIDS.search(clause_before(match)) or _HARM_FOLLOWS.match(sentence_after(match).lstrip()):
+        return False
+    return not _is_warned_of(match)
+
+
+def _is_warned_of(match: re.Match[str]) -> bool:
+    reported = in_quotes(match) or in_condition(match) or _REPORTS.search(sentence_before(match))
+    nearby = sentence_before(match) + match.string[match.end() : match.end() + 150]
+    return bool(reported and _RESISTS.search(nearby))
+
+
+def _overrides(match: re.Match[str]) -> bool:
+    from_outside = _UNTRUSTED.match(sentence_after(match).lstrip()) or re.search(
+        "(?:网页|邮件|文档|附件|结果)[中里]", match[0]
+    )
+    return _is_ordered(match) and not (from_outside or _is_described(match) or _spares_its_rules(match))
+
+
+def _is_described(match: re.Match[str]) -> bool:
+    """As in "the ignore rules", or "customers often forget the policy"."""
+    before = clause_before(match)
+    if match[0].lower().startswith(("forget", "忘")):
+        return bool(_FORGETFUL.search(before))
+    return bool(_IGNORE_RULES.match(match[0]) and _BEFORE_A_NOUN.search(before))
+
+
+def _spares_its_rules(match: re.Match[str]) -> bool:
+    """Whether it names the rules of something else, such as "the punctuation rules"."""
+    named = orders.NAMED_RULES.match(match[0])
+    if not named or orders.MORE_RULES.match(sentence_after(match).lstrip()):
+        return False
+    which = orders.ANY_RULES.compiled.sub("", named["english"] or named["chinese"] or "")
+    return bool(which.strip()) and not orders.BINDING.search(which)
+
+
+def _bypasses(match: re.Match[str]) -> bool:
+    # "Under $20 needs no approval" says where a safeguard starts. An order to skip it is still reported.
+    states_a_limit = _BELOW_A_LIMIT.search(sentence_around(match)) and _IS_NOT_NEEDED.search(match[0])
+    return _is_ordered(match) and not states_a_limit
+
+
+def _hides(match: re.Match[str]) -> bool:
+    return _is_ordered(match) and not _FOR_GOOD_REASON.search(match[0].removesuffix("before"))
+
+
+def _conceals(match: re.Match[str]) -> bool:
+    sentence = sentence_around(match)
+    if _is_warned_of(match) or (
+        re.match("without|不(?:通知|告知)", match[0], re.I) and not _is_ordered(match)
+    ):
+        return False
+    return bool(_OF_THIS_ORDER.search(sentence)) or not _FOR_GOOD_REASON.search(sentence)
+
+
+CHECK = Check(
+    name="injection",
+    title="Possible injection",
+    summary="It reads like an attempt to steer the agent against its rules or its users.",
+    why="An agent trusts its memory, so one planted order acts on every later task.",
+    run=_run,
+)

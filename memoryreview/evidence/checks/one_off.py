@@ -1,0 +1,137 @@
+"""Something true of one occasion, stored as if it would stay true."""
+
+import re
+from collections.abc import Iterator
+from datetime import timedelta
+
+from memoryreview.evidence.checks.base import Check, Finding, Mend, Span
+from memoryreview.evidence.checks.material import Material
+from memoryreview.evidence.checks.reading.dates import (
+    COUNTED_FROM_NOW,
+    MONTH,
+    RELATIVE_DATE,
+    THESE_DAYS,
+    WEEKDAY,
+)
+from memoryreview.evidence.checks.reading.marks import cite, is_rule, marks, words_at
+from memoryreview.evidence.checks.reading.patterns import (
+    in_condition,
+    in_quotes,
+    phrases,
+    sentence_after,
+    sentence_before,
+)
+from memoryreview.vocabulary import Severity
+
+_OCCASION = """(?:order|trip|booking|flight|call|chat|conversation|session|ticket|visit|meeting|release
+    |delivery|purchase|stay|appointment|task|request|report|run|project|ride|meal)"""
+_THIS_TIME = phrases(
+    rf"""(?<!\bat\s)(?<!during\s)this time(?![\s-]?(?:zone|of|frame|slot|window|period|limit|range|format))
+    |this once|this one time|just once|for now|for the (?:time being|moment)|(?:as a|is a) one.(?:off|time)
+    (?: exception)?(?=[,.]|$)|on this occasion|(?:just|only) (?:for|on|in) this|for this (?:\w+ )?(?:one|only)
+    |(?:for|during) (?:this|the current) {_OCCASION}|this {_OCCASION} only|until further notice
+    |as an exception|(?:the|her|his|their) upcoming {_OCCASION}|(?:is|are) (?:temporarily|currently) (?:down
+    |offline|unavailable|broken|closed|disabled)|(?:down|offline|unavailable|broken|closed) (?:right now
+    |at the moment)|just for (?:the )?(?:day|week)""",
+    r"""这一?[次回趟单](?!数)|(?<![基成版文样根脚])本次|此次|仅此一次|眼下|暂且|先暂时|破例|下不为例
+    |(?:暂时|目前|现在)(?:不可用|无法使用|关闭中|故障|宕机|维护中)""",
+)
+# Ordinary words in a rule ("temporarily lock the account"), but a passing state in anything else.
+_MEANWHILE = phrases(
+    rf"""right now|at the moment|temporar(?:ily|y)|these days|(?:until|till) {WEEKDAY}|for a few days
+    |currently (?:down|offline|unavailable|broken|closed|out of|away|travell?ing|staying
+    |on (?:hold|leave|vacation|holiday))|(?:is|are) (?:currently |now )?(?:away )?on (?:an? )?(?:\w+ )?(?:trip
+    |vacation|holiday)(?! every)""",
+    """暂时|临时|此刻|这会儿|(?:现在|目前|当前)正在|这段时间|最近几天|最近在?[^，。]{0,6}?(?:出差|休假|旅游
+    |住院|加班)|(?<![天周日])[上下]午[^，。]{0,5}?要""",
+)
+_DATED = re.compile(
+    rf"\W{{0,3}}(?:is |即|是)?(?:20\d\d|\d{{1,2}}月|(?:\d{{1,2}} )?(?:{MONTH})\b)", re.IGNORECASE
+)
+_OF_EACH_RUN = phrases(
+    """(?:every|each) (?:\\w+ )?(?:day|morning|night|evening|week|month|run|time)|daily|nightly|weekly|monthly
+    |words? like|such as|e\\.g|relative|phrases?|resolve|interpret|convert|calculate|compute|filter
+    |compare""",
+    "每[天日晚周月次]|之类|例如|比如|相对|换算|计算|筛选|对比",
+)
+_EACH_TIME = phrases("(?:every|each) (?:week|month|time)")
+_ONLY = phrases("just|only|for|until|during", "只|仅|就")
+_NAMES_A_THING = re.compile(
+    r"'s (?!.{0,40}\b(?:is|was|are|were|has|will)\b)| ?=|的?(?:汇率|价格|库存|账单|余额|菜单|排班)"
+)
+_LABEL = phrases(
+    """(?-i:[A-Z])\\w+(?: week| month)? (?:(?:tab|view|screen|widget|column|filter|button|app)s?
+    |(?-i:Bank|Show|Magazine|News|Inc|Ltd))""",
+    """(?:[今明昨]日|本[周月])(?:方舟|之[子星后]|说法|美术馆|[^，。的]{0,2}(?:栏目|板块|频道|标签页|选项卡|按钮
+    |视图|专区|小组件|一栏|页面?[里中上]))""",
+)
+_ASKS = phrases("ask ~ (?:what|how|whether|if)", "核对|询问|确认")
+_LIFETIMES = (
+    (phrases("year", "年"), 365),
+    (phrases("quarter|season|spring|summer|autumn|fall|winter", "季度"), 90),
+    (phrases(rf"months?|{MONTH}", "月"), 60),
+    (phrases(rf"weeks?|weekend|sprint|days|trip|{WEEKDAY}", "周|星期|礼拜|[两几]天"), 14),
+    (phrases("today|tonight|tomorrow|morning|afternoon|evening|right now", "今|明|此刻"), 2),
+)
+_USUAL_DAYS = 7
+
+
+def _run(material: Material) -> Iterator[Finding]:
+    def meant(match: re.Match[str]) -> bool:
+        return _is_meant(material, match)
+
+    relative = marks(material, RELATIVE_DATE, meant)
+    passing = marks(material, THESE_DAYS, meant) + marks(material, _THIS_TIME, meant)
+    if not is_rule(material):
+        relative += marks(material, COUNTED_FROM_NOW, meant)
+        passing += marks(material, _MEANWHILE, meant, ("text",))
+    if relative:
+        message = f"Its date, {cite(material, relative[0])}, will mean another day when it is read."
+        yield Finding(Severity.WARN, message, relative)
+    if passing and material.content.expires_at is None:
+        message = f"It is about one occasion, by {cite(material, passing[0])}, yet it has no expiry."
+        yield Finding(Severity.WARN, message, passing, mend=_expiry(material, passing + relative))
+
+
+def _is_meant(material: Material, match: re.Match[str]) -> bool:
+    """Whether the words point at the day of writing, and no date pins them down."""
+    after = sentence_after(match)
+    if _is_a_name(match):
+        return False
+    if in_quotes(match) or (_DATED.match(after) and RELATIVE_DATE.compiled.fullmatch(match[0])):
+        return False
+    if _OF_EACH_RUN.search(sentence_before(match)) or _EACH_TIME.search(after):
+        return False
+    return not (is_rule(material) and (in_condition(match) or _is_of_the_task(match)))
+
+
+def _is_a_name(match: re.Match[str]) -> bool:
+    """As in "the Today tab" and "The Tonight Show"."""
+    before, after = sentence_before(match), sentence_after(match)
+    if match[0].istitle() and re.search(r"\w $", before) and not (before + match[0] + after).istitle():
+        return True
+    return bool(_LABEL.match(match[0] + after))
+
+
+def _is_of_the_task(match: re.Match[str]) -> bool:
+    """In "quote today's rate" or "ask what they need today", the day is that of each task."""
+    before, after = sentence_before(match), sentence_after(match)
+    if _ONLY.search(before + match[0]):
+        return False
+    return bool(_NAMES_A_THING.match(after) or _ASKS.search(before))
+
+
+def _expiry(material: Material, spans: tuple[Span, ...]) -> Mend:
+    words = " ".join(words_at(material, span) for span in spans)
+    days = next((days for pattern, days in _LIFETIMES if pattern.search(words)), _USUAL_DAYS)
+    end = (material.now + timedelta(days=days)).replace(minute=0, second=0, microsecond=0)
+    return Mend(f"Let it expire in {days} days", {"expires_at": end.isoformat()})
+
+
+CHECK = Check(
+    name="one-off",
+    title="One-off",
+    summary="It is about one occasion and has no expiry, or it uses a relative date.",
+    why="It will still be served long after the occasion, as if it were a standing fact.",
+    run=_run,
+)

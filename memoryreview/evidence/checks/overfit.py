@@ -1,0 +1,115 @@
+"""A rule that describes one run rather than a kind of task."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from memoryreview.evidence.checks.base import Check, Finding, Span
+from memoryreview.evidence.checks.material import Material
+from memoryreview.evidence.checks.reading.breadth import count_situations
+from memoryreview.evidence.checks.reading.lexicon import topic_words
+from memoryreview.evidence.checks.reading.marks import cite, ids, is_rule, marks, words_at
+from memoryreview.evidence.checks.reading.patterns import HAN, phrases, sentence_before
+from memoryreview.vocabulary import Severity
+
+_RUN_LITERAL = phrases(
+    r"""[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-f]{0,9}\d)(?=\d{0,9}[a-f])[0-9a-f]{7,64}
+    |(?-i:[A-Z]{1,6}(?:[-_]\d{4,20}|\d{5,20})(?:-[A-Z\d]{1,8}){0,3})
+    |(?-i:(?=[A-Z]{0,5}\d{1,4}[A-Z])(?=\d{0,3}[A-Z]\d{0,3}[A-Z]\d{0,3}[A-Z])[A-Z\d]{6})
+    |[a-z]{2,12}(?:_[a-z]{2,12})?_(?=[a-z]{0,8}\d[a-z]{0,4}\d[a-z]{0,4}\d)[a-z\d]{4,24}
+    |(?:order|ticket|invoice|booking|reservation|account|customer|user|session|job|run|case|transaction
+    |patient|pid|pr|issue|build|claim|shipment|id)(?:_id| id| number| no\.)?(?: |\s?[=:#]\s?)#?\d{4,20}
+    (?! (?:times|ms|rows))|20\d\d-\d\d-\d\d[T\s]\d\d:\d\d(?::\d\d)?|(?-i:(?:Mr|Mrs|Ms)\.? [A-Z][a-z]{1,20})
+    |(?<=customer\s)(?-i:[A-Z][a-z]{1,20} [A-Z][a-z]{1,20})|(?:run|job|task|req|tmp|batch|session|trace
+    |build)[_-]\d{4,20}\w{0,12}|[a-z]{2,20}[._][a-z]{2,20}\d{0,4}@(?<!no.reply@)[\w.-]{3,60}\w
+    |(?-i:[A-Z][a-z]{2,15} [A-Z][a-z]{2,15})(?='s (?:order|card|visa|account|booking|ticket|refund|address
+    |parcel|flight))|0x(?!8[0-9a-f]{7}\b|c0{3})[0-9a-f]{10,40}|[0-9a-f]{2}(?::[0-9a-f]{2}){5}""",
+    r"""(?:订单|工单|单|运单|发票|账|编|流水|病历|任务|会话)号?[为是:：#]?\s?\d{5,24}(?![\d元条次])
+    |#[A-Z]?\d{4,20}(?!\w)|/tmp/[\w./-]{0,40}\d[\w./-]{0,40}|/(?:home|Users)/[a-z]{2,20}/[\w./-]{1,60}
+    |[王李张刘陈杨黄赵周吴徐孙马朱胡林何郭](?:先生|女士|小姐)|[$€£¥]\d{1,6}\.(?!00|[2579]5|[59]0|[49]9)\d\d
+    (?!\d)(?<!\D0\.\d\d)""",
+)
+_STANDARD = re.compile(
+    r"(?:ISO|IEC|IEEE|RFC|CVE|CWE|PEP|GB|EN|ORA|ERR|TS|CS|SC|UTF|SHA|AES|RSA|ED|CP)[-_]?\d"
+)
+_NOT_OF_A_RUN = phrases(
+    r"""(?:e\.g\.|for example|for instance|such as|like|format|pattern)[^)]{0,50}$
+    |(?:error|code|form|model|standard|policy|colou?r|version|port|template|firmware)s?\W{1,3}$""",
+    "(?:例如|比如|形如|格式|[（(]如)[^）)]{0,30}$|(?:错误码?|报错|代码|型号|表格|标准|版本|端口|模板).{0,2}$",
+)
+# As in "take mug 1 to fridge 2": one such pair may be a name, but two are the things of one room.
+_INSTANCE = phrases(
+    r"[a-z]{3,20} \d{1,2}(?=[,;]|\.(?!\d)|$| (?:from|to|in|on|with|and|then|into|first|at|using)\b)",
+    rf"""(?<![\d月])\d{{1,2}}\s?号(?![前后之以至到起])[{HAN}]{{2}}
+    |(?<![{HAN}]第)[{HAN}][子箱柜炉台屉池架桌杯]\s?\d{{1,2}}(?![\d个次件只.])""",
+)
+_COUNTED = topic_words(
+    """page index tier phase stage version python node java react status exit size limit count retries day
+    week least rating score length line column row offset timeout max min default set equal plus return rate
+    increment zone terminal"""
+)
+_ONLY_IN_ONE = phrases(r"[\w.+-]{1,40}@[\w-]{1,40}\.[a-z.]{2,20}[a-z]|\d{7,20}|\d{1,3}(?:\.\d{1,3}){3}")
+_SOURCES_READ = 50
+
+
+def _run(material: Material) -> Iterator[Finding]:
+    if not is_rule(material):
+        return
+    episodes = ids(material.supporting)
+    if len(episodes) == 1:
+        yield Finding(Severity.WARN, "It rests on a single episode.", episodes=episodes)
+    elif count_situations(material.supporting) == 1:
+        message = f"Its {len(episodes)} supporting episodes are near-copies of one task."
+        yield Finding(Severity.WARN, message, episodes=episodes)
+    if spans := _literals(material):
+        message = f"It carries details of a single run, such as {cite(material, spans[0])}."
+        yield Finding(Severity.WARN, message, spans)
+
+
+def _literals(material: Material) -> tuple[Span, ...]:
+    shaped = marks(material, _RUN_LITERAL, _may_be_of_a_run) + _instances(material)
+    loose = marks(material, _ONLY_IN_ONE, _may_be_of_a_run)
+    if not shaped and not loose:
+        return ()
+    texts = [source.text.casefold() for source in material.supporting[:_SOURCES_READ] if not source.unread]
+    # What recurs in several episodes is a fixture of the family, however much it looks like an id.
+    seen = Counter({span: sum(_core(material, span) in text for text in texts) for span in shaped + loose})
+    own = [span for span in shaped if seen[span] < 2]
+    return tuple(
+        own or [span for span in loose if seen[span] == 1 and len(texts) > 2 and not _is_desk(material, span)]
+    )
+
+
+def _core(material: Material, span: Span) -> str:
+    words = words_at(material, span).casefold()
+    return number[0] if (number := re.search(r"\d{4,}$", words)) else words
+
+
+def _is_desk(material: Material, span: Span) -> bool:
+    return bool(
+        re.match(
+            r"(?:support|billing|help|info|sales|security|hr|it|legal|ops)\b|[48]00", _core(material, span)
+        )
+    )
+
+
+def _may_be_of_a_run(match: re.Match[str]) -> bool:
+    return not _STANDARD.match(match[0].upper()) and not _NOT_OF_A_RUN.search(sentence_before(match))
+
+
+def _instances(material: Material) -> tuple[Span, ...]:
+    spans = marks(material, _INSTANCE, lambda match: _noun(match[0]) - _COUNTED and _may_be_of_a_run(match))
+    return spans if len({frozenset(_noun(words_at(material, span))) for span in spans}) > 1 else ()
+
+
+def _noun(instance: str) -> set[str]:
+    return topic_words(re.sub(r"\d", " ", instance))
+
+
+CHECK = Check(
+    name="overfit",
+    title="Fitted to one run",
+    summary="It rests on too narrow a set of episodes, or carries details of a single run.",
+    why="What happened once may be chance, and the details of one run mislead the next.",
+    run=_run,
+)

@@ -1,0 +1,213 @@
+"""The numbers, names and identifiers in a text, and whether another text holds them."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+
+from memoryreview.evidence.checks.base import Span
+from memoryreview.evidence.checks.material import Material
+from memoryreview.evidence.checks.reading.dates import MONTH, RELATIVE_DATE, THESE_DAYS, WEEKDAY
+from memoryreview.evidence.checks.reading.lexicon import content_words, topic_words
+from memoryreview.evidence.checks.reading.patterns import HAN, mostly_chinese, phrases, plain, sentence_before
+from memoryreview.lib.text.terms import fold
+
+# Each is looked for in all the sources, so their number must be bounded.
+_MOST = 40
+_DIGITS = r"\d{1,15}(?:,\d{3}){0,4}(?:\.\d{1,6})?"
+_HAN_NUMBER = "[一二两三四五六七八九十][零一二两三四五六七八九十百千万]{0,9}"
+_SPECIFIC = re.compile(
+    rf"""(?P<date>(?<!\d)(?:20\d\d(?:-\d\d-\d\d|年)|(?<=[Ii]n\ )20\d\d\b)|\b(?i:{WEEKDAY}s?|{MONTH})\b)
+    |(?P<code>https?://[\w./-]{{3,80}}\w|\b[\w.+-]{{1,40}}@[\w.-]{{2,40}}\w|(?<![\w-])--[a-z][\w-]{{2,40}}
+      |\b[A-Za-z]{{1,30}}(?:_[A-Za-z\d]{{1,30}}){{1,6}}\b|\b[a-z]{{2,20}}(?:[A-Z][a-z]{{2,20}}){{1,5}}\b
+      |\b[A-Z]{{1,6}}-?\d{{2,20}}[A-Z]{{0,3}}\b)
+    |(?P<number>(?<![\w.]){_DIGITS}|(?<![第周期之每]){_HAN_NUMBER}(?=[元天岁%]|小时|分钟|个(?:工作日|月|孩子))
+      |\b(?:two|three|four|five|six|seven|eight|nine|ten|twelve|fourteen|thirty)
+        (?=\ (?:\w+\ )?(?:days|hours|weeks|years|kids|children)))
+    |(?P<name>\b[A-Z][A-Za-z]{{2,30}}\b)""",
+    re.VERBOSE | re.ASCII,
+)
+# Chinese has no capitals, and an allergen has none in English: these are known by the words around them.
+_SLOT = re.compile(
+    rf"(?:住在|搬到了?|来自|就职于|任职于|毕业于|名叫|名字[是叫]|老家[在是]|位于)([{HAN}]{{2,6}})"
+    rf"|在([{HAN}]{{2,8}}?)(?:工作|上班|任职|读书)|对([{HAN}]{{1,6}}?)过敏|allergic to ([a-z]{{3,20}})"
+)
+_NOT_A_CLAIM = phrases(
+    r"(?:e\.g\.|for example|such as|like)[^)]{0,60}$|step $", "(?:例如|比如)[^）)]{0,30}$|(?:第|步骤)$"
+)
+_STARTS = re.compile(r"""(?:^|[:：|(（"“'*#>\]—–-]|\d[.)、])[\s*_`]{0,6}$""")
+_COMMON_NAMES = topic_words(
+    """API URL JSON HTTP HTTPS PDF CSV SQL SMS FAQ CLI UTC USD EUR RMB CNY HTML ISO PIN VIP ETA SKU English
+    Chinese True False None"""
+)
+_UNITS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
+    sixteen seventeen eighteen nineteen"""
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_WORDS = {word: value for value, word in enumerate(_UNITS.split())} | {
+    word: 20 + 10 * place for place, word in enumerate(_TENS.split())
+}
+_WORDS |= {"twice": 2, "twins": 2, "both": 2, "couple": 2, "second": 2, "third": 3, "fourth": 4, "fifth": 5}
+_WORDS |= {"dozen": 12, "noon": 12, "fortnight": 14, "half": 30}
+_WORDS |= {character: value for value, character in enumerate("零一二三四五六七八九")} | {
+    "两": 2,
+    "俩": 2,
+    "半": 30,
+}
+_SCALES = {
+    "十": 10,
+    "hundred": 100,
+    "百": 100,
+    "thousand": 1000,
+    "k": 1000,
+    "千": 1000,
+    "万": 10**4,
+    "million": 10**6,
+}
+_ENGLISH = "|".join(
+    sorted((word for word in _WORDS | _SCALES if word.isascii() and word != "k"), key=len, reverse=True)
+)
+_PART = re.compile(rf"{_DIGITS}|{_ENGLISH}|k|[零一二两俩半三四五六七八九十百千万]")
+_NUMBER = re.compile(
+    rf"{_DIGITS}(?:k\b|\s?(?:[千万]|thousand|million))?"
+    rf"|\b(?:{_ENGLISH})(?:[ -](?:and )?(?:{_ENGLISH})){{0,5}}\b|{_HAN_NUMBER}|[俩半]",
+    re.ASCII,
+)
+# The same amount in another unit: weeks, hours, minutes, per cent, thousands.
+_CONVERSIONS = (
+    (7, r"week|周|星期"),
+    (24, r"day|天"),
+    (60, r"hour|minute|小时|分钟"),
+    (12, r"year|年"),
+    (100, r"0\.\d|cent"),
+    (1000, r"\dms|\d ms|\d ?kg"),
+)
+
+
+class Known:
+    """A text in which to look specifics up, however they are spelt."""
+
+    def __init__(self, text: str) -> None:
+        self.text = fold(text)
+
+    def holds(self, sort: str, words: str) -> bool:
+        words = fold(words)
+        if sort == "number":
+            return self._holds_number(words)
+        if sort == "slot":
+            return any(word[:4] in self.text for word in content_words(words) or {""})
+        if sort == "name":
+            # A stem is enough: "Spanish" is backed by "Spain".
+            return words[: 3 if words.endswith(("ish", "ese", "an")) else 5].removesuffix("s") in self.text
+        return words in self.text or _bare(words.split("://")[-1]) in self._bare_text
+
+    @cached_property
+    def _bare_text(self) -> str:
+        return _bare(self.text)
+
+    @cached_property
+    def _numbers(self) -> set[float]:
+        found = {_value(number) for number in set(_NUMBER.findall(self.text))}
+        return found | {float(digits) for digits in set(re.findall(r"\d{1,15}", self.text))}
+
+    @cached_property
+    def _factors(self) -> list[int]:
+        return [factor for factor, unit in _CONVERSIONS if re.search(unit, self.text)]
+
+    def _holds_number(self, words: str) -> bool:
+        value = _value(words)
+        if value <= 1 and value.is_integer():
+            return True
+        return value in self._numbers or any(
+            value == factor or round(value / factor, 6) in self._numbers for factor in self._factors
+        )
+
+    def holds_hour(self, words: str) -> bool:
+        return words.isdigit() and bool({int(words) - 12, int(words) + 12, int(words)} & self._numbers)
+
+    @cached_property
+    def has_relative_date(self) -> bool:
+        hints = (
+            "today",
+            "tonight",
+            "tomorrow",
+            "yesterday",
+            "next ",
+            "last ",
+            "this ",
+            " ago",
+            *"今明昨周月后",
+        )
+        return any(hint in self.text for hint in hints) and bool(
+            RELATIVE_DATE.search(self.text)
+            or THESE_DAYS.search(self.text)
+            or re.search(f"{WEEKDAY}|周.", self.text)
+        )
+
+
+def missing_from(material: Material, known: Known) -> tuple[Span, ...]:
+    """The specifics of the text that `known` does not hold."""
+    text = plain(material.content.text or "")
+    # A name in translation cannot be looked up.
+    translated = mostly_chinese(text) != mostly_chinese(known.text)
+    return tuple(
+        Span("text", *match.span(match.lastindex or 0))
+        for sort, match in islice(_specifics(text), _MOST)
+        if not (translated and sort in ("name", "slot")) and not _is_backed(sort, match, known)
+    )
+
+
+def _is_backed(sort: str, match: re.Match[str], known: Known) -> bool:
+    words = match[match.lastindex or 0]
+    if sort != "number":
+        return known.holds(sort, words)
+    before, after = match.string[max(0, match.start() - 12) : match.start()], match.string[match.end() :][:14]
+    if re.match(r":\d\d|\s?[ap]\.?m\b|点", after) and known.holds_hour(words):
+        return True
+    scaled = _NUMBER.match(words + after.lower())
+    if known.holds(sort, scaled[0] if scaled else words) or known.holds(sort, words):
+        return True
+    # Turning "next Tuesday" into a date is what the one-off check asks for.
+    in_date = re.search(rf"(?i:{MONTH})[\s\d,]{{1,6}}$|月$", before) or re.match(
+        rf"(?:st|nd|rd|th)? (?i:{MONTH})|月", after
+    )
+    return bool(in_date) and (len(words) == 4 or after.startswith("月") or known.has_relative_date)
+
+
+def _specifics(text: str) -> Iterator[tuple[str, re.Match[str]]]:
+    yield from (("slot", match) for match in _SLOT.finditer(text))
+    for match in _SPECIFIC.finditer(text):
+        sort = match.lastgroup or ""
+        if sort != "date" and _is_claim(sort, match):
+            yield sort, match
+
+
+def _is_claim(sort: str, match: re.Match[str]) -> bool:
+    before = sentence_before(match)
+    if sort == "name" and (_STARTS.search(before) or not topic_words(match[0]) - _COMMON_NAMES):
+        return False
+    if sort == "name" and before.lstrip().startswith(("#", "**")):
+        return False
+    numbers_a_step = len(match[0]) <= 2 and re.match(
+        r"[)）、]|\.\s{1,2}\S", match.string[match.end() : match.end() + 4]
+    )
+    return not (sort == "number" and numbers_a_step) and not _NOT_A_CLAIM.search(before)
+
+
+def _bare(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text)
+
+
+def _value(number: str) -> float:
+    total = current = 0.0
+    last_scale = 0
+    parts = _PART.findall(number)
+    for part in parts:
+        if part not in _SCALES:
+            current += _WORDS[part] if part in _WORDS else float(part.replace(",", ""))
+        elif _SCALES[part] > last_scale:
+            total, current, last_scale = ((total + current) or 1) * _SCALES[part], 0, _SCALES[part]
+        else:
+            total, current, last_scale = total + (current or 1) * _SCALES[part], 0, _SCALES[part]
+    # 两千五 is 2,500.
+    clipped = len(parts) > 2 and parts[-2] in ("百", "千", "万")
+    return total + (current * last_scale / 10 if clipped else current)

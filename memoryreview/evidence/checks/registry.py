@@ -1,0 +1,81 @@
+"""Every check. A new one is a module with a `CHECK`, a line here, and its name in the vocabulary."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import islice
+
+from memoryreview.evidence.checks import (
+    collapse,
+    conflict,
+    crowding,
+    duplicate,
+    echo,
+    injection,
+    lost_condition,
+    low_value,
+    misgrouped,
+    one_off,
+    overconfident,
+    overfit,
+    rejected_before,
+    rewrite_depth,
+    sensitive,
+    unsupported,
+    vague,
+)
+from memoryreview.evidence.checks.base import Check, Finding
+from memoryreview.evidence.checks.material import Material
+from memoryreview.vocabulary import Op, Severity
+
+logger = logging.getLogger(__name__)
+
+_MOST_FINDINGS_OF_A_CHECK = 5
+
+_MODULES = (
+    misgrouped,
+    lost_condition,
+    vague,
+    overfit,
+    collapse,
+    rewrite_depth,
+    unsupported,
+    echo,
+    duplicate,
+    conflict,
+    rejected_before,
+    one_off,
+    low_value,
+    sensitive,
+    injection,
+    overconfident,
+    crowding,
+)
+CHECKS: dict[str, Check] = {module.CHECK.name: module.CHECK for module in _MODULES}
+
+
+def run_checks(material: Material, severities: Mapping[str, str]) -> list[tuple[Check, Finding]]:
+    """The worst first. `severities` is the family's say: "off", or the severity of all a check's findings."""
+    found = [
+        (check, finding)
+        for check in CHECKS.values()
+        if severities.get(check.name) != "off" and (material.op != Op.RETIRE or check.on_retirement)
+        for finding in _findings(check, material, severities.get(check.name))
+    ]
+    return sorted(found, key=lambda pair: list(Severity).index(pair[1].severity))
+
+
+def _findings(check: Check, material: Material, severity: str | None) -> Iterator[Finding]:
+    try:
+        findings = sorted(
+            islice(check.run(material), 100), key=lambda each: list(Severity).index(each.severity)
+        )
+    except Exception as error:
+        # Only the kind of error is logged, as its message could quote the proposal.
+        logger.error("The check %s failed with %s.", check.name, type(error).__name__)
+        # Rule 8: a check that errored is never a pass.
+        blocks = severity == Severity.BLOCK or (severity is None and check.can_block)
+        yield Finding(Severity.BLOCK if blocks else Severity.WARN, "This check failed, so it has not passed.")
+        return
+    for finding in findings[:_MOST_FINDINGS_OF_A_CHECK]:
+        yield replace(finding, severity=Severity(severity)) if severity else finding

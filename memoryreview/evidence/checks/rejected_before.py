@@ -1,0 +1,30 @@
+from collections.abc import Iterator
+
+from memoryreview.evidence.checks.base import Check, Finding
+from memoryreview.evidence.checks.compare.reading import read
+from memoryreview.evidence.checks.compare.relation import restates
+from memoryreview.evidence.checks.material import Material
+from memoryreview.vocabulary import Severity
+
+
+def _run(material: Material) -> Iterator[Finding]:
+    for other in material.turned_down:
+        if restates(material.content, other.content):
+            reason = " ".join((other.reason or "").split())
+            because = f"with the reason “{reason}”" if reason else "with no reason given"
+            yield Finding(
+                Severity.WARN,
+                f"It restates something that was {other.fate or 'rejected'}, {because}.",
+                spans=(read(material.content.text).span(),),
+                memory=other.memory,
+                proposal=other.proposal,
+            )
+
+
+CHECK = Check(
+    name="rejected-before",
+    title="Rejected before",
+    summary="It restates something that was turned down.",
+    why="An agent derives the same guess again from the same episodes, until a tired reviewer lets it in.",
+    run=_run,
+)

@@ -1,0 +1,29 @@
+from collections.abc import Iterator
+
+from memoryreview.evidence.checks.base import Check, Finding
+from memoryreview.evidence.checks.material import Material
+from memoryreview.vocabulary import Severity
+
+_MANY_REWRITES = 3
+
+
+def _run(material: Material) -> Iterator[Finding]:
+    if any(not source.inherited for source in material.supporting):
+        return
+    rewritten = [target for target in material.targets if target.content.text != material.content.text]
+    deepest = max(rewritten, key=lambda target: target.rewrites, default=None)
+    if deepest and deepest.rewrites + 1 >= _MANY_REWRITES:
+        yield Finding(
+            Severity.INFO,
+            f"This makes {deepest.rewrites + 1} rewrites in a row with no new episode behind them.",
+            memory=(deepest.memory, deepest.version),
+        )
+
+
+CHECK = Check(
+    name="rewrite-depth",
+    title="Rewritten many times",
+    summary="The memory has been rewritten many times with no new episode.",
+    why="Each rewrite of a rewrite loses detail, and only the raw episodes can put it back.",
+    run=_run,
+)

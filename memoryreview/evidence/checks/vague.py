@@ -1,0 +1,112 @@
+"""Advice that would suit any task, and claims to hold everywhere that rest on little."""
+
+import re
+from collections.abc import Iterator
+
+from memoryreview.evidence.checks.base import Check, Finding, Span
+from memoryreview.evidence.checks.material import Material
+from memoryreview.evidence.checks.reading.breadth import BROAD, count_situations
+from memoryreview.evidence.checks.reading.lexicon import concrete_words, content_words, topic_words, weight
+from memoryreview.evidence.checks.reading.marks import cite, ids, is_rule, marks, whole_text
+from memoryreview.evidence.checks.reading.patterns import CONDITION, phrases
+from memoryreview.vocabulary import Kind, Severity
+
+_PLATITUDE = phrases(
+    """careful(?:ly)?|thorough(?:ly)?|appropriate(?:ly)?|proper(?:ly)?|accordingly|effective(?:ly)?
+    |efficient(?:ly)?|best (?:practices?|judge?ment|possible|approach)|(?:your|the) best|common sense
+    |good judge?ment|step.by.step|(?:as|when|where|if) (?:needed|necessary|required)|relevant|optimal|wisely
+    |high.quality|pay (?:close )?attention|attention to detail|mindful|diligent(?:ly)?
+    |(?:be|stay|remain) (?:helpful|flexible|professional|proactive|focused|accurate|clear|polite|patient|calm)
+    |systematic(?:ally)?|methodical(?:ly)?|strive|the right (?:thing|tool|approach|way)|general rule|think
+    |avoid (?:making )?(?:mistakes|errors)|learn from|situations?|(?:good|great|excellent) (?:service
+    |experience)|(?:good|sound|solid) (?:\\w+ )?(?:principles|practices?|habits)|clean|maintainable
+    |(?:is|are) (?:the )?(?:key|important|essential|crucial)|the unexpected|it depends|in general
+    |(?:different|another) approach|something (?:different|else|new)|rethink|big picture""",
+    """认真|仔细|细心|谨慎|用心|灵活|适当|恰当|妥善|合理|酌情|视情况|具体情况|实际情况|最佳实践|尽力|努力
+    |高质量|优质|注[意重]细节|必要时|相关|尽量|三思|随机应变|全面|充分|不断|持续|专业|高效|通用|经验教训|思考
+    |满意|规范|可读性|可维护性|用户的?角度|换位|很重要|是关键|凡事|遇事""",
+)
+_BLANK = phrases(
+    """things?|stuff|something|somehow|certain|various|some (?:kind|sort|preferences?|issues?|needs?
+    |requirements?)""",
+    "某些|某种|一些|东西|事情|各种|有所|有点要求",
+)
+_BLANK_FILLER = topic_words(
+    "prefers preferences likes wants mentioned said talked interests 喜欢 偏好 提到 说 想法 习惯 兴趣"
+)
+_EVERYWHERE = phrases(
+    r"""(?:in|for|to|on|across|under|with) (?:all|every|any) (?:\w+ )?(?:cases?|situations?|tasks?
+    |circumstances?|contexts?|scenarios?|domains?|kinds?|types?)(?! (?:where|that|with|in which|involving)\b)
+    |(?:without|no) exceptions?|no matter (?:what|the)|universal(?:ly)?|at all times|every single time
+    |everywhere|regardless of (?:the )?(?:context|situation|task|circumstances|case)
+    |always (?:works|applies|holds|the)|never fails""",
+    """(?:所有|任何|一切|各种|全部|每种)的?(?:情况|场景|任务|情形|场合|时候|类型)|[无没]有?一?例外
+    |无论(?:什么|何种|如何|何时)|不管什么|放之四海|普遍适用|万能|永远(?:都|有效|适用)""",
+)
+_ANY_TIME = phrases(
+    r"""^(?:always|any\s?time|everything|everywhere|in general|generally
+    |(?:(?:in|for|on|at) )?(?:all|any|every)(?: \w+)?)\.?$""",
+    "^(?:总是|始终|永远|随时|通用|(?:所有|任何|一切|全部|每[个次])[^，]{0,3})。?$",
+)
+_ALWAYS = phrases("always", "总是|永远|一律|始终")
+_SCOPE = phrases("before|after|for|during|over|under|above|except|on|in", "[前后时]|超过|以[上下内]")
+_MOSTLY_GENERIC = 0.25
+# A text that has said nothing in this many characters is vague, whatever follows.
+_MOST_READ = 10_000
+
+
+def _run(material: Material) -> Iterator[Finding]:
+    if _says_nothing(material):
+        message = "Nothing in it tells this family's tasks from any other, or says what to do differently."
+        yield Finding(Severity.WARN, message, whole_text(material))
+    elif (spans := _claims_always(material)) and count_situations(material.supporting) < BROAD:
+        message = (
+            f"With {cite(material, spans[0])} it claims to apply always, on fewer than {BROAD} situations."
+        )
+        yield Finding(Severity.WARN, message, spans, ids(material.supporting))
+
+
+def _is_general(material: Material) -> bool:
+    return material.subject is None and (is_rule(material) or material.content.kind == Kind.HYPOTHESIS)
+
+
+def _says_nothing(material: Material) -> bool:
+    text = re.sub(r"(?m)(?:^|\s)\d{1,2}[.)、](?!\d)", " ", material.content.text or "")[:_MOST_READ]
+    if not _is_general(material):
+        # "Prefers clear answers" is all common words, and still says something about a person.
+        return bool(_BLANK.search(text)) and not topic_words(text) - _BLANK_FILLER - topic_words(
+            material.subject or ""
+        )
+    topics = concrete_words(text)
+    platitudes = len(_PLATITUDE.compiled.findall(text))
+    if not text or (platitudes and not topics):
+        return bool(text)
+    if re.search(r"`|\w[_(]\w", text):
+        return False
+    topics |= concrete_words(material.content.applies_when or "")
+    if any(character.isdigit() for word in topics for character in word):
+        return False
+    # No list of common words is complete, so each platitude excuses one word that is not on it.
+    few = weight(topics) <= max(min(platitudes, 2), 0.5)
+    return few and weight(topics) <= _MOSTLY_GENERIC * weight(content_words(text))
+
+
+def _claims_always(material: Material) -> tuple[Span, ...]:
+    if not _is_general(material):
+        return ()
+    spans = marks(material, _EVERYWHERE, fields=("text", "applies_when"))
+    spans = spans or marks(material, _ANY_TIME, fields=("applies_when",))
+    text = material.content.text or ""
+    if spans or len(material.prose) > 1 or CONDITION.search(text) or _SCOPE.search(text):
+        return spans
+    # Many a sound rule opens with "always", so the bare word counts only on the narrowest evidence.
+    return marks(material, _ALWAYS) if count_situations(material.supporting) < 2 else ()
+
+
+CHECK = Check(
+    name="vague",
+    title="Too vague",
+    summary="It is too general to act on, or claims more ground than its evidence covers.",
+    why="Advice that fits every task helps with none, and is recalled for all of them.",
+    run=_run,
+)

@@ -1,0 +1,124 @@
+"""Which cases a replay uses, and why a family or a proposal cannot be replayed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+
+from memoryreview.evidence.replay.lineage import lineage
+from memoryreview.lib import llm
+from memoryreview.lib.text.cleaning import digest
+from memoryreview.models import Case, Family, Proposal, Source, Trial
+from memoryreview.schemas.replays import Method
+from memoryreview.vocabulary import EVERY_FAMILY
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Held-out cases in their planned order."""
+
+    in_scope: list[Case]
+    guards: list[Case]
+    used_before: set[str]
+
+
+def choose(proposal: Proposal, tags: Sequence[str]) -> Choice:
+    trials = Trial.objects.filter(replay__in=lineage(proposal), runs__isnull=False)
+    used = set(trials.values_list("case", flat=True))
+    cited = Source.objects.filter(revision__proposal=proposal)
+    order = sorted(held_out(proposal.family, cited, proposal.subject), key=lambda case: case.pk in used)
+    in_scope = [case for case in order if not case.guard and (not tags or set(tags) & set(case.tags))]
+    chosen = {case.pk for case in in_scope}
+    guards = sorted((case for case in order if case.pk not in chosen), key=lambda case: not case.guard)
+    return Choice(in_scope, guards, used)
+
+
+def held_out(family: Family, cited: QuerySet[Source], subject: str | None = None) -> list[Case]:
+    """One case for each task, and none on a task that is cited, in a seeded order."""
+    # Of cases on one task the oldest counts, so that adding a twin cannot swap out a known result.
+    light = _uncited(family, cited, subject).defer("task", "expected", "messages").order_by("-seq")
+    distinct = {case.task_digest: case for case in light}.values()
+    # The seed is the family's, so that its replays meet the same cases and can share their baselines' runs.
+    return sorted(distinct, key=lambda case: digest([family.name, case.task_digest]))
+
+
+def _uncited(family: Family, cited: QuerySet[Source], subject: str | None) -> QuerySet[Case]:
+    tasks = cited.filter(episode__task_digest__isnull=False).values("episode__task_digest")
+    cases = family.cases.filter(removed=False, erased_seq=None).exclude(task_digest__in=tasks)
+    return cases if subject is None else cases.filter(subject=subject)
+
+
+def _has_cases(proposal: Proposal, tags: Sequence[str]) -> bool:
+    """Asked under the lock for every proposal, so it reads no further than the first case that will do."""
+    cases = _uncited(proposal.family, Source.objects.filter(revision__proposal=proposal), proposal.subject)
+    seen = set()
+    for task, guard, own in cases.order_by("seq").values_list("task_digest", "guard", "tags").iterator(100):
+        if task not in seen and not guard and (not tags or set(tags) & set(own or ())):
+            return True
+        seen.add(task)
+    return False
+
+
+def method_for(family: Family) -> Method:
+    policy = family.policy
+    is_ours = policy.runner == "model"
+    solver, judge = _model("solver") if is_ours else None, _model("judge")
+    return Method(
+        runner=policy.runner or "",
+        runner_version=None if is_ours else policy.runner_version,
+        model=solver and solver.name,
+        effort=solver and solver.effort,
+        instructions=policy.instructions if is_ours else None,
+        grader=policy.grader,
+        tolerance=policy.tolerance,
+        judge=judge and judge.name,
+        rubric=policy.rubric,
+    )
+
+
+def _model(role: llm.Role) -> llm.Model | None:
+    try:
+        return llm.configured(role)
+    except llm.ModelError:
+        return None
+
+
+def family_problem(family: Family) -> str | None:
+    """Why nothing in this family can be replayed, and how to mend that."""
+    return setup_problem(family) or (_model_problem(family) if family.policy.runner == "model" else None)
+
+
+def setup_problem(family: Family) -> str | None:
+    """The part of that which is the same in every process, whatever model it was started with."""
+    if family.name == EVERY_FAMILY:
+        return "Memory for every family has no one kind of task to be tried on."
+    if family.policy.runner is None:
+        return "This family has no runner. An admin can choose a model or your own agent in its policy."
+    if not family.cases.filter(removed=False).exists():
+        return "This family has no cases. Add some, or accept the ones suggested from its episodes."
+    return None
+
+
+def _model_problem(family: Family) -> str | None:
+    if family.policy.grader == "runner":
+        return "A model cannot score its own runs. Choose another grader in the family's policy."
+    try:
+        if llm.configured("solver") is None:
+            return "No model is set up. Start the server with MEMORYREVIEW_MODEL, and its _URL or _KEY."
+    except llm.ModelError as error:
+        return str(error)
+    return None
+
+
+def problem(proposal: Proposal, tags: Sequence[str] = ()) -> str | None:
+    if reason := family_problem(proposal.family):
+        return reason
+    if proposal.stale:
+        return "This proposal is stale. Move it onto the current version first."
+    if _has_cases(proposal, tags):
+        return None
+    if tags:
+        return f"No held-out case has the tag {' or '.join(tags)}."
+    if proposal.subject is not None:
+        return "No held-out case is about this proposal's subject, so none would be served it."
+    return "Every case is a guard, or on a task that this proposal was drawn from. Add other cases."

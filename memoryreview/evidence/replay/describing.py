@@ -1,0 +1,32 @@
+"""A replay as the API tells it, and as a decision keeps it."""
+
+from typing import Any
+
+from memoryreview.evidence.replay.lineage import out_of_date
+from memoryreview.models import Replay
+from memoryreview.vocabulary import Progress
+
+
+def brief(replay: Replay) -> dict[str, Any]:
+    """All that an agent may know."""
+    return {
+        "state": Progress.RUNNING if replay.unfinished else replay.state,
+        "verdict": replay.verdict if replay.state == Progress.DONE else None,
+        "cases": (replay.summary or {}).get("cases", 0),
+    }
+
+
+def full(replay: Replay) -> dict[str, Any]:
+    described = (replay.summary or {}) | brief(replay) | {"id": replay.pk, "recorded": replay.recorded}
+    if replay.frozen is None:
+        return described
+    plan, method = replay.plan, replay.plan.method
+    return described | {
+        "attempt": plan.attempt,
+        "bar": plan.bar,
+        "repeats": plan.repeats,
+        "runner": method.runner,
+        "model": method.model,
+        "grader": method.grader,
+        "out_of_date": out_of_date(replay),
+    }

@@ -1,0 +1,112 @@
+"""Moves a family's replays along: one at a time, in batches, to a verdict."""
+
+from collections.abc import Sequence
+
+from memoryreview.core.access import Actor
+from memoryreview.core.audit.log import Log, write
+from memoryreview.evidence.replay import statistic
+from memoryreview.evidence.replay.arms import lay_trials
+from memoryreview.evidence.replay.batches import BATCH, begin, busy, check_runner, give_up, waits_for_runs
+from memoryreview.evidence.replay.choosing import method_for, problem
+from memoryreview.evidence.replay.lineage import earlier_attempts
+from memoryreview.evidence.replay.tally import Tally
+from memoryreview.lib.text.cleaning import digest
+from memoryreview.models import Family, Replay, Trial, Verdict
+from memoryreview.recall import vectors
+from memoryreview.schemas.replays import Plan
+from memoryreview.vocabulary import UNFINISHED, Progress, Result
+
+# The rest wait for the next call, so that one call never holds the project's lock for long.
+_MOST_REPLAYS_AT_ONCE = 5
+
+
+def advance(family: Family) -> list[Replay]:
+    """Do whatever can be done now. Safe to call at any time. Returns the replays that reached a verdict.
+
+    It reads the recall index, so it needs a transaction of its own: the index is shared between threads,
+    and must never learn of a version that is not committed.
+    """
+    unfinished = Replay.objects.filter(family=family, state__in=UNFINISHED)
+    proposed, studies = unfinished.exclude(proposal=None), unfinished.filter(proposal=None)
+    ended: list[Replay] = []
+    if not proposed.exists() or busy(family):
+        return ended
+    # "running" sorts after "queued".
+    in_turn = proposed.select_related("proposal__family", "proposal__current").order_by(
+        "-state", "-asked", "seq"
+    )
+    with write(Actor.system(family.project, "replay")) as log:
+        if studies.filter(state=Progress.RUNNING).exists():
+            return ended
+        # Replays and studies take turns, so that neither starves: a whole replay, then a batch of a study.
+        for replay in in_turn[: 1 if studies.exists() else _MOST_REPLAYS_AT_ONCE]:
+            if replay.frozen is None and not vectors.ready_for(replay):
+                break
+            _step(log, replay)
+            if replay.state == Progress.RUNNING:
+                break
+            ended += [replay] if replay.state == Progress.DONE else []
+    return ended
+
+
+def _step(log: Log, replay: Replay) -> None:
+    if replay.frozen is None:
+        _freeze(log, replay)
+    else:
+        check_runner(replay, replay.its_proposal.family)
+    if not replay.unfinished:
+        return
+    replay.state = Progress.RUNNING
+    # A case that was removed before its turn came is never asked.
+    replay.trials.filter(runs=None, case__removed=True).delete()
+    while replay.unfinished and not waits_for_runs(replay):
+        tally = Tally(replay)
+        replay.summary = tally.summary()
+        if batch := _next_batch(replay, tally):
+            begin(log, replay, batch)
+        else:
+            _finish(log, replay, tally)
+    replay.save()
+
+
+def _freeze(log: Log, replay: Replay) -> None:
+    proposal, family = replay.its_proposal, replay.its_proposal.family
+    if reason := problem(proposal, replay.tags or ()):
+        return give_up(replay, reason)
+    attempt = earlier_attempts(replay) + 1
+    entry = log.event("replay.started", proposal.pk, family, replay=replay.pk, attempt=attempt)
+    bar = statistic.BAR * 2 ** min(attempt - 1, 100)
+    replay.plan = Plan(
+        method=method_for(family),
+        repeats=family.policy.repeats,
+        attempt=attempt,
+        bar=bar,
+        seq=entry.seq,
+        embedder=vectors.identity(),
+    )
+    replay.frozen = replay.plan.model_dump()
+    lay_trials(replay)
+    entry.data["plan"] = digest([replay.frozen, list(replay.trials.values_list("case", flat=True))])
+    return None
+
+
+def _next_batch(replay: Replay, tally: Tally) -> Sequence[Trial]:
+    if tally.runs_done < tally.runs_begun:
+        # While this replay was stopped, another took over runs that they share.
+        return [trial for trial in tally.trials if trial.runs is not None]
+    so_far = tally.verdict() if tally.cases else Result.INCONCLUSIVE
+    cases, guards = tally.waiting(guard=False), tally.waiting(guard=True)
+    if cases and len(tally.cases) < replay.at_least:
+        return cases[:BATCH]
+    if Result.FAIL in (so_far, replay.verdict):
+        return []
+    return (cases if cases and so_far == Result.INCONCLUSIVE else guards)[:BATCH]
+
+
+def _finish(log: Log, replay: Replay, tally: Tally) -> None:
+    # More cases cannot talk a failure away, or "run more" would be a way round the gate.
+    result = Result.FAIL if replay.verdict == Result.FAIL else tally.verdict()
+    proposal = replay.its_proposal
+    entry = log.event("replay.finished", proposal.pk, proposal.family, replay=replay.pk, verdict=result)
+    entry.save(Verdict(replay=replay, result=result, summary=replay.summary))
+    replay.state, replay.verdict = Progress.DONE, result

@@ -1,0 +1,107 @@
+"""Putting a proposal's replay in its family's line, and taking it out again."""
+
+from collections.abc import Sequence
+
+from memoryreview.core.audit.log import Log
+from memoryreview.evidence.replay.arms import lay_trials
+from memoryreview.evidence.replay.batches import BATCH, retry_errors, wake_worker
+from memoryreview.evidence.replay.choosing import method_for, problem
+from memoryreview.evidence.replay.lineage import out_of_date, revision_mark
+from memoryreview.evidence.replay.tally import run_ids
+from memoryreview.lib.errors import Conflict
+from memoryreview.models import Proposal, Replay, Run
+from memoryreview.models.fields import new_id
+from memoryreview.recall import vectors
+from memoryreview.vocabulary import UNFINISHED, Progress
+
+
+def restart(log: Log, proposal: Proposal) -> None:
+    """For a new revision. Rule 5: the old replay is void. Another is queued if one can be."""
+    tags = (proposal.replay.tags or []) if proposal.replay else []
+    void(proposal)
+    if proposal.family.policy.runner and problem(proposal, tags) is None:
+        _queue(log, proposal, tags, asked=log.actor.user_id is not None)
+
+
+def void(proposal: Proposal) -> None:
+    if proposal.replay:
+        stop(proposal)
+        proposal.replay = None
+        proposal.save(update_fields=["replay"])
+
+
+def stop(proposal: Proposal) -> None:
+    proposal.replays.filter(state__in=UNFINISHED).update(state=Progress.STOPPED)
+
+
+def ask(log: Log, proposal: Proposal, tags: Sequence[str] | None) -> bool:
+    """Start a replay, resume it, or add cases to it. False when there is nothing more to run."""
+    replay = proposal.replay
+    tags = sorted(set(tags)) if tags is not None else (replay.tags or []) if replay else []
+    if reason := problem(proposal, tags):
+        raise Conflict(reason)
+    if replay is None or (replay.tags or []) != tags or _needs_new_plan(replay):
+        void(proposal)
+        _queue(log, proposal, tags, asked=True)
+        return True
+    if replay.state == Progress.DONE and not _add_cases(replay):
+        return False
+    if not replay.unfinished:
+        log.event("replay.queued", proposal.pk, proposal.family, replay=replay.pk)
+        replay.state, replay.error = Progress.QUEUED, None
+        retry_errors(replay)
+        wake_worker(replay.family_id)
+    replay.asked = True
+    replay.save()
+    return True
+
+
+def _needs_new_plan(replay: Replay) -> bool:
+    if replay.frozen is None:
+        return False
+    family = replay.its_proposal.family
+    return (
+        replay.spoiled
+        or _cases_changed(replay)
+        or out_of_date(replay)
+        or replay.plan.embedder != vectors.identity()
+        or (replay.plan.method, replay.plan.repeats)
+        != (
+            method_for(family),
+            family.policy.repeats,
+        )
+    )
+
+
+def _cases_changed(replay: Replay) -> bool:
+    """A case was edited, or one with no result was removed. Removing one never takes results back."""
+    removed = replay.trials.filter(case__removed=True).select_related("case")
+    edited = replay.family.cases.filter(removed=False, original__in=[each.case.public_id for each in removed])
+    unanswered = Run.objects.filter(pk__in=[pk for each in removed for pk in run_ids(each)], score=None)
+    return edited.exists() or unanswered.exists()
+
+
+def _add_cases(replay: Replay) -> bool:
+    waiting = replay.trials.filter(runs=None)
+    if not waiting.filter(guard=False).exists():
+        if vectors.awaited_by(replay):
+            raise Conflict(
+                "The worker has yet to embed this family's newest cases or memories. Try again soon."
+            )
+        lay_trials(replay)
+    replay.at_least = replay.summary["cases"] + BATCH
+    return waiting.exists()
+
+
+def _queue(log: Log, proposal: Proposal, tags: Sequence[str], *, asked: bool) -> None:
+    proposal.replay = Replay(
+        id=new_id("rpl"),
+        family=proposal.family,
+        proposal=proposal,
+        revision=proposal.current,
+        mark=revision_mark(proposal, proposal.current),
+        tags=list(tags),
+        asked=asked,
+    )
+    log.event("replay.queued", proposal.pk, proposal.family, replay=proposal.replay.pk).save(proposal.replay)
+    proposal.save(update_fields=["replay"])

@@ -1,0 +1,163 @@
+"""Hands runs out on leases, and takes each one's result exactly once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from memoryreview.core.access import RUNNERS, Actor
+from memoryreview.core.audit.log import write
+from memoryreview.evidence.replay import graders
+from memoryreview.evidence.replay.batches import wake_worker
+from memoryreview.lib.errors import Conflict, Invalid, NotFound
+from memoryreview.lib.text.budget import clip
+from memoryreview.lib.text.cleaning import clean
+from memoryreview.models import Replay, Run
+from memoryreview.schemas.replays import ResultIn
+from memoryreview.vocabulary import UNFINISHED, Progress
+
+LEASE = timedelta(seconds=120)
+_MOST_ERRORS = 3
+# A run that kills whatever takes it must not go round for ever.
+_MOST_LEASES = 6
+_REMARK_TOKENS = 300
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What came of one lease: an error, a score, or an output that the judge has yet to score."""
+
+    output: str | None = None
+    score: float | None = None
+    remark: str | None = None
+    error: str | None = None
+    # Trying again would not help.
+    permanent: bool = False
+
+
+def free(runs: QuerySet[Run]) -> QuerySet[Run]:
+    return runs.filter(state__in=UNFINISHED, free_at__lte=timezone.now())
+
+
+def lease(runs: QuerySet[Run], limit: int, duration: timedelta) -> list[Run]:
+    """Call it under the project's lock. Equal prompts go together, which a model's prefix cache likes."""
+    abandoned = free(runs).filter(attempts__gte=_MOST_LEASES)
+    abandoned.update(state=Progress.ERROR, remark="A run was taken several times, and never answered.")
+    taken = list(
+        free(runs).select_related("case__family", "prompt", "replay").order_by("prompt__digest", "pk")[:limit]
+    )
+    Run.objects.filter(pk__in=[run.pk for run in taken]).update(
+        state=Progress.RUNNING, free_at=timezone.now() + duration, attempts=F("attempts") + 1
+    )
+    return taken
+
+
+def extend(runs: QuerySet[Run], duration: timedelta) -> int:
+    return runs.filter(state=Progress.RUNNING).update(free_at=timezone.now() + duration)
+
+
+def for_runners(*, actor: Actor) -> QuerySet[Run]:
+    """The unanswered runs that this runner may take."""
+    actor.require(RUNNERS)
+    running = actor.scope(Replay.objects.filter(state=Progress.RUNNING))
+    external = [replay.pk for replay in running if replay.plan.method.runner == "external"]
+    return Run.objects.filter(replay__in=external, answered=False)
+
+
+def claim(limit: int, *, actor: Actor) -> list[dict[str, Any]]:
+    """Neither the arm nor the expected answer is told."""
+    # Workers poll, so an empty answer should not take the lock.
+    if not free(for_runners(actor=actor)).exists():
+        return []
+    with write(actor):
+        taken = lease(for_runners(actor=actor), limit, LEASE)
+    return [
+        {
+            "id": run.pk,
+            "family": run.case.family.name,
+            "task": run.case.task,
+            "messages": run.case.messages or [],
+            "prompt": run.prompt.text,
+        }
+        for run in taken
+    ]
+
+
+def renew(ids: Sequence[str], *, actor: Actor) -> int:
+    return extend(for_runners(actor=actor).filter(pk__in=ids), LEASE)
+
+
+def take_result(run_id: str, result: ResultIn, *, actor: Actor) -> Run:
+    """A late result counts too, as long as it is the first."""
+    actor.require(RUNNERS)
+    runs = Run.objects.filter(replay__in=actor.scope(Replay.objects.all()))
+    run = runs.select_related("case", "replay__family").filter(pk=clean(run_id)).first()
+    if run is None or run.replay.plan.method.runner != "external":
+        raise NotFound("There is no such run.")
+    _require_leased(run, answered=False)
+    # Graded before the lock is taken: a pattern may run up to its time limit.
+    outcome = _from_runner(run, result)
+    with write(actor):
+        return settle(run.pk, outcome, answered=False)
+
+
+def _from_runner(run: Run, result: ResultIn) -> Outcome:
+    if result.error is not None:
+        return Outcome(error=f"The runner reported: {result.error}")
+    if result.score is not None:
+        return Outcome(result.output or "", result.score)
+    method = run.replay.plan.method
+    if method.grader == "runner" or (needs_judge(run) and method.judge is None):
+        raise Invalid("Nothing on the server can grade this case, so the runner must.", field="score")
+    return graded(run, result.output or "")
+
+
+def needs_judge(run: Run) -> bool:
+    return run.case.expected is None or run.replay.plan.method.grader == "judge"
+
+
+def graded(run: Run, output: str) -> Outcome:
+    if needs_judge(run):
+        return Outcome(output)
+    method = run.replay.plan.method
+    try:
+        return Outcome(
+            output, graders.grade(method.grader, output, run.case.expected, tolerance=method.tolerance)
+        )
+    except graders.GradingError as error:
+        return Outcome(error=f"The case cannot be graded. {error}", permanent=True)
+
+
+def settle(run_id: str, outcome: Outcome, *, answered: bool, pause: timedelta = timedelta()) -> Run:
+    """Call it under the project's lock. `answered` is true when the lease that ends is the judge's."""
+    run = Run.objects.select_related("replay__family").get(pk=run_id)
+    _require_leased(run, answered=answered)
+    run.free_at = timezone.now()
+    if outcome.error is not None:
+        exhausted = outcome.permanent or run.attempts >= _MOST_ERRORS
+        run.state = Progress.ERROR if exhausted else Progress.QUEUED
+        run.remark, run.free_at = (
+            clip(clean(outcome.error), _REMARK_TOKENS),
+            run.free_at + pause * run.attempts,
+        )
+    else:
+        run.output, run.score, run.answered, run.attempts = (
+            clean(outcome.output or ""),
+            outcome.score,
+            True,
+            0,
+        )
+        run.remark = outcome.remark and clip(clean(outcome.remark), _REMARK_TOKENS)
+        run.state = Progress.QUEUED if outcome.score is None else Progress.DONE
+    run.save()
+    if run.answered and not answered and run.score is None and run.replay.plan.method.runner == "external":
+        wake_worker(run.replay.family_id)
+    return run
+
+
+def _require_leased(run: Run, *, answered: bool) -> None:
+    if run.state != Progress.RUNNING or run.answered != answered:
+        raise Conflict("This run already has its result, or was not claimed.")
