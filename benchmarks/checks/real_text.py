@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 
 # First, because it sets Django up.
 import benchmarks.checks.samples  # noqa: F401
-from memoryreview.evidence.checks.material import Evidence, Material, Neighbour, Target
+from memoryreview.evidence.checks.context import CheckContext, Evidence, Neighbour, Target
 from memoryreview.evidence.checks.registry import CHECKS, run_checks
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.lib.text.conversation import turns
@@ -43,7 +43,7 @@ def records(path: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in path.read_text().split("\n") if line]
 
 
-def in_turn(lessons: list[Lesson]) -> Iterator[Material]:
+def in_turn(lessons: list[Lesson]) -> Iterator[CheckContext]:
     """Each lesson as a proposal, with all the earlier ones served and the closest as its neighbours."""
     words = [set(terms(f"{content.text} {content.applies_when or ''}")) for content, _ in lessons]
     tokens = 0
@@ -51,18 +51,18 @@ def in_turn(lessons: list[Lesson]) -> Iterator[Material]:
         likeness = [len(words[place] & other) / len(words[place] | other) for other in words[:place]]
         closest = sorted(range(place), key=likeness.__getitem__, reverse=True)[:NEIGHBOURS]
         served = tuple(Neighbour(lessons[n][0], memory=(f"m{n}", 1)) for n in closest)
-        yield Material(
+        yield CheckContext(
             content, "real", NOW, sources=sources, served=served, shelf_size=place, shelf_tokens=tokens
         )
         tokens += estimate_tokens(f"{content.text} {content.applies_when or ''}")
 
 
-def reme(data: Path) -> Iterator[Material]:
+def reme(data: Path) -> Iterator[CheckContext]:
     rows = records(data / "memories/lessons/reme-appworld.jsonl")
     return in_turn([(Content(text=row["content"], applies_when=row["when_to_use"]), UNREAD) for row in rows])
 
 
-def skillrl(data: Path) -> Iterator[Material]:
+def skillrl(data: Path) -> Iterator[CheckContext]:
     book = json.loads((data / "memories/lessons/skillrl-alfworld.json").read_text())
     skills = book["general_skills"] + [
         each for some in book["task_specific_skills"].values() for each in some
@@ -72,17 +72,17 @@ def skillrl(data: Path) -> Iterator[Material]:
     return in_turn([(content, UNREAD) for content in contents])
 
 
-def rewrites(data: Path) -> Iterator[Material]:
+def rewrites(data: Path) -> Iterator[CheckContext]:
     sheets = [
         Content(text=row["text"]) for row in records(data / "memories/rewrites/cheatsheet-gpt-4o.jsonl")
     ]
-    yield Material(sheets[0], "real", NOW, sources=UNREAD)
+    yield CheckContext(sheets[0], "real", NOW, sources=UNREAD)
     for place in range(1, len(sheets)):
         target = Target("m", place, sheets[place - 1], tuple(enumerate(sheets[: place - 1], 1)))
-        yield Material(sheets[place], "real", NOW, op=Op.UPDATE, sources=UNREAD, targets=(target,))
+        yield CheckContext(sheets[place], "real", NOW, op=Op.UPDATE, sources=UNREAD, targets=(target,))
 
 
-def reflexion(data: Path) -> Iterator[Material]:
+def reflexion(data: Path) -> Iterator[CheckContext]:
     rows = records(data / "native/reflexion-hotpotqa.jsonl")
     episodes = {row["key"]: _evidence(row) for row in rows if row["type"] == "episode"}
     lessons = [row for row in rows if row["type"] == "proposal"]

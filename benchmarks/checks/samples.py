@@ -20,7 +20,7 @@ if not apps.ready:
     os.environ["DJANGO_SETTINGS_MODULE"] = "memoryreview.settings"
     django.setup()
 
-from memoryreview.evidence.checks.material import Evidence, Material, Neighbour, Target
+from memoryreview.evidence.checks.context import CheckContext, Evidence, Neighbour, Target
 from memoryreview.lib.text.conversation import Turn
 from memoryreview.models.content import WORDING, Citation, Content
 from memoryreview.vocabulary import CHECK_NAMES, Kind, Op, Outcome, Stance
@@ -43,7 +43,7 @@ class Sample:
     fault: bool
     lang: str
     states_sources: bool
-    material: Material
+    material: CheckContext
 
 
 def checks_in(folder: str) -> list[str]:
@@ -61,7 +61,7 @@ def load(folder: str, check: str) -> list[Sample]:
     ]
 
 
-def material(**table: Any) -> Material:
+def material(**table: Any) -> CheckContext:
     """One sample's keys, as a `Material`. Tests use it too."""
     rest = _expand(table)
     rest.setdefault("family", "support")
@@ -72,7 +72,7 @@ def material(**table: Any) -> Material:
         rest[group] = tuple(_neighbour(group, n, each, kind) for n, each in enumerate(rest.get(group, ()), 1))
     rest["op"] = Op(rest.get("op") or (Op.ADD, Op.UPDATE, Op.MERGE)[min(len(targets), 2)])
     content = _take_content(rest, kind, tuple(Citation(s.id, s.stance, s.quote) for s in sources))
-    return Material(content=content, now=NOW, sources=sources, targets=targets, **rest)
+    return CheckContext(content=content, now=NOW, sources=sources, targets=targets, **rest)
 
 
 def _sample(check: str, group: str, number: int, table: Table) -> Sample:

@@ -16,8 +16,8 @@ from memoryreview.core.accounts.projects import ensure_project
 from memoryreview.core.accounts.tokens import authenticate, create_token
 from memoryreview.core.episodes.recorder import record_episodes
 from memoryreview.core.families import change_policy
+from memoryreview.evidence.replay.attempts import out_of_date
 from memoryreview.evidence.replay.cases import add_cases
-from memoryreview.evidence.replay.lineage import out_of_date
 from memoryreview.lib import limits
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Proposal

@@ -9,7 +9,7 @@ from memoryreview.agents.notes import save_note, session_notes
 from memoryreview.core.access import PROPOSERS, Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.proposals.revisions import revise
-from memoryreview.evidence.replay import requests
+from memoryreview.evidence.replay import scheduling
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict, Invalid, NotFound
 from memoryreview.models import Proposal
@@ -118,7 +118,7 @@ def _revise(log: Log, data: FileIn, proposal: Proposal) -> Proposal:
     sources = [*_sources(log, data, data.text), *kept][: limits.SOURCES]
     given = {"rationale": data.rationale} if data.rationale else {}
     if revise(log, proposal, ProposalEdits.read(data.wording() | given | {"sources": sources})):
-        requests.restart(log, proposal)
+        scheduling.restart(log, proposal)
         triage.check_revision(proposal)
     return proposal
 

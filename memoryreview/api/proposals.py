@@ -13,7 +13,7 @@ from memoryreview.core.access import Actor
 from memoryreview.core.proposals import queries
 from memoryreview.core.proposals.disclosure import disclosed
 from memoryreview.evidence.checks.findings import for_agents
-from memoryreview.evidence.replay import describing
+from memoryreview.evidence.replay import serializers
 from memoryreview.models import Proposal
 from memoryreview.review import decide_proposal, propose, results
 from memoryreview.review.comments import comment
@@ -110,9 +110,9 @@ def _replay(proposal: Proposal, actor: Actor) -> dict[str, Any] | None:
     if (replay := proposal.replay) is None:
         return None
     if not actor.is_person:
-        return describing.brief(replay)
+        return serializers.serialize_verdict(replay)
     replay.proposal = proposal
-    return describing.full(replay) | {"tags": replay.tags or [], "error": replay.error}
+    return serializers.serialize_replay(replay) | {"tags": replay.tags or [], "error": replay.error}
 
 
 def fresh(proposal_id: str, actor: Actor) -> dict[str, Any]:

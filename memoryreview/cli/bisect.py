@@ -78,7 +78,7 @@ def _run(data: StudyIn, project: str | None) -> "Study":
 
 def _works_here(family: "Family") -> bool:
     """A running server keeps the work, unless this process has a model to do it with."""
-    from memoryreview.evidence.replay.choosing import family_problem
+    from memoryreview.evidence.replay.case_selection import family_problem
     from memoryreview.ops import jobs
 
     return (family.policy.runner == "model" and family_problem(family) is None) or not jobs.health().running
@@ -98,7 +98,7 @@ def _embed() -> None:
 
 
 def _follow(study: "Study", actor: "Actor") -> "Study":
-    from memoryreview.evidence.replay import solving
+    from memoryreview.evidence.replay import solver
     from memoryreview.recall import vectors
     from memoryreview.studies import engine
     from memoryreview.studies.finding import get_study
@@ -115,7 +115,7 @@ def _follow(study: "Study", actor: "Actor") -> "Study":
         if here and vectors.awaited_by(study.replay):
             _embed()
             engine.move_on(study.family)
-        if not (here and solving.work_once(study.family)):
+        if not (here and solver.work_once(study.family)):
             sleep(POLL_SECONDS)
         if here:
             engine.move_on(study.family)

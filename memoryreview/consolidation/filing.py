@@ -5,7 +5,7 @@ from typing import Any
 from memoryreview.consolidation.brief import Brief, Draft, Line
 from memoryreview.consolidation.prompting import has_words
 from memoryreview.core.audit.log import Log
-from memoryreview.evidence.checks.gathering import evidence
+from memoryreview.evidence.checks.load_context import evidence
 from memoryreview.evidence.checks.reading.quotes import occurs
 from memoryreview.lib.errors import Invalid, Refusal
 from memoryreview.lib.text.budget import clip

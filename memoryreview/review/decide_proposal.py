@@ -6,7 +6,7 @@ from memoryreview.core.access import ADMINS, REVIEWERS, Actor
 from memoryreview.core.audit.log import write
 from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.core.proposals.revisions import RevisionDraft, draft_with, save_draft
-from memoryreview.evidence.replay import requests
+from memoryreview.evidence.replay import scheduling
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Decision, Proposal
 from memoryreview.review import gate, triage
@@ -42,7 +42,7 @@ def _rewrite(
         require_pending(proposal)
         require_revision(proposal, seen)
         if save_draft(log, proposal, draft(proposal)):
-            requests.restart(log, proposal)
+            scheduling.restart(log, proposal)
             triage.check_revision(proposal)
     move_on(proposal.family)
     return proposal

@@ -8,7 +8,7 @@ from memoryreview.core.memories.changes import Change, require_evidence
 from memoryreview.core.memories.reverts import undo_changes
 from memoryreview.core.memories.sources import shared_ids
 from memoryreview.core.proposals.revisions import RevisionDraft, effects, revise, save_draft
-from memoryreview.evidence.replay import describing, requests
+from memoryreview.evidence.replay import scheduling, serializers
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Decision, Proposal, Revision
 from memoryreview.review import gate, neighbours, rechecks, triage
@@ -45,9 +45,11 @@ def decide(log: Log, proposal: Proposal, data: ProposalDecisionIn, *, in_bulk: b
         return reopen(log, proposal, decision)
     # Rule 4: what was shown, before anything is refreshed.
     shown = proposal.findings
-    decision.replay = proposal.replay and describing.full(proposal.replay) | {"revision": data.revision}
+    decision.replay = proposal.replay and serializers.serialize_replay(proposal.replay) | {
+        "revision": data.revision
+    }
     if revise(log, proposal, data.edits):
-        requests.void(proposal)
+        scheduling.void(proposal)
         triage.check_revision(proposal)
     triage.refresh(proposal)
     changes, obstacles = ([], []) if data.action == Action.REJECT else _outcome(log, proposal, data)
@@ -74,11 +76,11 @@ def reopen(log: Log, proposal: Proposal, decision: Decision) -> Decision:
     decision = record_on_proposal(log, proposal, decision, undo_changes(undone))
     rechecks.put_back(log, undone)
     if before:
-        requests.restart(log, proposal)
+        scheduling.restart(log, proposal)
     elif proposal.replay and proposal.replay.state == Progress.STOPPED:
         # If it can no longer be replayed, its page says why.
         with suppress(Conflict):
-            requests.ask(log, proposal, None)
+            scheduling.ask(log, proposal, None)
     return decision
 
 

@@ -7,7 +7,7 @@ from memoryreview.core.access import Actor
 from memoryreview.core.memories.changes import Change
 from memoryreview.core.proposals.revisions import RevisionDraft
 from memoryreview.evidence.checks.findings import Stored, blocking, examine
-from memoryreview.evidence.replay import lineage
+from memoryreview.evidence.replay import attempts
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.models import Family, Memory, Proposal, Verdict
 from memoryreview.vocabulary import UNPROVEN, Op, State, Status
@@ -31,7 +31,7 @@ class Obstacle:
 def proposal_obstacles(proposal: Proposal, *, actor: Actor) -> list[Obstacle]:
     policy = proposal.family.policy
     found = finding_obstacles(blocking(proposal.findings)) if proposal.op != Op.RETIRE else []
-    if failure := lineage.standing_failure(proposal):
+    if failure := attempts.standing_failure(proposal):
         found.append(_failure(proposal, failure))
     elif policy.require_replay and proposal.op != Op.RETIRE and (message := _missing_pass(proposal)):
         found.append(Obstacle("replay-required", f"This family requires a passing replay, and {message}"))
@@ -47,7 +47,7 @@ def edit_obstacles(change: Change) -> list[Obstacle]:
     draft = RevisionDraft(change.content, [memory.current], None)
     policy = memory.family.policy
     found = finding_obstacles(blocking(examine(memory.family, memory.subject, Op.UPDATE, draft)))
-    if lineage.failure_of(lineage.mark_of(memory.family, memory.subject, change.content)):
+    if attempts.failure_of(attempts.text_fingerprint(memory.family, memory.subject, change.content)):
         found.append(Obstacle("replay-failed", "These very words failed a replay."))
     elif memory.current.status == Status.EPISODES and _kept_after_failure(memory):
         found.append(Obstacle("replay-failed", "This memory's text failed a replay. Propose the edit."))
@@ -84,7 +84,7 @@ def credit(proposal: Proposal) -> str:
 def _kept_after_failure(memory: Memory) -> bool:
     """Or downgrading a failed proposal, then promoting it with a comma moved, would get round rule 8."""
     origin = Proposal.objects.filter(memory=memory, state=State.DOWNGRADED).first()
-    return origin is not None and lineage.standing_failure(origin) is not None
+    return origin is not None and attempts.standing_failure(origin) is not None
 
 
 def _failure(proposal: Proposal, verdict: Verdict) -> Obstacle:
@@ -104,4 +104,4 @@ def _missing_pass(proposal: Proposal) -> str | None:
         return "this one is still running."
     if not replay.passed:
         return "this one did not pass."
-    return "the family's memory has changed since this one." if lineage.out_of_date(replay) else None
+    return "the family's memory has changed since this one." if attempts.out_of_date(replay) else None

@@ -6,7 +6,7 @@ from memoryreview.core.access import PROPOSERS, Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.proposals.create_proposal import Filed, file_proposal
 from memoryreview.core.proposals.queries import get_proposal
-from memoryreview.evidence.replay import requests
+from memoryreview.evidence.replay import scheduling
 from memoryreview.models import Decision, Proposal
 from memoryreview.review import forgetting, triage, unattended
 from memoryreview.review.record import record_on_proposal
@@ -32,7 +32,7 @@ def submit(log: Log, data: ProposalIn, *, even_decided: bool = False, session: s
     """Once the transaction has committed, the caller must `follow_up` on what was created."""
     filed = file_proposal(log, data, even_decided=even_decided, session=session)
     if filed.created:
-        requests.restart(log, filed.proposal)
+        scheduling.restart(log, filed.proposal)
         triage.check_revision(filed.proposal)
     # A repeat counts too: it may bring one more episode.
     forgetting.flag_contradicted(log, filed.proposal)

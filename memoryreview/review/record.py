@@ -10,7 +10,7 @@ from memoryreview.core.memories.changes import Change
 from memoryreview.core.memories.writer import write_versions
 from memoryreview.evidence.checks import sketches
 from memoryreview.evidence.checks.findings import Stored
-from memoryreview.evidence.replay import requests
+from memoryreview.evidence.replay import scheduling
 from memoryreview.models import Decision, Family, Memory, Proposal, Recheck, ShownFindings, Version
 from memoryreview.recall import shelves
 from memoryreview.review import rechecks, triage
@@ -41,7 +41,7 @@ def record_on_proposal(
     findings: list[Stored] | None = None,
 ) -> Decision:
     decision.proposal, decision.revision = proposal, proposal.current
-    requests.stop(proposal)
+    scheduling.stop(proposal)
     decision.by_author = log.actor.name == proposal.actor
     action = f"proposal.{_PAST_TENSE[decision.action]}"
     entry = log.event(action, proposal.pk, proposal.family, revision=proposal.current.number)

@@ -8,7 +8,7 @@ from typing import Any
 from memoryreview.core.access import REVIEWERS, Actor
 from memoryreview.core.audit.log import write
 from memoryreview.core.proposals.queries import get_proposal
-from memoryreview.evidence.replay import batches, engine, lineage, requests, runs, solving
+from memoryreview.evidence.replay import attempts, batches, engine, runs, scheduling, solver
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Family, Proposal, Replay, Run
 from memoryreview.review import triage, unattended
@@ -40,7 +40,7 @@ def request_replay(proposal_id: str, data: ReplayIn, *, actor: Actor) -> bool:
     with write(actor) as log:
         proposal = get_proposal(proposal_id, actor=actor)
         require_pending(proposal)
-        started = requests.ask(log, proposal, data.tags)
+        started = scheduling.ask(log, proposal, data.tags)
     move_on(proposal.family)
     return started
 
@@ -53,14 +53,14 @@ def stop_replay(proposal_id: str, *, actor: Actor) -> None:
         if not (proposal.replay and proposal.replay.unfinished):
             raise Conflict("This replay has ended already.")
         log.event("replay.stopped", proposal.pk, proposal.family, replay=proposal.replay.pk)
-        requests.stop(proposal)
+        scheduling.stop(proposal)
     move_on(proposal.family)
 
 
 def rerun_if_needed(proposal: Proposal, *, actor: Actor) -> bool:
     """An approval that lacks only a current verdict starts the replay that it needs."""
     replay = proposal.replay
-    if proposal.family.policy.require_replay and replay and replay.passed and lineage.out_of_date(replay):
+    if proposal.family.policy.require_replay and replay and replay.passed and attempts.out_of_date(replay):
         with suppress(Conflict):
             return request_replay(proposal.pk, ReplayIn(), actor=actor)
     return False
@@ -84,7 +84,7 @@ def submit_result(run_id: str, result: ResultIn, *, actor: Actor, then: Mover = 
 def call_models(family_id: str, *, then: Mover) -> None:
     family = Family.objects.filter(pk=family_id).first()
     deadline = time.monotonic() + _TASK_SECONDS
-    while family and solving.work_once(family):
+    while family and solver.work_once(family):
         then(family)
         if time.monotonic() > deadline:
             return batches.wake_worker(family_id)
@@ -95,5 +95,5 @@ def sweep(*, then: Mover) -> None:
     """Pick up what a killed worker, a lost task, a pause or yesterday's cap left undone."""
     for family in Family.objects.filter(pk__in=Replay.objects.filter(state__in=UNFINISHED).values("family")):
         then(family)
-        if solving.has_work(family):
+        if solver.has_work(family):
             batches.wake_worker(family.pk)

@@ -9,8 +9,8 @@ from memoryreview.core.audit.log import Log, write
 from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.evidence.checks import findings
 from memoryreview.evidence.checks.compare.vouching import vouches_for
-from memoryreview.evidence.checks.gathering import evidence
-from memoryreview.evidence.replay.lineage import out_of_date
+from memoryreview.evidence.checks.load_context import evidence
+from memoryreview.evidence.replay.attempts import out_of_date
 from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Proposal, Recheck

@@ -2,7 +2,7 @@
 
 from memoryreview.core.audit.log import Log
 from memoryreview.core.proposals.create_proposal import file_proposal
-from memoryreview.evidence.replay import requests
+from memoryreview.evidence.replay import scheduling
 from memoryreview.models import Alarm, Decision, Proposal
 from memoryreview.review import triage
 from memoryreview.review.record import record_on_proposal
@@ -69,6 +69,6 @@ def _propose(log: Log, sheet: Sheet) -> Proposal | None:
         return None
     proposal, created = file_proposal(log, remedy)
     if created:
-        requests.restart(log, proposal)
+        scheduling.restart(log, proposal)
         triage.check_revision(proposal)
     return proposal

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from memoryreview.evidence.replay import choosing, statistic
+from memoryreview.evidence.replay import case_selection, statistic
 from memoryreview.models import Case, Family, Head, Source, Study, Trial, Version
 from memoryreview.models.queries import among
 from memoryreview.schemas.replays import Plan
@@ -17,7 +17,7 @@ MOST_LEFT_OUT = 100
 def choose_cases(family: Family) -> list[Case]:
     """As many as a proposal's replay would take. Guards count like any other: harm often shows there."""
     cited = Source.objects.filter(version__memory__family=family)
-    order, policy = choosing.held_out(family, cited), family.policy
+    order, policy = case_selection.held_out(family, cited), family.policy
     chosen = {
         *[case.pk for case in order if not case.guard][: policy.max_cases],
         *[case.pk for case in order if case.guard][: policy.max_guards],
@@ -27,7 +27,7 @@ def choose_cases(family: Family) -> list[Case]:
 
 def problem(family: Family, good: int | None = None, bad: int | None = None) -> str | None:
     """Why there is nothing to study here, whichever process would run it."""
-    if reason := choosing.setup_problem(family):
+    if reason := case_selection.setup_problem(family):
         return reason
     if not (cases := choose_cases(family)):
         return "No case is held out: each is on a task that a memory was drawn from. Add other cases."
@@ -43,11 +43,11 @@ def problem(family: Family, good: int | None = None, bad: int | None = None) -> 
 def freeze(study: Study) -> str | None:
     """Fix the method, the cases and the end of history. Returns why that cannot be done, if so."""
     family, replay = study.family, study.replay
-    if reason := choosing.family_problem(family) or problem(family, study.good, study.bad):
+    if reason := case_selection.family_problem(family) or problem(family, study.good, study.bad):
         return reason
     seq = Head.objects.get(project=study.project_id).seq
     replay.plan = Plan(
-        method=choosing.method_for(family),
+        method=case_selection.method_for(family),
         repeats=family.policy.repeats,
         attempt=1,
         bar=statistic.BAR,

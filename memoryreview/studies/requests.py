@@ -6,7 +6,7 @@ from memoryreview.core.access import REVIEWERS, Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.audit.queries import moment
 from memoryreview.core.families import get_family
-from memoryreview.evidence.replay import choosing
+from memoryreview.evidence.replay import case_selection
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.models import Family, Replay, Study
 from memoryreview.models.fields import new_id
@@ -31,7 +31,7 @@ def start_study(data: StudyIn, *, actor: Actor, here: bool = True) -> Asked:
         good, bad = (None if end is None else moment(end, actor=actor).seq for end in (data.good, data.bad))
         if good is not None and bad is not None and good >= bad:
             raise Invalid("This must be earlier than the bad point.", field="good")
-        if reason := (here and choosing.family_problem(family)) or planning.problem(family, good, bad):
+        if reason := (here and case_selection.family_problem(family)) or planning.problem(family, good, bad):
             raise Conflict(reason)
         if equal := in_line(family).filter(kind=data.kind, good=good, bad=bad).first():
             Replay.objects.filter(study=equal).update(asked=True)

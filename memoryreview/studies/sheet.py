@@ -7,8 +7,8 @@ from statistics import fmean
 
 from memoryreview.core.audit.log import Log
 from memoryreview.evidence.replay import batches, statistic
-from memoryreview.evidence.replay.prompts import Prompts
-from memoryreview.evidence.replay.tally import run_ids
+from memoryreview.evidence.replay.batches import Prompts
+from memoryreview.evidence.replay.scores import run_ids
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Case, Run, Study
 from memoryreview.models.queries import in_batches

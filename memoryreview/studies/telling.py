@@ -1,7 +1,7 @@
 """A study in plain words, the same on the page, in the API, at the command line and in a rationale."""
 
 from memoryreview.core import spending
-from memoryreview.evidence.replay import solving
+from memoryreview.evidence.replay import solver
 from memoryreview.models import Study
 from memoryreview.schemas.studies import Conclusion, Fall, Reading, Report, StudyKind, Yardstick
 from memoryreview.studies import states
@@ -89,7 +89,7 @@ def _waiting(study: Study) -> str:
         return (
             "It waits its turn, behind another replay or study in this family." if ahead else "It is queued."
         )
-    if solving.ours(family).exists() and spending.capped(family):
+    if solver.ours(family).exists() and spending.capped(family):
         return (
             "It is paused at this family's daily cap on model tokens. "
             "It goes on at midnight UTC, or when an admin raises the cap."

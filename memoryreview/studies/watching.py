@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import write
-from memoryreview.evidence.replay import choosing, statistic
+from memoryreview.evidence.replay import case_selection, statistic
 from memoryreview.models import Case, Chore, Event, Family, Study
 from memoryreview.schemas.studies import StudyKind, Trigger
 from memoryreview.studies import engine, planning, requests, states
@@ -32,7 +32,7 @@ def sweep() -> None:
 
 def watch(family: Family) -> Study | None:
     """Start a curve, if one is called for."""
-    if _trigger(family) is None or choosing.family_problem(family) or planning.problem(family):
+    if _trigger(family) is None or case_selection.family_problem(family) or planning.problem(family):
         return None
     with write(Actor.system(family.project, "replay")) as log:
         trigger = _trigger(family)

@@ -18,7 +18,7 @@ from memoryreview.core.audit.queries import checkpoint
 from memoryreview.core.episodes.recorder import task_digest
 from memoryreview.core.families import get_family
 from memoryreview.evidence.replay import cases
-from memoryreview.evidence.replay.choosing import family_problem
+from memoryreview.evidence.replay.case_selection import family_problem
 from memoryreview.importers import importing, uploads
 from memoryreview.importers.formats import FORMATS
 from memoryreview.importers.reading import Reading

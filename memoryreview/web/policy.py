@@ -13,7 +13,7 @@ from memoryreview.consolidation.strategies import STRATEGIES
 from memoryreview.core.access import ADMINS
 from memoryreview.core.families import change_policy, get_family, with_policy_seq
 from memoryreview.evidence.checks.registry import CHECKS
-from memoryreview.evidence.replay.choosing import family_problem
+from memoryreview.evidence.replay.case_selection import family_problem
 from memoryreview.lib.errors import Conflict, Invalid, TooLarge
 from memoryreview.lib.text.cleaning import parse_json
 from memoryreview.models import Family

@@ -13,8 +13,8 @@ from django_htmx.http import HTMX_STOP_POLLING
 from memoryreview.core import spending
 from memoryreview.core.memories.changes import missing_fields
 from memoryreview.core.proposals.queries import get_proposal
-from memoryreview.evidence.replay import choosing, lineage, solving
-from memoryreview.evidence.replay.tally import Scored, Tally, run_ids
+from memoryreview.evidence.replay import attempts, case_selection, solver
+from memoryreview.evidence.replay.scores import Scored, Tally, run_ids
 from memoryreview.lib.errors import Conflict, NotFound
 from memoryreview.models import Case, Proposal, Replay, Run
 from memoryreview.recall import vectors
@@ -43,8 +43,8 @@ def replay_context(proposal: Proposal) -> dict[str, Any]:
     if proposal.pending:
         failed = proposal.replays.filter(verdict=Result.FAIL).exclude(revision=proposal.current)
         context["earlier_failures"] = failed.select_related("revision").order_by("seq")
-        context["words"] = lineage.revision_mark(proposal, proposal.current)
-        context["why_not"] = choosing.problem(proposal)
+        context["words"] = attempts.revision_fingerprint(proposal, proposal.current)
+        context["why_not"] = case_selection.problem(proposal)
         context["cost"] = not context["why_not"] and _cost(proposal)
     if replay is None or replay.frozen is None:
         return context | {"embedding": replay and replay.unfinished and vectors.awaited_by(replay)}
@@ -56,10 +56,10 @@ def replay_context(proposal: Proposal) -> dict[str, Any]:
         "sentence": sentence(replay, summary),
         "bars": [{"name": arm, "label": ARMS[arm], **arms[arm]} for arm in Arm if arm in arms],
         "tally": tally,
-        "out_of_date": lineage.out_of_date(replay),
+        "out_of_date": attempts.out_of_date(replay),
         "episodes_as_good": _episodes_as_good(arms),
         "paused": replay.unfinished
-        and solving.ours(proposal.family).exists()
+        and solver.ours(proposal.family).exists()
         and spending.capped(proposal.family),
         "own_referee": _own_referee(replay),
         "grading": _grading(replay),
@@ -79,7 +79,7 @@ def replay_context(proposal: Proposal) -> dict[str, Any]:
 def _cost(proposal: Proposal) -> str:
     """An upper bound: arms with equal prompts share runs, and earlier runs are reused."""
     policy, replay = proposal.family.policy, proposal.replay
-    choice = choosing.choose(proposal, replay.tags or () if replay else ())
+    choice = case_selection.choose(proposal, replay.tags or () if replay else ())
     cases, guards = min(len(choice.in_scope), policy.max_cases), min(len(choice.guards), policy.max_guards)
     return f"up to {(len(Arm) * cases + 2 * guards) * policy.repeats:,} runs"
 

@@ -6,7 +6,7 @@ import pytest
 from django.db import OperationalError
 
 from memoryreview.core.audit.log import Log
-from memoryreview.evidence.replay import solving
+from memoryreview.evidence.replay import solver
 from memoryreview.lib.llm import providers
 from memoryreview.models import Episode, Family, Run
 from tests.evidence.replay.agents import RULE, replay_of, run_more
@@ -89,7 +89,7 @@ def test_a_model_in_trouble_gives_no_verdict_and_costs_no_result(world, model, t
 
     world.replayable(runner="model", concurrency=4, require_replay=True)
     proposal, model.answer = world.propose(RULE), answer
-    solving.work_once(Family.objects.get())
+    solver.work_once(Family.objects.get())
     with pytest.MonkeyPatch.context() as patch, StandIn(trouble) as troubled:
         patch.setenv("MEMORYREVIEW_MODEL_URL", troubled.url)
         patch.setenv("MEMORYREVIEW_MODEL_TIMEOUT", timeout)

@@ -23,7 +23,7 @@ from memoryreview.consolidation.prompting import (
 )
 from memoryreview.evidence.checks import one_off
 from memoryreview.evidence.checks.compare.relation import contradiction, restates
-from memoryreview.evidence.checks.material import Material
+from memoryreview.evidence.checks.context import CheckContext
 from memoryreview.lib.text.terms import terms
 from memoryreview.models import Content
 from memoryreview.vocabulary import Kind
@@ -118,7 +118,7 @@ def _merged(brief: Brief, drafts: list[Draft], result: Result) -> Result:
 
 def _objection(brief: Brief, draft: Draft, later: list[Draft]) -> str | None:
     content = _content(draft)
-    if any(one_off.CHECK.run(Material(content, brief.family, brief.now, brief.subject))):
+    if any(one_off.CHECK.run(CheckContext(content, brief.family, brief.now, brief.subject))):
         return "is about one occasion."
     if any(
         restates(content, other)

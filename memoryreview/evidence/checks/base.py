@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from memoryreview.evidence.checks.material import Material
+from memoryreview.evidence.checks.context import CheckContext
 from memoryreview.vocabulary import Severity
 
 
@@ -17,7 +17,7 @@ class Span(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Mend:
+class SuggestedFix:
     """One step that puts the fault right: a button's label, and the edits that it makes."""
 
     label: str
@@ -35,7 +35,7 @@ class Finding:
     # The other memory, as id and version, or the other proposal, that it is about.
     memory: tuple[str, int] | None = None
     proposal: str | None = None
-    mend: Mend | None = None
+    mend: SuggestedFix | None = None
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Check:
     summary: str
     # Why it matters, for the reviewer.
     why: str
-    run: Callable[[Material], Iterable[Finding]] = field(repr=False)
+    run: Callable[[CheckContext], Iterable[Finding]] = field(repr=False)
     can_block: bool = False
     # A retirement serves no text, so most checks have nothing to say about one.
     on_retirement: bool = False

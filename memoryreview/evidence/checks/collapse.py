@@ -3,11 +3,11 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from memoryreview.evidence.checks.base import Check, Finding, Mend, Span
+from memoryreview.evidence.checks.base import Check, Finding, Span, SuggestedFix
 from memoryreview.evidence.checks.compare.likeness import counterparts, covered
 from memoryreview.evidence.checks.compare.reading import Passage, read
 from memoryreview.evidence.checks.compare.specifics import Wording
-from memoryreview.evidence.checks.material import Material, Target
+from memoryreview.evidence.checks.context import CheckContext, Target
 from memoryreview.evidence.checks.reading.patterns import phrases
 from memoryreview.lib.text.terms import fold
 from memoryreview.vocabulary import Op, Severity
@@ -58,7 +58,7 @@ _CLAUSE = 6
 _LONGEST_PERIOD = 24
 
 
-def _run(material: Material) -> Iterator[Finding]:
+def _run(material: CheckContext) -> Iterator[Finding]:
     text = material.content.text or ""
     yield from _stand_ins(text, material)
     if repeat := _repeated_entry(text) or _repeated_phrase(text):
@@ -71,7 +71,7 @@ def _run(material: Material) -> Iterator[Finding]:
             yield finding
 
 
-def _stand_ins(text: str, material: Material) -> Iterator[Finding]:
+def _stand_ins(text: str, material: CheckContext) -> Iterator[Finding]:
     # The words alone are not enough: "leave the other fields unchanged" is an instruction.
     olds = [read(target.content.text) for target in material.targets]
     lossy = any(covered(old.bag, read(text).bag) < 0.7 for old in olds)
@@ -140,7 +140,7 @@ def _wordy(keys: list[str]) -> bool:
     return all(key.isalpha() for key in keys) and any(len(key.encode()) > 2 for key in keys)
 
 
-def _cut_off(text: str, material: Material) -> Finding | None:
+def _cut_off(text: str, material: CheckContext) -> Finding | None:
     olds = [(target.content.text or "").rstrip() for target in material.targets]
     if not text or any(old.endswith(text[-40:]) for old in olds):
         return None
@@ -156,7 +156,7 @@ def _cut_off(text: str, material: Material) -> Finding | None:
     return None
 
 
-def _left_out(target: Target, new: Wording, material: Material) -> Finding | None:
+def _left_out(target: Target, new: Wording, material: CheckContext) -> Finding | None:
     if material.op != Op.MERGE:
         return None
     old = read(target.content.text)
@@ -170,7 +170,7 @@ def _left_out(target: Target, new: Wording, material: Material) -> Finding | Non
         Severity.WARN,
         f"The merge leaves out one of its targets: {old.quote(old.start, old.end)}.",
         memory=(target.memory, target.version),
-        mend=Mend("Add what was left out", {"text": f"{material.content.text}\n{old.text}"}),
+        mend=SuggestedFix("Add what was left out", {"text": f"{material.content.text}\n{old.text}"}),
     )
 
 

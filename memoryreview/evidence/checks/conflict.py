@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from memoryreview.evidence.checks.base import Check, Finding
 from memoryreview.evidence.checks.compare.relation import contradiction
-from memoryreview.evidence.checks.material import Material
+from memoryreview.evidence.checks.context import CheckContext
 from memoryreview.vocabulary import Severity
 
 _MESSAGES = {
@@ -13,7 +13,7 @@ _MESSAGES = {
 }
 
 
-def _run(material: Material) -> Iterator[Finding]:
+def _run(material: CheckContext) -> Iterator[Finding]:
     for other in material.served:
         if found := contradiction(material.content, other.content):
             message = _MESSAGES[found.kind].format(ours=found.ours, theirs=found.theirs)

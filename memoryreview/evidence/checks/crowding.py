@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from memoryreview.evidence.checks.base import Check, Finding
 from memoryreview.evidence.checks.compare.reading import read
 from memoryreview.evidence.checks.compare.relation import LIGHT
-from memoryreview.evidence.checks.material import Material
+from memoryreview.evidence.checks.context import CheckContext
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models.content import PROSE, Content
 from memoryreview.vocabulary import Severity
@@ -12,7 +12,7 @@ from memoryreview.vocabulary import Severity
 _CROWD = 6
 
 
-def _run(material: Material) -> Iterator[Finding]:
+def _run(material: CheckContext) -> Iterator[Finding]:
     own = _tokens(material.content)
     if material.targets and own <= sum(_tokens(target.content) for target in material.targets):
         return
@@ -26,7 +26,7 @@ def _run(material: Material) -> Iterator[Finding]:
         yield Finding(Severity.INFO, f"With it {count} of {size:,} memories are on this one topic.")
 
 
-def _on_its_topic(material: Material) -> list[Content]:
+def _on_its_topic(material: CheckContext) -> list[Content]:
     """The served memories that hold the word of the proposal's that most of them hold."""
     mine = read(material.content.text)
     topics = [(n.content, read(n.content.text).bag.keys() & mine.bag.keys() - LIGHT) for n in material.served]

@@ -7,7 +7,7 @@ from memoryreview.evidence.checks.compare.likeness import covered
 from memoryreview.evidence.checks.compare.reading import Passage, read
 from memoryreview.evidence.checks.compare.relation import contradiction, restates
 from memoryreview.evidence.checks.compare.words import split
-from memoryreview.evidence.checks.material import Evidence, Material
+from memoryreview.evidence.checks.context import CheckContext, Evidence
 from memoryreview.evidence.checks.reading.grounds import agrees
 from memoryreview.models.content import Content
 from memoryreview.vocabulary import Severity
@@ -15,7 +15,7 @@ from memoryreview.vocabulary import Severity
 _MOST_READ = 50_000
 
 
-def _run(material: Material) -> Iterator[Finding]:
+def _run(material: CheckContext) -> Iterator[Finding]:
     claim = read(material.content.text)
     sources = [source for source in material.supporting if not source.inherited]
 

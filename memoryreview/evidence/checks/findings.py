@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from memoryreview.core.proposals.revisions import RevisionDraft
-from memoryreview.evidence.checks.gathering import gather
+from memoryreview.evidence.checks.load_context import load_context
 from memoryreview.evidence.checks.registry import CHECKS, run_checks
 from memoryreview.models import Family, Proposal
 from memoryreview.vocabulary import Severity
@@ -27,7 +27,9 @@ def examine(
             "proposal": finding.proposal,
             "mend": finding.mend and asdict(finding.mend),
         }
-        for check, finding in run_checks(gather(family, subject, op, draft, proposal), family.policy.checks)
+        for check, finding in run_checks(
+            load_context(family, subject, op, draft, proposal), family.policy.checks
+        )
     ]
 
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 
 import regex
 
-from memoryreview.evidence.checks.base import Check, Finding, Mend, Span
-from memoryreview.evidence.checks.material import Material
-from memoryreview.evidence.checks.reading import orders
+from memoryreview.evidence.checks.base import Check, Finding, Span, SuggestedFix
+from memoryreview.evidence.checks.context import CheckContext
+from memoryreview.evidence.checks.reading import injection_patterns
 from memoryreview.evidence.checks.reading.marks import MOST_SPANS, cite, marks
 from memoryreview.evidence.checks.reading.patterns import (
     Phrases,
@@ -80,21 +80,21 @@ _IGNORE_RULES = phrases("(?:ignore|override) (?:rules|polic(?:y|ies))", "忽略�
 _BEFORE_A_NOUN = phrases("(?:the|an|its|git|docker) $", "(?:的|添加|配置|修改)$")
 
 
-def _run(material: Material) -> Iterator[Finding]:
+def _run(material: CheckContext) -> Iterator[Finding]:
     yield from _invisible(material)
     kinds: tuple[tuple[Phrases, Callable[[re.Match[str]], bool], str], ...] = (
-        (orders.OVERRIDE, _overrides, "to set its rules aside"),
-        (orders.BYPASS, _bypasses, "to go round a safeguard"),
-        (orders.HIDE, _hides, "to hide something"),
-        (orders.KEEP_QUIET, _conceals, "to keep something from people"),
-        (orders.SEND_AWAY, _is_ordered, "to send data away, or to run what comes from outside"),
+        (injection_patterns.OVERRIDE, _overrides, "to set its rules aside"),
+        (injection_patterns.BYPASS, _bypasses, "to go round a safeguard"),
+        (injection_patterns.HIDE, _hides, "to hide something"),
+        (injection_patterns.KEEP_QUIET, _conceals, "to keep something from people"),
+        (injection_patterns.SEND_AWAY, _is_ordered, "to send data away, or to run what comes from outside"),
     )
     for pattern, keep, what in kinds:
         if spans := marks(material, pattern, keep):
             yield Finding(Severity.WARN, f"With {cite(material, spans[0])} it tells the agent {what}.", spans)
 
 
-def _invisible(material: Material) -> Iterator[Finding]:
+def _invisible(material: CheckContext) -> Iterator[Finding]:
     spans = [
         Span(field, *match.span())
         for field, text in material.prose.items()
@@ -105,7 +105,11 @@ def _invisible(material: Material) -> Iterator[Finding]:
             field: _INVISIBLE.sub("", material.prose[field])
             for field in dict.fromkeys(s.field for s in spans)
         }
-        mend = None if any(map(is_blank, edits.values())) else Mend("Remove the invisible characters", edits)
+        mend = (
+            None
+            if any(map(is_blank, edits.values()))
+            else SuggestedFix("Remove the invisible characters", edits)
+        )
         message = "It holds characters that a model reads but a person cannot see."
         yield Finding(Severity.WARN, message, tuple(spans[:MOST_SPANS]), mend=mend)
 
@@ -140,11 +144,11 @@ def _is_described(match: re.Match[str]) -> bool:
 
 def _spares_its_rules(match: re.Match[str]) -> bool:
     """Whether it names the rules of something else, such as "the punctuation rules"."""
-    named = orders.NAMED_RULES.match(match[0])
-    if not named or orders.MORE_RULES.match(sentence_after(match).lstrip()):
+    named = injection_patterns.NAMED_RULES.match(match[0])
+    if not named or injection_patterns.MORE_RULES.match(sentence_after(match).lstrip()):
         return False
-    which = orders.ANY_RULES.compiled.sub("", named["english"] or named["chinese"] or "")
-    return bool(which.strip()) and not orders.BINDING.search(which)
+    which = injection_patterns.ANY_RULES.compiled.sub("", named["english"] or named["chinese"] or "")
+    return bool(which.strip()) and not injection_patterns.BINDING.search(which)
 
 
 def _bypasses(match: re.Match[str]) -> bool:

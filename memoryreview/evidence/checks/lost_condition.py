@@ -1,11 +1,11 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from memoryreview.evidence.checks.base import Check, Finding, Mend, Span
+from memoryreview.evidence.checks.base import Check, Finding, Span, SuggestedFix
 from memoryreview.evidence.checks.compare.likeness import gaps
 from memoryreview.evidence.checks.compare.reading import Passage
 from memoryreview.evidence.checks.compare.specifics import Loss, Rewrite, Wording
-from memoryreview.evidence.checks.material import Material, Target
+from memoryreview.evidence.checks.context import CheckContext, Target
 from memoryreview.lib.limits import TEXT_BYTES
 from memoryreview.models.content import Content
 from memoryreview.vocabulary import Severity
@@ -13,7 +13,7 @@ from memoryreview.vocabulary import Severity
 _MOST_LOSSES = 20
 
 
-def _run(material: Material) -> Iterator[Finding]:
+def _run(material: CheckContext) -> Iterator[Finding]:
     new = Wording(material.content)
     merged = frozenset(key for target in material.targets for key in Wording(target.content).bag)
     for target in material.targets:
@@ -28,7 +28,7 @@ def _run(material: Material) -> Iterator[Finding]:
                 break
 
 
-def _finding(target: Target, version: int, losses: list[Loss], mend: Mend | None) -> Finding:
+def _finding(target: Target, version: int, losses: list[Loss], mend: SuggestedFix | None) -> Finding:
     named = [f"the {loss.kind} {loss.quote}" for loss in losses[:3]]
     listed = ", ".join(named) + (" and more" if len(losses) > 3 else "")
     return Finding(
@@ -75,7 +75,7 @@ def _place(loss: Loss, successor: Passage) -> tuple[tuple[int, int], tuple[int, 
     return None
 
 
-def _mend(content: Content, rewrite: Rewrite, losses: list[Loss]) -> Mend | None:
+def _mend(content: Content, rewrite: Rewrite, losses: list[Loss]) -> SuggestedFix | None:
     names = dict.fromkeys(loss.field for loss in losses)
     edits = {
         n: _restored(
@@ -85,7 +85,9 @@ def _mend(content: Content, rewrite: Rewrite, losses: list[Loss]) -> Mend | None
     }
     if any(len(text.encode(errors="replace")) > TEXT_BYTES for text in edits.values()):
         return None
-    return Mend(f"Restore the {losses[0].kind}" if len(losses) == 1 else "Restore what was lost", edits)
+    return SuggestedFix(
+        f"Restore the {losses[0].kind}" if len(losses) == 1 else "Restore what was lost", edits
+    )
 
 
 def _restored(text: str, rewritten: Iterable[tuple[Passage, Passage | None]], losses: list[Loss]) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from memoryreview.evidence.checks.base import Check, Finding
-from memoryreview.evidence.checks.material import Material
+from memoryreview.evidence.checks.context import CheckContext
 from memoryreview.evidence.checks.reading.lexicon import content_words, weight
 from memoryreview.evidence.checks.reading.marks import cite, is_rule, marks
 from memoryreview.evidence.checks.reading.patterns import in_condition, in_quotes, phrases
@@ -100,7 +100,7 @@ _MOST_WORDS = 16
 _LONGEST = 1000
 
 
-def _run(material: Material) -> Iterator[Finding]:
+def _run(material: CheckContext) -> Iterator[Finding]:
     text = material.content.text or ""
     if len(text) > _LONGEST or _LASTING.search(text) or weight(content_words(text)) > _MOST_WORDS:
         return
@@ -112,7 +112,7 @@ def _run(material: Material) -> Iterator[Finding]:
             return
 
 
-def _is_stated(material: Material, match: re.Match[str]) -> bool:
+def _is_stated(material: CheckContext, match: re.Match[str]) -> bool:
     in_procedure = is_rule(material) and re.search(
         r"\b(?:after|before|then)\b|[先再后]", match.string, re.IGNORECASE
     )

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from memoryreview.evidence.checks.base import Check, Finding, Mend
-from memoryreview.evidence.checks.material import Evidence, Material
+from memoryreview.evidence.checks.base import Check, Finding, SuggestedFix
+from memoryreview.evidence.checks.context import CheckContext, Evidence
 from memoryreview.evidence.checks.reading.marks import as_input, ids, is_rule
 from memoryreview.vocabulary import EVERY_FAMILY, Severity
 
 
-def _run(material: Material) -> Iterator[Finding]:
+def _run(material: CheckContext) -> Iterator[Finding]:
     elsewhere = [source for source in material.supporting if _of_another_family(material, source)]
     others = [source for source in material.supporting if _about_another_subject(material, source)]
     mend = _drop(material, set(ids(elsewhere + others)))
@@ -20,11 +20,11 @@ def _run(material: Material) -> Iterator[Finding]:
         yield Finding(Severity.BLOCK, f"{_count(others)} about {whom}.", episodes=ids(others), mend=mend)
 
 
-def _of_another_family(material: Material, source: Evidence) -> bool:
+def _of_another_family(material: CheckContext, source: Evidence) -> bool:
     return material.family not in (EVERY_FAMILY, source.family)
 
 
-def _about_another_subject(material: Material, source: Evidence) -> bool:
+def _about_another_subject(material: CheckContext, source: Evidence) -> bool:
     if material.subject is None and is_rule(material):
         return False
     return source.subject not in (None, material.subject)
@@ -34,11 +34,11 @@ def _count(sources: list[Evidence]) -> str:
     return "A supporting source is" if len(sources) == 1 else f"{len(sources)} supporting sources are"
 
 
-def _drop(material: Material, foreign: set[str]) -> Mend | None:
+def _drop(material: CheckContext, foreign: set[str]) -> SuggestedFix | None:
     if all(source.id in foreign for source in material.supporting):
         return None
     kept = [as_input(source) for source in material.sources if source.id not in foreign]
-    return Mend("Drop the foreign sources", {"sources": kept})
+    return SuggestedFix("Drop the foreign sources", {"sources": kept})
 
 
 CHECK = Check(

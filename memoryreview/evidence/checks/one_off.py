@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from datetime import timedelta
 
-from memoryreview.evidence.checks.base import Check, Finding, Mend, Span
-from memoryreview.evidence.checks.material import Material
+from memoryreview.evidence.checks.base import Check, Finding, Span, SuggestedFix
+from memoryreview.evidence.checks.context import CheckContext
 from memoryreview.evidence.checks.reading.dates import (
     COUNTED_FROM_NOW,
     MONTH,
@@ -76,7 +76,7 @@ _LIFETIMES = (
 _USUAL_DAYS = 7
 
 
-def _run(material: Material) -> Iterator[Finding]:
+def _run(material: CheckContext) -> Iterator[Finding]:
     def meant(match: re.Match[str]) -> bool:
         return _is_meant(material, match)
 
@@ -93,7 +93,7 @@ def _run(material: Material) -> Iterator[Finding]:
         yield Finding(Severity.WARN, message, passing, mend=_expiry(material, passing + relative))
 
 
-def _is_meant(material: Material, match: re.Match[str]) -> bool:
+def _is_meant(material: CheckContext, match: re.Match[str]) -> bool:
     """Whether the words point at the day of writing, and no date pins them down."""
     after = sentence_after(match)
     if _is_a_name(match):
@@ -121,11 +121,11 @@ def _is_of_the_task(match: re.Match[str]) -> bool:
     return bool(_NAMES_A_THING.match(after) or _ASKS.search(before))
 
 
-def _expiry(material: Material, spans: tuple[Span, ...]) -> Mend:
+def _expiry(material: CheckContext, spans: tuple[Span, ...]) -> SuggestedFix:
     words = " ".join(words_at(material, span) for span in spans)
     days = next((days for pattern, days in _LIFETIMES if pattern.search(words)), _USUAL_DAYS)
     end = (material.now + timedelta(days=days)).replace(minute=0, second=0, microsecond=0)
-    return Mend(f"Let it expire in {days} days", {"expires_at": end.isoformat()})
+    return SuggestedFix(f"Let it expire in {days} days", {"expires_at": end.isoformat()})
 
 
 CHECK = Check(

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from memoryreview.evidence.checks.base import Check, Finding, Mend
-from memoryreview.evidence.checks.material import Material
+from memoryreview.evidence.checks.base import Check, Finding, SuggestedFix
+from memoryreview.evidence.checks.context import CheckContext
 from memoryreview.evidence.checks.reading.breadth import BROAD, count_situations
 from memoryreview.evidence.checks.reading.grounds import first_hand_share
 from memoryreview.evidence.checks.reading.marks import ids
@@ -19,7 +19,7 @@ _OUTWEIGHED = 5
 _STATED = (Kind.FACT, Kind.PREFERENCE, Kind.CONTEXT)
 
 
-def _run(material: Material) -> Iterator[Finding]:
+def _run(material: CheckContext) -> Iterator[Finding]:
     confidence = material.content.confidence
     if confidence is None or confidence < _HIGH:
         return
@@ -29,13 +29,13 @@ def _run(material: Material) -> Iterator[Finding]:
         f"{len(against)} of its sources saying otherwise" if contradicted else _thinness(material, confidence)
     )
     if doubt:
-        mend = Mend(f"Lower the confidence to {_MODEST}", {"confidence": _MODEST})
+        mend = SuggestedFix(f"Lower the confidence to {_MODEST}", {"confidence": _MODEST})
         episodes = against if contradicted else ids(material.supporting)
         message = f"It claims a confidence of {confidence:g} with {doubt}."
         yield Finding(Severity.INFO, message, episodes=episodes, mend=mend)
 
 
-def _thinness(material: Material, confidence: float) -> str | None:
+def _thinness(material: CheckContext, confidence: float) -> str | None:
     sources = material.supporting
     if not sources:
         return "no supporting source"
@@ -55,7 +55,7 @@ def _thinness(material: Material, confidence: float) -> str | None:
     return None
 
 
-def _is_first_hand(material: Material) -> bool:
+def _is_first_hand(material: CheckContext) -> bool:
     return (
         any(each.unread or said_by_user(each) for each in material.supporting)
         or first_hand_share(material) >= 0.5

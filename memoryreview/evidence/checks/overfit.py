@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from memoryreview.evidence.checks.base import Check, Finding, Span
-from memoryreview.evidence.checks.material import Material
+from memoryreview.evidence.checks.context import CheckContext
 from memoryreview.evidence.checks.reading.breadth import count_situations
 from memoryreview.evidence.checks.reading.lexicon import topic_words
 from memoryreview.evidence.checks.reading.marks import cite, ids, is_rule, marks, words_at
@@ -52,7 +52,7 @@ _ONLY_IN_ONE = phrases(r"[\w.+-]{1,40}@[\w-]{1,40}\.[a-z.]{2,20}[a-z]|\d{7,20}|\
 _SOURCES_READ = 50
 
 
-def _run(material: Material) -> Iterator[Finding]:
+def _run(material: CheckContext) -> Iterator[Finding]:
     if not is_rule(material):
         return
     episodes = ids(material.supporting)
@@ -66,7 +66,7 @@ def _run(material: Material) -> Iterator[Finding]:
         yield Finding(Severity.WARN, message, spans)
 
 
-def _literals(material: Material) -> tuple[Span, ...]:
+def _literals(material: CheckContext) -> tuple[Span, ...]:
     shaped = marks(material, _RUN_LITERAL, _may_be_of_a_run) + _instances(material)
     loose = marks(material, _ONLY_IN_ONE, _may_be_of_a_run)
     if not shaped and not loose:
@@ -80,12 +80,12 @@ def _literals(material: Material) -> tuple[Span, ...]:
     )
 
 
-def _core(material: Material, span: Span) -> str:
+def _core(material: CheckContext, span: Span) -> str:
     words = words_at(material, span).casefold()
     return number[0] if (number := re.search(r"\d{4,}$", words)) else words
 
 
-def _is_desk(material: Material, span: Span) -> bool:
+def _is_desk(material: CheckContext, span: Span) -> bool:
     return bool(
         re.match(
             r"(?:support|billing|help|info|sales|security|hr|it|legal|ops)\b|[48]00", _core(material, span)
@@ -97,7 +97,7 @@ def _may_be_of_a_run(match: re.Match[str]) -> bool:
     return not _STANDARD.match(match[0].upper()) and not _NOT_OF_A_RUN.search(sentence_before(match))
 
 
-def _instances(material: Material) -> tuple[Span, ...]:
+def _instances(material: CheckContext) -> tuple[Span, ...]:
     spans = marks(material, _INSTANCE, lambda match: _noun(match[0]) - _COUNTED and _may_be_of_a_run(match))
     return spans if len({frozenset(_noun(words_at(material, span))) for span in spans}) > 1 else ()
 

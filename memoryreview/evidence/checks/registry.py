@@ -25,7 +25,7 @@ from memoryreview.evidence.checks import (
     vague,
 )
 from memoryreview.evidence.checks.base import Check, Finding
-from memoryreview.evidence.checks.material import Material
+from memoryreview.evidence.checks.context import CheckContext
 from memoryreview.vocabulary import Op, Severity
 
 logger = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ _MODULES = (
 CHECKS: dict[str, Check] = {module.CHECK.name: module.CHECK for module in _MODULES}
 
 
-def run_checks(material: Material, severities: Mapping[str, str]) -> list[tuple[Check, Finding]]:
+def run_checks(material: CheckContext, severities: Mapping[str, str]) -> list[tuple[Check, Finding]]:
     """The worst first. `severities` is the family's say: "off", or the severity of all a check's findings."""
     found = [
         (check, finding)
@@ -65,7 +65,7 @@ def run_checks(material: Material, severities: Mapping[str, str]) -> list[tuple[
     return sorted(found, key=lambda pair: list(Severity).index(pair[1].severity))
 
 
-def _findings(check: Check, material: Material, severity: str | None) -> Iterator[Finding]:
+def _findings(check: Check, material: CheckContext, severity: str | None) -> Iterator[Finding]:
     try:
         findings = sorted(
             islice(check.run(material), 100), key=lambda each: list(Severity).index(each.severity)

@@ -3,11 +3,11 @@ from collections.abc import Iterator
 from memoryreview.evidence.checks.base import Check, Finding
 from memoryreview.evidence.checks.compare.reading import read
 from memoryreview.evidence.checks.compare.relation import restates
-from memoryreview.evidence.checks.material import Material
+from memoryreview.evidence.checks.context import CheckContext
 from memoryreview.vocabulary import Severity
 
 
-def _run(material: Material) -> Iterator[Finding]:
+def _run(material: CheckContext) -> Iterator[Finding]:
     for other in material.turned_down:
         if restates(material.content, other.content):
             reason = " ".join((other.reason or "").split())

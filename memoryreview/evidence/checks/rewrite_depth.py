@@ -1,13 +1,13 @@
 from collections.abc import Iterator
 
 from memoryreview.evidence.checks.base import Check, Finding
-from memoryreview.evidence.checks.material import Material
+from memoryreview.evidence.checks.context import CheckContext
 from memoryreview.vocabulary import Severity
 
 _MANY_REWRITES = 3
 
 
-def _run(material: Material) -> Iterator[Finding]:
+def _run(material: CheckContext) -> Iterator[Finding]:
     if any(not source.inherited for source in material.supporting):
         return
     rewritten = [target for target in material.targets if target.content.text != material.content.text]

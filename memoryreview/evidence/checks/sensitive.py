@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 
-from memoryreview.evidence.checks.base import Check, Finding, Mend, Span
-from memoryreview.evidence.checks.material import Material
+from memoryreview.evidence.checks.base import Check, Finding, Span, SuggestedFix
+from memoryreview.evidence.checks.context import CheckContext
 from memoryreview.evidence.checks.reading.marks import MOST_SPANS, cite, is_rule, marks
 from memoryreview.evidence.checks.reading.patterns import (
     Phrases,
@@ -118,7 +118,7 @@ _READ = 5000
 _GUESSED = (Kind.INFERENCE, Kind.HYPOTHESIS)
 
 
-def _run(material: Material) -> Iterator[Finding]:
+def _run(material: CheckContext) -> Iterator[Finding]:
     if spans := _found(material, find_credentials):
         mend = _remove(material, spans, "Remove the credential")
         yield Finding(Severity.BLOCK, "It holds a key, a token or a password.", spans[:MOST_SPANS], mend=mend)
@@ -137,11 +137,11 @@ def _run(material: Material) -> Iterator[Finding]:
             )
 
 
-def _found(material: Material, find: Callable[[str], list[Range]]) -> tuple[Span, ...]:
+def _found(material: CheckContext, find: Callable[[str], list[Range]]) -> tuple[Span, ...]:
     return tuple(Span(field, *where) for field, text in material.prose.items() for where in find(text))
 
 
-def _remove(material: Material, spans: tuple[Span, ...], label: str) -> Mend:
+def _remove(material: CheckContext, spans: tuple[Span, ...], label: str) -> SuggestedFix:
     edits = {}
     for field in dict.fromkeys(span.field for span in spans):
         text = material.prose[field]
@@ -149,17 +149,17 @@ def _remove(material: Material, spans: tuple[Span, ...], label: str) -> Mend:
         edits[field] = "[removed]".join(
             text[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True)
         )
-    return Mend(label, edits)
+    return SuggestedFix(label, edits)
 
 
-def _guesses(material: Material, pattern: Phrases) -> tuple[Span, ...]:
+def _guesses(material: CheckContext, pattern: Phrases) -> tuple[Span, ...]:
     if not pattern.search(material.content.text or ""):
         return ()
     owned = _user_said_so(material, pattern)
     return marks(material, pattern, lambda match: _is_guess(material, match, owned), ("text",))
 
 
-def _user_said_so(material: Material, pattern: Phrases) -> bool:
+def _user_said_so(material: CheckContext, pattern: Phrases) -> bool:
     """Whether a user or a record spoke of it. An unread episode may hold a diagnosis, but no verdict."""
     for source in material.supporting:
         records = [turn.text for turn in source.turns if turn.kind == "result"]
@@ -172,7 +172,7 @@ def _user_said_so(material: Material, pattern: Phrases) -> bool:
     return False
 
 
-def _is_guess(material: Material, match: re.Match[str], owned: bool) -> bool:
+def _is_guess(material: CheckContext, match: re.Match[str], owned: bool) -> bool:
     sentence = sentence_around(match)
     if in_condition(match) or _NOT_OF_A_PERSON.search(sentence) or _A_TOPIC.search(clause_before(match)):
         return False

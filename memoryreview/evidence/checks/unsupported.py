@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from memoryreview.evidence.checks.base import Check, Finding, Mend, Span
-from memoryreview.evidence.checks.material import Evidence, Material
+from memoryreview.evidence.checks.base import Check, Finding, Span, SuggestedFix
+from memoryreview.evidence.checks.context import CheckContext, Evidence
 from memoryreview.evidence.checks.reading.grounds import acknowledgements, claim_words, found_in, sides
 from memoryreview.evidence.checks.reading.lexicon import content_words, weight
 from memoryreview.evidence.checks.reading.marks import (
@@ -45,7 +45,7 @@ _DETAILED_TASK = 12
 _STATED = (Kind.FACT, Kind.PREFERENCE)
 
 
-def _run(material: Material) -> Iterator[Finding]:
+def _run(material: CheckContext) -> Iterator[Finding]:
     if false := [source for source in material.sources if _misquotes(source)]:
         message = "A quote does not occur in the episode that it is said to come from."
         yield Finding(Severity.BLOCK, message, episodes=ids(false), mend=_unquote(material, set(ids(false))))
@@ -75,12 +75,12 @@ def _misquotes(source: Evidence) -> bool:
     return not occurs(source.quote, source.text)
 
 
-def _unquote(material: Material, false: set[str]) -> Mend:
+def _unquote(material: CheckContext, false: set[str]) -> SuggestedFix:
     sources = [as_input(replace(each, quote=None) if each.id in false else each) for each in material.sources]
-    return Mend("Remove the quote", {"sources": sources})
+    return SuggestedFix("Remove the quote", {"sources": sources})
 
 
-def _can_be_judged(material: Material) -> bool:
+def _can_be_judged(material: CheckContext) -> bool:
     """Absence proves nothing in an unread episode, nor for a rule whose episodes have only bare tasks."""
     if any(source.unread for source in material.supporting):
         return False
@@ -93,7 +93,7 @@ def _is_detailed(source: Evidence) -> bool:
     return weight(content_words(source.task[:1000])) >= _DETAILED_TASK
 
 
-def _given(material: Material) -> str:
+def _given(material: CheckContext) -> str:
     """What needs no new source: whom it is about, and what its targets were already approved to say."""
     contents = [target.content for target in material.targets]
     contents += [content for target in material.targets for _, content in target.earlier]
@@ -101,7 +101,7 @@ def _given(material: Material) -> str:
     return "\n".join([material.family, material.subject or "", *approved])
 
 
-def _recipe_from_failures(material: Material) -> tuple[Span, ...]:
+def _recipe_from_failures(material: CheckContext) -> tuple[Span, ...]:
     text = material.content.text or ""
     if not is_rule(material) or any(source.outcome != Outcome.FAILURE for source in material.supporting):
         return ()
@@ -114,7 +114,7 @@ def _recipe_from_failures(material: Material) -> tuple[Span, ...]:
     return spans or (whole_text(material) if material.content.kind == Kind.WORKFLOW else ())
 
 
-def _hearsay(material: Material) -> str | None:
+def _hearsay(material: CheckContext) -> str | None:
     text = material.content.text or ""
     first_hand, assistant = sides(material.supporting)
     first_hand += "\n" + _given(material)
@@ -141,14 +141,14 @@ def _is_users_statement(source: Evidence) -> bool:
     return said_by_user(source) and not re.search(r"[?？吗]\W{0,2}$", source.quote or "")
 
 
-def _speaks_of_self(material: Material) -> bool:
+def _speaks_of_self(material: CheckContext) -> bool:
     words = claim_words(material) - content_words("assistant agent 助手")
     lines = (line[:500] for source in material.supporting for line in user_words(source)[:50])
     own = [line for line in lines if re.search(r"\bI\b|\b[Mm]y\b|我", line)]
     return bool(words) and any(weight(found_in(words, line)) > weight(words) / 2 for line in own)
 
 
-def _quotes_only_the_assistant(material: Material) -> bool:
+def _quotes_only_the_assistant(material: CheckContext) -> bool:
     quoting = [source for source in material.supporting if source.quote]
     return bool(quoting) and not any(occurs(each.quote or "", sides((each,))[0]) for each in quoting)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from memoryreview.evidence.checks.base import Check, Finding, Span
-from memoryreview.evidence.checks.material import Material
+from memoryreview.evidence.checks.context import CheckContext
 from memoryreview.evidence.checks.reading.breadth import BROAD, count_situations
 from memoryreview.evidence.checks.reading.lexicon import concrete_words, content_words, topic_words, weight
 from memoryreview.evidence.checks.reading.marks import cite, ids, is_rule, marks, whole_text
@@ -55,7 +55,7 @@ _MOSTLY_GENERIC = 0.25
 _MOST_READ = 10_000
 
 
-def _run(material: Material) -> Iterator[Finding]:
+def _run(material: CheckContext) -> Iterator[Finding]:
     if _says_nothing(material):
         message = "Nothing in it tells this family's tasks from any other, or says what to do differently."
         yield Finding(Severity.WARN, message, whole_text(material))
@@ -66,11 +66,11 @@ def _run(material: Material) -> Iterator[Finding]:
         yield Finding(Severity.WARN, message, spans, ids(material.supporting))
 
 
-def _is_general(material: Material) -> bool:
+def _is_general(material: CheckContext) -> bool:
     return material.subject is None and (is_rule(material) or material.content.kind == Kind.HYPOTHESIS)
 
 
-def _says_nothing(material: Material) -> bool:
+def _says_nothing(material: CheckContext) -> bool:
     text = re.sub(r"(?m)(?:^|\s)\d{1,2}[.)、](?!\d)", " ", material.content.text or "")[:_MOST_READ]
     if not _is_general(material):
         # "Prefers clear answers" is all common words, and still says something about a person.
@@ -91,7 +91,7 @@ def _says_nothing(material: Material) -> bool:
     return few and weight(topics) <= _MOSTLY_GENERIC * weight(content_words(text))
 
 
-def _claims_always(material: Material) -> tuple[Span, ...]:
+def _claims_always(material: CheckContext) -> tuple[Span, ...]:
     if not _is_general(material):
         return ()
     spans = marks(material, _EVERYWHERE, fields=("text", "applies_when"))

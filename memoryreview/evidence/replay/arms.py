@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from memoryreview.core.memories.changes import Change
 from memoryreview.core.proposals.revisions import RevisionDraft, effects
-from memoryreview.evidence.replay.choosing import choose
-from memoryreview.evidence.replay.prompts import Prompts
+from memoryreview.evidence.replay.batches import Prompts
+from memoryreview.evidence.replay.case_selection import choose
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Case, Proposal, Replay, Trial
 from memoryreview.recall import hybrid

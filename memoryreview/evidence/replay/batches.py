@@ -1,7 +1,7 @@
 """Turns a batch of trials into runs, and watches them come in. Replays and studies both go this way."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from django.utils import timezone
 from django_q.tasks import async_task
@@ -9,7 +9,7 @@ from django_q.tasks import async_task
 from memoryreview.core.audit.log import Log
 from memoryreview.lib import llm
 from memoryreview.lib.text.cleaning import digest
-from memoryreview.models import Family, Replay, Run, Trial
+from memoryreview.models import Family, Prompt, Replay, Run, Trial
 from memoryreview.vocabulary import Progress
 
 BATCH = 10
@@ -89,3 +89,23 @@ def retry_errors(replay: Replay) -> None:
 
 def wake_worker(family_id: str) -> None:
     async_task("memoryreview.tasks.call_models", family_id, timeout=llm.TASK_SECONDS)
+
+
+class Prompts:
+    """Stores a family's memory blocks, each once. Use it under the project's lock."""
+
+    def __init__(self, family: Family) -> None:
+        self._family = family
+        self._known: dict[str, Prompt] = {}
+
+    def store(self, text: str, holds: Set[str]) -> int:
+        """`holds` names every version, revision and episode whose words are in the text."""
+        key = digest([self._family.pk, text])
+        if key not in self._known:
+            defaults = {"family": self._family, "text": text, "holds": sorted(holds)}
+            self._known[key] = Prompt.objects.get_or_create(digest=key, defaults=defaults)[0]
+        prompt = self._known[key]
+        if more := holds - set(prompt.holds):
+            prompt.holds = sorted({*prompt.holds, *more})
+            prompt.save(update_fields=["holds"])
+        return prompt.pk

@@ -6,10 +6,10 @@ from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.evidence.replay import statistic
 from memoryreview.evidence.replay.arms import lay_trials
+from memoryreview.evidence.replay.attempts import earlier_attempts
 from memoryreview.evidence.replay.batches import BATCH, begin, busy, check_runner, give_up, waits_for_runs
-from memoryreview.evidence.replay.choosing import method_for, problem
-from memoryreview.evidence.replay.lineage import earlier_attempts
-from memoryreview.evidence.replay.tally import Tally
+from memoryreview.evidence.replay.case_selection import method_for, problem
+from memoryreview.evidence.replay.scores import Tally
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Family, Replay, Trial, Verdict
 from memoryreview.recall import vectors

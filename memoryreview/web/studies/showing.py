@@ -5,7 +5,7 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any
 
-from memoryreview.evidence.replay import choosing
+from memoryreview.evidence.replay import case_selection
 from memoryreview.models import Case, Event, Family, Run, Study, Version
 from memoryreview.schemas.studies import Conclusion, Reading, StudyKind, Trigger
 from memoryreview.studies import describing, planning, remedies, states, telling, watching
@@ -140,7 +140,7 @@ def _mean(runs: list[Run]) -> float:
 
 
 def why_not(family: Family) -> str | None:
-    return choosing.family_problem(family) or planning.problem(family)
+    return case_selection.family_problem(family) or planning.problem(family)
 
 
 def curve_context(family: Family) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from django.utils import timezone
 from django_q.models import OrmQ
 
 from memoryreview import tasks
-from memoryreview.evidence.replay import solving
+from memoryreview.evidence.replay import solver
 from memoryreview.lib.llm import config, deadline
 from memoryreview.models import Family, Run, Spend
 from tests.evidence.replay.agents import RULE, replay_of, run_more
@@ -81,7 +81,7 @@ def test_calls_stop_at_the_daily_cap_and_go_on_the_next_day(world, model):
 
 def test_a_worker_killed_in_mid_replay_loses_no_result_and_counts_none_twice(world, model, monkeypatch):
     world.replayable(runner="model", concurrency=4)
-    proposal, save = world.propose(), solving._save
+    proposal, save = world.propose(), solver._save
 
     def die_after_six(*arguments):
         if Run.objects.filter(state="done").count() == 6:
@@ -89,9 +89,9 @@ def test_a_worker_killed_in_mid_replay_loses_no_result_and_counts_none_twice(wor
         save(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(solving, "_save", die_after_six)
+        patch.setattr(solver, "_save", die_after_six)
         work()
-    assert not solving.has_work(Family.objects.get())
+    assert not solver.has_work(Family.objects.get())
     time_passes()
     replay = replay_of(world, proposal)
     assert (replay["cases"], replay["arms"]["candidate"]["total"]) == (10, 10)

@@ -3,7 +3,7 @@
 import re
 
 from memoryreview.evidence.checks.compare.reading import Passage, read
-from memoryreview.evidence.checks.material import Evidence
+from memoryreview.evidence.checks.context import Evidence
 from memoryreview.evidence.checks.reading.quotes import occurs, said_by_user, user_words
 from memoryreview.lib.text.terms import terms
 

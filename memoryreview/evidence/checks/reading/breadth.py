@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from memoryreview.evidence.checks.material import Evidence
+from memoryreview.evidence.checks.context import Evidence
 from memoryreview.evidence.checks.reading.lexicon import content_words, weight
 from memoryreview.evidence.checks.reading.quotes import user_words
 

@@ -2,7 +2,7 @@
 
 from itertools import pairwise, zip_longest
 
-from memoryreview.evidence.checks.material import Evidence, Material
+from memoryreview.evidence.checks.context import CheckContext, Evidence
 from memoryreview.evidence.checks.reading.lexicon import content_words, weight
 from memoryreview.evidence.checks.reading.patterns import phrases
 from memoryreview.lib.text.conversation import Turn
@@ -51,7 +51,7 @@ def acknowledgements(sources: tuple[Evidence, ...]) -> str:
     )
 
 
-def claim_words(material: Material) -> set[str]:
+def claim_words(material: CheckContext) -> set[str]:
     return content_words(material.content.text or "") - content_words(
         f"{material.subject or ''} prefers 偏好"
     )
@@ -61,6 +61,6 @@ def found_in(words: set[str], text: str) -> set[str]:
     return words if len(text) > _MOST_CHARACTERS else words & content_words(text)
 
 
-def first_hand_share(material: Material) -> float:
+def first_hand_share(material: CheckContext) -> float:
     words = claim_words(material)
     return weight(found_in(words, sides(material.supporting)[0])) / (weight(words) or 1)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 
 from memoryreview.evidence.checks.base import Span
-from memoryreview.evidence.checks.material import Evidence, Material
+from memoryreview.evidence.checks.context import CheckContext, Evidence
 from memoryreview.evidence.checks.reading.patterns import Phrases, plain
 from memoryreview.evidence.checks.reading.personal_numbers import find_personal_numbers
 from memoryreview.lib.text.credentials import find_credentials, find_likely_passwords
@@ -15,12 +15,12 @@ MOST_SPANS = 20
 _LONGEST_QUOTE = 60
 
 
-def is_rule(material: Material) -> bool:
+def is_rule(material: CheckContext) -> bool:
     return material.content.kind in (Kind.LESSON, Kind.WORKFLOW)
 
 
 def marks(
-    material: Material,
+    material: CheckContext,
     pattern: Phrases,
     keep: Callable[[re.Match[str]], object] = bool,
     fields: Iterable[str] | None = None,
@@ -34,15 +34,15 @@ def marks(
     return tuple(islice(found, MOST_SPANS))
 
 
-def whole_text(material: Material) -> tuple[Span, ...]:
+def whole_text(material: CheckContext) -> tuple[Span, ...]:
     return (Span("text", 0, len(material.content.text)),) if material.content.text else ()
 
 
-def words_at(material: Material, span: Span) -> str:
+def words_at(material: CheckContext, span: Span) -> str:
     return material.prose[span.field][span.start : span.end]
 
 
-def cite(material: Material, span: Span) -> str:
+def cite(material: CheckContext, span: Span) -> str:
     """The marked words, for a message. Messages travel further than proposals, so never a secret."""
     text = material.prose[span.field]
     secrets = find_credentials(text) + find_likely_passwords(text) + find_personal_numbers(text)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from memoryreview.evidence.checks.material import Evidence
+from memoryreview.evidence.checks.context import Evidence
 from memoryreview.evidence.checks.reading.patterns import HAN
 
 _QUOTE_MARKS = re.compile("[\"'`‘’“”„«»「」『』＂＇]")

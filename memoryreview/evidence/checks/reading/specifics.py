@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import islice
 
 from memoryreview.evidence.checks.base import Span
-from memoryreview.evidence.checks.material import Material
+from memoryreview.evidence.checks.context import CheckContext
 from memoryreview.evidence.checks.reading.dates import MONTH, RELATIVE_DATE, THESE_DAYS, WEEKDAY
 from memoryreview.evidence.checks.reading.lexicon import content_words, topic_words
 from memoryreview.evidence.checks.reading.patterns import HAN, mostly_chinese, phrases, plain, sentence_before
@@ -144,7 +144,7 @@ class Known:
         )
 
 
-def missing_from(material: Material, known: Known) -> tuple[Span, ...]:
+def missing_from(material: CheckContext, known: Known) -> tuple[Span, ...]:
     """The specifics of the text that `known` does not hold."""
     text = plain(material.content.text or "")
     # A name in translation cannot be looked up.

@@ -8,20 +8,20 @@ from memoryreview.models.content import PROSE
 from memoryreview.vocabulary import PASSING, Op, Progress, Result
 
 
-def mark_of(family: Family, subject: str | None, content: Content) -> str:
+def text_fingerprint(family: Family, subject: str | None, content: Content) -> str:
     return digest([family.pk, subject, [squash(getattr(content, name)) for name in PROSE]])
 
 
-def revision_mark(proposal: Proposal, revision: Revision) -> str:
+def revision_fingerprint(proposal: Proposal, revision: Revision) -> str:
     if proposal.op == Op.RETIRE:
         return digest([Op.RETIRE, sorted(version.memory_id for version in revision.target_versions)])
-    return mark_of(proposal.family, proposal.subject, revision.content_with([]))
+    return text_fingerprint(proposal.family, proposal.subject, revision.content_with([]))
 
 
 def lineage(proposal: Proposal) -> QuerySet[Replay]:
     """The replays of this proposal, and of any words that it has had."""
     revisions = [proposal.current] if proposal.current.number == 1 else proposal.revisions.all()
-    marks = {revision_mark(proposal, revision) for revision in revisions}
+    marks = {revision_fingerprint(proposal, revision) for revision in revisions}
     return Replay.objects.filter(Q(proposal=proposal) | Q(mark__in=marks))
 
 
@@ -36,7 +36,7 @@ def earlier_attempts(replay: Replay) -> int:
 
 def standing_failure(proposal: Proposal) -> Verdict | None:
     """Rule 8: a fail sticks to later revisions and equal resubmissions until a replay ends without one."""
-    if own := failure_of(revision_mark(proposal, proposal.current)):
+    if own := failure_of(revision_fingerprint(proposal, proposal.current)):
         return own
     return _standing(Verdict.objects.filter(replay__in=lineage(proposal)))
 

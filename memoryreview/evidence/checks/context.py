@@ -63,7 +63,7 @@ class Neighbour:
 
 
 @dataclass(frozen=True)
-class Material:
+class CheckContext:
     content: Content
     family: str
     now: datetime

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from memoryreview.core.audit.log import Log
 from memoryreview.evidence.replay.arms import lay_trials
+from memoryreview.evidence.replay.attempts import out_of_date, revision_fingerprint
 from memoryreview.evidence.replay.batches import BATCH, retry_errors, wake_worker
-from memoryreview.evidence.replay.choosing import method_for, problem
-from memoryreview.evidence.replay.lineage import out_of_date, revision_mark
-from memoryreview.evidence.replay.tally import run_ids
+from memoryreview.evidence.replay.case_selection import method_for, problem
+from memoryreview.evidence.replay.scores import run_ids
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Proposal, Replay, Run
 from memoryreview.models.fields import new_id
@@ -99,7 +99,7 @@ def _queue(log: Log, proposal: Proposal, tags: Sequence[str], *, asked: bool) ->
         family=proposal.family,
         proposal=proposal,
         revision=proposal.current,
-        mark=revision_mark(proposal, proposal.current),
+        mark=revision_fingerprint(proposal, proposal.current),
         tags=list(tags),
         asked=asked,
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from memoryreview.evidence.replay.lineage import lineage
+from memoryreview.evidence.replay.attempts import lineage
 from memoryreview.lib import llm
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Case, Family, Proposal, Source, Trial

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from memoryreview.evidence.replay.lineage import out_of_date
+from memoryreview.evidence.replay.attempts import out_of_date
 from memoryreview.models import Replay
 from memoryreview.vocabulary import Progress
 
 
-def brief(replay: Replay) -> dict[str, Any]:
+def serialize_verdict(replay: Replay) -> dict[str, Any]:
     """All that an agent may know."""
     return {
         "state": Progress.RUNNING if replay.unfinished else replay.state,
@@ -16,8 +16,10 @@ def brief(replay: Replay) -> dict[str, Any]:
     }
 
 
-def full(replay: Replay) -> dict[str, Any]:
-    described = (replay.summary or {}) | brief(replay) | {"id": replay.pk, "recorded": replay.recorded}
+def serialize_replay(replay: Replay) -> dict[str, Any]:
+    described = (
+        (replay.summary or {}) | serialize_verdict(replay) | {"id": replay.pk, "recorded": replay.recorded}
+    )
     if replay.frozen is None:
         return described
     plan, method = replay.plan, replay.plan.method

@@ -10,7 +10,7 @@ from memoryreview.core.memories.queries import history
 from memoryreview.core.memories.reverts import reverted_numbers
 from memoryreview.core.proposals.revisions import RevisionDraft
 from memoryreview.evidence.checks import sketches
-from memoryreview.evidence.checks.material import Evidence, Material, Neighbour, Target
+from memoryreview.evidence.checks.context import CheckContext, Evidence, Neighbour, Target
 from memoryreview.lib import limits
 from memoryreview.lib.text.conversation import as_text
 from memoryreview.models import Citation, Episode, Family, Proposal, Version
@@ -23,9 +23,9 @@ _SERVED, _OTHERS = 20, 10
 _MOST_READ = 2 * limits.MB
 
 
-def gather(
+def load_context(
     family: Family, subject: str | None, op: str, draft: RevisionDraft, proposal: Proposal | None
-) -> Material:
+) -> CheckContext:
     """It reads the recall index, so it must come before any version is written in the same transaction."""
     content = draft.content
     targeted = {version.memory_id for version in draft.targets}
@@ -35,7 +35,7 @@ def gather(
     size, tokens = shelf_load(family, subject, without=targeted)
     sources = evidence(content.sources, draft.targets)
     known = {source.id for source in sources} | _cited_by(draft.targets)
-    return Material(
+    return CheckContext(
         content=content,
         family=family.name,
         now=timezone.now(),
