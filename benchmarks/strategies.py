@@ -106,13 +106,13 @@ def remember(text: str, own: dict[str, Any], actor: "Actor") -> None:
 
 
 def report(strategy: str, *, raw: bool) -> None:
-    from memoryreview.consolidation import engine, requests
-    from memoryreview.consolidation.describing import describe, describe_step
+    from memoryreview.learning import engine, scheduling
+    from memoryreview.learning.serializers import describe, describe_step
     from memoryreview.models import Proposal
     from memoryreview.schemas.consolidations import ConsolidationIn
 
     actor = set_up(strategy, SCENES[strategy])
-    (run,) = requests.start_runs(ConsolidationIn(family=FAMILY, strategy=strategy), actor=actor, here=True)
+    (run,) = scheduling.start_runs(ConsolidationIn(family=FAMILY, strategy=strategy), actor=actor, here=True)
     while engine.work_once(run.pk):
         pass
     run.refresh_from_db()

@@ -9,8 +9,6 @@ from benchmarks.stream.settings import POOLED, Settings
 from benchmarks.stream.solver import Solver
 from benchmarks.stream.tasks import Task
 from memoryreview.agents.layers import recall
-from memoryreview.consolidation import engine, requests
-from memoryreview.consolidation.describing import describe_step
 from memoryreview.core.access import Actor
 from memoryreview.core.accounts.projects import ensure_project
 from memoryreview.core.accounts.tokens import authenticate, create_token
@@ -18,6 +16,8 @@ from memoryreview.core.episodes.recorder import record_episodes
 from memoryreview.core.families import change_policy
 from memoryreview.evidence.replay.attempts import out_of_date
 from memoryreview.evidence.replay.cases import add_cases
+from memoryreview.learning import engine, scheduling
+from memoryreview.learning.serializers import describe_step
 from memoryreview.lib import limits
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Proposal
@@ -100,7 +100,7 @@ class Forced:
         """Each step's proposals are decided before the next step, which then rewrites what was accepted."""
         steps = []
         for home in self.homes:
-            (run,) = requests.start_runs(ConsolidationIn(family=home), actor=self.admin, here=True)
+            (run,) = scheduling.start_runs(ConsolidationIn(family=home), actor=self.admin, here=True)
             while engine.work_once(run.pk):
                 run.refresh_from_db()
                 step = describe_step(run.steps.latest("pk"))

@@ -9,13 +9,13 @@ from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
 from memoryreview.agents.claims import submit_claim
-from memoryreview.consolidation import triggers
-from memoryreview.consolidation.batches import NOTES_TASK
 from memoryreview.core.access import PROPOSERS, Actor
 from memoryreview.core.accounts.tokens import actor_of
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.episodes.recorder import record_stand_in
 from memoryreview.core.proposals.create_proposal import has_room
+from memoryreview.learning import triggers
+from memoryreview.learning.batches import NOTES_TASK
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict, Forbidden, NotFound, Refusal, TooLarge, TooMany
 from memoryreview.lib.text.cleaning import clean

@@ -8,8 +8,8 @@ from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.episodes import IdOut
 from memoryreview.api.paging import Items, Listing, listing
-from memoryreview.consolidation import requests
-from memoryreview.consolidation.describing import describe, describe_step
+from memoryreview.learning import scheduling
+from memoryreview.learning.serializers import describe, describe_step
 from memoryreview.models.queries import where
 from memoryreview.schemas.consolidations import ConsolidationIn
 from memoryreview.schemas.filters import CaseFilter
@@ -55,23 +55,23 @@ class WholeConsolidationOut(ConsolidationOut):
 @router.post("/consolidations", response={201: Items[ConsolidationOut]}, auth=auth.reviewers)
 def start_consolidation(request: Request, body: ConsolidationIn) -> Status[Any]:
     """Queues a run for each subject. 409 says why it cannot. A run files proposals, and serves nothing."""
-    return Status(201, {"items": [describe(run) for run in requests.start_runs(body, actor=request.auth)]})
+    return Status(201, {"items": [describe(run) for run in scheduling.start_runs(body, actor=request.auth)]})
 
 
 @router.get("/consolidations", response=Listing[ConsolidationOut], auth=auth.people)
 def list_consolidations(request: Request, wanted: Query[CaseFilter]) -> dict[str, Any]:
     if wanted.family:
         request.auth.require_family(wanted.family)
-    runs = where(requests.visible_runs(actor=request.auth), family__name=wanted.family)
+    runs = where(scheduling.visible_runs(actor=request.auth), family__name=wanted.family)
     return listing(runs.prefetch_related("steps"), wanted, describe, by="-seq")
 
 
 @router.get("/consolidations/{id}", response=WholeConsolidationOut, auth=auth.people)
 def get_consolidation(request: Request, id: str) -> dict[str, Any]:
-    run = requests.get_run(id, actor=request.auth)
+    run = scheduling.get_run(id, actor=request.auth)
     return describe(run) | {"steps": [describe_step(step) for step in run.steps.all()]}
 
 
 @router.post("/consolidations/{id}/stop", response=ConsolidationOut, auth=auth.reviewers)
 def stop_consolidation(request: Request, id: str) -> dict[str, Any]:
-    return describe(requests.stop_run(id, actor=request.auth))
+    return describe(scheduling.stop_run(id, actor=request.auth))

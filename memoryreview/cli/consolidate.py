@@ -35,14 +35,14 @@ def consolidate(
     open_database()
     from django.core.serializers.json import DjangoJSONEncoder
 
-    from memoryreview.consolidation import requests
     from memoryreview.core.access import Actor
     from memoryreview.core.accounts.projects import DEFAULT, get_project
+    from memoryreview.learning import scheduling
 
     actor = Actor.system(get_project(DEFAULT if project is None else project), "cli")
-    runs = requests.start_runs(data, actor=actor, here=True)
+    runs = scheduling.start_runs(data, actor=actor, here=True)
     if runs[0].mode == "force":
-        say(requests.FORCE_WARNING)
+        say(scheduling.FORCE_WARNING)
     told = [_work(run.pk, actor) for run in runs]
     if as_json:
         click.echo(json.dumps({"items": told}, cls=DjangoJSONEncoder, indent=2))
@@ -58,10 +58,10 @@ def consolidate(
 
 def _work(run_id: str, actor: "Actor") -> dict[str, Any]:
     """Until it ends, or has to wait for people. A server goes on with it from there."""
-    from memoryreview.consolidation import engine, requests
-    from memoryreview.consolidation.describing import describe
+    from memoryreview.learning import engine, scheduling
+    from memoryreview.learning.serializers import describe
 
-    while (run := requests.get_run(run_id, actor=actor)).unfinished and not engine.waiting_for(run):
+    while (run := scheduling.get_run(run_id, actor=actor)).unfinished and not engine.waiting_for(run):
         if engine.work_once(run_id):
             say(f"{run_id}: step {run.steps.count()} is done.")
         else:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 from memoryreview.agents.routing import drop_profiles
-from memoryreview.consolidation.erasing import erase_steps, forget_subject
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.audit.queries import snapshot
@@ -16,6 +15,7 @@ from memoryreview.evidence.checks.compare.reading import forget_readings
 from memoryreview.evidence.checks.findings import for_agents
 from memoryreview.evidence.replay.erasing import erase_copies
 from memoryreview.importers.live.staged import erase_staged
+from memoryreview.learning.erasing import erase_steps, forget_subject
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import (
     Case,

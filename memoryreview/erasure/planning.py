@@ -1,6 +1,5 @@
 """Follows what is to be erased to every row that holds or repeats it. It only reads."""
 
-from memoryreview.consolidation.erasing import find_steps
 from memoryreview.core.access import ADMINS, Actor
 from memoryreview.core.episodes.queries import get_episode, ids_for
 from memoryreview.core.memories.queries import get_memory
@@ -11,6 +10,7 @@ from memoryreview.erasure.traces import Traces, words
 from memoryreview.evidence.replay.erasing import find_copies
 from memoryreview.importers import uploads
 from memoryreview.importers.live.staged import find_staged
+from memoryreview.learning.erasing import find_steps
 from memoryreview.lib.errors import Forbidden
 from memoryreview.models import (
     Case,

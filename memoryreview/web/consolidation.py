@@ -5,10 +5,10 @@ from typing import Any
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from memoryreview.consolidation import requests
-from memoryreview.consolidation.describing import describe, describe_step
-from memoryreview.consolidation.strategies import STRATEGIES
 from memoryreview.core.families import get_family
+from memoryreview.learning import scheduling
+from memoryreview.learning.serializers import describe, describe_step
+from memoryreview.learning.strategies import STRATEGIES
 from memoryreview.lib.errors import Conflict, Invalid, NotFound
 from memoryreview.models import Episode, Proposal, Step, Version
 from memoryreview.schemas.consolidations import ConsolidationIn
@@ -30,7 +30,7 @@ def runs_page(request: Request, name: str) -> HttpResponse:
             "accept_cases": "accept_cases" in request.POST,
         }
         try:
-            first, *others = requests.start_runs(ConsolidationIn.read(chosen | asked), actor=request.actor)
+            first, *others = scheduling.start_runs(ConsolidationIn.read(chosen | asked), actor=request.actor)
             return redirect(
                 link(request.actor, "consolidations", name)
                 if others
@@ -47,8 +47,8 @@ def runs_page(request: Request, name: str) -> HttpResponse:
         "strategies": STRATEGIES.values(),
         "modes": MODES,
         "schedules": SCHEDULES,
-        "no_model": requests.model_problem("gated", "auto"),
-        "force_warning": requests.FORCE_WARNING,
+        "no_model": scheduling.model_problem("gated", "auto"),
+        "force_warning": scheduling.FORCE_WARNING,
         "window": shown,
         "runs": [describe(run) for run in shown.rows],
         "busy": any(run.unfinished for run in shown.rows),
@@ -59,11 +59,11 @@ def runs_page(request: Request, name: str) -> HttpResponse:
 
 @reviewed_page
 def run_page(request: Request, name: str, run_id: str) -> HttpResponse:
-    run = requests.get_run(run_id, actor=request.actor)
+    run = scheduling.get_run(run_id, actor=request.actor)
     if run.family.name != name:
         raise NotFound("There is no such run.")
     if request.method == "POST":
-        requests.stop_run(run.pk, actor=request.actor)
+        scheduling.stop_run(run.pk, actor=request.actor)
         return redirect(link(request.actor, "consolidation", name, run.pk))
     shown = window(request, run.steps.all())
     context = {

@@ -8,12 +8,12 @@ from django.contrib import messages
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 
-from memoryreview.consolidation.requests import FORCE_WARNING
-from memoryreview.consolidation.strategies import STRATEGIES
 from memoryreview.core.access import ADMINS
 from memoryreview.core.families import change_policy, get_family, with_policy_seq
 from memoryreview.evidence.checks.registry import CHECKS
 from memoryreview.evidence.replay.case_selection import family_problem
+from memoryreview.learning.scheduling import FORCE_WARNING
+from memoryreview.learning.strategies import STRATEGIES
 from memoryreview.lib.errors import Conflict, Invalid, TooLarge
 from memoryreview.lib.text.cleaning import parse_json
 from memoryreview.models import Family

@@ -9,17 +9,17 @@ from typing import Any
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from memoryreview.consolidation import requests
-from memoryreview.consolidation.asking import Asker
-from memoryreview.consolidation.batches import Batch, next_batch
-from memoryreview.consolidation.brief import Brief, Failed, Result
-from memoryreview.consolidation.briefing import Briefing, brief_for
-from memoryreview.consolidation.filing import file_drafts
-from memoryreview.consolidation.strategies import STRATEGIES
 from memoryreview.core import spending
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.evidence.replay.cases import add_episodes_as_cases
+from memoryreview.learning import scheduling
+from memoryreview.learning.batches import Batch, next_batch
+from memoryreview.learning.file_drafts import file_drafts
+from memoryreview.learning.load_brief import Briefing, brief_for
+from memoryreview.learning.model_calls import Asker
+from memoryreview.learning.strategies import STRATEGIES
+from memoryreview.learning.strategies.base import Brief, Failed, Result
 from memoryreview.lib import llm
 from memoryreview.lib.errors import Refusal
 from memoryreview.models import Consolidation, Episode, Proposal, Step
@@ -58,7 +58,7 @@ def sweep() -> None:
             Consolidation.objects.filter(state__in=UNFINISHED).select_related("family").order_by("created_at")
         )
         if run := next((run for run in free.iterator() if not waiting_for(run)), None):
-            requests.wake(run.pk)
+            scheduling.wake(run.pk)
 
 
 def work_once(run_id: str) -> bool:
@@ -129,7 +129,7 @@ def _think(run: Consolidation, brief: Brief, answer_tokens: int) -> _Thought:
         elif strategy.by_rules:
             thought.result = strategy.by_rules(brief)
         else:
-            raise Failed(requests.NO_MODEL)
+            raise Failed(scheduling.NO_MODEL)
         if brief.forced and not (thought.result.drafts or brief.memories):
             raise Failed("The strategy was made to consolidate, and wrote nothing.")
     except (Failed, llm.ModelError) as error:

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from memoryreview.consolidation.strategies import STRATEGIES, observe
+from memoryreview.learning.strategies import STRATEGIES, observe
 from memoryreview.vocabulary import STRATEGY_NAMES
-from tests.consolidation.answers import THREE, gated, lesson
+from tests.learning.answers import THREE, gated, lesson
 
 
 def fates(run):

@@ -2,20 +2,8 @@
 
 from collections.abc import Iterable
 
-from memoryreview.consolidation.brief import (
-    Ask,
-    Brief,
-    Result,
-    Shown,
-    Strategy,
-)
-from memoryreview.consolidation.prompting import (
-    Answer,
-    EpisodeId,
-    Lesson,
-    instructions,
-    material,
-)
+from memoryreview.learning.strategies.base import Ask, Brief, Result, Shown, Strategy
+from memoryreview.learning.strategies.prompts import Answer, EpisodeId, Lesson, instructions, material
 from memoryreview.vocabulary import Kind
 
 _VARIED = 3

@@ -4,11 +4,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from memoryreview.consolidation import engine, triggers
+from memoryreview.learning import engine, triggers
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Consolidation, Episode, Step
-from tests.consolidation.answers import THREE, gated, lesson
 from tests.erasure.test_erasing import MARKER, tables_holding
+from tests.learning.answers import THREE, gated, lesson
 from tests.standin import Stopped
 from tests.world import filler
 

@@ -2,22 +2,9 @@
 
 from typing import Literal
 
-from memoryreview.consolidation.brief import (
-    Ask,
-    Brief,
-    Draft,
-    Known,
-    Result,
-    Strategy,
-)
-from memoryreview.consolidation.prompting import (
-    Answer,
-    Evidence,
-    MemoryId,
-    instructions,
-    material,
-)
-from memoryreview.consolidation.rewriting import differences
+from memoryreview.learning.strategies.base import Ask, Brief, Known, ProposalDraft, Result, Strategy
+from memoryreview.learning.strategies.prompts import Answer, Evidence, MemoryId, instructions, material
+from memoryreview.learning.strategies.rewrites import differences
 from memoryreview.vocabulary import Kind
 
 _SUMMARIES = 3
@@ -68,9 +55,9 @@ def _latest(memories: tuple[Known, ...]) -> list[Known]:
     return [memory for memory in causal if memory.at >= moments[0]]
 
 
-def _draft(cause: Cause) -> Draft:
+def _draft(cause: Cause) -> ProposalDraft:
     action, goal = cause.action.strip(" ."), cause.goal.strip(" .").removeprefix("to ")
-    return Draft(
+    return ProposalDraft(
         text=f"{action[:1].upper()}{action[1:]} {cause.relation} {goal}." if action and goal else "",
         applies_when=f"The goal is: {goal}.",
         confidence=_FORMS[cause.relation],

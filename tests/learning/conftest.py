@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from memoryreview.consolidation import engine
+from memoryreview.learning import engine
 from tests.ops.fixtures import cli  # noqa: F401
 from tests.standin import StandIn
 

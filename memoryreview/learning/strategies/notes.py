@@ -4,15 +4,11 @@ import re
 from dataclasses import replace
 from datetime import datetime
 
-from memoryreview.consolidation.brief import (
-    Ask,
-    Brief,
-    Draft,
-    Line,
-    Result,
-    Strategy,
-)
-from memoryreview.consolidation.prompting import (
+from memoryreview.evidence.checks import one_off
+from memoryreview.evidence.checks.compare.relation import contradiction, restates
+from memoryreview.evidence.checks.context import CheckContext
+from memoryreview.learning.strategies.base import Ask, Brief, Line, ProposalDraft, Result, Strategy
+from memoryreview.learning.strategies.prompts import (
     CONFIDENCE,
     Answer,
     Lesson,
@@ -21,9 +17,6 @@ from memoryreview.consolidation.prompting import (
     instructions,
     material,
 )
-from memoryreview.evidence.checks import one_off
-from memoryreview.evidence.checks.compare.relation import contradiction, restates
-from memoryreview.evidence.checks.context import CheckContext
 from memoryreview.lib.text.terms import terms
 from memoryreview.models import Content
 from memoryreview.vocabulary import Kind
@@ -72,7 +65,7 @@ def _run(brief: Brief, ask: Ask) -> Result:
 
 def _by_rules(brief: Brief) -> Result:
     drafts = [
-        Draft(text, _condition(brief), CONFIDENCE["medium"], (line.id,), kind=_kind(brief))
+        ProposalDraft(text, _condition(brief), CONFIDENCE["medium"], (line.id,), kind=_kind(brief))
         for line in brief.lines.values()
         for text in _statements(line)
     ]
@@ -92,11 +85,11 @@ def _statements(line: Line) -> list[str]:
     ]
 
 
-def _merged(brief: Brief, drafts: list[Draft], result: Result) -> Result:
+def _merged(brief: Brief, drafts: list[ProposalDraft], result: Result) -> Result:
     """Newest first, so that of two that disagree it is the earlier which is dropped."""
     dates = {episode.id: episode.at for episode in brief.episodes}
 
-    def said_at(draft: Draft) -> datetime:
+    def said_at(draft: ProposalDraft) -> datetime:
         return max(
             (dates[brief.lines[pk].episode] for pk in draft.evidence if pk in brief.lines), default=brief.now
         )
@@ -116,7 +109,7 @@ def _merged(brief: Brief, drafts: list[Draft], result: Result) -> Result:
     return result
 
 
-def _objection(brief: Brief, draft: Draft, later: list[Draft]) -> str | None:
+def _objection(brief: Brief, draft: ProposalDraft, later: list[ProposalDraft]) -> str | None:
     content = _content(draft)
     if any(one_off.CHECK.run(CheckContext(content, brief.family, brief.now, brief.subject))):
         return "is about one occasion."
@@ -130,7 +123,7 @@ def _objection(brief: Brief, draft: Draft, later: list[Draft]) -> str | None:
     )
 
 
-def _content(draft: Draft) -> Content:
+def _content(draft: ProposalDraft) -> Content:
     return _bare(Content(text=draft.text))
 
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from memoryreview.consolidation.brief import Brief, Draft, Line
-from memoryreview.consolidation.prompting import has_words
 from memoryreview.core.audit.log import Log
 from memoryreview.evidence.checks.load_context import evidence
 from memoryreview.evidence.checks.reading.quotes import occurs
+from memoryreview.learning.strategies.base import Brief, Line, ProposalDraft
+from memoryreview.learning.strategies.prompts import has_words
 from memoryreview.lib.errors import Invalid, Refusal
 from memoryreview.lib.text.budget import clip
 from memoryreview.models import Citation, Consolidation, Proposal
@@ -19,7 +19,7 @@ _QUOTE_TOKENS = 100
 
 
 def file_drafts(
-    log: Log, run: Consolidation, brief: Brief, drafts: list[Draft]
+    log: Log, run: Consolidation, brief: Brief, drafts: list[ProposalDraft]
 ) -> tuple[list[Proposal], list[str]]:
     """The proposals made, and for each other draft a sentence that says why not."""
     filed, dropped = [], []
@@ -39,7 +39,7 @@ def file_drafts(
     )
 
 
-def _proposal(run: Consolidation, brief: Brief, draft: Draft) -> ProposalIn:
+def _proposal(run: Consolidation, brief: Brief, draft: ProposalDraft) -> ProposalIn:
     if unknown := set(draft.targets) - brief.by_label.keys():
         raise Invalid(f"It names {min(unknown)}, which the model was not shown.")
     if draft.op != Op.RETIRE and (draft.confidence is None or not has_words(draft.applies_when)):
@@ -60,7 +60,7 @@ def _proposal(run: Consolidation, brief: Brief, draft: Draft) -> ProposalIn:
     )
 
 
-def _sources(brief: Brief, draft: Draft) -> tuple[list[dict[str, Any]], bool]:
+def _sources(brief: Brief, draft: ProposalDraft) -> tuple[list[dict[str, Any]], bool]:
     """Also whether they are borrowed: a tidy-up of old memories may cite no episode, yet must name one."""
     if sources := _quoted([brief.lines[pk] for pk in draft.evidence if pk in brief.lines]):
         return sources, False

@@ -2,22 +2,9 @@
 
 from dataclasses import replace
 
-from memoryreview.consolidation.brief import (
-    Ask,
-    Brief,
-    Result,
-    Shown,
-    Strategy,
-)
-from memoryreview.consolidation.prompting import (
-    TEXT,
-    Answer,
-    Lesson,
-    MemoryId,
-    instructions,
-    material,
-)
-from memoryreview.consolidation.rewriting import differences
+from memoryreview.learning.strategies.base import Ask, Brief, Result, Shown, Strategy
+from memoryreview.learning.strategies.prompts import TEXT, Answer, Lesson, MemoryId, instructions, material
+from memoryreview.learning.strategies.rewrites import differences
 
 _TASK = (
     "You keep a short cheatsheet that helps an agent with this kind of task. Rewrite the whole sheet in the "

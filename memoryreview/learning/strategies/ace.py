@@ -2,19 +2,8 @@
 
 from typing import Literal
 
-from memoryreview.consolidation.brief import (
-    Ask,
-    Brief,
-    Result,
-    Strategy,
-)
-from memoryreview.consolidation.prompting import (
-    Answer,
-    Lesson,
-    MemoryId,
-    instructions,
-    material,
-)
+from memoryreview.learning.strategies.base import Ask, Brief, Result, Strategy
+from memoryreview.learning.strategies.prompts import Answer, Lesson, MemoryId, instructions, material
 from memoryreview.recall.prompt import as_data
 from memoryreview.vocabulary import Kind
 

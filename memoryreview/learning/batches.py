@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from memoryreview.consolidation.brief import Strategy
-from memoryreview.consolidation.strategies import STRATEGIES
+from memoryreview.learning.strategies import STRATEGIES
+from memoryreview.learning.strategies.base import Strategy
 from memoryreview.models import Case, Consolidation, Episode, Family
 from memoryreview.vocabulary import Origin, Outcome
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from memoryreview.consolidation.engine import waiting_for
-from memoryreview.consolidation.requests import FORCE_WARNING
+from memoryreview.learning.engine import waiting_for
+from memoryreview.learning.scheduling import FORCE_WARNING
 from memoryreview.models import Consolidation, Step
 from memoryreview.vocabulary import Progress
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from memoryreview.consolidation.brief import Brief, Failed, Shape
+from memoryreview.learning.strategies.base import Brief, Failed, Shape
 from memoryreview.lib import llm
 from memoryreview.lib.text.cleaning import clean
 

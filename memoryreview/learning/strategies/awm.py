@@ -4,16 +4,8 @@ import json
 from collections import defaultdict
 from contextlib import suppress
 
-from memoryreview.consolidation.brief import (
-    Ask,
-    Brief,
-    Draft,
-    Known,
-    Result,
-    Shown,
-    Strategy,
-)
-from memoryreview.consolidation.prompting import (
+from memoryreview.learning.strategies.base import Ask, Brief, Known, ProposalDraft, Result, Shown, Strategy
+from memoryreview.learning.strategies.prompts import (
     CONDITION,
     CONFIDENCE,
     Answer,
@@ -22,7 +14,7 @@ from memoryreview.consolidation.prompting import (
     instructions,
     material,
 )
-from memoryreview.consolidation.rewriting import differences
+from memoryreview.learning.strategies.rewrites import differences
 from memoryreview.lib.text.budget import clip
 from memoryreview.lib.text.conversation import Turn
 from memoryreview.vocabulary import Kind
@@ -57,7 +49,7 @@ def _run(brief: Brief, ask: Ask) -> Result:
             continue
         text = _numbered(each.name, each.steps)
         result.drafts.append(
-            Draft(
+            ProposalDraft(
                 text, each.applies_when, CONFIDENCE[each.confidence], tuple(each.evidence), kind=Kind.WORKFLOW
             )
         )
@@ -97,10 +89,10 @@ def _overlap(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
     return set(one) <= set(other) or set(other) <= set(one)
 
 
-def _routine(tools: tuple[str, ...], seen: list[Occurrence], total: int) -> Draft:
+def _routine(tools: tuple[str, ...], seen: list[Occurrence], total: int) -> ProposalDraft:
     steps = [f"Call {tool}({_slots([calls[n] for _, calls in seen])})." for n, tool in enumerate(tools)]
     evidence = [_line_calling(episode, tools) for episode, _ in seen]
-    return Draft(
+    return ProposalDraft(
         text=_numbered(f"To {tools[-1].replace('_', ' ')}", steps),
         applies_when=f"The task calls for {tools[-1]}.",
         confidence=CONFIDENCE["medium" if len(seen) > 2 else "low"],

@@ -2,21 +2,8 @@
 
 from typing import Literal
 
-from memoryreview.consolidation.brief import (
-    Ask,
-    Brief,
-    Draft,
-    Known,
-    Result,
-    Strategy,
-)
-from memoryreview.consolidation.prompting import (
-    Answer,
-    Lesson,
-    MemoryId,
-    instructions,
-    material,
-)
+from memoryreview.learning.strategies.base import Ask, Brief, Known, ProposalDraft, Result, Strategy
+from memoryreview.learning.strategies.prompts import Answer, Lesson, MemoryId, instructions, material
 from memoryreview.vocabulary import Kind
 
 _TASK = (
@@ -63,7 +50,7 @@ def _kind(brief: Brief, conclusion: Conclusion) -> Kind:
     return Kind.INFERENCE if len({line.episode for line in lines}) > 1 else Kind.HYPOTHESIS
 
 
-def _conditional(new: Conclusion, old: Known) -> Draft:
+def _conditional(new: Conclusion, old: Known) -> ProposalDraft:
     """The old words stay whole, and the new ones become their exception."""
     text = f"{old.content.text}\nException. When: {new.applies_when.strip()} Then: {new.text.strip()}"
     return new.draft(

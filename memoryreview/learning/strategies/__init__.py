@@ -1,17 +1,7 @@
 """Every strategy. A new one is a module with a `STRATEGY`, a line here, and its name in the vocabulary."""
 
-from memoryreview.consolidation.brief import Strategy
-from memoryreview.consolidation.strategies import (
-    ace,
-    awm,
-    cheatsheet,
-    clin,
-    dream,
-    gated,
-    notes,
-    observe,
-    reason,
-)
+from memoryreview.learning.strategies import ace, awm, cheatsheet, clin, dream, gated, notes, observe, reason
+from memoryreview.learning.strategies.base import Strategy
 
 STRATEGIES: dict[str, Strategy] = {
     module.STRATEGY.name: module.STRATEGY

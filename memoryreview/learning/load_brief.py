@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from django.db.models import Max
 from django.utils import timezone
 
-from memoryreview.consolidation.brief import Brief, Known, Line, Shown
+from memoryreview.learning.strategies.base import Brief, Known, Line, Shown
 from memoryreview.lib.text.budget import clip, estimate_tokens, fair_share
 from memoryreview.lib.text.conversation import as_text
 from memoryreview.models import Consolidation, Episode, Proposal, Source

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, WithJsonSchema
 
-from memoryreview.consolidation.brief import Brief, Draft, Known, Shown
+from memoryreview.learning.strategies.base import Brief, Known, ProposalDraft, Shown
 from memoryreview.recall.prompt import as_data
 
 # `asking` replaces each title with the ids that were really shown, so that a model can name no other.
@@ -38,9 +38,9 @@ class Lesson(Answer):
     evidence: Evidence
     confidence: Level
 
-    def draft(self, **fields: object) -> Draft:
+    def draft(self, **fields: object) -> ProposalDraft:
         own = {"applies_when": self.applies_when, "confidence": CONFIDENCE[self.confidence]}
-        return Draft(**{"text": self.text, "evidence": tuple(self.evidence), **own, **fields})  # type: ignore[arg-type]
+        return ProposalDraft(**{"text": self.text, "evidence": tuple(self.evidence), **own, **fields})  # type: ignore[arg-type]
 
 
 def has_words(condition: str | None) -> bool:

@@ -2,14 +2,8 @@
 
 import re
 
-from memoryreview.consolidation.brief import (
-    Ask,
-    Brief,
-    Draft,
-    Result,
-    Strategy,
-)
-from memoryreview.consolidation.prompting import (
+from memoryreview.learning.strategies.base import Ask, Brief, ProposalDraft, Result, Strategy
+from memoryreview.learning.strategies.prompts import (
     CONFIDENCE,
     Answer,
     Evidence,
@@ -20,7 +14,7 @@ from memoryreview.consolidation.prompting import (
     instructions,
     material,
 )
-from memoryreview.consolidation.rewriting import differences
+from memoryreview.learning.strategies.rewrites import differences
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.vocabulary import Kind
 
@@ -77,12 +71,12 @@ def _run(brief: Brief, ask: Ask) -> Result:
     return Result(drafts)
 
 
-def _dated(brief: Brief, observation: Observation) -> Draft:
+def _dated(brief: Brief, observation: Observation) -> ProposalDraft:
     """The date comes from the episode, never from the model."""
     cited = {brief.lines[pk].episode for pk in observation.evidence if pk in brief.lines}
     day = max((episode.at for episode in brief.episodes if episode.id in cited), default=brief.now)
     text = f"{day:%Y-%m-%d} ({observation.priority}): {observation.text}" if observation.text.strip() else ""
-    return Draft(
+    return ProposalDraft(
         text,
         observation.applies_when,
         CONFIDENCE[observation.priority],

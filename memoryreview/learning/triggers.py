@@ -6,12 +6,12 @@ from datetime import timedelta
 from django.db.models import TextField
 from django.db.models.functions import Cast
 
-from memoryreview.consolidation import requests
-from memoryreview.consolidation.backlog import backlogs, has_backlog
-from memoryreview.consolidation.brief import Backlog
-from memoryreview.consolidation.strategies import STRATEGIES
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import Log, write
+from memoryreview.learning import scheduling
+from memoryreview.learning.scheduling import backlogs, has_backlog
+from memoryreview.learning.strategies import STRATEGIES
+from memoryreview.learning.strategies.base import Backlog
 from memoryreview.models import Family
 from memoryreview.schemas.consolidations import ConsolidationIn
 from memoryreview.schemas.families import Policy
@@ -24,11 +24,11 @@ def sweep() -> None:
     chosen = Family.objects.alias(raw=Cast("settings", TextField())).filter(raw__contains='"trigger":')
     for family in chosen.exclude(name=EVERY_FAMILY).select_related("project"):
         policy = family.policy
-        room = requests.MOST_AT_ONCE - family.consolidations.filter(state__in=UNFINISHED).count()
+        room = scheduling.MOST_AT_ONCE - family.consolidations.filter(state__in=UNFINISHED).count()
         if (
             policy.trigger in ("manual", "session_end")
             or room <= 0
-            or requests.model_problem(policy.strategy, policy.mode)
+            or scheduling.model_problem(policy.strategy, policy.mode)
         ):
             continue
         due = [
@@ -64,7 +64,7 @@ def takes_notes(family: Family) -> bool:
 def session_ended(log: Log, families: Iterable[Family], subject: str | None) -> None:
     for family in families:
         policy = family.policy
-        if _at_session_end(policy) and not requests.model_problem(policy.strategy, policy.mode):
+        if _at_session_end(policy) and not scheduling.model_problem(policy.strategy, policy.mode):
             _start(
                 log, family, [subject] if has_backlog(family, STRATEGIES[policy.strategy], subject) else []
             )
@@ -76,4 +76,4 @@ def _at_session_end(policy: Policy) -> bool:
 
 def _start(log: Log, family: Family, subjects: list[str | None]) -> None:
     for subject in subjects:
-        requests.start(log, family, subject, ConsolidationIn(family=family.name))
+        scheduling.start(log, family, subject, ConsolidationIn(family=family.name))

@@ -1,8 +1,8 @@
 """A background tidy-up of the whole store, after a day and five sessions."""
 
-from memoryreview.consolidation.brief import Ask, Brief, Result, Strategy
-from memoryreview.consolidation.prompting import Answer, Lesson, LineId, MemoryId, instructions, material
-from memoryreview.consolidation.rewriting import differences
+from memoryreview.learning.strategies.base import Ask, Brief, Result, Strategy
+from memoryreview.learning.strategies.prompts import Answer, Lesson, LineId, MemoryId, instructions, material
+from memoryreview.learning.strategies.rewrites import differences
 
 _TASK = (
     "You tidy an agent's memory, with its recent episodes to check against. Merge duplicates. Where two "

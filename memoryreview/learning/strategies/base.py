@@ -80,7 +80,7 @@ class Brief:
 
 
 @dataclass(frozen=True)
-class Draft:
+class ProposalDraft:
     """A proposal to be. It is filed only if its evidence and targets were really shown."""
 
     text: str | None
@@ -104,7 +104,7 @@ class Draft:
 
 @dataclass
 class Result:
-    drafts: list[Draft] = field(default_factory=list)
+    drafts: list[ProposalDraft] = field(default_factory=list)
     # Labels of episodes to archive. Every other is retained, or consolidated if a proposal cites it.
     archive: set[str] = field(default_factory=set)
     why: dict[str, str] = field(default_factory=dict)
