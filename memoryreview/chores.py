@@ -10,7 +10,7 @@ from django_q.tasks import async_task
 from memoryreview.agents import notes
 from memoryreview.core.episodes import search_index
 from memoryreview.erasure import leftovers, pruning
-from memoryreview.importers import uploads
+from memoryreview.ingest import uploads
 from memoryreview.learning import engine, triggers
 from memoryreview.lib.llm import ModelError
 from memoryreview.models import Chore, Family

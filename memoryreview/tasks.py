@@ -4,8 +4,8 @@ from functools import partial
 
 from memoryreview import chores
 from memoryreview.erasure import leftovers
-from memoryreview.importers import uploads
-from memoryreview.importers.live import flushing
+from memoryreview.ingest import uploads
+from memoryreview.ingest.otlp.record_traces import flush_due, sweep
 from memoryreview.notices import sending
 from memoryreview.ops import jobs
 from memoryreview.review import results
@@ -16,7 +16,7 @@ def tick(cluster: str) -> None:
     """Proof that a worker is taking tasks, and the search for work that was lost."""
     jobs.beat(cluster)
     replays = partial(results.sweep, then=engine.move_on)
-    chores.each_apart([flushing.sweep, sending.sweep, replays, watching.sweep, chores.sweep])
+    chores.each_apart([sweep, sending.sweep, replays, watching.sweep, chores.sweep])
 
 
 def call_models(family_id: str) -> None:
@@ -40,7 +40,7 @@ def take_upload(upload_id: str) -> None:
 
 
 def record_traces() -> None:
-    flushing.flush_due()
+    flush_due()
 
 
 def scrub_files() -> None:

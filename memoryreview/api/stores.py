@@ -8,7 +8,7 @@ from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.episodes import IdOut
 from memoryreview.api.paging import Items
-from memoryreview.importers import adopting
+from memoryreview.ingest.adopt_store import adopt, visible_stores
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.schemas.decisions import AdoptionIn
 
@@ -30,7 +30,7 @@ class AdoptionOut(BaseModel):
 
 @router.get("/stores", response=Items[StoreOut], auth=auth.people)
 def list_stores(request: Request) -> dict[str, Any]:
-    stores = adopting.visible_stores(actor=request.auth)
+    stores = visible_stores(actor=request.auth)
     return {
         "items": [
             {name: getattr(each, name) for name in StoreOut.model_fields} | {"family": each.family.name}
@@ -42,5 +42,5 @@ def list_stores(request: Request) -> dict[str, Any]:
 @router.post("/stores/{id}/adopt", response=AdoptionOut, auth=auth.reviewers)
 def adopt_store(request: Request, id: str, body: AdoptionIn) -> dict[str, Any]:
     """Approves up to 1,000 of what waits from it. An entry with no condition gets one from its own words."""
-    adoption = adopting.adopt(clean(id), body, actor=request.auth)
+    adoption = adopt(clean(id), body, actor=request.auth)
     return {"adopted": len(adoption.decisions), "left": adoption.left}

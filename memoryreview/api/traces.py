@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 
 from memoryreview.api import auth
-from memoryreview.importers.live import receiving, wire
+from memoryreview.ingest.otlp import protocol, receiver
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Invalid, Refusal, TooMany, Unauthenticated
 
@@ -41,16 +41,16 @@ def _export(request: HttpRequest) -> HttpResponse:
     if (actor := auth.proposers(request)) is None:
         raise Unauthenticated("Send a token in the header: Authorization: Bearer TOKEN")
     encoding = request.headers.get("Content-Encoding", "")
-    spans = wire.read_request(request.body, request.content_type or "", encoding)
-    rejected = receiving.receive(spans, actor=actor)
+    spans = protocol.read_request(request.body, request.content_type or "", encoding)
+    rejected = receiver.receive(spans, actor=actor)
     why = " ".join(reason for reason, _ in rejected.most_common(_MOST_REASONS))
     content_type = _answer_type(request)
-    return HttpResponse(wire.write_response(content_type, rejected.total(), why), content_type)
+    return HttpResponse(protocol.write_response(content_type, rejected.total(), why), content_type)
 
 
 def _failure(request: HttpRequest, status: int, message: str, headers: dict[str, str]) -> HttpResponse:
     content_type = _answer_type(request)
-    return HttpResponse(wire.write_status(content_type, message), content_type, status, headers=headers)
+    return HttpResponse(protocol.write_status(content_type, message), content_type, status, headers=headers)
 
 
 def _headers(refusal: Refusal) -> dict[str, str]:
@@ -60,4 +60,4 @@ def _headers(refusal: Refusal) -> dict[str, str]:
 
 
 def _answer_type(request: HttpRequest) -> str:
-    return wire.PROTOBUF if request.content_type == wire.PROTOBUF else wire.JSON
+    return protocol.PROTOBUF if request.content_type == protocol.PROTOBUF else protocol.JSON

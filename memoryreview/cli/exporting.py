@@ -10,7 +10,7 @@ from memoryreview.cli.base import open_database, project_option, say
 from memoryreview.lib.errors import Invalid, NotFound
 
 if TYPE_CHECKING:
-    from memoryreview.importers.exporting import Export
+    from memoryreview.ingest.export import Export
 
 
 @click.command()
@@ -75,7 +75,7 @@ _PLURALS = {
 def _export(name: str | None, families: tuple[str, ...]) -> "Export":
     from memoryreview.core.access import Actor
     from memoryreview.core.accounts.projects import DEFAULT
-    from memoryreview.importers.exporting import Export
+    from memoryreview.ingest.export import Export
     from memoryreview.lib.text.cleaning import clean_name
     from memoryreview.models import Project
 

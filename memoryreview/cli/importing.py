@@ -15,16 +15,16 @@ from rich.markup import escape
 from rich.progress import Progress
 
 from memoryreview.cli.base import open_database, operator, plain_errors, progress_bars, project_option, say
-from memoryreview.importers.files import known_encoding
-from memoryreview.importers.formats import FORMATS
-from memoryreview.importers.reading import Reading
-from memoryreview.importers.source import Options, Source
-from memoryreview.importers.staging import Stage
+from memoryreview.ingest.formats import FORMATS
+from memoryreview.ingest.reader import Reading
+from memoryreview.ingest.source import Options, Source
+from memoryreview.ingest.staging import Stage
+from memoryreview.ingest.text_files import known_encoding
 from memoryreview.lib.errors import Refusal
 from memoryreview.schemas.episodes import TaskFamilyName
 
 if TYPE_CHECKING:
-    from memoryreview.importers.importing import Summary
+    from memoryreview.ingest.import_records import Summary
 
 _FILES_LISTED = 20
 
@@ -89,16 +89,16 @@ def import_files(
     """
     open_database()
     from memoryreview.core.accounts.projects import DEFAULT
-    from memoryreview.importers import importing
+    from memoryreview.ingest import import_records
 
     # Each batch makes so many small objects that the collector would walk them again and again.
     gc.set_threshold(100_000)
-    checker = importing.checker(DEFAULT if project is None else project)
+    checker = import_records.checker(DEFAULT if project is None else project)
     with closing(Stage()) as stage, progress_bars() as bars, tempfile.TemporaryDirectory() as scratch:
         reading = Reading(
             Options(**options), Path(scratch), FORMATS.get(format_name or ""), watch=_watcher(bars)
         )
-        summary = importing.check(
+        summary = import_records.check(
             (record for path in paths for record in reading.records(path)), stage, actor=checker
         )
         if not summary.errors and not dry_run:
@@ -120,13 +120,15 @@ def _watcher(bars: Progress) -> Callable[[Source], Callable[[IO[bytes]], IO[byte
 
 
 def _save(stage: Stage, project: str | None, bars: Progress) -> "Summary":
-    from memoryreview.importers import importing
+    from memoryreview.ingest import import_records
 
-    summary = importing.Summary()
+    summary = import_records.Summary()
     advance = partial(bars.advance, bars.add_task("Saving", total=stage.size))
     try:
         with plain_errors():
-            importing.commit(stage, summary, actor=operator(project, importing.ACTOR), advance=advance)
+            import_records.commit(
+                stage, summary, actor=operator(project, import_records.ACTOR), advance=advance
+            )
     except click.ClickException as error:
         summary.errors.append(error.message)
     except KeyboardInterrupt:

@@ -14,7 +14,7 @@ from memoryreview.erasure.planning import plan_erasure
 from memoryreview.evidence.checks.compare.reading import forget_readings
 from memoryreview.evidence.checks.findings import for_agents
 from memoryreview.evidence.replay.erasing import erase_copies
-from memoryreview.importers.live.staged import erase_staged
+from memoryreview.ingest.otlp.staged import erase_staged
 from memoryreview.learning.erasing import erase_steps, forget_subject
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import (

@@ -8,8 +8,8 @@ from memoryreview.erasure import lessons, mentions, remarks
 from memoryreview.erasure.plan import Plan
 from memoryreview.erasure.traces import Traces, words
 from memoryreview.evidence.replay.erasing import find_copies
-from memoryreview.importers import uploads
-from memoryreview.importers.live.staged import find_staged
+from memoryreview.ingest import uploads
+from memoryreview.ingest.otlp.staged import find_staged
 from memoryreview.learning.erasing import find_steps
 from memoryreview.lib.errors import Forbidden
 from memoryreview.models import (

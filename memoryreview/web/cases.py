@@ -19,12 +19,12 @@ from memoryreview.core.episodes.recorder import task_digest
 from memoryreview.core.families import get_family
 from memoryreview.evidence.replay import cases
 from memoryreview.evidence.replay.case_selection import family_problem
-from memoryreview.importers import importing, uploads
-from memoryreview.importers.formats import FORMATS
-from memoryreview.importers.reading import Reading
-from memoryreview.importers.records import LeftOut, Record
-from memoryreview.importers.source import Options
-from memoryreview.importers.staging import Stage
+from memoryreview.ingest import import_records, uploads
+from memoryreview.ingest.formats import FORMATS
+from memoryreview.ingest.reader import Reading
+from memoryreview.ingest.records import LeftOut, Record
+from memoryreview.ingest.source import Options
+from memoryreview.ingest.staging import Stage
 from memoryreview.lib.errors import Conflict, Invalid, NotFound, Refusal, TooLarge
 from memoryreview.lib.text.cleaning import parse_json
 from memoryreview.lib.text.conversation import as_text, turns
@@ -163,10 +163,12 @@ def _upload(request: Request, family: Family) -> list[str]:
         (path := Path(scratch) / "cases").write_bytes(upload.read())
         reading = Reading(Options(family.name), Path(scratch), FORMATS["cases"], uploads.allowance())
         records = (_only_cases_of(family, record) for record in reading.records(path, upload.name))
-        checked = importing.check(records, stage, actor=request.actor)
+        checked = import_records.check(records, stage, actor=request.actor)
         if checked.errors:
             raise Invalid(" ".join([*checked.errors[:3], "Nothing was added."]))
-        importing.commit(stage, importing.Summary(), actor=request.actor, advance=lambda count: None)
+        import_records.commit(
+            stage, import_records.Summary(), actor=request.actor, advance=lambda count: None
+        )
     read_as = [f"Read as {title}." for _, title in reading.read if title != FORMATS["cases"].title]
     return read_as[:1] + [f"Left out {what}: {count:,}." for what, count in checked.left_out.items()]
 

@@ -10,9 +10,9 @@ from django.shortcuts import redirect, render
 from memoryreview.core.access import REVIEWERS
 from memoryreview.core.audit.queries import checkpoint
 from memoryreview.core.families import visible_families
-from memoryreview.importers import adopting, uploads
-from memoryreview.importers.files import known_encoding
-from memoryreview.importers.formats import FORMATS
+from memoryreview.ingest import adopt_store, uploads
+from memoryreview.ingest.formats import FORMATS
+from memoryreview.ingest.text_files import known_encoding
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Invalid, Refusal, TooLarge
 from memoryreview.schemas.decisions import AdoptionIn
@@ -68,7 +68,7 @@ class OptionsForm(PlainForm):
 def import_page(request: Request) -> HttpResponse:
     form = OptionsForm(request.POST if request.method == "POST" else None)
     context: dict[str, Any] = {
-        "stores": adopting.visible_stores(actor=request.actor)[:50],
+        "stores": adopt_store.visible_stores(actor=request.actor)[:50],
         "formats": FORMATS.values(),
         "most": limits.REQUEST_BYTES,
         "import_command": command(request.actor, "import traces/ --family support"),
@@ -121,7 +121,7 @@ def _render(
 
 @reviewed_page
 def store_page(request: Request, store_id: str) -> HttpResponse:
-    store, refusal = adopting.get_store(store_id, actor=request.actor), None
+    store, refusal = adopt_store.get_store(store_id, actor=request.actor), None
     if request.method == "POST":
         try:
             return _adopt(request, store.pk)
@@ -129,12 +129,12 @@ def store_page(request: Request, store_id: str) -> HttpResponse:
             refusal = error
     # Read first, so that nothing newer than the page can fall under it.
     seq = checkpoint(request.actor.project)["seq"]
-    proposals = adopting.waiting(store, actor=request.actor)
+    proposals = adopt_store.waiting(store, actor=request.actor)
     worst = [proposal.findings[0]["severity"] for proposal in proposals if proposal.findings]
     context = {
         "store": store,
         "seq": seq,
-        "rows": [(proposal, adopting.suggested_condition(proposal)) for proposal in proposals],
+        "rows": [(proposal, adopt_store.suggested_condition(proposal)) for proposal in proposals],
         "blocked": worst.count(Severity.BLOCK),
         "warned": worst.count(Severity.WARN),
         "confidences": CONFIDENCES,
@@ -152,7 +152,7 @@ def _adopt(request: Request, store_id: str) -> HttpResponse:
         "seq": whole_number(posted.get("seq")),
         "reason": posted.get("reason"),
     }
-    adoption = adopting.adopt(store_id, AdoptionIn.read(fields), actor=request.actor)
+    adoption = adopt_store.adopt(store_id, AdoptionIn.read(fields), actor=request.actor)
     if adoption.decisions:
         toasts.announce(request, adoption.decisions)
     if adoption.left:

@@ -11,7 +11,7 @@ from django.utils.safestring import SafeString
 from django.utils.text import slugify
 from markdown_it import MarkdownIt
 
-from memoryreview.importers.live.staged import unrecorded_traces
+from memoryreview.ingest.otlp.staged import unrecorded_traces
 from memoryreview.web.pages import Request, page
 
 # Each recipe is the first code block under this heading of this page. The tests run the same blocks.

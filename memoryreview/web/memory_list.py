@@ -8,7 +8,7 @@ from django.shortcuts import render
 
 from memoryreview.core.families import visible_families
 from memoryreview.core.memories.queries import find_memories
-from memoryreview.importers import exporting
+from memoryreview.ingest.export import Export
 from memoryreview.models import Episode, Version
 from memoryreview.schemas.filters import MemoryFilter
 from memoryreview.vocabulary import Outcome, Status
@@ -41,7 +41,7 @@ def memory_list(request: Request) -> HttpResponse:
 @page()
 def export(request: Request) -> StreamingHttpResponse:
     family = read_filter(request, MemoryFilter).family
-    lines = exporting.Export(request.actor, [family] if family else []).native("memory")
+    lines = Export(request.actor, [family] if family else []).native("memory")
     headers = {"Content-Disposition": 'attachment; filename="memory.jsonl"'}
     return StreamingHttpResponse(lines, content_type="application/jsonl; charset=utf-8", headers=headers)
 

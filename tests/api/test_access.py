@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.importers.test_stores import load
+from tests.ingest.test_stores import load
 from tests.world import Caller, World
 
 ADMINS = {"admin"}

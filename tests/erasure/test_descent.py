@@ -6,7 +6,7 @@ import pytest
 
 from memoryreview.models import Memory, Recheck, Upload
 from tests.erasure.test_erasing import erase, said, tables_holding
-from tests.importers.test_uploads import Page, lines
+from tests.ingest.test_uploads import Page, lines
 
 PRIVATE = "My husband left me and I sleep in the car."
 WORDS = "sleep in the car"

@@ -7,20 +7,20 @@ from contextlib import closing
 
 import pytest
 
-from memoryreview.importers import importing
-from memoryreview.importers.formats import FORMATS
-from memoryreview.importers.live import flushing
-from memoryreview.importers.reading import Reading
-from memoryreview.importers.source import Options
-from memoryreview.importers.staging import Stage
+from memoryreview.ingest import import_records
+from memoryreview.ingest.formats import FORMATS
+from memoryreview.ingest.otlp import record_traces
+from memoryreview.ingest.reader import Reading
+from memoryreview.ingest.source import Options
+from memoryreview.ingest.staging import Stage
 from memoryreview.models import Trace
 from tests.fuzz import SEED, TIMES
 from tests.fuzz.mutating import mutated
-from tests.importers.conversations import samples as conversations
-from tests.importers.spans import building
-from tests.importers.spans.test_files import ASK, DONE, GENERATION, LANGFUSE_TRACE
-from tests.importers.stores import samples as stores
-from tests.importers.test_uploads import zipped
+from tests.ingest.conversations import samples as conversations
+from tests.ingest.spans import building
+from tests.ingest.spans.test_files import ASK, DONE, GENERATION, LANGFUSE_TRACE
+from tests.ingest.stores import samples as stores
+from tests.ingest.test_uploads import zipped
 from tests.paths import DATA
 
 ROUNDS = 25 * TIMES
@@ -74,9 +74,11 @@ def take_in(world, attempt, tmp_path, record_property):
         (path := tmp_path / name).write_bytes(content)
         reading = Reading(Options(family="refunds"), tmp_path, FORMATS.get(format))
         with attempt(), closing(Stage()) as stage:
-            summary = importing.check(reading.records(path), stage, actor=world.operator)
+            summary = import_records.check(reading.records(path), stage, actor=world.operator)
             if not summary.errors:
-                importing.commit(stage, importing.Summary(), actor=world.operator, advance=lambda count: None)
+                import_records.commit(
+                    stage, import_records.Summary(), actor=world.operator, advance=lambda count: None
+                )
                 assert len(results) % 5 or world.fault() is None
         results.append(not summary.errors)
         return results[-1]
@@ -132,5 +134,5 @@ def test_damaged_spans_sent_live(world, attempt, caplog):
             body = mutated(json.dumps(SPANS).encode(), chance)
             statuses.add(world.agent.client.post("/v1/traces", body, "application/json").status_code)
             Trace.objects.update(due_at=world.project.created_at)
-            flushing.flush_due()
+            record_traces.flush_due()
     assert {200, 400} <= statuses <= {200, 400, 415} and "failed" not in caplog.text

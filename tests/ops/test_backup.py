@@ -7,7 +7,7 @@ from django.apps import apps
 from django.core.management import call_command
 from django.db import connection
 
-from memoryreview.importers import uploads
+from memoryreview.ingest import uploads
 from memoryreview.models import Family, Project, Receipt, Spend, Vector
 from memoryreview.ops import archive, backups
 from tests.evidence.replay.agents import follows_the_rule

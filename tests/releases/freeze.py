@@ -20,7 +20,7 @@ def populate(world):
     from memoryreview import chores
     from memoryreview.core.episodes import search_index
     from tests.evidence.replay.agents import follows_the_rule
-    from tests.importers.test_stores import load
+    from tests.ingest.test_stores import load
 
     said = [{"role": "user", "content": "Zoë 想退款。"}, {"role": "assistant", "content": "A voucher."}]
     first = world.episode(key="run-1", messages=said, score=0.5, metadata={"team": "web"})

@@ -5,7 +5,7 @@ from django.test import Client
 
 from memoryreview.models import Source
 from memoryreview.web.urls import in_project
-from tests.importers.test_stores import load
+from tests.ingest.test_stores import load
 from tests.world import World
 
 RANKS = {"viewer": 1, "reviewer": 2, "admin": 3}

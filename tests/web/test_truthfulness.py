@@ -9,7 +9,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from memoryreview.core.accounts import links
 from memoryreview.models import Episode, Family, Token, Upload, User
-from tests.importers.test_uploads import Page, lines
+from tests.ingest.test_uploads import Page, lines
 from tests.web.forms import Tab
 from tests.world import World
 

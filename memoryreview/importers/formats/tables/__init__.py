@@ -1,7 +1,0 @@
-"""Tables of episodes or cases."""
-
-from memoryreview.importers.formats.tables import cases, episodes
-from memoryreview.importers.source import Format
-
-# Cases go first: any table that does not say it holds them is taken for episodes.
-FORMATS: tuple[Format, ...] = (cases.FORMAT, episodes.FORMAT)

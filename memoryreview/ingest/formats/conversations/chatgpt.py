@@ -1,0 +1,152 @@
+"""ChatGPT's data export, in which each conversation is a tree of edits and regenerated answers."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from memoryreview.ingest.formats.conversations.drafts import (
+    EpisodeDraft,
+    Found,
+    conversation_format,
+    each_object,
+)
+from memoryreview.ingest.formats.conversations.messages import call_message, result_message
+from memoryreview.ingest.formats.conversations.values import (
+    Json,
+    as_list,
+    as_number,
+    as_object,
+    as_time,
+    as_word,
+    dig,
+    filled,
+    first_of,
+    opens_with,
+    picked,
+    records,
+    without,
+)
+from memoryreview.ingest.records import LeftOut
+from memoryreview.ingest.source import Source
+from memoryreview.lib.errors import Invalid
+from memoryreview.lib.text.conversation import Message, as_text, turns
+
+# Where the content types that have no `parts` keep their words, in reading order.
+_TEXT_FIELDS = (
+    *("title", "url", "summary", "text", "result", "content"),
+    *("user_profile", "user_instructions", "model_set_context", "repo_summary"),
+)
+_CONTEXT_TYPES = ("user_editable_context", "model_editable_context")
+_THINKING_TYPES = ("thoughts", "reasoning_recap")
+# o1's reasoning is exported as the words of a tool with this name.
+_THINKING_TOOL = "a8km123"
+_CITATION_MARKS = ("\ue200", "【")
+
+
+def recognises(source: Source) -> bool:
+    return any(map(_is_conversation, source.sample)) or opens_with(source, "mapping", "create_time")
+
+
+def _is_conversation(record: Json) -> bool:
+    return "mapping" in record and ("current_node" in record or "create_time" in record)
+
+
+def find(source: Source) -> Iterator[Found]:
+    return each_object(records(source), _conversation)
+
+
+def _conversation(place: str, conversation: Json) -> Iterator[Found]:
+    nodes = conversation.get("mapping")
+    if not isinstance(nodes, dict):
+        raise Invalid("This must be an object that holds the conversation's nodes.", field="mapping")
+    kept = _said_in(_branch(nodes, as_word(conversation.get("current_node"))))
+    messages = list(_messages(kept))
+    spoken = [message for message in messages if turns([message])]
+    own_id = as_word(first_of(conversation, "conversation_id", "id"))
+    models = filter(None, (dig(message, "metadata", "model_slug") for message in reversed(kept)))
+    metadata = picked(conversation, "title", "gizmo_id") | {
+        "conversation_id": own_id,
+        "model": next(models, conversation.get("default_model_slug")),
+    }
+    time = conversation.get("create_time") or next((m["timestamp"] for m in spoken if "timestamp" in m), None)
+    yield EpisodeDraft(place, conversation, spoken, metadata, id=own_id, time=time)
+    yield LeftOut("messages on branches that were not kept", len(_said_in(list(nodes.values()))) - len(kept))
+    yield LeftOut("empty messages", len(messages) - len(spoken))
+
+
+def _said_in(nodes: list[Any]) -> list[Json]:
+    return [message for node in nodes if (message := as_object(dig(node, "message")))]
+
+
+def _branch(nodes: Json, current: str) -> list[Any]:
+    """From the root to the message that the user last had in view."""
+    node_id = current if current in nodes else _newest_leaf(nodes)
+    path: Json = {}
+    while node_id in nodes:
+        if node_id in path:
+            raise Invalid("A message here is its own ancestor.", field="mapping")
+        path[node_id] = nodes[node_id]
+        node_id = as_word(dig(nodes[node_id], "parent"))
+    return list(reversed(path.values()))
+
+
+def _newest_leaf(nodes: Json) -> str:
+    parents = {as_word(dig(node, "parent")) for node in nodes.values()}
+    leaves = [node_id for node_id in reversed(nodes) if node_id not in parents]
+    return max(
+        leaves, key=lambda leaf: as_number(dig(nodes[leaf], "message", "create_time")) or 0, default=""
+    )
+
+
+def _messages(branch: list[Json]) -> Iterator[Message]:
+    """Calls have no ids here. A tool's message answers the call before it."""
+    call_id = ""
+    for position, exported in enumerate(branch):
+        message = _message(exported, f"call-{position}", call_id)
+        if message["role"] != "tool":
+            call_id = f"call-{position}" if "tool_calls" in message else ""
+        time = as_time(exported.get("create_time"))
+        yield message | filled({"timestamp": time and time.isoformat()})
+
+
+def _message(exported: Json, own_call: str, open_call: str) -> Message:
+    role, author = as_word(dig(exported, "author", "role")).lower(), as_word(dig(exported, "author", "name"))
+    kind, recipient = dig(exported, "content", "content_type"), as_word(exported.get("recipient"))
+    text = _text(exported)
+    if kind in _THINKING_TYPES or author == _THINKING_TOOL:
+        return {"role": "assistant", "content": None, "reasoning_content": text}
+    hidden = dig(exported, "metadata", "is_visually_hidden_from_conversation")
+    if kind in _CONTEXT_TYPES or (role == "user" and hidden):
+        return {"role": "system", "content": text}
+    if role == "tool":
+        return result_message(text, open_call, author)
+    if role == "assistant" and recipient not in ("", "all"):
+        return call_message(None, own_call, recipient, text)
+    return {"role": role or "system", "content": text}
+
+
+def _text(exported: Json) -> str:
+    notes = as_object(exported.get("metadata"))
+    text = _content_text(exported.get("content"))
+    text = text or "\n".join(map(as_text, filled(as_object(notes.get("user_context_message_data"))).values()))
+    for reference in map(as_object, as_list(notes.get("content_references"))):
+        if (mark := as_text(reference.get("matched_text"))).startswith(_CITATION_MARKS):
+            text = text.replace(mark, as_text(reference.get("alt")))
+    files = [f"[file: {as_text(dig(file, 'name'))}]" for file in as_list(notes.get("attachments"))]
+    return "\n".join(filter(None, [text, *files]))
+
+
+def _content_text(content: Any) -> str:
+    if not isinstance(content, dict):
+        return as_text(content)
+    kind = as_word(content.get("content_type"))
+    if kind.endswith("asset_pointer"):
+        return "[image]" if kind.startswith("image") else "[audio]"
+    if parts := content.keys() & {"parts", "thoughts"}:
+        return "\n".join(filter(None, map(_content_text, as_list(content[min(parts)]))))
+    if content.keys() & _TEXT_FIELDS:
+        return "\n".join(map(as_text, picked(content, *_TEXT_FIELDS).values()))
+    # A content type that is new to us is shown as it is.
+    return as_text(filled(without(content, "content_type")) or None)
+
+
+FORMAT = conversation_format("chatgpt", "ChatGPT's export", recognises, find)

@@ -1,0 +1,211 @@
+"""Claude Code's transcripts: a line for each event of a session, or of one of its sub-agents."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import chain, pairwise
+from pathlib import PureWindowsPath
+
+from memoryreview.ingest.formats.conversations.claude_lines import COMMAND, messages_in
+from memoryreview.ingest.formats.conversations.drafts import EpisodeDraft, Found, conversation_format
+from memoryreview.ingest.formats.conversations.values import (
+    Json,
+    as_word,
+    dig,
+    first_of,
+    picked,
+    records,
+    without,
+)
+from memoryreview.ingest.records import LeftOut, Record
+from memoryreview.ingest.source import Source
+from memoryreview.lib.errors import Refusal
+from memoryreview.lib.text.cleaning import digest
+from memoryreview.lib.text.conversation import Message, first_user_text
+
+_TITLES = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}
+_KIND = re.compile(r"[a-z_-]{1,40}")
+# Claude Code sends this to its sub-agents at start-up, to fill the prompt cache.
+_WARM_UP = "Warmup"
+
+
+@dataclass
+class Thread:
+    """A session's main conversation, or one sub-agent's."""
+
+    place: str
+    session: str
+    agent: str
+    title: str = ""
+    # Its first line that holds a message, without the message.
+    opening: Json = field(default_factory=dict)
+    messages: list[Message] = field(default_factory=list)
+
+    def add(self, message: Message) -> None:
+        """A reply is logged a block at a time, each line with the reply's id."""
+        last = self.messages[-1] if self.messages else {}
+        if "id" in message and message["id"] == last.get("id"):
+            last["content"] += message["content"]
+            last |= picked(message, "usage")
+        else:
+            self.messages.append(message)
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self.threads: list[Thread] = []
+        self.left_out: Counter[str] = Counter()
+        self._by_name: dict[tuple[str, str], Thread] = {}
+        self._by_line: dict[str, Thread] = {}
+        self._seen: set[str] = set()
+        # A summary names the last line that it covers, and any other title its session.
+        self._titles: list[tuple[str, str]] = []
+
+    def add(self, place: str, line: Json) -> None:
+        kind, line_id = as_word(line.get("type")), as_word(line.get("uuid"))
+        if kind in _TITLES:
+            self._titles.append(
+                (as_word(first_of(line, "leafUuid", "sessionId")), as_word(line.get(_TITLES[kind])))
+            )
+        elif not (messages := messages_in(line)):
+            self.left_out[_unspoken(kind)] += 1
+            # Messages hang from these lines too.
+            if line_id and (parent := self._parent(line)):
+                self._by_line[line_id] = parent
+        elif line_id and (mark := digest([line_id, messages])) in self._seen:
+            self.left_out["lines that repeat an earlier one"] += 1
+        else:
+            thread = self._thread(place, line)
+            thread.opening = thread.opening or without(line, "message", "toolUseResult")
+            for message in messages:
+                thread.add(message)
+            if line_id:
+                self._seen.add(mark)
+                self._by_line[line_id] = thread
+
+    def _parent(self, line: Json) -> Thread | None:
+        return self._by_line.get(as_word(first_of(line, "parentUuid", "logicalParentUuid")))
+
+    def _thread(self, place: str, line: Json) -> Thread:
+        session, parent = _session(line), self._parent(line)
+        agent = _agent(line, parent)
+        if (session, agent) in self._by_name:
+            return self._by_name[session, agent]
+        latest = next((each for each in reversed(self.threads) if each.agent == agent), None)
+        if parent and parent.agent == agent:
+            # A resumed session goes on under a new id.
+            thread, parent.session = parent, session or parent.session
+        elif latest and (line.get("type") == "assistant" or not session):
+            # No conversation opens with a reply.
+            return latest
+        else:
+            self.threads.append(thread := Thread(place, session, agent))
+        self._by_name[session, agent] = thread
+        return thread
+
+    def drafts(self) -> Iterator[Found]:
+        for name, title in self._titles:
+            if thread := self._by_line.get(name) or self._by_name.get((name, "")):
+                thread.title = title
+            else:
+                yield LeftOut("summaries of sessions that are in another file")
+        yield from map(_draft, self.threads)
+        yield from (LeftOut(what, count) for what, count in self.left_out.items())
+
+
+def _session(line: Json) -> str:
+    # The second spelling is that of `--output-format stream-json`.
+    return as_word(first_of(line, "sessionId", "session_id"))
+
+
+def _agent(line: Json, parent: Thread | None) -> str:
+    if not line.get("isSidechain"):
+        return as_word(line.get("parent_tool_use_id"))
+    # Before sub-agents had ids and files of their own, only their chain of lines told them apart.
+    return as_word(line.get("agentId")) or (parent.agent if parent else "") or as_word(line.get("uuid"))
+
+
+def _unspoken(kind: str) -> str:
+    if kind in ("user", "assistant"):
+        return "lines whose message has no content"
+    return f"{kind} lines" if _KIND.fullmatch(kind) else "lines of no known type"
+
+
+def _draft(thread: Thread) -> Found:
+    task = _task(thread.messages)
+    replies = [message for message in thread.messages if message["role"] == "assistant"]
+    if not task and not replies:
+        return LeftOut("sessions that hold only local commands")
+    if thread.agent and task == _WARM_UP:
+        return LeftOut("sub-agents' warm-up calls")
+    folder = as_word(thread.opening.get("cwd"))
+    metadata = {
+        "title": thread.title,
+        "model": replies[-1].get("model") if replies else None,
+        # This kind of path splits at either slash.
+        "project": PureWindowsPath(folder).name,
+        "cwd": folder,
+        "git_branch": thread.opening.get("gitBranch"),
+        "version": thread.opening.get("version"),
+        "agent_id": thread.agent,
+        "parent": thread.agent and thread.session,
+    }
+    return EpisodeDraft(
+        thread.place,
+        thread.opening,
+        thread.messages,
+        metadata,
+        id=thread.session and f"{thread.session}/{thread.agent}".rstrip("/"),
+        time=next((message["timestamp"] for message in thread.messages if "timestamp" in message), None),
+        fields={"session": thread.session, "task": task or thread.title},
+    )
+
+
+def _task(messages: list[Message]) -> str:
+    """The first request. A command is one if Claude answers it, as it does /review but not /clear."""
+    spoken = (message for message in messages if message["role"] != "system")
+    for message, following in pairwise(chain(spoken, [{}])):
+        is_local = message.get("name") == COMMAND and following.get("role") != "assistant"
+        if not is_local and (text := first_user_text([message])):
+            return text
+    return ""
+
+
+def recognises(source: Source) -> bool:
+    return any(map(_is_line, source.sample))
+
+
+def _is_line(line: Json) -> bool:
+    kind = line.get("type")
+    return (
+        line.keys() >= {"type", "parentUuid", "sessionId"}
+        or (kind in ("user", "assistant") and bool(_session(line) and dig(line, "message", "role")))
+        or (kind == "summary" and "leafUuid" in line)
+        or kind in ("file-history-snapshot", "queue-operation")
+    )
+
+
+def find(source: Source) -> Iterator[Found]:
+    transcript = Transcript()
+    for (place, line), following in pairwise(chain(records(source), [("", None)])):
+        if isinstance(line, dict):
+            transcript.add(place, line)
+        elif not isinstance(line, Refusal):
+            yield LeftOut("lines that are not JSON objects")
+        elif transcript.threads and not following[0] and _is_cut_short(source):
+            yield LeftOut("last lines that were still being written")
+        else:
+            yield Record(place, line)
+    yield from transcript.drafts()
+
+
+def _is_cut_short(source: Source) -> bool:
+    """A session that is still running can be caught in the middle of a line."""
+    with source.path.open("rb") as file:
+        file.seek(-1, os.SEEK_END)
+        return source.head.startswith("{") and file.read() != b"\n"
+
+
+FORMAT = conversation_format("claude-code", "a Claude Code transcript", recognises, find)

@@ -1,0 +1,233 @@
+"""Reads one logged call to OpenAI's or Anthropic's API: a request, a response, or both."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+from memoryreview.ingest.formats.conversations.drafts import EpisodeDraft
+from memoryreview.ingest.formats.conversations.messages import TOOL_DEFINITIONS, in_lower_case, tool_names
+from memoryreview.ingest.formats.conversations.values import (
+    Json,
+    as_list,
+    as_number,
+    as_object,
+    as_word,
+    dig,
+    filled,
+    first_of,
+    if_unique,
+    objects_in,
+    picked,
+    unquoted,
+    without,
+)
+from memoryreview.ingest.records import LeftOut
+from memoryreview.lib.errors import Invalid
+from memoryreview.lib.text.conversation import Message
+from memoryreview.vocabulary import Outcome
+
+SESSIONS = ("conversation_id", "session_id", "thread_id", "chat_id", "session")
+TIMES = ("occurred_at", "timestamp", "created_at", "created", "start_time", "time")
+
+_REQUESTS = ("request", "request_body", "body", "params", "kwargs", "input")
+_RESPONSES = ("response", "response_body", "result", "output", "completion")
+_WRAPPERS = ("request", "request_body", "body", "response_body")
+_LISTS = ("messages", "conversation", "history", "input", "input_items", "items")
+_REPLIES = (*_RESPONSES, "preferred_output")
+_PROMPTS = ("system", "instructions")
+_SECRET = re.compile(r"(?:\w+_)?headers|(?:\w+[_-])?api[_-]?key|authorization(?:_token)?", re.IGNORECASE)
+_OWN_FIELDS = ("family", "key", "task", "subject", "feedback", "receipt")
+_WANTED = ("ideal", "expected", "expected_output", "expected_answer", "reference", "ground_truth")
+_ITEM_TYPES = ("_call", "_call_output", "reasoning", "item_reference")
+
+
+def is_message(value: Any) -> bool:
+    """Items of the Responses API have a type in place of a role."""
+    item = as_object(value)
+    if isinstance(item.get("role"), str):
+        return bool(item.keys() & {"content", "tool_calls", "function_call", "refusal", "audio"})
+    return as_word(item.get("type")).endswith(_ITEM_TYPES)
+
+
+def is_conversation(value: Any) -> bool:
+    return isinstance(value, list) and any(map(is_message, value))
+
+
+def _list_key(body: Json) -> str | None:
+    """Where a request keeps its messages."""
+    if key := next((key for key in _LISTS if is_conversation(unquoted(body.get(key)))), None):
+        return key
+    return "input" if isinstance(body.get("input"), str) and "model" in body else None
+
+
+def is_response(body: Json) -> bool:
+    is_anthropic = body.get("type") == "message" and "stop_reason" in body
+    is_chat = any(dig(choice, "message") for choice in as_list(body.get("choices")))
+    return is_anthropic or is_chat or body.get("object") == "response"
+
+
+def _request_in(record: Json) -> Json:
+    if _list_key(record):
+        return record
+    inner = (as_object(unquoted(record[key])) for key in _REQUESTS if key in record)
+    return next(filter(None, map(_request_in, inner)), {})
+
+
+def _response_in(record: Json) -> Json:
+    if is_response(record):
+        return record
+    inner = (as_object(unquoted(record[key])) for key in (*_RESPONSES, "body", "message") if key in record)
+    return next(filter(None, map(_response_in, inner)), {})
+
+
+@dataclass(frozen=True)
+class Exchange:
+    place: str
+    record: Json
+    # Either may be empty, or the record itself.
+    request: Json
+    response: Json
+
+    @classmethod
+    def of(cls, place: str, record: Json) -> Self:
+        return cls(place, record, _request_in(record), _response_in(record))
+
+    @property
+    def batch_id(self) -> str:
+        return as_word(self.record.get("custom_id"))
+
+    @property
+    def error(self) -> Any:
+        result = as_object(self.record.get("result"))
+        paths = (("error",), ("response", "error"), ("response", "body", "error"), ("result", "error"))
+        ended = result.get("type") if result.get("type") in ("canceled", "expired") else None
+        return next(filter(None, (dig(self.record, *path) for path in paths)), ended)
+
+    @property
+    def is_a_case(self) -> bool:
+        """An evaluation set has the answer that is wanted, and none that was given."""
+        if not self.record.keys() & _WANTED or self.response or self._reply_key():
+            return False
+        said = as_list(unquoted(self.request.get(_list_key(self.request) or "")))
+        return not said or dig(said[-1], "role") != "assistant"
+
+    def asked(self) -> list[Message]:
+        if not (key := _list_key(self.request)):
+            return []
+        said = unquoted(self.request[key])
+        prompts = [{"role": "system", "content": text} for text in picked(self.request, *_PROMPTS).values()]
+        if not isinstance(said, list):
+            return [*prompts, {"role": "user", "content": self.request[key]}]
+        return prompts + [in_lower_case(message) for message in objects_in({key: said}, key)]
+
+    def answered(self) -> list[Message]:
+        if choices := as_list(self.response.get("choices")):
+            return [as_object(dig(choices[0], "message")) | {"role": "assistant"}]
+        if self.response.get("object") == "response":
+            return objects_in(self.response, "output")
+        if self.response:
+            return [{"role": "assistant", "content": self.response.get("content")}]
+        reply = self.record.get(self._reply_key())
+        if isinstance(reply, str):
+            return [{"role": "assistant", "content": reply}]
+        return [as_object(item) for item in as_list(reply)]
+
+    def _reply_key(self) -> str:
+        """Of a reply that was logged without the response around it."""
+        for key in _REPLIES:
+            reply = self.record.get(key)
+            if is_conversation(as_list(reply)) or (reply and isinstance(reply, str) and key != "result"):
+                return key
+        return ""
+
+    def draft(self) -> EpisodeDraft:
+        if not (self.request or self.response or self.record.get("messages") == []):
+            raise Invalid(
+                "This must be a list of messages, each with a role and content."
+                if "messages" in self.record
+                else "This record has none, and is neither a request nor a response.",
+                field="messages",
+            )
+        known = self.response | self.request | self.record
+        return EpisodeDraft(
+            self.place,
+            known,
+            self.asked() + self.answered(),
+            self._metadata(),
+            id=if_unique(self.response.get("id")) or if_unique(self.record.get("id")),
+            time=first_of(known, *TIMES),
+            fields={"outcome": self._outcome()} | _stated(self.request | self.record),
+        )
+
+    def _outcome(self) -> Outcome | None:
+        stated, success = as_word(self.record.get("outcome")).lower(), self.record.get("success")
+        if stated in tuple(Outcome):
+            return Outcome(stated)
+        # Beside a response, `success` only says that the call went through.
+        if isinstance(success, bool) and not self.response and not self.error:
+            return Outcome.SUCCESS if success else Outcome.FAILURE
+        return None
+
+    def _metadata(self) -> Json:
+        used = [*_PROMPTS, "tools", "functions", "metadata", "choices", self._reply_key()]
+        parts = (self.request, self.record) if self.record is not self.response else ()
+        metadata = {key: value for part in parts for key, value in _beside_messages(part).items()}
+        return {
+            **as_object(self.response.get("metadata")),
+            **as_object(self.request.get("metadata")),
+            **as_object(self.record.get("metadata")),
+            **without(metadata, *used, *_own_fields(self.record)),
+            **picked(self.response, "model", "usage", "stop_reason", "previous_response_id"),
+            **filled({"response_id": self.response.get("id"), "error": self.error, "tools": self._tools()}),
+        }
+
+    def _tools(self) -> list[str]:
+        return tool_names(unquoted(first_of(self.response | self.request, "tools", "functions")))
+
+    def left_out(self) -> Iterator[LeftOut]:
+        yield LeftOut(TOOL_DEFINITIONS, len(self._tools()))
+        yield LeftOut("choices after a response's first", len(as_list(self.response.get("choices"))[1:]))
+
+
+def without_secrets(value: Any, found: list[str]) -> Any:
+    """What a logger wrote around the messages becomes metadata, which every viewer can read."""
+    if isinstance(value, list):
+        return [without_secrets(item, found) for item in value]
+    if not isinstance(value, dict) or is_message(value):
+        return value
+    kept = {}
+    for key, item in value.items():
+        if _SECRET.fullmatch(key):
+            found.append(key)
+        else:
+            kept[key] = without_secrets(unquoted(item) if key in _WRAPPERS else item, found)
+    return kept
+
+
+def _beside_messages(record: Json) -> Json:
+    """Its fields, but for those that hold the messages, a request or a response."""
+    return {
+        key: value
+        for key, value in without(record, _list_key(record) or "messages").items()
+        if not (key in (*_REQUESTS, *_RESPONSES) and _is_wrapper(as_object(unquoted(value))))
+    }
+
+
+def _is_wrapper(value: Json) -> bool:
+    return bool(_request_in(value) or _response_in(value))
+
+
+def _own_fields(record: Json) -> Json:
+    """Those that are named as an episode's are. With another type they mean something else."""
+    named = {key: record[key] for key in _OWN_FIELDS if isinstance(record.get(key), str)}
+    return named | picked(record, "expected")
+
+
+def _stated(record: Json) -> Json:
+    end_user = first_of(record, "safety_identifier", "user", "user_id") or dig(record, "metadata", "user_id")
+    return {
+        "subject": as_word(end_user),
+        "session": as_word(first_of(record, *SESSIONS)),
+        "score": as_number(first_of(record, "score", "reward")),
+    } | _own_fields(record)

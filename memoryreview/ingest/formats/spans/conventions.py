@@ -1,0 +1,171 @@
+"""What a span's attributes and events mean, by the GenAI conventions, OpenInference and their kin."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from memoryreview.ingest.formats.spans.messages import system_turns, turns_in
+from memoryreview.ingest.formats.spans.parts import result_text
+from memoryreview.ingest.formats.spans.span import LABELS, Kind, Span
+from memoryreview.ingest.formats.spans.values import branch, first, is_empty, listed, mapping, unpacked, word
+from memoryreview.lib.text.conversation import Turn, as_text
+
+Attributes = dict[str, Any]
+Event = tuple[str, Attributes]
+
+_KIND_NAMES = (
+    *("openinference.span.kind", "langfuse.observation.type", "gen_ai.operation.name"),
+    *("traceloop.span.kind", "langsmith.span.kind", "llm.request.type"),
+)
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("llm", "generation", "chat", "completion", "text_completion"), "model"),
+    "generate_content": "model",
+    **dict.fromkeys(("tool", "execute_tool"), "tool"),
+    **dict.fromkeys(("retriever", "retrieval"), "retrieval"),
+}
+# Their input is text, but nobody said it to the agent.
+_SILENT = ("embedding", "embeddings", "reranker", "rerank", "evaluator")
+_MODEL = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "ai.model.id")
+
+_MESSAGES_IN = ("gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt", "llm.prompts")
+_MESSAGES_OUT = ("gen_ai.output.messages", "llm.output_messages", "gen_ai.completion", "llm.completions")
+_MESSAGES = _MESSAGES_IN + _MESSAGES_OUT
+_INPUT = (
+    *("input.value", "langfuse.observation.input", "langfuse.trace.input", "traceloop.entity.input"),
+    *("ai.prompt.messages", "ai.prompt", "gcp.vertex.agent.llm_request"),
+)
+_OUTPUT = (
+    *("output.value", "langfuse.observation.output", "langfuse.trace.output", "traceloop.entity.output"),
+    *("ai.response.text", "ai.response.object", "gcp.vertex.agent.llm_response"),
+)
+_TOOL = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
+_CALL_ID = ("gen_ai.tool.call.id", "tool_call.id", "tool.id", "ai.toolCall.id")
+_ARGUMENTS = (
+    *("gen_ai.tool.call.arguments", "gen_ai.retrieval.query.text", "tool_arguments", "ai.toolCall.args"),
+    *("gcp.vertex.agent.tool_call_args", *_INPUT, "gen_ai.prompt"),
+)
+_RESULT = (
+    *("gen_ai.tool.call.result", "tool_response", "ai.toolCall.result", "gcp.vertex.agent.tool_response"),
+    *(*_OUTPUT, "gen_ai.completion"),
+)
+_MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+# A receipt is the longest that is valid, at 4 KB.
+_LONGEST_LABEL = 5000
+_LONGEST_NOTE = 500
+
+
+def describe(span: Span, attributes: Attributes, resource: Attributes, events: Sequence[Event] = ()) -> Span:
+    """Fills in the span, which comes with its ids and times."""
+    attributes = _with_events(attributes, events)
+    named = word(first(attributes, *_KIND_NAMES)).lower()
+    span.kind = _kind(named, attributes)
+    if span.kind in ("tool", "retrieval"):
+        span.asked, span.answered = _tool_use(span.name, attributes)
+    elif named not in _SILENT:
+        span.asked, span.answered = _exchange(attributes)
+    span.name = span.name[:_LONGEST_NOTE]
+    span.model = word(first(attributes, *_MODEL))[:_LONGEST_NOTE] if span.kind == "model" else ""
+    span.error = (span.error and _error(span.error, attributes, events))[:_LONGEST_NOTE]
+    span.service = _service(resource)
+    span.labels, span.resource_labels = labels_in(attributes), labels_in(resource)
+    return span
+
+
+def labels_in(attributes: Attributes) -> dict[str, str]:
+    found = ((key, word(attributes[key])) for keys in LABELS.values() for key in keys if key in attributes)
+    return {key: value[:_LONGEST_LABEL] for key, value in found if value}
+
+
+def _kind(named: str, attributes: Attributes) -> Kind:
+    if named in _KINDS:
+        return _KINDS[named]
+    if first(attributes, "ai.toolCall.name") or (named in ("", "span") and first(attributes, *_TOOL[:2])):
+        return "tool"
+    if named and not named.startswith("ai."):
+        return "wrapper"
+    carries = first(attributes, *_MODEL) or any(key.startswith(_MESSAGES) for key in attributes)
+    return "model" if carries else "wrapper"
+
+
+def _service(resource: Attributes) -> str:
+    name = word(resource.get("service.name"))
+    return "" if name.startswith("unknown_service") else name[:_LONGEST_NOTE]
+
+
+def _error(status: str, attributes: Attributes, events: Sequence[Event]) -> str:
+    raised = (word(event.get("exception.message")) for name, event in events if name == "exception")
+    return status if status != "error" else next(raised, "") or word(attributes.get("error.type")) or status
+
+
+def _exchange(attributes: Attributes) -> tuple[list[Turn], list[Turn]]:
+    asked = _first_turns(attributes, _MESSAGES_IN + _INPUT, "user")
+    answered = _first_turns(attributes, _MESSAGES_OUT + _OUTPUT, "assistant")
+    answered += turns_in(
+        {"role": "assistant", "tool_calls": attributes.get("ai.response.toolCalls")}, "assistant"
+    )
+    # A response may echo the instructions that it was given.
+    system = system_turns(unpacked(attributes.get("gen_ai.system_instructions")))
+    system = system or [turn for turn in answered if turn.speaker == "system"]
+    if not any(turn.speaker == "system" for turn in asked):
+        asked = system + asked
+    return asked, [turn for turn in answered if turn.speaker != "system"]
+
+
+def _first_turns(attributes: Attributes, names: tuple[str, ...], speaker: str) -> list[Turn]:
+    """Messages may be flattened. Inputs and outputs never are."""
+    values = (branch(attributes, name) if name in _MESSAGES else attributes.get(name) for name in names)
+    return next((turns for value in values if value and (turns := turns_in(value, speaker))), [])
+
+
+def _tool_use(name: str, attributes: Attributes) -> tuple[list[Turn], list[Turn]]:
+    tool = word(first(attributes, *_TOOL)) or name.removeprefix("execute_tool ")
+    call_id = word(first(attributes, *_CALL_ID))
+    call = Turn("assistant", as_text(unpacked(first(attributes, *_ARGUMENTS))), "call", tool, call_id)
+    result = _documents(attributes) or first(attributes, *_RESULT)
+    return [call], [] if result is None else [Turn("tool", result_text(result), "result", tool, call_id)]
+
+
+def _documents(attributes: Attributes) -> str:
+    found = branch(attributes, "retrieval.documents") or unpacked(
+        attributes.get("gen_ai.retrieval.documents")
+    )
+    documents = (mapping(each).get("document", each) for each in listed(found))
+    return "\n\n".join(as_text(mapping(each).get("content", each)) for each in documents)
+
+
+def _with_events(attributes: Attributes, events: Sequence[Event]) -> Attributes:
+    """Earlier versions of the conventions put messages in events. This moves them to attributes."""
+    if not events and "events" not in attributes:
+        return attributes
+    # Pydantic AI kept its events in an attribute.
+    inline = map(mapping, listed(unpacked(attributes.get("events"))))
+    events = [*events, *((word(event.get("event.name")), event) for event in inline)]
+    moved: Attributes = {}
+    for name, event in events:
+        if name.startswith(("gen_ai.content.", "gen_ai.client.inference.")):
+            moved |= event
+    asked, answered = list(_event_messages(events)), list(_event_choices(events))
+    moved |= {"gen_ai.input.messages": asked} if asked else {}
+    moved |= {"gen_ai.output.messages": answered} if answered else {}
+    # Strands tells of a tool's arguments and result by the same events.
+    if asked and answered and attributes.get("gen_ai.operation.name") == "execute_tool":
+        moved = {"tool_arguments": asked[0].get("content"), "tool_response": answered[0].get("content")}
+    return moved | {key: value for key, value in attributes.items() if not is_empty(value)}
+
+
+def _event_messages(events: Sequence[Event]) -> Iterator[Attributes]:
+    for name, event in events:
+        if name in _MESSAGE_EVENTS:
+            yield {"role": _MESSAGE_EVENTS[name], "content": None} | _body(event)
+
+
+def _event_choices(events: Sequence[Event]) -> Iterator[Attributes]:
+    for body in (_body(event) for name, event in events if name == "gen_ai.choice"):
+        message = body.get("message")
+        said = mapping(unpacked(message))
+        is_message = not said.keys().isdisjoint(("role", "content", "tool_calls")) or message == {}
+        fields = said if is_message else {"content": message or body.get("content")}
+        yield {"role": "assistant", "content": None, "tool_calls": body.get("tool_calls")} | fields
+
+
+def _body(event: Attributes) -> Attributes:
+    return mapping(unpacked(event.get("gen_ai.event.content"))) or event

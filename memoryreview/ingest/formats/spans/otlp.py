@@ -1,0 +1,197 @@
+"""OpenTelemetry spans: OTLP's JSON, as collectors and Tempo write it, and the SDK's console JSON."""
+
+import base64
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from memoryreview.ingest.formats.spans.conventions import Attributes, Event, describe
+from memoryreview.ingest.formats.spans.gathering import Found, episodes, json_records
+from memoryreview.ingest.formats.spans.span import Span
+from memoryreview.ingest.formats.spans.values import first, listed, mapping, moment, word
+from memoryreview.ingest.records import LeftOut, Record
+from memoryreview.ingest.source import Format, Options, Source
+from memoryreview.lib.errors import Invalid, Refusal
+
+_RESOURCES = ("resourceSpans", "resource_spans", "batches")
+_SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")
+_OTHER_SIGNALS = ("resourceMetrics", "resource_metrics", "resourceProfiles")
+_START = re.compile(
+    r'[\s\[]*\{\s*(?:"(?:trace|result)"\s*:\s*\{\s*)?"(?:resourceSpans|resource_spans|resourceLogs)"'
+)
+_REMOTE_PARENT = 0x200
+_NO_MESSAGE = LeftOut("metrics, and logs that hold no message")
+_BAD_IDS = (
+    "A span needs a trace id of 32 hexadecimal digits and a span id of 16, and neither can be all zeros."
+)
+
+
+def recognises(source: Source) -> bool:
+    return bool(_START.match(source.head)) or any(
+        _resources(each) or "resourceLogs" in each or _is_console_span(each) for each in source.sample
+    )
+
+
+def read(source: Source, options: Options) -> Iterator[Record]:
+    return episodes(_found(source), source, options)
+
+
+def _found(source: Source) -> Iterator[Found | Record]:
+    for place, value in json_records(source):
+        for item in [value] if isinstance(value, Refusal) else _read_record(mapping(value)):
+            yield item if isinstance(item, Found) else Record(place, item)
+
+
+def _read_record(record: dict[str, Any]) -> Iterator[Found | LeftOut | Refusal]:
+    if _is_console_span(record):
+        yield _console_span(record)
+    elif _resources(record) or record.keys() & _RESOURCES:
+        yield from spans_in(record)
+    elif "resourceLogs" in record:
+        yield from _logged_messages(record)
+    elif record.keys() & _OTHER_SIGNALS or "severity_number" in record:
+        yield _NO_MESSAGE
+    else:
+        yield Invalid('This is neither an OTLP export, which has "resourceSpans", nor a span.')
+
+
+def spans_in(request: dict[str, Any]) -> Iterator[Found | Refusal]:
+    """Of one export request."""
+    for group in _resources(request):
+        resource = _attributes(mapping(group.get("resource")))
+        for scope in map(mapping, listed(first(group, *_SCOPES))):
+            yield from (_span(mapping(raw), resource) for raw in listed(scope.get("spans")))
+
+
+def _resources(record: dict[str, Any]) -> list[dict[str, Any]]:
+    # Tempo's and Jaeger's APIs wrap the request, and some tools save its items alone.
+    groups = listed(first(mapping(first(record, "trace", "result")) or record, *_RESOURCES) or record)
+    return [group for group in map(mapping, groups) if group.keys() & _SCOPES]
+
+
+def _get(record: dict[str, Any], name: str) -> Any:
+    """Protobuf's own JSON may keep the field names of the schema."""
+    return record[name] if name in record else record.get(_snake_case(name))
+
+
+@cache
+def _snake_case(name: str) -> str:
+    return re.sub("[A-Z]", r"_\g<0>", name).lower()
+
+
+def _span(raw: dict[str, Any], resource: Attributes) -> Found | Refusal:
+    try:
+        return _sound_span(raw, resource)
+    except Refusal as refusal:
+        return refusal
+
+
+def _sound_span(raw: dict[str, Any], resource: Attributes) -> Found:
+    trace_id, span_id = _id(_get(raw, "traceId"), 32), _id(_get(raw, "spanId"), 16)
+    if not (trace_id and span_id):
+        raise Invalid(_BAD_IDS)
+    status, flags = mapping(raw.get("status")), raw.get("flags")
+    failed = status.get("code") in (2, "2", "STATUS_CODE_ERROR")
+    span = Span(
+        trace_id,
+        span_id,
+        parent_id=_id(_get(raw, "parentSpanId"), 16),
+        remote_parent=isinstance(flags, int) and bool(flags & _REMOTE_PARENT),
+        name=word(raw.get("name")),
+        start=moment(_get(raw, "startTimeUnixNano")),
+        end=moment(_get(raw, "endTimeUnixNano")),
+        error=(word(status.get("message")) or "error") if failed else "",
+    )
+    events = [
+        (word(event.get("name")), _attributes(event)) for event in map(mapping, listed(raw.get("events")))
+    ]
+    return _described(span, _attributes(raw), resource, events)
+
+
+def _described(span: Span, attributes: Attributes, resource: Attributes, events: list[Event]) -> Found:
+    whole = {"name": span.name, "attributes": attributes, "resource": resource}
+    return Found(describe(span, attributes, resource, events), (attributes, resource, whole))
+
+
+def _id(value: Any, digits: int) -> str:
+    """OTLP asks for hexadecimal, but protobuf's own JSON writes base64. Empty if it is not valid."""
+    text = word(value)
+    if text.endswith("="):
+        try:
+            text = base64.urlsafe_b64decode(text).hex()
+        except ValueError:
+            return ""
+        text = text if len(text) == digits else ""
+    text = text.removeprefix("0x")
+    # Tempo and Jaeger leave out leading zeros.
+    valid = len(text) <= digits and re.fullmatch("[0-9a-fA-F]+", text) and text.strip("0")
+    return text.lower().zfill(digits) if valid else ""
+
+
+def _attributes(holder: dict[str, Any], name: str = "attributes") -> Attributes:
+    pairs = holder.get(name)
+    if isinstance(pairs, dict):
+        return pairs
+    return {word(pair.get("key")): _value(pair.get("value")) for pair in map(mapping, listed(pairs))}
+
+
+def _value(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    kind, held = next(iter(value.items()), ("", None))
+    if kind in ("arrayValue", "array_value"):
+        return [_value(item) for item in listed(mapping(held).get("values"))]
+    if kind in ("kvlistValue", "kvlist_value"):
+        return _attributes(mapping(held), "values")
+    if kind in ("intValue", "int_value") and re.fullmatch("-?[0-9]{1,19}", word(held)):
+        return int(word(held))
+    return held
+
+
+def _is_console_span(record: dict[str, Any]) -> bool:
+    return {"trace_id", "span_id"} <= mapping(record.get("context")).keys()
+
+
+def _console_span(raw: dict[str, Any]) -> Found | Refusal:
+    status, context = mapping(raw.get("status")), raw["context"]
+    fields = {
+        "traceId": context["trace_id"],
+        "spanId": context["span_id"],
+        "parentSpanId": raw.get("parent_id"),
+    }
+    fields |= {"startTimeUnixNano": raw.get("start_time"), "endTimeUnixNano": raw.get("end_time")}
+    fields["status"] = {
+        "code": f"STATUS_CODE_{status.get('status_code')}",
+        "message": status.get("description"),
+    }
+    resource = mapping(raw.get("resource"))
+    return _span(raw | fields, _attributes(resource) or resource)
+
+
+def _logged_messages(request: dict[str, Any]) -> Iterator[Found | LeftOut]:
+    """Some instrumentations send a call's messages as log records. They become a span inside that call's."""
+    calls: defaultdict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
+    groups = map(mapping, listed(request["resourceLogs"]))
+    scopes = (mapping(scope) for group in groups for scope in listed(group.get("scopeLogs")))
+    for log in (mapping(log) for scope in scopes for log in listed(scope.get("logRecords"))):
+        ids = _id(log.get("traceId"), 32), _id(log.get("spanId"), 16)
+        if all(ids) and _log_event(log)[0].startswith("gen_ai."):
+            calls[ids].append(log)
+        else:
+            yield _NO_MESSAGE
+    for (trace_id, span_id), logs in calls.items():
+        at = first(logs[0], "timeUnixNano", "observedTimeUnixNano")
+        events = [_log_event(log) for log in logs]
+        span = Span(trace_id, f"{span_id}/{events[0][0]}/{word(at)}", span_id, start=moment(at))
+        yield _described(span, {"gen_ai.operation.name": "chat"}, {}, events)
+
+
+def _log_event(log: dict[str, Any]) -> Event:
+    attributes = _attributes(log)
+    name = word(log.get("eventName") or attributes.get("event.name"))
+    return name, attributes | mapping(_value(log.get("body")))
+
+
+FORMAT = Format("otlp", "OpenTelemetry spans", recognises, read)

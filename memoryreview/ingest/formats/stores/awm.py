@@ -1,0 +1,72 @@
+"""Agent Workflow Memory: `## name`, a description and steps; or `Workflow 1: Title` with tagged steps."""
+
+import re
+from itertools import takewhile
+
+from memoryreview.ingest.formats.stores import whole
+from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, store_format
+from memoryreview.ingest.formats.stores.outline import Item, outline
+from memoryreview.ingest.records import LeftOut
+from memoryreview.ingest.source import Source
+from memoryreview.vocabulary import Kind
+
+_PARTS = r"(?:(?:Summary|Extracted) Workflows|Concrete Examples|Workflows)"
+_PART = re.compile(rf"[#* ]*({_PARTS})[:*]*|-{{3,}}", re.IGNORECASE)
+_TITLE = re.compile(
+    rf"(?![#* ]*{_PARTS}[:*]*$)(?:[#* ]*(?:Workflow|Query)(?: \d+)?\**:|#{{1,4}} )(?P<text>.*)", re.IGNORECASE
+)
+_STEP = re.compile(r"\s*(?:<think>|<action>|\[[\w -]+\]|\d+[.)] |[-*] |\w+\(.*\)$|```|(?:Actions|Steps):)")
+_WEB_STEP = re.compile(r"^\[\w+\].*-> *(?:CLICK|TYPE|SELECT|HOVER|ENTER)", re.MULTILINE | re.IGNORECASE)
+_SNAKE_NAME = re.compile(r"\s*#{1,3} [a-z]+(?:_[a-z0-9]+)+ *\n")
+
+
+def recognises(source: Source) -> bool:
+    text = whole.opening(source)
+    lines = text.split("\n")
+    if not any(map(_TITLE.fullmatch, lines)):
+        return False
+    steps = [line for line in lines if _STEP.match(line)]
+    # Much Markdown has a heading and a list. Named slots, or plain text, set a workflow apart.
+    is_routine = _SNAKE_NAME.match(text) and steps and (source.path.suffix == ".txt" or "{" in "".join(steps))
+    return bool(is_routine or _WEB_STEP.search(text) or any(line.startswith("<action>") for line in lines))
+
+
+def find(source: Source) -> Found:
+    text = whole.text_of(source)
+    whole.require_closed(text, "think", "action")
+    library = outline(text, _TITLE, _PART, example="## name, or Workflow 1: Title")
+    if library.items:
+        _require_last_step(library.items)
+    yield LeftOut("lines outside the workflows", library.strays)
+    for item in library.items:
+        yield _draft(source.name, item) if any(item.more) else LeftOut("headings with nothing under them")
+
+
+def _require_last_step(items: list[Item]) -> None:
+    *others, item = items
+    steps = [line for line in item.more if _STEP.match(line)]
+    last = item.raw.rpartition("\n")[2]
+    usual = others and all(any(map(_STEP.match, other.more)) for other in others if any(other.more))
+    if not steps and (usual or not any(item.more)):
+        raise whole.cut_off(f"the workflow on line {item.line} has no steps")
+    if last.endswith("</think>") or (
+        last[0] == "[" and _WEB_STEP.search(item.raw) and not re.search(r"-> *\w", last)
+    ):
+        raise whole.cut_off("its last step has no action")
+
+
+def _draft(name: str, item: Item) -> EntryDraft:
+    title = item.start["text"].strip("*: ")
+    description = " ".join(" ".join(takewhile(lambda line: not _STEP.match(line), item.more)).split())
+    return EntryDraft(
+        f"{name}, line {item.line}",
+        "\n".join([title, *item.more]).strip(),
+        raw=item.raw,
+        # Numbers change whenever the workflows are induced afresh. Names tend to stay.
+        key=title[:200],
+        kind=Kind.WORKFLOW,
+        applies_when=description or title,
+    )
+
+
+FORMAT = store_format("awm", "a file of workflows", recognises, find)

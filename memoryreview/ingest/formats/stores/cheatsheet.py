@@ -1,0 +1,84 @@
+"""A Dynamic Cheatsheet: `<memory_item>`s under section titles. It looks like XML, and is not."""
+
+import re
+from typing import Any
+
+from memoryreview.ingest.formats.stores import whole
+from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, store_format
+from memoryreview.ingest.records import LeftOut
+from memoryreview.ingest.source import Source
+from memoryreview.lib.errors import Invalid
+from memoryreview.vocabulary import Kind
+
+_OPENING = "<memory_item>"
+# A model may put the count inside the item or after it, and may forget to close one before the next.
+_COUNT = re.compile(r"\*\* ?Count:?[* ]*(\d+)[* ]*", re.IGNORECASE)
+_DESCRIPTION = re.compile(r"<description>(.*?)(?:</description>|<example>|\Z)", re.DOTALL)
+_TAGS = re.compile(r"\s*</?(?:description|example)>\s*")
+_FRAME = re.compile(r"</?cheatsheet>|Version:.*|NEW CHEATSHEET:|```\w*|[-=]*", re.IGNORECASE)
+_LONGEST_CONDITION = 400
+
+
+def recognises(source: Source) -> bool:
+    return _OPENING in whole.opening(source) or any(_OPENING in _sheet_in(each) for each in source.sample)
+
+
+def _sheet_in(record: dict[str, Any]) -> str:
+    """A run's results have the sheet as it stood after each question."""
+    held = (record.get(name) for name in ("final_cheatsheet", "cheatsheet", "text"))
+    return next((sheet for sheet in held if isinstance(sheet, str)), "")
+
+
+def find(source: Source) -> Found:
+    if not source.looks_like_json:
+        yield from _items(whole.text_of(source), source.name)
+        return
+    sheets = [(place, sheet) for place, record in whole.objects_of(source) if (sheet := _sheet_in(record))]
+    if not sheets:
+        raise Invalid('No record has a "final_cheatsheet" or a "cheatsheet".')
+    yield LeftOut("earlier versions of a cheatsheet", len(sheets) - 1)
+    yield from _items(sheets[-1][1], f"{sheets[-1][0]}, its sheet")
+
+
+def _items(sheet: str, name: str) -> Found:
+    whole.require_closed(sheet, "cheatsheet", "memory_item")
+    between, *parts = "\n".join(line.rstrip() for line in sheet.split("\n")).split(_OPENING)
+    if not parts and sheet.strip() not in ("", "(empty)"):
+        raise Invalid(f"No entry was found. In this format one begins with {_OPENING}.")
+    section, line = "", whole.line_at(between, len(between))
+    for part in parts:
+        titles, strays = _outside(between)
+        section = titles[-1] if titles else section
+        body, _, between = part.partition("</memory_item>")
+        yield strays
+        yield _draft(f"{name}, line {line}", body, section, _COUNT.search(part))
+        line += part.count("\n")
+    yield _outside(between)[1]
+
+
+def _outside(between: str) -> tuple[list[str], LeftOut]:
+    """The section titles between two items, and what else is there."""
+    lines = [line.strip() for line in _COUNT.sub("", between).split("\n")]
+    said = [line for line in lines if not _FRAME.fullmatch(line)]
+    titles = [line.strip("#*: ") for line in said if line.isupper() or line.startswith(("#", "**"))]
+    return titles, LeftOut("lines outside a cheatsheet's items", len(said) - len(titles))
+
+
+def _draft(place: str, body: str, section: str, count: re.Match[str] | None) -> EntryDraft | LeftOut:
+    # The method is as often in the description as in the example, so the text has both.
+    if not (text := "\n\n".join(filter(None, _TAGS.split(_COUNT.sub("", body).strip())))):
+        return LeftOut("empty items")
+    description = found[1].strip() if (found := _DESCRIPTION.search(body)) else ""
+    topic = description.partition("\n")[0].strip("*: ")
+    return EntryDraft(
+        place,
+        text,
+        {"section": section},
+        raw=f"{_OPENING}{body}</memory_item>",
+        kind=Kind.LESSON,
+        applies_when=topic if 0 < len(topic) <= _LONGEST_CONDITION else section,
+        rationale=count and f"The cheatsheet's own count of its uses is {count[1]}.",
+    )
+
+
+FORMAT = store_format("cheatsheet", "a cheatsheet", recognises, find)

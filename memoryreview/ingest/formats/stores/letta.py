@@ -1,0 +1,89 @@
+"""The memory blocks of a Letta agent file (.af).
+
+The first generation is one agent with its `core_memory`. The second lists `agents` and their `blocks` apart.
+"""
+
+from collections import Counter
+from typing import Any
+
+from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, store_format
+from memoryreview.ingest.formats.stores.passages import REVIEWABLE, Passage, passages
+from memoryreview.ingest.formats.stores.whole import objects_in
+from memoryreview.ingest.records import LeftOut
+from memoryreview.ingest.source import Source
+from memoryreview.ingest.text_files import parsed
+from memoryreview.lib.errors import Invalid, Refusal
+from memoryreview.lib.text.conversation import as_text
+from memoryreview.vocabulary import Kind
+
+Object = dict[str, Any]
+
+
+def recognises(source: Source) -> bool:
+    return source.path.suffix.lower() == ".af" or any(map(_is_agent_file, source.sample[:1]))
+
+
+def _is_agent_file(file: Object) -> bool:
+    second = isinstance(file.get("agents"), list) and isinstance(file.get("blocks"), list)
+    return second or (isinstance(file.get("core_memory"), list) and "llm_config" in file)
+
+
+def find(source: Source) -> Found:
+    file = _load(source)
+    agents = objects_in(file, "agents") if "agents" in file else [file]
+    owned = [
+        (agent, block)
+        for agent in agents
+        for name in ("core_memory", "memory_blocks")
+        for block in objects_in(agent, name)
+    ]
+    owned += [(_owner(block, agents), block) for block in objects_in(file, "blocks")]
+    labels = Counter(as_text(block.get("label")) for _, block in owned)
+    for agent, block in owned:
+        # A block's id is numbered afresh in each export. Its label is what stays.
+        label = as_text(block.get("label"))
+        key = label if labels[label] == 1 else f"{as_text(agent.get('name'))}/{label}"
+        yield from _block(f"{source.name}, block {key}", key, block, agent)
+    yield LeftOut("messages of Letta agents", sum(len(objects_in(agent, "messages")) for agent in agents))
+    yield LeftOut("tools of Letta agents", len(objects_in(file, "tools")))
+
+
+def _load(source: Source) -> Object:
+    values = [value for _, value in source.documents()]
+    file = (
+        values[0] if len(values) == 1 else next((each for each in values if isinstance(each, Refusal)), None)
+    )
+    # Some exports are the JSON as one string of JSON.
+    file = parsed(file, longest=len(file)) if isinstance(file, str) else file
+    if isinstance(file, Refusal):
+        raise Invalid(f"{file} If the file is cut off, export it again.") from file
+    if not isinstance(file, dict) or not file.keys() & {"core_memory", "blocks"}:
+        raise Invalid('A Letta agent file is one JSON object with "blocks" or "core_memory".')
+    return file
+
+
+def _owner(block: Object, agents: list[Object]) -> Object:
+    listed = ((agent, agent.get("block_ids")) for agent in agents)
+    return next((agent for agent, ids in listed if isinstance(ids, list) and block.get("id") in ids), {})
+
+
+def _block(place: str, key: str, block: Object, agent: Object) -> Found:
+    text = as_text(block.get("value")).strip()
+    if block.get("is_deleted") or not text:
+        yield LeftOut("blocks that are deleted or empty")
+        return
+    condition = as_text(block.get("description")).strip() or as_text(block.get("label")).replace("_", " ")
+    kind = Kind.FACT if block.get("label") in ("human", "user") else Kind.LESSON
+    record = block | {"agent": agent.get("name")}
+    if len(text) <= REVIEWABLE:
+        yield EntryDraft(place, text, record, key=key, applies_when=condition, kind=kind)
+        return
+    for each in passages(text):
+        if isinstance(each, Passage):
+            trail = " › ".join((condition, *each.trail))
+            yield EntryDraft(f"{place}, line {each.line}", each.text, record, applies_when=trail, kind=kind)
+        else:
+            yield each
+
+
+FORMAT = store_format("letta", "a Letta agent file", recognises, find)

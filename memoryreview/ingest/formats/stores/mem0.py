@@ -1,0 +1,75 @@
+"""What mem0's `get_all` returns: {"results": [...]}, pages of that, or the bare list of older versions."""
+
+from typing import Any
+
+from memoryreview.ingest.formats.stores import whole
+from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, about, personal_kind, store_format
+from memoryreview.ingest.formats.tables import dates
+from memoryreview.ingest.records import LeftOut
+from memoryreview.ingest.source import Source
+from memoryreview.lib.errors import Invalid
+from memoryreview.lib.text.conversation import as_text
+from memoryreview.vocabulary import Kind
+
+_SIGNS = {"id", "hash", "user_id", "userId"}
+
+
+def recognises(source: Source) -> bool:
+    return any(_is_a_memory(each) for page in source.sample[:1] for each in _memories(page)[:20])
+
+
+def _is_a_memory(record: Any) -> bool:
+    if not isinstance(record, dict) or "messages" in record:
+        return False
+    return isinstance(record.get("memory"), str) and bool(record.keys() & _SIGNS)
+
+
+def _memories(page: dict[str, Any]) -> list[Any]:
+    return next((page[name] for name in ("results", "memories") if isinstance(page.get(name), list)), [page])
+
+
+def find(source: Source) -> Found:
+    pages = list(whole.objects_of(source))
+    _require_every_page([page for _, page in pages])
+    for place, page in pages:
+        for position, memory in enumerate(_memories(page), 1):
+            yield _draft(place if memory is page else f"{source.name}, memory {position}", memory)
+        yield LeftOut("relations of mem0's graph", len(page.get("relations") or ()))
+
+
+def _require_every_page(pages: list[dict[str, Any]]) -> None:
+    held, stated = sum(len(_memories(page)) for page in pages), pages[0].get("count") if pages else None
+    if isinstance(stated, int) and stated > held:
+        raise whole.cut_off(f"it holds {held:,} of {stated:,} memories (put every page in one file)")
+    if pages and (pages[0].get("previous") or pages[-1].get("next")):
+        raise whole.cut_off("it points to another page (put every page in one file)")
+
+
+def _draft(place: str, memory: Any) -> EntryDraft | LeftOut:
+    if not isinstance(memory, dict) or "memory" not in memory:
+        raise Invalid(f'Each of mem0\'s records is an object with a "memory". One is not: {place}.')
+    if memory.get("event") == "DELETE" or not (text := as_text(memory["memory"]).strip()):
+        return LeftOut("memories that are deleted or empty")
+    metadata = memory["metadata"] if isinstance(memory.get("metadata"), dict) else {}
+    is_procedure = (memory | metadata).get("memory_type") == "procedural_memory"
+    changed = _first(memory, "updated_at", "updatedAt", "created_at", "createdAt")
+    expiry = _first(memory, "expiration_date", "expirationDate")
+    return EntryDraft(
+        place,
+        text,
+        memory,
+        raw=as_text(memory),
+        key=_first(memory, "id"),
+        subject=_first(memory, "user_id", "userId"),
+        kind=Kind.WORKFLOW if is_procedure else personal_kind(text),
+        applies_when=about(memory.get("categories")),
+        expires_at=expiry and dates.read_time(expiry),
+        rationale=changed and f"mem0 last changed it at {changed}.",
+    )
+
+
+def _first(memory: dict[str, Any], *names: str) -> str:
+    return next(filter(None, (as_text(memory.get(name)).strip() for name in names)), "")
+
+
+FORMAT = store_format("mem0", "mem0's memories", recognises, find)

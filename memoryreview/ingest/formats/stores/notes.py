@@ -1,0 +1,91 @@
+"""The state object of OpenAI's cookbook on personalisation: a profile, and notes about one user."""
+
+from typing import Any
+
+from memoryreview.ingest.formats.stores import whole
+from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, about, personal_kind, store_format
+from memoryreview.ingest.records import LeftOut
+from memoryreview.ingest.source import Source
+from memoryreview.lib.errors import Invalid
+from memoryreview.lib.text.conversation import as_text
+
+_IDS = ("global_customer_id", "customer_id", "user_id", "id")
+
+
+def recognises(source: Source) -> bool:
+    return any(isinstance(state.get("global_memory"), dict | list) for state in source.sample[:1])
+
+
+def find(source: Source) -> Found:
+    for _, state in whole.objects_of(source):
+        profile = state.get("profile") or {}
+        if "global_memory" not in state or not isinstance(profile, dict):
+            raise Invalid('Each record needs a "global_memory", and its "profile" must be an object.')
+        id_field = next((name for name in _IDS if profile.get(name)), "")
+        subject = as_text(profile.get(id_field) or state.get("user_id"))
+        for name, value in profile.items():
+            if name != id_field:
+                yield _profile_field(f"{source.name}, profile.{name}", name, value, state, subject)
+        for position, note in enumerate(_listed(state, "global_memory", "notes"), 1):
+            yield _note(f"{source.name}, note {position}", note, state, subject)
+        yield LeftOut(
+            "session notes, which were not kept for good", len(_listed(state, "session_memory", "notes"))
+        )
+        yield LeftOut("trips in a user's history", len(_listed(state, "trip_history", "trips")))
+
+
+def _listed(state: dict[str, Any], part: str, name: str) -> list[Any]:
+    held = state.get(part)
+    found = (held.get(name) if isinstance(held, dict) else held) or []
+    if not isinstance(found, list):
+        raise Invalid("This must be a list.", field=f"{part}.{name}")
+    return found
+
+
+def _profile_field(
+    place: str, name: str, value: Any, state: dict[str, Any], subject: str
+) -> EntryDraft | LeftOut:
+    if not (said := _in_words(value)):
+        return LeftOut("empty fields of a profile")
+    text = f"{name.replace('_', ' ').capitalize()}: {said}"
+    return EntryDraft(
+        place,
+        text,
+        state,
+        key=f"profile.{name}",
+        subject=subject,
+        kind=personal_kind(text),
+        applies_when="You are helping this user.",
+    )
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, dict):
+        # Sorted, so that another order of keys in a later copy is no change.
+        return "; ".join(
+            f"{name.replace('_', ' ')}: {_in_words(each)}" for name, each in sorted(value.items())
+        )
+    return ", ".join(map(_in_words, value)) if isinstance(value, list) else as_text(value).strip()
+
+
+def _note(place: str, note: Any, state: dict[str, Any], subject: str) -> EntryDraft | LeftOut:
+    note = {"text": note} if isinstance(note, str) else note
+    if not isinstance(note, dict) or "text" not in note:
+        raise Invalid(f'Each note is an object with a "text". One is not: {place}.')
+    if not (text := as_text(note["text"]).strip()):
+        return LeftOut("empty notes")
+    # The cookbook's own date format ends in a stray "T".
+    changed = as_text(note.get("last_update_date")).removesuffix("T")
+    return EntryDraft(
+        place,
+        text,
+        state | note,
+        raw=as_text(note),
+        subject=subject,
+        kind=personal_kind(text),
+        applies_when=about(note.get("keywords")),
+        rationale=changed and f"Its store last changed it on {changed}.",
+    )
+
+
+FORMAT = store_format("notes", "a user's profile and notes", recognises, find)

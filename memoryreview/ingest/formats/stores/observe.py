@@ -1,0 +1,61 @@
+"""Mastra's observations: `Date: Dec 4, 2025`, then `* 🔴 (14:30) text` with indented children."""
+
+import re
+import textwrap
+
+from memoryreview.ingest.formats.stores import whole
+from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, personal_kind, store_format
+from memoryreview.ingest.formats.stores.outline import Item, outline
+from memoryreview.ingest.records import LeftOut
+from memoryreview.ingest.source import Source
+
+_MARKS = {"🔴": "high priority", "🟡": "medium priority", "🟢": "low priority", "✅": "completed"}
+_OBSERVATION = re.compile(
+    r"(?:[-*•] +|(?=[🔴🟡🟢✅]))(?P<mark>[🔴🟡🟢✅])?\ufe0f?\s*"
+    r"(?:\((?P<time>\d\d?:\d\d[^)]{0,12})\))?(?P<text>.*)"
+)
+_WRAPPERS = ("observations", "observation-group", "thread")
+_ASIDES = ("current-task", "suggested-response", "thread-title")
+_DATE_OR_BREAK = re.compile(r"[#* ]*Date:(.*)|--- .* ---|## Group .*|_range: .*", re.IGNORECASE)
+_WRAPPER = re.compile(rf"</?(?:{'|'.join(_WRAPPERS)})(?: [^<>\n]*)?>")
+_ASIDE = re.compile(rf"<({'|'.join(_ASIDES)})>.*?</\1>", re.DOTALL)
+
+
+def recognises(source: Source) -> bool:
+    text = whole.opening(source)
+    dated = re.search(r"^[#* \t]*Date:|<observations>", text, re.MULTILINE | re.IGNORECASE)
+    # A tick alone is any checklist's.
+    return bool(dated and re.search(r"^[ \t]*(?:[-*•] +)?(?:[🔴🟡🟢]|✅ \(\d)", text, re.MULTILINE))
+
+
+def find(source: Source) -> Found:
+    text = whole.text_of(source)
+    whole.require_closed(text, *_WRAPPERS, *_ASIDES)
+    text, asides = _ASIDE.subn(lambda found: "\n" * found[0].count("\n"), text)
+    text = textwrap.dedent(_WRAPPER.sub("", text))
+    log = outline(text, _OBSERVATION, _DATE_OR_BREAK, example="* 🔴 (14:30) Text")
+    if log.items and (not log.items[-1].text or _DATE_OR_BREAK.fullmatch(text.rstrip().rpartition("\n")[2])):
+        raise whole.cut_off("it ends before the text of an observation")
+    whole.require_last_sentence(text, [item.text for item in log.items])
+    yield LeftOut("notes on the task in hand", asides)
+    yield LeftOut("lines outside the observations", log.strays)
+    for item in log.items:
+        yield _draft(source.name, item) if item.text else LeftOut("empty observations")
+
+
+def _draft(name: str, item: Item) -> EntryDraft:
+    when = ", ".join(filter(None, (item.heading, item.start["time"])))
+    mark = _MARKS.get(item.start["mark"])
+    return EntryDraft(
+        f"{name}, line {item.line}",
+        # "Flies tomorrow" means nothing without its day.
+        f"{item.heading}: {item.text}" if item.heading else item.text,
+        raw=item.raw,
+        kind=personal_kind(item.start["text"]),
+        rationale=" ".join(
+            filter(None, (when and f"Observed {when}.", mark and f"Its store marks it {mark}."))
+        ),
+    )
+
+
+FORMAT = store_format("observe", "a log of observations", recognises, find)

@@ -1,0 +1,165 @@
+"""Finds the delimiter and the header of a CSV or TSV file, and streams its rows."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Self
+
+from memoryreview.ingest.formats.tables import columns
+from memoryreview.ingest.records import LeftOut
+from memoryreview.ingest.source import Source
+from memoryreview.ingest.text_files import numbered_lines, require_decoded
+from memoryreview.lib import limits
+from memoryreview.lib.errors import Invalid, Refusal
+
+Row = dict[str, str]
+
+# A tie goes to the first, so that the commas in a table of one column stay in its text.
+_DELIMITERS = "\t;,|"
+_DECLARED = re.compile(r'\A\s*"?sep=(.)"?[\t;,]*$', re.IGNORECASE | re.MULTILINE)
+_FOOTING = re.compile(r"(?:grand |sub)?totals?:?|```", re.IGNORECASE)
+_ROWS_LOOKED_AT = 50
+_USUAL = {
+    columns.folded(header)
+    for synonyms in (columns.EPISODE, columns.CASE)
+    for headers in synonyms.values()
+    for header in headers
+}
+_TASKS = {columns.folded(header) for name in ("task", "messages") for header in columns.CASE[name]}
+
+# The limit is the whole process's, and its default of 128 KB is less than one long transcript.
+csv.field_size_limit(max(csv.field_size_limit(), limits.REQUEST_BYTES))
+
+
+@dataclass(frozen=True)
+class Grid:
+    source: Source
+    delimiter: str
+    header_line: int
+    header_cells: list[str]
+
+    @classmethod
+    def of(cls, source: Source, wanted: Iterable[str] = ()) -> Self:
+        """`wanted` are headers that the user has named. They mark the header as the usual ones do."""
+        declared, named = _DECLARED.match(source.head), {columns.folded(each) for each in wanted if each}
+        lines = list(enumerate(source.head.split("\n"), 1))
+        lines = lines[source.head.count("\n", 0, declared.end()) + 1 :] if declared else lines
+        candidates = [
+            (rank, delimiter, line, cells)
+            for delimiter in (declared[1] if declared else _DELIMITERS)
+            for rank, line, cells in _ranked(lines, delimiter, named)
+        ]
+        _, delimiter, line, cells = max(candidates, key=lambda each: each[0], default=((), ",", 0, []))
+        return cls(source, delimiter, line, cells)
+
+    @cached_property
+    def headers(self) -> list[str]:
+        """Every column's name, none of them empty or repeated."""
+        seen: Counter[str] = Counter()
+        names = []
+        for position, cell in enumerate(self.header_cells, 1):
+            name = " ".join(cell.split()) or f"column {position}"
+            seen[name.lower()] += 1
+            names.append(name if seen[name.lower()] == 1 else f"{name} ({seen[name.lower()]})")
+        return names
+
+    def has_text(self) -> bool:
+        """Opening the file refuses one that is not text, whose head is empty too."""
+        with self.source.unwatched().text():
+            return bool(self.headers)
+
+    def rows(self) -> Iterator[tuple[str, Row | LeftOut | Refusal]]:
+        """Each row's filled cells by their headers, with its place."""
+        with self.source.text() as text:
+            lines = ((number, require_decoded(line, number)) for number, line in numbered_lines(text))
+            above = [line for _, line in islice(lines, max(self.header_line - 1, 0))]
+            if titles := sum(_is_title(line) for line in above):
+                yield self.source.name, LeftOut("lines above a table's header", titles)
+            for number, cells in islice(_split(lines, self.delimiter), 1, None):
+                yield f"{self.source.name}, line {number}", self._row(cells)
+
+    def column(self, header: str) -> Iterator[str]:
+        """Its filled cells, from a reading of its own that shows no progress."""
+        rows = Grid(self.source.unwatched(), self.delimiter, self.header_line, self.header_cells).rows()
+        with suppress(Refusal):
+            yield from (row[header] for _, row in rows if isinstance(row, dict) and header in row)
+
+    def _row(self, cells: list[str] | Refusal) -> Row | LeftOut | Refusal:
+        if isinstance(cells, Refusal):
+            return cells
+        if cells == self.header_cells:
+            return LeftOut("repeats of a table's header")
+        if _FOOTING.fullmatch(cells[0]) or (len(cells) == 1 < len(self.headers) and cells[0].startswith("#")):
+            return LeftOut("totals and remarks among a table's rows")
+        if any(cells[len(self.headers) :]):
+            return Invalid(
+                f"This row has {len(cells)} cells, and the header has {len(self.headers)}. "
+                f"Put double quotes around a cell that holds {self.delimiter!r}."
+            )
+        return {header: cell for header, cell in zip(self.headers, cells, strict=False) if cell}
+
+
+def _is_title(line: str) -> bool:
+    return bool(line.strip(f'{_DELIMITERS} "\n')) and not _DECLARED.match(line)
+
+
+def _ranked(
+    lines: list[tuple[int, str]], delimiter: str, named: set[str]
+) -> Iterator[tuple[tuple[int, ...], int, list[str]]]:
+    """The header is the row with most known names, one of them for the task; or else the first full row."""
+    readable = ((number, f"{line.lstrip(chr(0xFEFF))}\n") for number, line in lines)
+    first = islice(_split(readable, delimiter), _ROWS_LOOKED_AT)
+    rows = [(line, cells) for line, cells in first if isinstance(cells, list)]
+    widths = Counter(len(cells) for _, cells in rows)
+    for line, cells in rows:
+        names = {columns.folded(cell[:100]) for cell in cells if cell}
+        known = len(names & (_USUAL | named)) if names & (_TASKS | named) else 0
+        full = len(names) > 1 and len(names) >= len(cells) - 1
+        yield (known, full, widths[len(cells)] if full else 0), line, cells
+
+
+def _split(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[tuple[int, list[str] | Refusal]]:
+    """Each row that is not blank, with its first line."""
+    taken: list[tuple[int, str]] = []
+
+    def feed() -> Iterator[str]:
+        for numbered in lines:
+            taken.append(numbered)
+            yield numbered[1]
+
+    reader = csv.reader(feed(), delimiter=delimiter, skipinitialspace=delimiter != " ", strict=True)
+    while True:
+        taken.clear()
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            if delimiter != "\t" or len(taken) > 1 or _is_too_large(error):
+                yield taken[0][0], _misquoted(error)
+                continue
+            # Many programs write TSV with no quoting at all, so a cell may just begin with a quotation.
+            cells = taken[0][1].split(delimiter)
+        if any(cells := [cell.strip() for cell in cells]):
+            yield taken[0][0], cells
+
+
+def _is_too_large(error: csv.Error) -> bool:
+    return "field limit" in str(error)
+
+
+def _misquoted(error: csv.Error) -> Invalid:
+    if _is_too_large(error):
+        return Invalid(
+            f"A cell is larger than {limits.REQUEST_BYTES // limits.MB} MB, or a quote is left open."
+        )
+    if "end of data" in str(error):
+        return Invalid(
+            "The file ends inside a quoted cell of this row. It is cut off, or a quote is left open."
+        )
+    return Invalid('A quoted cell goes on after its closing quote. Write each " inside a cell as "".')

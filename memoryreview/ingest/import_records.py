@@ -1,0 +1,212 @@
+"""Checks every record against the project and the records before it, then commits them in batches."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from memoryreview.core.access import Actor
+from memoryreview.core.episodes.queries import ids_for
+from memoryreview.core.episodes.recorder import Known, catch_up, key_taken, look_up, record_episodes
+from memoryreview.core.memories.sources import unknown_source
+from memoryreview.core.proposals.create_proposal import find_by_key, find_repeat, fingerprint
+from memoryreview.core.proposals.revisions import resolve_targets
+from memoryreview.evidence.replay import cases
+from memoryreview.ingest import stores
+from memoryreview.ingest.matching import entry_digest
+from memoryreview.ingest.records import Body, EpisodeWithFeedback, LeftOut, Record, Store
+from memoryreview.ingest.staging import Stage
+from memoryreview.lib.errors import Refusal
+from memoryreview.models import Project
+from memoryreview.review.propose import propose_all
+from memoryreview.schemas.accounts import ProjectIn
+from memoryreview.schemas.episodes import EpisodeIn, TaskFamilyName
+from memoryreview.schemas.proposals import ProposalIn
+from memoryreview.schemas.replays import CaseIn
+
+ACTOR = "import"
+MOST_ERRORS = 100
+_CHECKED_AT_A_TIME = 100
+
+
+@dataclass
+class Summary:
+    episodes: int = 0
+    proposals: int = 0
+    cases: int = 0
+    skipped: int = 0
+    errors: list[str] = field(default_factory=list)
+    # What the files held that is not imported, counted by kind.
+    left_out: dict[str, int] = field(default_factory=dict)
+    # Waiting proposals from an earlier copy of a store, which the new copy has changed or dropped.
+    withdrawn: int = 0
+    # The ids of the memory stores that were brought in.
+    stores: list[str] = field(default_factory=list)
+
+    def count(self, body: Body, *, new: bool) -> None:
+        if not new:
+            self.skipped += 1
+        elif isinstance(body, EpisodeIn):
+            self.episodes += 1
+        elif isinstance(body, CaseIn):
+            self.cases += 1
+        else:
+            self.proposals += 1
+
+
+def check(records: Iterable[Record], stage: Stage, *, actor: Actor) -> Summary:
+    """Stage the records, and say what committing them would add. With any error, that is nothing."""
+    summary = Summary()
+    for chunk in _chunks(records):
+        known = look_up(
+            actor.project, [record.body for record in chunk if isinstance(record.body, EpisodeIn)]
+        )
+        for record in chunk:
+            try:
+                _check_one(record, stage, known, summary, actor)
+            except Refusal as refusal:
+                summary.errors.append(f"{record.place}: {refusal}")
+        if len(summary.errors) >= MOST_ERRORS:
+            break
+    return Summary(errors=summary.errors[:MOST_ERRORS]) if summary.errors else summary
+
+
+def commit(stage: Stage, summary: Summary, *, actor: Actor, advance: Callable[[int], None]) -> None:
+    """Each batch is its own transaction, so `summary` says what was saved even if a later one fails.
+
+    Run again after an interruption, it skips what is there.
+    """
+    for batch in stage.batches():
+        if isinstance(batch[0], Store):
+            _save_store(batch[0], summary, actor, advance)
+            continue
+        for body, created in zip(batch, _save(batch, actor), strict=True):
+            summary.count(body, new=created)
+        advance(len(batch))
+
+
+def checker(project: str) -> Actor:
+    """An actor for `check`. A project that is missing is not made: an empty stand-in answers for it."""
+    name = ProjectIn.read({"name": project}).name
+    return Actor.system(Project.objects.filter(name=name).first() or Project(pk=0, name=name), ACTOR)
+
+
+def _save_store(store: Store, summary: Summary, actor: Actor, advance: Callable[[int], None]) -> None:
+    difference = stores.compare(store, actor=actor, taken=set(summary.stores))
+    # What was to be proposed and is not, is a repeat of a proposal that already waits.
+    summary.skipped += difference.unchanged + difference.proposals
+    summary.withdrawn += difference.withdrawals
+    for store_id, made in stores.take_in(store, difference, actor=actor, advance=advance):
+        summary.proposals, summary.skipped = summary.proposals + made, summary.skipped - made
+        summary.stores += [] if store_id in summary.stores else [store_id]
+    advance(max(len(store.entries) - len(difference.changed), 0))
+
+
+def _save(batch: list[Body], actor: Actor) -> list[bool]:
+    if episodes := [body for body in batch if isinstance(body, EpisodeIn)]:
+        results = record_episodes(episodes, actor=actor)
+        for episode, result in zip(episodes, results, strict=True):
+            if isinstance(episode, EpisodeWithFeedback):
+                catch_up(result.id, episode.later_feedback, actor=actor)
+        return [result.created for result in results]
+    if new_cases := [body for body in batch if isinstance(body, CaseIn)]:
+        return [result.created for result in cases.add_cases(new_cases, actor=actor)]
+    proposals = [body for body in batch if isinstance(body, ProposalIn)]
+    return [filed.created for filed in propose_all(proposals, actor=actor, even_decided=True)]
+
+
+def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
+    chunk = []
+    for record in records:
+        chunk.append(record)
+        if len(chunk) == _CHECKED_AT_A_TIME:
+            yield chunk
+            chunk = []
+    yield chunk
+
+
+def _check_one(record: Record, stage: Stage, known: Known, summary: Summary, actor: Actor) -> None:
+    body = record.body
+    if isinstance(body, Refusal):
+        raise body
+    if isinstance(body, LeftOut):
+        summary.left_out[body.what] = summary.left_out.get(body.what, 0) + body.count
+        return
+    actor.require_family(body.family)
+    if isinstance(body, EpisodeIn) and record.foreign_key and _key_clashes(body, stage, known):
+        body = _under_another_key(body)
+        known = look_up(actor.project, [body])
+    if isinstance(body, EpisodeIn):
+        summary.count(body, new=_episode_is_new(body, stage, known))
+    elif isinstance(body, Store):
+        _count_store(body, summary, actor)
+    elif isinstance(body, CaseIn):
+        summary.count(body, new=_case_is_new(body, stage, actor))
+    else:
+        summary.count(body, new=_proposal_is_new(body, stage, actor))
+    stage.add(body)
+
+
+def _key_clashes(episode: EpisodeIn, stage: Stage, known: Known) -> bool:
+    is_known = episode.digest in known.id_by_digest or stage.noted("episode", episode.digest)
+    return (
+        bool(episode.key)
+        and not is_known
+        and (episode.key in known.keys or stage.noted("episode key", episode.key or ""))
+    )
+
+
+def _under_another_key(episode: EpisodeIn) -> EpisodeIn:
+    """A transcript that has grown since it was imported. The earlier episode is evidence, and stays."""
+    fields = {name: getattr(episode, name) for name in episode.model_fields_set}
+    return EpisodeIn.read(fields | {"key": f"{(episode.key or '')[:180]}~{episode.digest[:12]}"})
+
+
+def _count_store(store: Store, summary: Summary, actor: Actor) -> None:
+    TaskFamilyName.read({"family": store.family})
+    difference = stores.compare(store, actor=actor)
+    summary.proposals += difference.proposals
+    summary.skipped += difference.unchanged
+    summary.withdrawn += difference.withdrawals
+    if repeats := len(store.entries) - len(set(map(entry_digest, store.entries))):
+        what = "entries that repeat another in their file"
+        summary.left_out[what] = summary.left_out.get(what, 0) + repeats
+
+
+def _episode_is_new(episode: EpisodeIn, stage: Stage, known: Known) -> bool:
+    if episode.digest in known.id_by_digest or stage.noted("episode", episode.digest):
+        return False
+    if episode.key:
+        if episode.key in known.keys or stage.noted("episode key", episode.key):
+            raise key_taken(episode.key)
+        stage.note("episode key", episode.key)
+    stage.note("episode", episode.digest)
+    return True
+
+
+def _case_is_new(case: CaseIn, stage: Stage, actor: Actor) -> bool:
+    if stage.noted("case", case.digest) or cases.find_stored(actor.project, case):
+        return False
+    if case.key:
+        if stage.noted("case key", f"{case.family}/{case.key}"):
+            raise cases.key_taken(case)
+        stage.note("case key", f"{case.family}/{case.key}")
+    stage.note("case", case.digest)
+    return True
+
+
+def _proposal_is_new(proposal: ProposalIn, stage: Stage, actor: Actor) -> bool:
+    if find_by_key(proposal, actor=actor, even_decided=True) or stage.noted(
+        "proposal key", proposal.key or ""
+    ):
+        return False
+    stored = ids_for((source.episode for source in proposal.sources), actor=actor)
+    for position, source in enumerate(proposal.sources):
+        if source.episode not in stored and not stage.noted("episode key", source.episode):
+            raise unknown_source(source.episode, position)
+    resolve_targets(proposal.targets, family=proposal.family, subject=proposal.subject, actor=actor)
+    mark = fingerprint(proposal)
+    if stage.noted("proposal", mark) or find_repeat(proposal, actor=actor, even_decided=True):
+        return False
+    stage.note("proposal", mark)
+    if proposal.key:
+        stage.note("proposal key", proposal.key)
+    return True

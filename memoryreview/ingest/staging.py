@@ -1,0 +1,58 @@
+"""Holds validated records on disk, so that a file of any size is checked whole before any of it is saved."""
+
+import pickle
+import sqlite3
+from collections.abc import Iterator
+
+from memoryreview.ingest.records import Body, Store
+from memoryreview.lib import limits
+from memoryreview.schemas.episodes import EpisodeIn
+from memoryreview.schemas.proposals import ProposalIn
+from memoryreview.schemas.replays import CaseIn
+
+# A batch holds the project's lock, and a proposal takes far longer to file than an episode.
+_BATCH_SIZES = {EpisodeIn: limits.BATCH_ITEMS, CaseIn: 200, ProposalIn: 20, Store: 1}
+_BYTES_IN_A_BATCH = 8 * limits.MB
+
+
+class Stage:
+    def __init__(self) -> None:
+        # An empty name is a private temporary database, deleted on close and after a crash.
+        self._db = sqlite3.connect("")
+        self._db.execute("CREATE TABLE records (kind TEXT, body BLOB)")
+        self._db.execute("CREATE TABLE seen (kind TEXT, name TEXT, PRIMARY KEY (kind, name))")
+        self.size = 0
+
+    def close(self) -> None:
+        self._db.close()
+
+    def add(self, body: Body) -> None:
+        kind = next(kind for kind in _BATCH_SIZES if isinstance(body, kind))
+        self._db.execute("INSERT INTO records VALUES (?, ?)", (kind.__name__, pickle.dumps(body)))
+        self.size += len(body.entries) if isinstance(body, Store) else 1
+
+    def note(self, kind: str, name: str) -> None:
+        self._db.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", (kind, name))
+
+    def noted(self, kind: str, name: str) -> bool:
+        return any(self._db.execute("SELECT 1 FROM seen WHERE kind = ? AND name = ?", (kind, name)))
+
+    def batches(self) -> Iterator[list[Body]]:
+        """Records of one kind each. Proposals come last: they cite episodes, and are replayed on cases."""
+        for kind, most in _BATCH_SIZES.items():
+            rows = self._db.execute(
+                "SELECT body FROM records WHERE kind = ? ORDER BY rowid", (kind.__name__,)
+            )
+            yield from _in_batches((body for (body,) in rows), most)
+
+
+def _in_batches(pickles: Iterator[bytes], most: int) -> Iterator[list[Body]]:
+    batch, size = [], 0
+    for data in pickles:
+        batch.append(pickle.loads(data))
+        size += len(data)
+        if len(batch) == most or size >= _BYTES_IN_A_BATCH:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

@@ -1,0 +1,240 @@
+"""Files from the page: a job previews them, and another imports them once that is confirmed."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import asdict, replace
+from datetime import timedelta
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+from django_q.tasks import async_task
+
+from memoryreview.core.access import REVIEWERS, Actor
+from memoryreview.core.accounts.projects import actor_for
+from memoryreview.ingest import import_records
+from memoryreview.ingest.archives import Allowance
+from memoryreview.ingest.formats import FORMATS
+from memoryreview.ingest.formats.stores import claude_memory
+from memoryreview.ingest.reader import Reading
+from memoryreview.ingest.records import Record, Store
+from memoryreview.ingest.source import Options
+from memoryreview.ingest.staging import Stage
+from memoryreview.lib.errors import Conflict, Invalid, NotFound, Refusal
+from memoryreview.lib.text.cleaning import clean, digest, squash
+from memoryreview.lib.text.memory_folder import is_index
+from memoryreview.models import Project, Upload, UploadedFile
+from memoryreview.models.fields import new_id
+from memoryreview.schemas.episodes import EpisodeIn
+from memoryreview.schemas.proposals import ProposalIn
+from memoryreview.schemas.replays import CaseIn
+from memoryreview.vocabulary import UNFINISHED, Progress
+
+KEPT = timedelta(hours=24)
+_SILENCE = timedelta(seconds=90)
+_MOST_ATTEMPTS = 5
+_SAMPLES = 8
+
+
+class _Overtaken(Exception):
+    """The upload was discarded, erased or started again."""
+
+
+def allowance() -> Allowance:
+    return Allowance(megabytes=200, files=5000)
+
+
+def receive(files: Sequence[tuple[str, bytes]], options: dict[str, Any], *, actor: Actor) -> Upload:
+    actor.require(REVIEWERS)
+    if not files:
+        raise Invalid("Choose at least one file.")
+    now = timezone.now()
+    with transaction.atomic():
+        upload = Upload.objects.create(
+            pk=new_id("up"), project=actor.project, user_id=actor.user_id or 0, created_at=now, touched_at=now
+        )
+        UploadedFile.objects.bulk_create(
+            UploadedFile(upload=upload, name=clean(name), content=data) for name, data in files
+        )
+        start(upload, options, confirmed=False)
+    return upload
+
+
+def get_upload(upload_id: str, *, actor: Actor) -> Upload:
+    actor.require(REVIEWERS)
+    upload = Upload.objects.filter(project=actor.project, user=actor.user_id or 0, pk=upload_id).first()
+    if upload is None:
+        raise NotFound("There is no such upload. One is kept for a day, and an erasure can delete it.")
+    return upload
+
+
+def holding(
+    project: Project, subject: str | None, texts: Iterable[str | None], *, unread_too: bool
+) -> set[str]:
+    """For an erasure: those with a record about this subject, or with one of these as its task or text."""
+    wanted = _marks(subject, texts)
+    found = set()
+    for upload in Upload.objects.filter(project=project):
+        holds = (upload.report or {}).get("holds")
+        is_read = holds is not None and not upload.report["errors"]
+        is_read &= upload.confirmed or upload.state == Progress.DONE
+        if not wanted.isdisjoint(holds or ()) or (unread_too and not is_read):
+            found.add(upload.pk)
+    return found
+
+
+def _marks(subject: str | None, texts: Iterable[str | None]) -> set[str]:
+    about = [["subject", subject]] if subject else []
+    return {digest(each)[:12] for each in (*about, *map(squash, filter(None, texts)))}
+
+
+def start(upload: Upload, options: dict[str, Any], *, confirmed: bool) -> None:
+    """Rule 4: what is imported was previewed with these very options, and had no error."""
+    previewed = upload.state == Progress.DONE and upload.options == options
+    if upload.confirmed and upload.state != Progress.ERROR:
+        raise Conflict("This upload has been imported already.")
+    fresh = {"state": Progress.QUEUED, "progress": 0, "attempts": 0, "touched_at": timezone.now()}
+    Upload.objects.filter(pk=upload.pk).update(
+        options=options, confirmed=confirmed and previewed, turn=F("turn") + 1, **fresh
+    )
+    _wake(upload.pk)
+
+
+def _wake(upload_id: str) -> None:
+    # Thousands of proposals can take longer than the cluster allows a task.
+    async_task("memoryreview.tasks.take_upload", upload_id, timeout=3600)
+
+
+def sweep() -> None:
+    now = timezone.now()
+    Upload.objects.filter(touched_at__lt=now - KEPT).delete()
+    silent = Upload.objects.filter(state__in=UNFINISHED, touched_at__lt=now - _SILENCE)
+    report = {"errors": ["The job was cut off several times. Use memoryreview import for these files."]}
+    silent.filter(attempts__gte=_MOST_ATTEMPTS).update(state=Progress.ERROR, report=report)
+    for pk in silent.values_list("pk", flat=True):
+        silent.filter(pk=pk).update(state=Progress.QUEUED, turn=F("turn") + 1, touched_at=now)
+        _wake(pk)
+
+
+def take(upload_id: str) -> None:
+    """Safe to repeat: an import skips what is there."""
+    queued = Upload.objects.filter(pk=upload_id, state=Progress.QUEUED)
+    upload = queued.select_related("project", "user").first()
+    # One at a time, which leaves the other workers free. Each job wakes the next as it ends.
+    busy = Upload.objects.filter(state=Progress.RUNNING, touched_at__gt=timezone.now() - _SILENCE).exists()
+    if (
+        upload
+        and not busy
+        and queued.filter(turn=upload.turn).update(state=Progress.RUNNING, attempts=F("attempts") + 1)
+    ):
+        with suppress(_Overtaken):
+            _Job(upload).run()
+        for following in Upload.objects.filter(state=Progress.QUEUED).order_by("touched_at")[:1]:
+            _wake(following.pk)
+
+
+class _Job:
+    def __init__(self, upload: Upload) -> None:
+        self.upload = upload
+        self.row: QuerySet[Upload] = Upload.objects.filter(pk=upload.pk, turn=upload.turn)
+        self.samples: list[dict[str, Any]] = []
+        self.families: Counter[str] = Counter()
+        self.holds: set[str] = set()
+        self.told_at = self.saved = 0.0
+
+    def run(self) -> None:
+        with closing(Stage()) as stage, TemporaryDirectory() as scratch:
+            given = dict(self.upload.options)
+            named = FORMATS.get(given.pop("format", ""))
+            reading = Reading(Options(**given), Path(scratch), named, allowance())
+            summary = self._import(reading, stage)
+        report = asdict(summary) | {"read": reading.read[:50], "passed_over": reading.passed_over[:50]}
+        report |= {
+            "samples": self.samples,
+            "families": self.families.most_common(20),
+            "holds": sorted(self.holds),
+        }
+        self.row.update(state=Progress.ERROR if summary.errors else Progress.DONE, report=report, progress=1)
+        if self.upload.confirmed and not summary.errors:
+            self.upload.files.all().delete()
+
+    def _import(self, reading: Reading, stage: Stage) -> import_records.Summary:
+        summary = import_records.Summary()
+        try:
+            actor = replace(actor_for(self.upload.user, self.upload.project.name), guard=self._require_wanted)
+            actor.require(REVIEWERS)
+            checked = import_records.check(self._records(reading), stage, actor=actor)
+            if checked.errors or not self.upload.confirmed:
+                return checked
+            summary.left_out = checked.left_out
+            import_records.commit(
+                stage, summary, actor=actor, advance=lambda done: self._advance(done / max(stage.size, 1))
+            )
+        except Refusal as refusal:
+            summary.errors.append(str(refusal))
+        return summary
+
+    def _records(self, reading: Reading) -> Iterator[Record]:
+        for path, name in self._laid_out(reading.scratch):
+            for record in reading.records(path, name):
+                self._note(record)
+                self._advance(0)
+                yield record
+
+    def _laid_out(self, scratch: Path) -> list[tuple[Path, str]]:
+        """The files of a memory folder are one thing, so they are put back together."""
+        files = [(_safe_name(file.name), file.content) for file in self.upload.files.order_by("pk")]
+        pages = [name for name, _ in files if claude_memory.may_belong(name)]
+        if sum(map(is_index, pages)) > 1 or (any(map(is_index, pages)) and len(set(pages)) < len(pages)):
+            raise Invalid("These files come from several memory folders. Upload one at a time, or zip each.")
+        folder = scratch / "memory" if any(map(is_index, pages)) else None
+        apart = []
+        for number, (name, content) in enumerate(files):
+            path = (folder if folder and name in pages else scratch / str(number)) / name
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(content)
+            apart += [(path, name)] if path.parent != folder else []
+        return apart + ([(folder, "memory")] if folder else [])
+
+    def _note(self, record: Record) -> None:
+        body = record.body
+        if isinstance(body, Store):
+            shown = [("memory", entry.text, entry.applies_when) for entry in body.entries]
+        elif isinstance(body, ProposalIn):
+            shown = [("proposal", body.text or "", body.applies_when)]
+        elif isinstance(body, EpisodeIn):
+            shown = [("episode", body.stated_task, f"{len(body.messages)} messages, {body.outcome}")]
+        elif isinstance(body, CaseIn):
+            shown = [("case", body.stated_task, body.expected and f"expected: {body.expected}")]
+        else:
+            return
+        self.families[body.family] += len(shown)
+        for about in body.entries if isinstance(body, Store) else [body]:
+            self.holds |= _marks(about.subject, ())
+        self.holds |= _marks(None, (text for _, text, _ in shown))
+        for kind, text, detail in shown[: _SAMPLES - len(self.samples)]:
+            self.samples.append(
+                {"kind": kind, "text": text[:300], "detail": (detail or "")[:120], "family": body.family}
+            )
+
+    def _advance(self, share: float) -> None:
+        self.saved += share
+        if time.monotonic() - self.told_at > 0.5:
+            self.told_at = time.monotonic()
+            if not self.row.update(progress=min(self.saved, 1), touched_at=timezone.now()):
+                raise _Overtaken
+
+    def _require_wanted(self) -> None:
+        """Asked under the project's lock, so that no batch is written after an erasure."""
+        if not self.row.exists():
+            raise _Overtaken
+
+
+def _safe_name(name: str) -> str:
+    last = PurePosixPath(name.replace("\\", "/")).name.strip(".")
+    return last.encode()[-255:].decode(errors="ignore") or "file"

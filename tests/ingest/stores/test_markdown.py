@@ -1,0 +1,46 @@
+from memoryreview.ingest.formats.stores.passages import REVIEWABLE
+
+
+def test_each_rule_is_an_entry_under_its_headings(store):
+    result = store("CLAUDE.md")
+    assert result.said("text", "applies_when", "kind") == [
+        ("Run the whole suite before a release.", "Testing", "lesson"),
+        ("Use the café fixture for any order.\n- It rolls back by itself.", "Testing", "lesson"),
+        ("Never:\n- mock the clock\n- mock the database", "Testing › Mocks", "lesson"),
+        ("1. Bump the version.\n2. Push the tag.", "Releasing", "workflow"),
+        ("Then check it:\n\n```sh\n# not a heading\n\nshop --version\n```", "Releasing", "lesson"),
+    ]
+    assert result.entries[1].place == "CLAUDE.md, line 8"
+    assert result.left_out == {
+        "@ imports of other files": 1,
+        "comments": 1,
+        "headings with nothing under them": 1,
+    }
+
+
+def test_a_list_of_names_stays_together(store):
+    assert store("AGENTS.md", "## Stack\n- Django 5\n- htmx\n").said("text") == [("- Django 5\n- htmx",)]
+
+
+def test_each_part_of_a_long_list_repeats_its_lead_in(store):
+    items = [f"- edit the generated file number {number}" for number in range(100)]
+    texts = [entry.text for entry in store("AGENTS.md", "Never:\n" + "\n".join(items)).entries]
+    assert {text.partition("\n")[0] for text in texts} == {"Never:"}
+    assert [line for text in texts for line in text.split("\n")[1:]] == items
+    assert max(map(len, texts)) <= REVIEWABLE + len("Never:\n")
+
+
+def test_a_long_block_of_code_stays_whole(store):
+    text = "Start from this.\n\n```\n" + "step()\n\n" * 500 + "```"
+    assert store("AGENTS.md", text).said("text") == [(text,)]
+
+
+def test_front_matter_is_no_rule(store):
+    result = store("AGENTS.md", "---\npaths: src/**\n---\nKeep views short.\n")
+    assert result.said("text", "place") == [("Keep views short.", "AGENTS.md, line 4")]
+    assert result.left_out == {"blocks of front matter": 1}
+
+
+def test_any_markdown_is_read_when_the_format_is_named(store):
+    assert "no known format" in store("style.md", "Keep views short.\n").error
+    assert store("style.md", "Keep views short.\n", "markdown").said("text") == [("Keep views short.",)]
