@@ -34,11 +34,17 @@ from benchmarks.speed.corpus import Corpus, Request  # noqa: E402
 from benchmarks.speed.report import Report  # noqa: E402
 from memoryreview.lib.llm import embeddings  # noqa: E402
 from memoryreview.models import Content  # noqa: E402
-from memoryreview.recall import hybrid, meanings  # noqa: E402
-from memoryreview.recall.entries import Entry  # noqa: E402
-from memoryreview.recall.index import Index  # noqa: E402
-from memoryreview.recall.packing import pack  # noqa: E402
-from memoryreview.recall.postings import bm25  # noqa: E402
+from memoryreview.recall import hybrid  # noqa: E402
+from memoryreview.recall.budget import pack  # noqa: E402
+from memoryreview.recall.embeddings import (
+    WORDS_SHARE,  # noqa: E402
+    blend,  # noqa: E402
+)
+from memoryreview.recall.entries import IndexEntry  # noqa: E402
+from memoryreview.recall.index import (
+    Index,  # noqa: E402
+    bm25,  # noqa: E402
+)
 
 PER_INTENT, DEPTHS, SHARES = (1, 5, 20, 100), (1, 3, 10), (0.1, 0.2, 0.3, 0.4, 0.5)
 PLAIN, DEFAULT, DENSE, HYBRID = "Plain BM25", "Default recall", "The model alone", "Hybrid recall"
@@ -80,7 +86,7 @@ class Shelf:
         self.vectors, self.model = vectors, embeddings.configured()
         self.matrix = np.array([vectors[text] for text in self.texts], np.float32)
         self.index = Index(
-            Entry(str(n), str(n), 1, "active", "clinc", None, Content(text=text), "", 0, None, n)
+            IndexEntry(str(n), str(n), 1, "active", "clinc", None, Content(text=text), "", 0, None, n)
             for n, text in enumerate(self.texts)
         )
         hybrid.lacking(self.model, [self.index], {str(n): vectors[text] for n, text in enumerate(self.texts)})
@@ -90,10 +96,10 @@ class Shelf:
             PLAIN: PlainBM25(self.texts).search,
             DEFAULT: lambda query: self.recall(query, None),
             DENSE: lambda query: best(self.matrix @ self.vectors[query].astype(np.float32)),
-            HYBRID: lambda query: self.recall(query, hybrid.Meaning(self.model, self.vectors[query])),
+            HYBRID: lambda query: self.recall(query, hybrid.QueryEmbedding(self.model, self.vectors[query])),
         }
 
-    def recall(self, query: str, meaning: hybrid.Meaning | None) -> Iterable[int]:
+    def recall(self, query: str, meaning: hybrid.QueryEmbedding | None) -> Iterable[int]:
         options = {"subject": None, "limit": DEPTHS[-1], "budget_tokens": 10**6, "at": datetime.now(UTC)}
         return [
             int(entry.id) for entry in pack(self.index, [], query=query, meaning=meaning, **options).memories
@@ -102,9 +108,7 @@ class Shelf:
     def blended(self, share: float) -> Search:
         def search(query: str) -> Iterable[int]:
             cosines = self.index.meanings.likeness(self.vectors[query], self.index.alive)
-            return best(
-                meanings.blend(bm25([self.index.postings], query), [cosines], share)[0][: len(self.texts)]
-            )
+            return best(blend(bm25([self.index.postings], query), [cosines], share)[0][: len(self.texts)])
 
         return search
 
@@ -135,8 +139,8 @@ def main() -> int:
     chosen = max(
         SHARES, key=lambda share: sum(s.hits(s.blended(share), corpus.splits["val"]).mean() for s in shelves)
     )
-    print(f"Validation chooses {chosen} as the share for words. The product has {meanings.WORDS_SHARE}.")
-    report.goal("The share for words", chosen, at_least=meanings.WORDS_SHARE, at_most=meanings.WORDS_SHARE)
+    print(f"Validation chooses {chosen} as the share for words. The product has {WORDS_SHARE}.")
+    report.goal("The share for words", chosen, at_least=WORDS_SHARE, at_most=WORDS_SHARE)
     report.table("Memories", PLAIN, DEFAULT, DENSE, HYBRID, "Hybrid over the model, first three")
     for shelf in shelves:
         hits = {name: shelf.hits(search, corpus.splits["test"]) for name, search in shelf.searches().items()}

@@ -28,11 +28,11 @@ django.setup()
 
 from django.core.management import call_command  # noqa: E402
 
-from memoryreview.agents import routing  # noqa: E402
 from memoryreview.core.access import Actor  # noqa: E402
 from memoryreview.core.accounts.projects import ensure_project  # noqa: E402
 from memoryreview.core.episodes.recorder import record_episodes  # noqa: E402
 from memoryreview.models import Family  # noqa: E402
+from memoryreview.recall import routing  # noqa: E402
 from memoryreview.schemas.episodes import EpisodeIn  # noqa: E402
 from memoryreview.schemas.recall import RouteIn  # noqa: E402
 

@@ -8,7 +8,6 @@ from typing import Any
 from benchmarks.stream.settings import POOLED, Settings
 from benchmarks.stream.solver import Solver
 from benchmarks.stream.tasks import Task
-from memoryreview.agents.layers import recall
 from memoryreview.core.access import Actor
 from memoryreview.core.accounts.projects import ensure_project
 from memoryreview.core.accounts.tokens import authenticate, create_token
@@ -21,6 +20,7 @@ from memoryreview.learning.serializers import describe_step
 from memoryreview.lib import limits
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Proposal
+from memoryreview.recall.layers import recall
 from memoryreview.review.decide_proposal import decide_proposal
 from memoryreview.review.gate import Blocked
 from memoryreview.review.results import claim_runs, request_replay, submit_result

@@ -8,15 +8,15 @@ from datetime import datetime
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from memoryreview.agents.notes import session_notes
 from memoryreview.core.access import READERS, Actor
+from memoryreview.core.notes import session_notes
 from memoryreview.core.proposals.disclosure import disclosed
 from memoryreview.core.proposals.queries import visible_proposals, with_related
 from memoryreview.lib.text.terms import fold
 from memoryreview.models import Content, Proposal
 from memoryreview.recall import prompt
-from memoryreview.recall.entries import Entry
-from memoryreview.recall.serving import open_shelves
+from memoryreview.recall.entries import IndexEntry
+from memoryreview.recall.serve_memories import open_indexes
 from memoryreview.schemas.sessions import SCRATCH, FolderIn
 from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT, Op, State
 
@@ -32,7 +32,7 @@ class File:
     content: Content
     updated_at: datetime | None
     # What is served under this name, or under the name that a waiting write moves it from.
-    entry: Entry | None = None
+    entry: IndexEntry | None = None
     proposal: Proposal | None = None
     # The name under which others see `entry`, while a write to it waits.
     approved_path: str | None = None
@@ -48,7 +48,7 @@ def read_folder(wanted: FolderIn, *, actor: Actor) -> Folder:
     actor.require(READERS)
     actor.require_family(wanted.family)
     now = timezone.now()
-    with open_shelves(actor.project.pk, wanted.family, wanted.subject, None) as shelves:
+    with open_indexes(actor.project.pk, wanted.family, wanted.subject, None) as shelves:
         entries = [entry for shelf in shelves for entry in shelf.index]
         seq = max(max(shelf.seq, shelf.purged_seq) for shelf in shelves)
     served = [
@@ -69,7 +69,7 @@ def waiting_writes(family: str, session: str, *, actor: Actor) -> QuerySet[Propo
     return with_related(own.filter(family__name__in=(family, EVERY_FAMILY), session=session)).order_by("seq")
 
 
-def _approved(entries: list[Entry], subject: str | None) -> dict[str, File]:
+def _approved(entries: list[IndexEntry], subject: str | None) -> dict[str, File]:
     files: dict[str, File] = {}
     for entry in entries:
         if entry.status not in SERVES_TEXT:
@@ -83,14 +83,14 @@ def _approved(entries: list[Entry], subject: str | None) -> dict[str, File]:
     return files
 
 
-def _name_for(entry: Entry) -> str:
+def _name_for(entry: IndexEntry) -> str:
     slug = "-".join(re.findall(r"[^\W_]+", fold((entry.content.text or "")[:200])))[:_SLUG_CHARACTERS].strip(
         "-"
     )
     return f"{slug or entry.content.kind}-{entry.id[-8:]}.md"
 
 
-def _examples(entry: Entry, subject: str | None) -> Iterator[File]:
+def _examples(entry: IndexEntry, subject: str | None) -> Iterator[File]:
     for example in entry.examples:
         if example.only_for in (None, subject):
             text = prompt.example_block(example.outcome, "\n".join(example.lines))

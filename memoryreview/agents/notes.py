@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Max, Q
 from django.utils import timezone
 
 from memoryreview.agents.claims import submit_claim
@@ -13,6 +13,7 @@ from memoryreview.core.access import PROPOSERS, Actor
 from memoryreview.core.accounts.tokens import actor_of
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.episodes.recorder import record_stand_in
+from memoryreview.core.notes import session_notes
 from memoryreview.core.proposals.create_proposal import has_room
 from memoryreview.learning import triggers
 from memoryreview.learning.batches import NOTES_TASK
@@ -36,11 +37,6 @@ _SESSIONS_AT_A_TIME = 50
 class Ending:
     proposals: list[Proposal]
     lapsed: int
-
-
-def session_notes(session: str, subject: str | None, *, actor: Actor) -> QuerySet[Note]:
-    """Scratch files too."""
-    return Note.objects.filter(token=actor.token_id or "", session=session, subject=subject)
 
 
 def add_note(data: NoteIn, *, actor: Actor) -> tuple[Note, bool]:

@@ -5,9 +5,10 @@ from typing import Any
 
 from memoryreview.agents.claims import evidence
 from memoryreview.agents.folder import EXAMPLES, File, read_folder, waiting_writes
-from memoryreview.agents.notes import save_note, session_notes
+from memoryreview.agents.notes import save_note
 from memoryreview.core.access import PROPOSERS, Actor
 from memoryreview.core.audit.log import Log, write
+from memoryreview.core.notes import session_notes
 from memoryreview.core.proposals.revisions import revise
 from memoryreview.evidence.replay import scheduling
 from memoryreview.lib import limits

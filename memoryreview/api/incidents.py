@@ -25,7 +25,7 @@ from memoryreview.core.memories.queries import get_version
 from memoryreview.core.memories.snapshots import differences
 from memoryreview.models import Episode
 from memoryreview.models.queries import where
-from memoryreview.recall.explaining import knowledge
+from memoryreview.recall.served_memory import memory_served_to
 from memoryreview.review.rollback import roll_back
 from memoryreview.review.undo import undo
 from memoryreview.schemas.decisions import RollbackIn
@@ -87,7 +87,7 @@ class ReachOut(Listing[ServedOut]):
 @router.get("/episodes/{id}/memory", response=KnowledgeOut, auth=auth.people)
 def explain_episode(request: Request, id: str) -> dict[str, Any]:
     """The versions that it was served, each with its decision."""
-    known = knowledge(live_episode(id, actor=request.auth), actor=request.auth)
+    known = memory_served_to(live_episode(id, actor=request.auth), actor=request.auth)
     seen = [version for version in known.versions if request.auth.reaches(version.memory.family.name)]
     items = [with_decision(version, request.auth) for version in seen]
     return {"items": items, "inferred": known.inferred, "omitted": known.omitted, **vars(known.extras)}

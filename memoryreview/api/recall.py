@@ -5,11 +5,11 @@ from django.http import HttpResponse
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from memoryreview.agents import layers
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.memories import MemoryOut
 from memoryreview.api.writes import NoteOut
+from memoryreview.recall import layers
 from memoryreview.schemas.recall import RecallIn
 from memoryreview.vocabulary import Outcome
 

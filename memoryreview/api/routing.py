@@ -4,9 +4,9 @@ from typing import Any
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from memoryreview.agents import routing
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
+from memoryreview.recall import routing
 from memoryreview.schemas.recall import RouteIn
 
 router = Router(tags=["Recall"])

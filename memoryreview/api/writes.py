@@ -9,13 +9,13 @@ from ninja.decorators import decorate_view
 from pydantic import BaseModel, Field
 
 from memoryreview.agents import claims, folder, notes, writing
-from memoryreview.agents.layers import describe_note
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.episodes import IdOut
 from memoryreview.api.paging import Items
 from memoryreview.api.proposals import ProposalOut, fresh
 from memoryreview.core.access import Actor
+from memoryreview.core.notes import serialize_note, session_notes
 from memoryreview.schemas.sessions import ClaimIn, FileDeletionIn, FileIn, FolderIn, NoteIn, SessionIn
 from memoryreview.vocabulary import Kind
 
@@ -69,13 +69,13 @@ class WrittenOut(BaseModel):
 @router.post("/notes", response={200: NoteOut, 201: NoteOut}, auth=auth.proposers)
 def add_note(request: Request, body: NoteIn) -> Status[Any]:
     note, created = notes.add_note(body, actor=request.auth)
-    return Status(201 if created else 200, describe_note(note))
+    return Status(201 if created else 200, serialize_note(note))
 
 
 @router.get("/notes", response=Items[NoteOut], auth=auth.proposers)
 def list_notes(request: Request, wanted: Query[SessionIn]) -> dict[str, Any]:
-    own = notes.session_notes(wanted.session, wanted.subject, actor=request.auth)
-    return {"items": [describe_note(note) for note in own.filter(path=None)]}
+    own = session_notes(wanted.session, wanted.subject, actor=request.auth)
+    return {"items": [serialize_note(note) for note in own.filter(path=None)]}
 
 
 @router.delete("/notes/{id}", response=IdOut, auth=auth.proposers)

@@ -17,7 +17,7 @@ from memoryreview.evidence.replay.runs import claim
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Memory, Project, Proposal, Replay
-from memoryreview.recall.serving import recall
+from memoryreview.recall.serve_memories import recall
 from memoryreview.review.decide_proposal import decide_proposal
 from memoryreview.review.propose import propose
 from memoryreview.review.results import submit_result

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from memoryreview.agents.routing import drop_profiles
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.audit.queries import snapshot
@@ -36,7 +35,8 @@ from memoryreview.models import (
 )
 from memoryreview.models.queries import among, in_batches
 from memoryreview.recall import vectors
-from memoryreview.recall.shelves import drop_families
+from memoryreview.recall.cache import drop_families
+from memoryreview.recall.routing import drop_profiles
 from memoryreview.review import rechecks
 from memoryreview.review.propose import take_back
 from memoryreview.review.record import record_on_memory

@@ -10,11 +10,11 @@ from memoryreview.learning.strategies.base import Brief, Known, Line, Shown
 from memoryreview.lib.text.budget import clip, estimate_tokens, fair_share
 from memoryreview.lib.text.conversation import as_text
 from memoryreview.models import Consolidation, Episode, Proposal, Source
-from memoryreview.recall.entries import Entry
+from memoryreview.recall.budget import pack
+from memoryreview.recall.entries import IndexEntry
 from memoryreview.recall.examples import shorten
 from memoryreview.recall.index import Index
-from memoryreview.recall.packing import pack
-from memoryreview.recall.serving import open_shelves
+from memoryreview.recall.serve_memories import open_indexes
 from memoryreview.vocabulary import SERVES_TEXT, Op, State
 
 _MEMORY_SHARE = 0.4
@@ -65,9 +65,9 @@ def brief_for(run: Consolidation, episode_ids: list[str]) -> Briefing:
     return Briefing(brief, versions, [*episode_ids, *versions, *others])
 
 
-def _memories(run: Consolidation, query: str, tokens: float) -> tuple[list[Entry], int]:
+def _memories(run: Consolidation, query: str, tokens: float) -> tuple[list[IndexEntry], int]:
     """The closest that fit, each whole, from the run's own shelf alone."""
-    with open_shelves(run.project_id, run.family.name, run.subject, None) as shelves:
+    with open_indexes(run.project_id, run.family.name, run.subject, None) as shelves:
         index: Index = shelves[run.subject is not None].index
         worded = {entry.id for entry in index if entry.status in SERVES_TEXT}
         packed = pack(
@@ -83,7 +83,7 @@ def _memories(run: Consolidation, query: str, tokens: float) -> tuple[list[Entry
     return sorted(packed.memories, key=lambda entry: entry.born), len(worded) - len(packed.memories)
 
 
-def _known(entries: list[Entry]) -> Iterator[Known]:
+def _known(entries: list[IndexEntry]) -> Iterator[Known]:
     sources = Source.objects.filter(version__in=[entry.version_id for entry in entries]).order_by()
     newest = dict(sources.values_list("version").annotate(Max("episode__occurred_at")))
     for number, entry in enumerate(entries, 1):

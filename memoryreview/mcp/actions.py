@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from memoryreview.agents import claims, layers, notes
+from memoryreview.agents import claims, notes
 from memoryreview.api.proposals import fresh
 from memoryreview.core.access import PROPOSERS, READERS, Actor
 from memoryreview.core.episodes.recorder import record_episodes
+from memoryreview.core.notes import serialize_note
 from memoryreview.mcp.tools import TOOLS, Arguments, ProposeIn, StatusIn
+from memoryreview.recall import layers
 from memoryreview.review import propose as proposing
 from memoryreview.schemas.episodes import EpisodeIn
 from memoryreview.schemas.proposals import ProposalIn
@@ -49,7 +51,7 @@ def _cited(arguments: Arguments) -> ProposalIn:
 
 def note(arguments: Arguments, actor: Actor) -> Answer:
     saved, _ = notes.add_note(NoteIn.read(arguments), actor=actor)
-    return layers.describe_note(saved)
+    return serialize_note(saved)
 
 
 def end_session(arguments: Arguments, actor: Actor) -> Answer:

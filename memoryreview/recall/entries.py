@@ -36,7 +36,7 @@ _NEWEST = 2**62
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class IndexEntry:
     id: str
     version_id: str
     version: int
@@ -88,7 +88,7 @@ def searched_text(*texts: str | None) -> str:
     return "\n".join(filter(None, texts))
 
 
-def load_entries(rows: Iterable[Sequence[Any]], family: str, subject: str | None) -> Iterator[Entry]:
+def load_entries(rows: Iterable[Sequence[Any]], family: str, subject: str | None) -> Iterator[IndexEntry]:
     """From versions' `COLUMNS`, and not from models, as a cold family may hold a hundred thousand."""
     remaining = iter(rows)
     while chunk := list(islice(remaining, _VERSIONS_AT_A_TIME)):
@@ -97,14 +97,14 @@ def load_entries(rows: Iterable[Sequence[Any]], family: str, subject: str | None
             content = Content(**dict(zip(WORDING, wording, strict=True)), sources=tuple(sources[pk]))
             examples = _examples(content, family, subject) if status == Status.EPISODES else ()
             identity = (memory, pk, number, status, family, subject)
-            yield Entry(*identity, content, verdict, seq, created_at, born, examples, origin)
+            yield IndexEntry(*identity, content, verdict, seq, created_at, born, examples, origin)
 
 
-def planned_entries(changes: Sequence[Change], family: str, subject: str | None) -> Iterator[Entry]:
+def planned_entries(changes: Sequence[Change], family: str, subject: str | None) -> Iterator[IndexEntry]:
     """What the changes would put in the index, for previews and replays."""
     for change in changes:
         memory, content = change.memory, change.content
-        yield Entry(
+        yield IndexEntry(
             id=memory.pk if memory else "",
             version_id="",
             version=memory.current.number + 1 if memory else 1,

@@ -9,9 +9,8 @@ from functools import partial
 from memoryreview.lib.llm import ModelError
 from memoryreview.lib.llm.embeddings import Embedder, Vectors
 from memoryreview.recall import vectors
-from memoryreview.recall.entries import Entry
-from memoryreview.recall.index import Index
-from memoryreview.recall.postings import Scores
+from memoryreview.recall.entries import IndexEntry
+from memoryreview.recall.index import Index, Scores
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +32,7 @@ _last_failure = _Failure()
 
 
 @dataclass
-class Meaning:
+class QueryEmbedding:
     """One query's. `outcome` says whether it was applied, or why not."""
 
     model: Embedder
@@ -55,7 +54,7 @@ class Meaning:
         return None
 
 
-def lacking(model: Embedder, indexes: Sequence[Index], at_hand: Mapping[str, Vectors]) -> list[Entry]:
+def lacking(model: Embedder, indexes: Sequence[Index], at_hand: Mapping[str, Vectors]) -> list[IndexEntry]:
     look_up = partial(_look_up, model, at_hand)
     return [
         entry
@@ -64,27 +63,27 @@ def lacking(model: Embedder, indexes: Sequence[Index], at_hand: Mapping[str, Vec
     ]
 
 
-def ask(model: Embedder, query: str, new: Sequence[Entry]) -> Meaning:
+def ask(model: Embedder, query: str, new: Sequence[IndexEntry]) -> QueryEmbedding:
     """Calls the model, so never under a lock."""
     along = new if len(new) <= _MOST_ALONG else []
     if time.monotonic() >= _last_failure.until:
         try:
             own, *others = model.embed([query, *(entry.searched_text for entry in along)], timeout=_TIMEOUT)
-            return Meaning(
+            return QueryEmbedding(
                 model, own, {entry.version_id: each for entry, each in zip(along, others, strict=True)}
             )
         except ModelError as error:
             logger.warning("Recall goes by words alone for %d s. %s", _REST_SECONDS, str(error))
             _last_failure.message, _last_failure.until = str(error), time.monotonic() + _REST_SECONDS
-    return Meaning(model, None, outcome=f"Skipped: {_last_failure.message}")
+    return QueryEmbedding(model, None, outcome=f"Skipped: {_last_failure.message}")
 
 
-def of_case(case_id: str, revision_id: str | None = None) -> Meaning | None:
+def of_case(case_id: str, revision_id: str | None = None) -> QueryEmbedding | None:
     """From stored vectors alone. The revision's stands for what is only planned, which has no version id."""
     if (model := vectors.embedder()) is None:
         return None
     found = vectors.stored(model, filter(None, [case_id, revision_id]))
-    return Meaning(model, found.get(case_id), {"": found[revision_id]} if revision_id in found else {})
+    return QueryEmbedding(model, found.get(case_id), {"": found[revision_id]} if revision_id in found else {})
 
 
 def _look_up(model: Embedder, at_hand: Mapping[str, Vectors], ids: list[str]) -> Mapping[str, Vectors]:

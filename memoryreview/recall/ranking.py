@@ -7,11 +7,10 @@ from datetime import datetime
 import numpy as np
 from numpy.typing import NDArray
 
-from memoryreview.recall.entries import Entry
-from memoryreview.recall.hybrid import Meaning
-from memoryreview.recall.index import SCORE_BITS, SCORE_SHIFT, Index
-from memoryreview.recall.meanings import blend
-from memoryreview.recall.postings import Scores, bm25
+from memoryreview.recall.embeddings import blend
+from memoryreview.recall.entries import IndexEntry
+from memoryreview.recall.hybrid import QueryEmbedding
+from memoryreview.recall.index import SCORE_BITS, SCORE_SHIFT, Index, Scores, bm25
 
 Slots = NDArray[np.intp]
 
@@ -31,7 +30,7 @@ class Ranking:
         kept[self.index.slots_of(memory_ids)] = True
         self.unexpired &= kept
 
-    def best_first(self, room: Callable[[], int]) -> Iterator[tuple[int, Entry]]:
+    def best_first(self, room: Callable[[], int]) -> Iterator[tuple[int, IndexEntry]]:
         """Candidates with their keys, passing over those too large for the room that is left."""
         waiting, count = self.unexpired.copy(), _HANDFUL
         while len(slots := self._front(waiting & (self.index.tokens <= room()), count)):
@@ -67,7 +66,9 @@ class Ranking:
         return slots[order], keys[order].tolist()
 
 
-def rank(indexes: Sequence[Index], query: str, at: datetime, meaning: Meaning | None = None) -> list[Ranking]:
+def rank(
+    indexes: Sequence[Index], query: str, at: datetime, meaning: QueryEmbedding | None = None
+) -> list[Ranking]:
     scores = bm25([index.postings for index in indexes], query)
     if meaning and (cosines := meaning.likeness(indexes)):
         scores = blend([each * index.alive for each, index in zip(scores, indexes, strict=True)], cosines)

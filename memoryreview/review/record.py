@@ -12,7 +12,7 @@ from memoryreview.evidence.checks import sketches
 from memoryreview.evidence.checks.findings import Stored
 from memoryreview.evidence.replay import scheduling
 from memoryreview.models import Decision, Family, Memory, Proposal, Recheck, ShownFindings, Version
-from memoryreview.recall import shelves
+from memoryreview.recall import cache
 from memoryreview.review import rechecks, triage
 from memoryreview.vocabulary import SERVES_TEXT, Action, Op, State, Status
 
@@ -93,7 +93,7 @@ def _save(
             sketches.remember_version(version)
     versions = write_versions(entry, decision, changes, subject=subject)
     for shelf in {(version.memory.family_id, version.memory.subject) for version in versions}:
-        transaction.on_commit(lambda shelf=shelf: shelves.refresh(*shelf), robust=True)  # type: ignore[misc]
+        transaction.on_commit(lambda shelf=shelf: cache.refresh(*shelf), robust=True)  # type: ignore[misc]
     if decision.action != Action.ABSORB:
         Recheck.objects.filter(memory__in=[version.memory_id for version in versions], open=True).update(
             open=False

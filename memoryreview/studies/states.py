@@ -13,10 +13,10 @@ from django.db.models import Q, QuerySet
 from memoryreview.lib import limits
 from memoryreview.models import Case, Family, Study, Version
 from memoryreview.recall import hybrid
+from memoryreview.recall.budget import Packed, pack
+from memoryreview.recall.cache import current_index, past_index
 from memoryreview.recall.index import Index
-from memoryreview.recall.packing import Packed, pack
-from memoryreview.recall.precedents import Precedents
-from memoryreview.recall.shelves import current_shelf, past_shelf
+from memoryreview.recall.similar_episodes import SimilarEpisodes
 from memoryreview.vocabulary import EVERY_FAMILY, Arm, Status
 
 
@@ -85,8 +85,8 @@ class State:
         )
 
     @cached_property
-    def _precedents(self) -> Precedents:
-        return Precedents(self._family)
+    def _precedents(self) -> SimilarEpisodes:
+        return SimilarEpisodes(self._family)
 
     @cached_property
     def _every_family(self) -> list[Family]:
@@ -101,6 +101,6 @@ class State:
 
     def _shelf(self, family: Family, subject: str | None) -> Index:
         if family.changed_seq > self._seq:
-            return past_shelf(family, subject, self._seq).index
-        with current_shelf(family, subject) as shelf:
+            return past_index(family, subject, self._seq).index
+        with current_index(family, subject) as shelf:
             return shelf.index.copy()

@@ -12,7 +12,7 @@ from memoryreview.core.episodes import receipts
 from memoryreview.core.episodes.queries import live_episode
 from memoryreview.core.memories.blame import Ancestry
 from memoryreview.models import Episode, Feedback, Note, ShownFindings, Source, Version
-from memoryreview.recall.explaining import knowledge
+from memoryreview.recall.served_memory import memory_served_to
 from memoryreview.web.comparing import Comparison, compare
 from memoryreview.web.labels import DONE
 from memoryreview.web.pages import Request, page
@@ -49,7 +49,7 @@ class Account:
 @page()
 def why_page(request: Request, episode_id: str) -> HttpResponse:
     episode = live_episode(episode_id, actor=request.actor)
-    known, ancestry = knowledge(episode, actor=request.actor), Ancestry()
+    known, ancestry = memory_served_to(episode, actor=request.actor), Ancestry()
     context = {
         "episode": episode,
         "known": known,

@@ -11,7 +11,7 @@ from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict, Invalid, Refusal, TooLarge
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Alarm, Episode, Family, Memory, Proposal
-from memoryreview.recall.serving import recall
+from memoryreview.recall.serve_memories import recall
 from memoryreview.schemas.recall import RecallIn
 from memoryreview.vocabulary import SERVES_TEXT, State, Status
 from memoryreview.web import clock

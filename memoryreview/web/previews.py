@@ -9,7 +9,7 @@ from memoryreview.core.memories.changes import Change
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Family
 from memoryreview.recall import prompt
-from memoryreview.recall.serving import preview
+from memoryreview.recall.serve_memories import preview
 from memoryreview.vocabulary import Status
 
 

@@ -13,7 +13,7 @@ from memoryreview.core.proposals.revisions import RevisionDraft, draft_with, eff
 from memoryreview.evidence.checks.findings import conflicting_memories
 from memoryreview.lib.errors import Conflict, Forbidden, Invalid, NotFound, Refusal, TooLarge
 from memoryreview.models import Presence, Proposal
-from memoryreview.recall.similar import similar
+from memoryreview.recall.similar_memories import similar
 from memoryreview.review import gate
 from memoryreview.review.staleness import require_pending, require_revision
 from memoryreview.review.triage import open_proposal

@@ -145,7 +145,7 @@ def test_every_failure_is_problem_json(world, method, path, status):
 
 
 def test_a_crash_is_problem_json_that_gives_nothing_away(world, monkeypatch):
-    monkeypatch.setattr("memoryreview.recall.serving.pack", None)
+    monkeypatch.setattr("memoryreview.recall.serve_memories.pack", None)
     world.agent.client.raise_request_exception = False
     assert "NoneType" not in world.agent.post("/recall", RECALL, 500)["detail"]
 

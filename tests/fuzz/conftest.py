@@ -4,7 +4,7 @@ from contextlib import contextmanager
 import pytest
 from django.db import transaction
 
-from memoryreview.recall import shelves
+from memoryreview.recall import cache
 
 # Of the processor's time, so that a busy machine cannot trip it.
 _HUNG_AFTER_SECONDS = 20
@@ -30,7 +30,7 @@ def attempt(db, monkeypatch):
                 transaction.set_rollback(True)
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
-            monkeypatch.setattr(shelves, "_cache", shelves._Cache())
+            monkeypatch.setattr(cache, "_cache", cache._Cache())
 
     before = signal.signal(signal.SIGPROF, give_up)
     yield block

@@ -109,7 +109,7 @@ def test_text_is_cleaned_as_the_api_cleans_it(world):
 
 
 def test_a_crash_is_logged_and_not_told(world, monkeypatch, caplog):
-    monkeypatch.setattr("memoryreview.agents.layers.recall", lambda *_, **__: {}["private words"])
+    monkeypatch.setattr("memoryreview.recall.layers.recall", lambda *_, **__: {}["private words"])
     assert "private" not in refusal(world.agent, "recall", family="refunds") and "private" in caplog.text
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from memoryreview.recall import shelves
+from memoryreview.recall import cache
 
 
 @pytest.fixture
@@ -8,7 +8,7 @@ def new_process(monkeypatch):
     """Call it to forget every index, as a process that has just started."""
 
     def start():
-        monkeypatch.setattr(shelves, "_cache", shelves._Cache())
-        return shelves._cache
+        monkeypatch.setattr(cache, "_cache", cache._Cache())
+        return cache._cache
 
     return start

@@ -9,9 +9,8 @@ import pytest
 
 from memoryreview.lib.text.terms import terms
 from memoryreview.models import Content
-from memoryreview.recall.entries import Entry
-from memoryreview.recall.index import Index
-from memoryreview.recall.postings import bm25
+from memoryreview.recall.entries import IndexEntry
+from memoryreview.recall.index import Index, bm25
 from memoryreview.recall.ranking import rank
 from tests.world import filler
 
@@ -25,7 +24,7 @@ def entry(number, chance):
     expiry = chance.choice([None] * 8 + [NOW - timedelta(1), NOW + timedelta(1)])
     content = Content(text=text, confidence=chance.choice([0.5, 0.9]), expires_at=expiry)
     status = chance.choice(["active"] * 7 + ["tentative", "tentative", "retired"])
-    return Entry(f"m{number}", "", 1, status, "f", None, content, "", 0, None, number)
+    return IndexEntry(f"m{number}", "", 1, status, "f", None, content, "", 0, None, number)
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from memoryreview.lib.text.budget import estimate_tokens
-from memoryreview.recall import shelves
+from memoryreview.recall import cache as shelves
 from memoryreview.recall.prompt import FRAME_TOKENS
 from memoryreview.review.decide_proposal import decide_proposal
 from memoryreview.review.propose import propose_all

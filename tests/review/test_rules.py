@@ -8,7 +8,7 @@ from memoryreview.core.audit.log import Log, write
 from memoryreview.core.memories.changes import Change
 from memoryreview.core.proposals.revisions import RevisionDraft, effects
 from memoryreview.models import Decision, Event, Memory, Proposal, Version
-from memoryreview.recall.serving import preview
+from memoryreview.recall.serve_memories import preview
 from memoryreview.review.decide_memory import decide_memory, memory_changes
 from memoryreview.review.record import record_on_memory
 from memoryreview.schemas.decisions import MemoryDecisionIn

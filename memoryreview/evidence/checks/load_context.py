@@ -15,7 +15,7 @@ from memoryreview.lib import limits
 from memoryreview.lib.text.conversation import as_text
 from memoryreview.models import Citation, Episode, Family, Proposal, Version
 from memoryreview.recall.entries import searched_text
-from memoryreview.recall.similar import shelf_load, similar
+from memoryreview.recall.similar_memories import served_load, similar
 from memoryreview.vocabulary import SERVES_TEXT, Op, Origin, State, Status
 
 _SERVED, _OTHERS = 20, 10
@@ -32,7 +32,7 @@ def load_context(
     words = searched_text(content.text, content.applies_when)
     served = similar(family, subject, words, limit=_SERVED + len(targeted), own_only=True)
     values = sketches.sketch(family.pk, subject, content.text)
-    size, tokens = shelf_load(family, subject, without=targeted)
+    size, tokens = served_load(family, subject, without=targeted)
     sources = evidence(content.sources, draft.targets)
     known = {source.id for source in sources} | _cited_by(draft.targets)
     return CheckContext(

@@ -13,8 +13,8 @@ from memoryreview.evidence.replay.case_selection import choose
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Case, Proposal, Replay, Trial
 from memoryreview.recall import hybrid
-from memoryreview.recall.packing import NOTHING, Packed
-from memoryreview.recall.trying import Futures
+from memoryreview.recall.budget import NOTHING, Packed
+from memoryreview.recall.preview import RecallPreview
 from memoryreview.vocabulary import Arm, Op, Status
 
 _SHARED_EPISODIC = "episodic, shared"
@@ -55,7 +55,7 @@ class _ArmMaker:
     def __init__(self, proposal: Proposal) -> None:
         self.proposal = proposal
         self.prompts = Prompts(proposal.family)
-        self.futures = Futures(proposal.family, proposal.subject, _changes(proposal))
+        self.futures = RecallPreview(proposal.family, proposal.subject, _changes(proposal))
         self.now = timezone.now()
 
     def arms(self, case: Case, is_guard: bool) -> dict[str, Any]:

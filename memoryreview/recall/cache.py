@@ -21,7 +21,7 @@ _SHELF_OVERHEAD = 4
 _BYTES_PER_WEIGHT = 2000
 
 
-class Marks(NamedTuple):
+class FamilyVersion(NamedTuple):
     """As much of a family as a shelf needs."""
 
     pk: str
@@ -31,7 +31,7 @@ class Marks(NamedTuple):
 
 
 @dataclass
-class Shelf:
+class CachedIndex:
     index: Index = field(default_factory=Index)
     # The last change to these memories.
     seq: int = 0
@@ -42,7 +42,7 @@ class Shelf:
     weight: int = 0
     lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def catch_up(self, family: Family | Marks, subject: str | None) -> None:
+    def catch_up(self, family: Family | FamilyVersion, subject: str | None) -> None:
         if family.purged_seq > self.purged_seq:
             # An erasure changes rows in place, which catching up would not notice.
             self.index, self.seq, self.checked_seq, self.purged_seq = Index(), 0, 0, family.purged_seq
@@ -67,21 +67,21 @@ def _changed_since(family: str, subject: str | None, seq: int) -> QuerySet[Versi
 
 class _Cache:
     def __init__(self) -> None:
-        self._shelves: OrderedDict[tuple[str, str | None], Shelf] = OrderedDict()
+        self._shelves: OrderedDict[tuple[str, str | None], CachedIndex] = OrderedDict()
         self._weight = 0
         self._lock = threading.Lock()
 
-    def get(self, key: tuple[str, str | None]) -> Shelf:
+    def get(self, key: tuple[str, str | None]) -> CachedIndex:
         with self._lock:
             if key not in self._shelves:
-                self._shelves[key] = Shelf()
+                self._shelves[key] = CachedIndex()
             self._shelves.move_to_end(key)
             return self._shelves[key]
 
     def holds(self, key: tuple[str, str | None]) -> bool:
         return key in self._shelves
 
-    def weigh(self, key: tuple[str, str | None], shelf: Shelf) -> None:
+    def weigh(self, key: tuple[str, str | None], shelf: CachedIndex) -> None:
         """Count the shelf's size, and drop the least recently used until everything fits."""
         with self._lock:
             if self._shelves.get(key) is shelf:
@@ -107,7 +107,7 @@ def drop_families(family_ids: Set[str]) -> None:
 
 
 @contextmanager
-def current_shelf(family: Family | Marks, subject: str | None) -> Iterator[Shelf]:
+def current_index(family: Family | FamilyVersion, subject: str | None) -> Iterator[CachedIndex]:
     """The shelf as of `family.changed_seq` or later, held still while it is in use."""
     key = (family.pk, subject)
     shelf = _cache.get(key)
@@ -120,13 +120,13 @@ def current_shelf(family: Family | Marks, subject: str | None) -> Iterator[Shelf
 def refresh(family_id: str, subject: str | None) -> None:
     """After a decision has committed, so that this process's next recall need not wait for it."""
     if _cache.holds((family_id, subject)):
-        for marks in Family.objects.filter(pk=family_id).values_list(*Marks._fields):
-            with current_shelf(Marks._make(marks), subject):
+        for marks in Family.objects.filter(pk=family_id).values_list(*FamilyVersion._fields):
+            with current_index(FamilyVersion._make(marks), subject):
                 pass
 
 
-def past_shelf(family: Family | Marks, subject: str | None, seq: int) -> Shelf:
+def past_index(family: Family | FamilyVersion, subject: str | None, seq: int) -> CachedIndex:
     versions = in_force(Version.objects.filter(memory__family=family.pk, memory__subject=subject), seq)
     rows = versions.filter(erased_seq=None).values_list(*COLUMNS).iterator()
     entries = list(load_entries(rows, family.name, subject))
-    return Shelf(Index(entries), max((entry.seq for entry in entries), default=0))
+    return CachedIndex(Index(entries), max((entry.seq for entry in entries), default=0))

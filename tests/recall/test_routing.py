@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from memoryreview.agents import routing
+from memoryreview.recall import routing
 from tests.world import World, queries
 
 TASKS = {

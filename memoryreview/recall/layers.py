@@ -6,17 +6,16 @@ from typing import Any, TypeVar
 
 from django.db.models.functions import Left
 
-from memoryreview.agents import examples, selecting
-from memoryreview.agents.notes import session_notes
 from memoryreview.core.access import READERS, Actor
 from memoryreview.core.episodes import receipts
+from memoryreview.core.notes import serialize_note, session_notes
 from memoryreview.lib.errors import Forbidden
 from memoryreview.lib.text.budget import clip, estimate_tokens
 from memoryreview.lib.text.conversation import as_text
 from memoryreview.lib.text.credentials import mask_credentials
 from memoryreview.models import Family, Note
-from memoryreview.recall import prompt, serving
-from memoryreview.recall.packing import NOTHING
+from memoryreview.recall import prompt, selector, serve_memories, similar_episodes
+from memoryreview.recall.budget import NOTHING
 from memoryreview.schemas.recall import RecallIn
 
 T = TypeVar("T")
@@ -48,7 +47,7 @@ class _Budget:
 def recall(wanted: RecallIn, *, actor: Actor) -> dict[str, Any]:
     """The answer as the API gives it."""
     if wanted.is_plain:
-        return serving.recall(wanted, actor=actor).described()
+        return serve_memories.recall(wanted, actor=actor).described()
     actor.require(READERS)
     actor.require_family(wanted.family)
     family = _opted_in(wanted, actor)
@@ -58,7 +57,7 @@ def recall(wanted: RecallIn, *, actor: Actor) -> dict[str, Any]:
     digest = budget.take("digest", _DIGEST_SHARE, _digest(family, wanted) if family and wanted.digest else [])
     recalled, extras = _memory(wanted, family, budget.left, actor)
     spare = budget.left - estimate_tokens(recalled.packed.prompt)
-    similar = examples.for_recall(family, wanted, spare, recalled.packed) if family else NOTHING
+    similar = similar_episodes.for_recall(family, wanted, spare, recalled.packed) if family else NOTHING
     middle = [*recalled.packed.blocks, *similar.blocks]
     blocks = [*(block for _, block in given), *middle, *(block for _, block in (*digest, *notes))]
     beside = receipts.Extras(
@@ -71,18 +70,13 @@ def recall(wanted: RecallIn, *, actor: Actor) -> dict[str, Any]:
         | extras
         | {
             "episodes": [*recalled.packed.episodes, *similar.episodes],
-            "notes": [describe_note(note) for note, _ in notes],
+            "notes": [serialize_note(note) for note, _ in notes],
             "digest": [conversation for conversation, _ in digest],
             "cut_short": budget.cut_short,
             "prompt": prompt.frame(blocks),
             "receipt": receipts.issue(actor.project.pk, recalled.packed.version_ids, beside),
         }
     )
-
-
-def describe_note(note: Note) -> dict[str, Any]:
-    names = ("id", "family", "subject", "session", "text", "kind", "applies_when", "durable", "at")
-    return {name: getattr(note, name) for name in names} | {"reviewed": False}
 
 
 def _opted_in(wanted: RecallIn, actor: Actor) -> Family | None:
@@ -104,17 +98,17 @@ def _opted_in(wanted: RecallIn, actor: Actor) -> Family | None:
 
 def _memory(
     wanted: RecallIn, family: Family | None, tokens: float, actor: Actor
-) -> tuple[serving.Recalled, dict[str, Any]]:
+) -> tuple[serve_memories.Recalled, dict[str, Any]]:
     if wanted.episodes_only:
-        return serving.Recalled(NOTHING, 0, receipts.issue(actor.project.pk, [])), {}
+        return serve_memories.Recalled(NOTHING, 0, receipts.issue(actor.project.pk, [])), {}
     within = wanted.model_copy(
         update={"budget_tokens": tokens * (1 - _EXAMPLES_SHARE * bool(wanted.examples))}
     )
     if not (wanted.two_stage and family):
-        return serving.recall(within, actor=actor), {}
-    choice = selecting.choose(family, wanted, actor=actor)
+        return serve_memories.recall(within, actor=actor), {}
+    choice = selector.choose(family, wanted, actor=actor)
     # Recalled afresh: a revert made while the model was thinking must hold.
-    return serving.recall(within, actor=actor, only=choice.memories), {"two_stage": choice.outcome}
+    return serve_memories.recall(within, actor=actor, only=choice.memories), {"two_stage": choice.outcome}
 
 
 def _notes(wanted: RecallIn, actor: Actor) -> Iterable[tuple[Note, str]]:

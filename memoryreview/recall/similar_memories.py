@@ -6,21 +6,21 @@ import numpy as np
 from django.utils import timezone
 
 from memoryreview.models import Family
-from memoryreview.recall.entries import Entry
-from memoryreview.recall.postings import bm25
-from memoryreview.recall.serving import open_shelves
+from memoryreview.recall.entries import IndexEntry
+from memoryreview.recall.index import bm25
+from memoryreview.recall.serve_memories import open_indexes
 from memoryreview.vocabulary import SERVES_TEXT
 
 
 def similar(
     family: Family, subject: str | None, text: str, *, limit: int, own_only: bool = False
-) -> list[Entry]:
+) -> list[IndexEntry]:
     """Closest first, from the shelves that a recall for this family and subject would draw on.
 
     With `own_only`, a subject's text is compared with that subject's memories alone.
     """
     found = []
-    with open_shelves(family.project_id, family.name, subject, None) as shelves:
+    with open_indexes(family.project_id, family.name, subject, None) as shelves:
         indexes = [shelf.index for shelf in (shelves[1:] if own_only and subject is not None else shelves)]
         for index, score in zip(indexes, bm25([index.postings for index in indexes], text), strict=True):
             slots = np.flatnonzero((score > 0) & index.unexpired(timezone.now()))
@@ -30,9 +30,9 @@ def similar(
     return [entry for _, entry in found if entry.status in SERVES_TEXT][:limit]
 
 
-def shelf_load(family: Family, subject: str | None, *, without: Set[str]) -> tuple[int, int]:
+def served_load(family: Family, subject: str | None, *, without: Set[str]) -> tuple[int, int]:
     """How many memories, and how many tokens, are on the one shelf that a new memory would join."""
-    with open_shelves(family.project_id, family.name, subject, None) as shelves:
+    with open_indexes(family.project_id, family.name, subject, None) as shelves:
         index = shelves[0 if subject is None else 1].index
         counted = index.unexpired(timezone.now())
         counted[index.slots_of(without)] = False

@@ -9,8 +9,8 @@ from memoryreview.lib import llm
 from memoryreview.lib.errors import Conflict
 from memoryreview.lib.text.budget import clip
 from memoryreview.models import Family, Version
-from memoryreview.recall import serving
-from memoryreview.recall.entries import Entry
+from memoryreview.recall import serve_memories
+from memoryreview.recall.entries import IndexEntry
 from memoryreview.recall.prompt import as_data
 from memoryreview.schemas.recall import RecallIn
 from memoryreview.vocabulary import Status
@@ -35,7 +35,7 @@ class Choice:
 def choose(family: Family, wanted: RecallIn, *, actor: Actor) -> Choice:
     """A model that fails must not leave an agent with no memory, so it only ever costs the filtering."""
     wide = {"limit": min(wanted.limit * 2, _CANDIDATES), "budget_tokens": 10**9}
-    first = serving.recall(wanted.model_copy(update=wide), actor=actor).packed
+    first = serve_memories.recall(wanted.model_copy(update=wide), actor=actor).packed
     try:
         model = _model()
         if spending.capped(family):
@@ -55,7 +55,7 @@ def _model() -> llm.Model:
     return model
 
 
-def _ask(model: llm.Model, family: Family, query: str, candidates: list[Entry]) -> set[str]:
+def _ask(model: llm.Model, family: Family, query: str, candidates: list[IndexEntry]) -> set[str]:
     numbered = dict(enumerate(candidates, 1))
     listed = "\n".join(f"{number}. {_one_line(entry)}" for number, entry in numbered.items())
     question = f"<memory>\n{as_data(listed)}\n</memory>\n\nThe task: {clip(query, _QUERY_TOKENS)}"
@@ -74,7 +74,7 @@ def _ask(model: llm.Model, family: Family, query: str, candidates: list[Entry]) 
         raise llm.ModelError("The model's answer was not a list of the candidates' numbers.") from None
 
 
-def _one_line(entry: Entry) -> str:
+def _one_line(entry: IndexEntry) -> str:
     text, condition = entry.content.text or "", entry.content.applies_when or ""
     text = f"{clip(text, _CANDIDATE_TOKENS)} (When: {clip(condition, _CANDIDATE_TOKENS // 3)})"
     return " ".join(text.split())

@@ -15,10 +15,10 @@ from memoryreview.lib.llm import ModelError
 from memoryreview.models import Family
 from memoryreview.models.prepared import prepared
 from memoryreview.recall import hybrid, vectors
+from memoryreview.recall.budget import Packed, pack
+from memoryreview.recall.cache import CachedIndex, FamilyVersion, current_index, past_index
 from memoryreview.recall.entries import planned_entries
 from memoryreview.recall.index import Index
-from memoryreview.recall.packing import Packed, pack
-from memoryreview.recall.shelves import Marks, Shelf, current_shelf, past_shelf
 from memoryreview.schemas.recall import RecallIn
 from memoryreview.vocabulary import EVERY_FAMILY
 
@@ -28,7 +28,7 @@ class Recalled:
     packed: Packed
     seq: int
     receipt: str
-    meaning: hybrid.Meaning | None = None
+    meaning: hybrid.QueryEmbedding | None = None
 
     def described(self) -> dict[str, Any]:
         return {
@@ -48,7 +48,7 @@ def recall(wanted: RecallIn, *, actor: Actor, only: Set[str] | None = None) -> R
     actor.require_family(wanted.family)
     then = None if wanted.as_of is None else moment(wanted.as_of, actor=actor)
     meaning = _meaning(wanted, actor)
-    with open_shelves(actor.project.pk, wanted.family, wanted.subject, then and then.seq) as shelves:
+    with open_indexes(actor.project.pk, wanted.family, wanted.subject, then and then.seq) as shelves:
         packed = pack(
             shelves[0].index,
             [shelf.index for shelf in shelves[1:]],
@@ -64,41 +64,43 @@ def recall(wanted: RecallIn, *, actor: Actor, only: Set[str] | None = None) -> R
     return Recalled(packed, seq, receipts.issue(actor.project.pk, packed.version_ids), meaning)
 
 
-def _meaning(wanted: RecallIn, actor: Actor) -> hybrid.Meaning | None:
+def _meaning(wanted: RecallIn, actor: Actor) -> hybrid.QueryEmbedding | None:
     """The shelves are let go while the model works and opened again after, so a revert meanwhile holds."""
     if (model := vectors.embedder()) is None or not wanted.query.strip():
         return None
-    with open_shelves(actor.project.pk, wanted.family, wanted.subject, None) as shelves:
+    with open_indexes(actor.project.pk, wanted.family, wanted.subject, None) as shelves:
         try:
             new = hybrid.lacking(model, [shelf.index for shelf in shelves], {})
         except ModelError as error:
-            return hybrid.Meaning(model, None, outcome=f"Skipped: {error}")
+            return hybrid.QueryEmbedding(model, None, outcome=f"Skipped: {error}")
     return hybrid.ask(model, wanted.query, new)
 
 
 @contextmanager
-def open_shelves(project_id: int, name: str, subject: str | None, seq: int | None) -> Iterator[list[Shelf]]:
+def open_indexes(
+    project_id: int, name: str, subject: str | None, seq: int | None
+) -> Iterator[list[CachedIndex]]:
     """The family's shared shelf, then the subject's in it and in `*`. Locked in that order, always."""
     places: list[tuple[str, str | None]] = [(name, None)]
     if subject is not None:
         places += [(name, subject), (EVERY_FAMILY, subject)]
-    marks = map(Marks._make, _marks_of(project_id, tuple(name for name, _ in places)))
+    marks = map(FamilyVersion._make, _marks_of(project_id, tuple(name for name, _ in places)))
     families = {family.name: family for family in marks}
     with ExitStack() as stack:
         shelves = []
         for name, subject in dict.fromkeys(places):
             if name not in families:
-                shelves.append(Shelf())
+                shelves.append(CachedIndex())
             elif seq is None:
-                shelves.append(stack.enter_context(current_shelf(families[name], subject)))
+                shelves.append(stack.enter_context(current_index(families[name], subject)))
             else:
-                shelves.append(past_shelf(families[name], subject, seq))
+                shelves.append(past_index(families[name], subject, seq))
         yield shelves
 
 
 @prepared
 def _marks_of(project_id: int, names: Sequence[str]) -> QuerySet[Family, Any]:
-    return Family.objects.filter(project=project_id, name__in=names).values_list(*Marks._fields)
+    return Family.objects.filter(project=project_id, name__in=names).values_list(*FamilyVersion._fields)
 
 
 def preview(

@@ -6,12 +6,12 @@ from memoryreview.core.access import PEOPLE, Actor
 from memoryreview.core.audit.queries import moment
 from memoryreview.core.episodes import receipts
 from memoryreview.models import Episode, Version
-from memoryreview.recall.serving import recall
+from memoryreview.recall.serve_memories import recall
 from memoryreview.schemas.recall import RecallIn
 
 
 @dataclass(frozen=True)
-class Knowledge:
+class ServedMemory:
     versions: list[Version]
     # No receipt says so: this is what was in force, in the order that a recall for the task would give.
     inferred: bool
@@ -20,19 +20,19 @@ class Knowledge:
     extras: receipts.Extras = field(default_factory=receipts.Extras)
 
 
-def knowledge(episode: Episode, *, actor: Actor) -> Knowledge:
+def memory_served_to(episode: Episode, *, actor: Actor) -> ServedMemory:
     actor.require(PEOPLE)
     extras = receipts.extras(episode.project_id, episode.receipt)
     if episode.served_id:
         served = Version.objects.filter(receipts=episode.served_id).order_by("seq")
-        return Knowledge(_whole(list(served.values_list("pk", flat=True))), inferred=False, extras=extras)
+        return ServedMemory(_whole(list(served.values_list("pk", flat=True))), inferred=False, extras=extras)
     if episode.receipt and receipts.version_ids(episode.project_id, episode.receipt) == []:
-        return Knowledge([], inferred=False, extras=extras)
+        return ServedMemory([], inferred=False, extras=extras)
     # A clock that runs ahead must not credit the agent with memory approved after its episode came in.
     as_of = episode.seq if moment(episode.occurred_at, actor=actor).seq > episode.seq else episode.occurred_at
     asked = {"family": episode.family.name, "query": episode.task, "subject": episode.subject}
     packed = recall(RecallIn.read(asked | {"as_of": as_of, "budget_tokens": 10**9}), actor=actor).packed
-    return Knowledge(_whole(packed.version_ids), inferred=True, omitted=packed.omitted)
+    return ServedMemory(_whole(packed.version_ids), inferred=True, omitted=packed.omitted)
 
 
 def _whole(ids: list[str]) -> list[Version]:

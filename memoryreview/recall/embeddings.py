@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from memoryreview.lib.llm import ModelError
 from memoryreview.lib.llm.embeddings import Vectors
-from memoryreview.recall.entries import Entry
-from memoryreview.recall.postings import Scores
+from memoryreview.recall.entries import IndexEntry
+from memoryreview.recall.index import Scores
 from memoryreview.vocabulary import SERVES_TEXT
 
 # Chosen on CLINC150's validation split, by benchmarks/hit_rate.py.
@@ -21,7 +21,7 @@ _SLOTS_AT_A_TIME = 500
 LookUp = Callable[[list[str]], Mapping[str, Vectors]]
 
 
-class Meanings:
+class Embeddings:
     """Empty until hybrid recall asks. A memory that serves only episodes has no vector."""
 
     def __init__(self) -> None:
@@ -33,7 +33,9 @@ class Meanings:
     def bytes(self) -> int:
         return self._matrix.nbytes
 
-    def catch_up(self, slots: Sequence[Entry | None], capacity: int, look_up: LookUp) -> list[Entry]:
+    def catch_up(
+        self, slots: Sequence[IndexEntry | None], capacity: int, look_up: LookUp
+    ) -> list[IndexEntry]:
         """Returns some of the memories that still lack a vector, or none when all have one."""
         while batch := slots[self._caught_up : self._caught_up + _SLOTS_AT_A_TIME]:
             numbered = enumerate(batch, self._caught_up)
@@ -72,8 +74,8 @@ class Meanings:
         if len(vector) != self._matrix.shape[1]:
             raise ModelError("The embeddings have changed size. Give the new model a name of its own.")
 
-    def __copy__(self) -> "Meanings":
-        twin = Meanings()
+    def __copy__(self) -> "Embeddings":
+        twin = Embeddings()
         twin._matrix, twin._filled, twin._caught_up = (
             self._matrix.copy(),
             self._filled.copy(),

@@ -10,9 +10,9 @@ import numpy as np
 
 from memoryreview.lib.text.budget import fair_share
 from memoryreview.recall import prompt
-from memoryreview.recall.entries import Entry
+from memoryreview.recall.entries import IndexEntry
 from memoryreview.recall.examples import Example
-from memoryreview.recall.hybrid import Meaning
+from memoryreview.recall.hybrid import QueryEmbedding
 from memoryreview.recall.index import SHORTEST_EXAMPLE, Index
 from memoryreview.recall.ranking import Ranking, rank
 from memoryreview.vocabulary import Status
@@ -24,7 +24,7 @@ _LARGEST_BUDGET = 10**9
 
 @dataclass(frozen=True)
 class Packed:
-    memories: list[Entry]
+    memories: list[IndexEntry]
     episodes: list[dict[str, str]]
     blocks: list[str]
     omitted: int
@@ -43,7 +43,7 @@ class _Bag:
     room: int
     places: int
     subject: str | None
-    entries: dict[str, tuple[int, Entry]] = field(default_factory=dict)
+    entries: dict[str, tuple[int, IndexEntry]] = field(default_factory=dict)
     examples: dict[str, tuple[Example, int]] = field(default_factory=dict)
 
     def fill(self, rankings: Sequence[Ranking], *, leaving: int = 0, places: int = 0) -> None:
@@ -56,7 +56,7 @@ class _Bag:
             if entry.id not in self.entries and self._take(entry, self.room - leaving):
                 self.entries[entry.id] = key, entry
 
-    def _take(self, entry: Entry, room: int) -> bool:
+    def _take(self, entry: IndexEntry, room: int) -> bool:
         if entry.status == Status.EPISODES:
             return self._take_examples(entry, room)
         if (tokens := entry.tokens) > room:
@@ -64,7 +64,7 @@ class _Bag:
         self.room -= tokens
         return True
 
-    def _take_examples(self, entry: Entry, room: int) -> bool:
+    def _take_examples(self, entry: IndexEntry, room: int) -> bool:
         visible = [example for example in entry.examples if example.only_for in (None, self.subject)]
         for example in visible:
             tokens = min(example.tokens, _USEFUL_EXAMPLE, room)
@@ -89,7 +89,7 @@ def pack(
     budget_tokens: float,
     at: datetime,
     only: Set[str] | None = None,
-    meaning: Meaning | None = None,
+    meaning: QueryEmbedding | None = None,
 ) -> Packed:
     """With `only`, the other memories are passed over, and counted as omitted."""
     rankings = rank([shared, *personal], query, at, meaning)

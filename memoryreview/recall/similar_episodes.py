@@ -1,21 +1,26 @@
 """A family's successful episodes, most similar first, as worked examples within a budget."""
 
+import threading
+import time
+from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Set
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
+from django.db.models import Max
 from django.db.models.functions import Left
 from django.utils import timezone
 
 from memoryreview.core.episodes.recorder import task_digest
 from memoryreview.lib import limits
-from memoryreview.models import Content, Episode, Family
-from memoryreview.recall.entries import Entry
+from memoryreview.models import Content, Episode, Event, Family
+from memoryreview.recall import prompt
+from memoryreview.recall.budget import NOTHING, Packed, pack
+from memoryreview.recall.entries import IndexEntry
 from memoryreview.recall.examples import Example
-from memoryreview.recall.index import SHORTEST_EXAMPLE, Index
-from memoryreview.recall.packing import Packed, pack
-from memoryreview.recall.postings import bm25
+from memoryreview.recall.index import SHORTEST_EXAMPLE, Index, bm25
+from memoryreview.schemas.recall import RecallIn
 from memoryreview.vocabulary import UNPROVEN, Outcome, Status
 
 # Whatever the family's size, it searches the newest successes among its newest episodes.
@@ -24,7 +29,7 @@ EPISODES = 20_000
 _TASK_CHARACTERS = 1_000
 
 
-class Precedents:
+class SimilarEpisodes:
     """It does not follow later changes or erasures, so whoever keeps one must watch for those."""
 
     def __init__(self, family: Family) -> None:
@@ -78,9 +83,9 @@ class Precedents:
                 seen.add(digest)
                 yield pk
 
-    def _entry(self, example: Example, order: int) -> Entry:
+    def _entry(self, example: Example, order: int) -> IndexEntry:
         """The episode as a memory that serves only it, so that recall's own code can rank and pack it."""
-        return Entry(
+        return IndexEntry(
             id=example.id,
             version_id="",
             version=0,
@@ -118,3 +123,53 @@ def _newest_successes(family: Family) -> Iterator[tuple[str, str | None, str | N
     return iter(
         usable.values_list("pk", "subject", "task_digest", Left("task", _TASK_CHARACTERS))[:SUCCESSES]
     )
+
+
+_FAMILIES = 32
+# A busy family is indexed again only once this many times as long as that took has passed.
+_REST = 20
+_ALWAYS_FRESH = 200
+
+
+@dataclass(frozen=True)
+class _Held:
+    precedents: SimilarEpisodes
+    seq: int
+    purged_seq: int
+    fresh_until: float
+
+
+_held: OrderedDict[str, _Held] = OrderedDict()
+_lock = threading.Lock()
+
+
+def for_recall(family: Family, wanted: RecallIn, tokens: float, beside: Packed) -> Packed:
+    count = wanted.examples or wanted.episodes_only * limits.RECALL_ITEMS
+    if not count:
+        return NOTHING
+    # The frame is already paid for if there is anything beside them.
+    budget = int(min(tokens, 10**9)) + prompt.FRAME_TOKENS * bool(beside.blocks)
+    served = {episode["id"] for episode in beside.episodes}
+    return _precedents(family).for_agent(
+        wanted.query, wanted.subject, budget_tokens=budget, limit=count, without=served
+    )
+
+
+def _precedents(family: Family) -> SimilarEpisodes:
+    """New episodes may be a moment late. An erasure never is."""
+    seq = Event.objects.filter(family=family).aggregate(last=Max("seq", default=0))["last"]
+    with _lock:
+        held = _held.get(family.pk)
+        if (
+            not held
+            or held.purged_seq < family.purged_seq
+            or (held.seq < seq and held.fresh_until < time.monotonic())
+        ):
+            began = time.monotonic()
+            precedents = SimilarEpisodes(family)
+            rest = _REST * (time.monotonic() - began) if len(precedents) > _ALWAYS_FRESH else 0
+            held = _held[family.pk] = _Held(precedents, seq, family.purged_seq, began + rest)
+        _held.move_to_end(family.pk)
+        if len(_held) > _FAMILIES:
+            _held.popitem(last=False)
+        return held.precedents

@@ -6,20 +6,20 @@ from datetime import datetime
 from memoryreview.core.memories.changes import Change
 from memoryreview.lib import limits
 from memoryreview.models import Family
+from memoryreview.recall.budget import Packed, pack
 from memoryreview.recall.entries import planned_entries
-from memoryreview.recall.hybrid import Meaning
+from memoryreview.recall.hybrid import QueryEmbedding
 from memoryreview.recall.index import Index
-from memoryreview.recall.packing import Packed, pack
-from memoryreview.recall.serving import open_shelves
+from memoryreview.recall.serve_memories import open_indexes
 
 
-class Futures:
+class RecallPreview:
     """Several possible states of one family, each named. The changes are all to `subject`'s shelf."""
 
     def __init__(self, family: Family, subject: str | None, changes: Mapping[str, Sequence[Change]]) -> None:
         self._family, self._subject = family, subject
         self._changed: dict[str, Index] = {}
-        with open_shelves(family.project_id, family.name, subject, None) as shelves:
+        with open_indexes(family.project_id, family.name, subject, None) as shelves:
             for name in changes:
                 self._changed[name] = shelves[self._position].index.copy()
         for name, index in self._changed.items():
@@ -31,10 +31,10 @@ class Futures:
         return 0 if self._subject is None else 1
 
     def recall(
-        self, query: str, subject: str | None, at: datetime, meaning: Meaning | None
+        self, query: str, subject: str | None, at: datetime, meaning: QueryEmbedding | None
     ) -> dict[str, Packed]:
         packed = {}
-        with open_shelves(self._family.project_id, self._family.name, subject, None) as shelves:
+        with open_indexes(self._family.project_id, self._family.name, subject, None) as shelves:
             for name, changed in self._changed.items():
                 indexes = [shelf.index for shelf in shelves]
                 indexes[self._position] = changed

@@ -2,12 +2,12 @@ import pytest
 
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Family
-from memoryreview.recall import precedents
+from memoryreview.recall import similar_episodes
 from tests.studies.story import play, start
 
 
 def similar(task, subject=None, **options):
-    return precedents.Precedents(Family.objects.get(name="refunds")).similar(
+    return similar_episodes.SimilarEpisodes(Family.objects.get(name="refunds")).similar(
         task, subject, limit=10, **options
     )
 
@@ -32,7 +32,7 @@ def test_what_may_not_be_shown_is_passed_over(world):
 
 @pytest.mark.parametrize("bound", ["SUCCESSES", "EPISODES"])
 def test_only_the_newest_are_searched(world, monkeypatch, bound):
-    monkeypatch.setattr(precedents, bound, 2)
+    monkeypatch.setattr(similar_episodes, bound, 2)
     _, *newest = [world.episode(task=task)["id"] for task in ("kettle", "lamp", "chair")]
     assert similar("a kettle leaks") == newest[::-1]
 
@@ -43,7 +43,9 @@ def test_examples_are_shortened_to_the_budget(world, budget, count):
     best = world.episode(task="Return a kettle", messages=talk)["id"]
     for _ in range(4):
         world.episode(messages=talk)
-    packed = precedents.Precedents(Family.objects.get()).recall("The kettle", None, budget_tokens=budget)
+    packed = similar_episodes.SimilarEpisodes(Family.objects.get()).recall(
+        "The kettle", None, budget_tokens=budget
+    )
     assert len(packed.blocks) == len(packed.episodes) == count
     assert [episode["id"] for episode in packed.episodes[:1]] == [best][:count]
     assert estimate_tokens(packed.prompt) <= budget
