@@ -7,7 +7,6 @@ from datetime import timedelta
 
 from django_q.tasks import async_task
 
-from memoryreview.agents import notes
 from memoryreview.core.episodes import search_index
 from memoryreview.erasure import leftovers, pruning
 from memoryreview.ingest import uploads
@@ -16,6 +15,7 @@ from memoryreview.lib.llm import ModelError
 from memoryreview.models import Chore, Family
 from memoryreview.recall import vectors
 from memoryreview.review import forgetting
+from memoryreview.sessions import notes
 
 logger = logging.getLogger(__name__)
 

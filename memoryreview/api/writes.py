@@ -8,7 +8,6 @@ from ninja import Query, Router, Status
 from ninja.decorators import decorate_view
 from pydantic import BaseModel, Field
 
-from memoryreview.agents import claims, folder, notes, writing
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.episodes import IdOut
@@ -17,6 +16,7 @@ from memoryreview.api.proposals import ProposalOut, fresh
 from memoryreview.core.access import Actor
 from memoryreview.core.notes import serialize_note, session_notes
 from memoryreview.schemas.sessions import ClaimIn, FileDeletionIn, FileIn, FolderIn, NoteIn, SessionIn
+from memoryreview.sessions import claims, file_writes, folder, notes
 from memoryreview.vocabulary import Kind
 
 router = Router(tags=["Notes and files"])
@@ -109,13 +109,13 @@ def list_files(request: Request, wanted: Query[FolderIn]) -> dict[str, Any]:
 @router.put("/files", response=WrittenOut, auth=auth.proposers)
 def write_file(request: Request, body: FileIn) -> dict[str, Any]:
     """Proposes the file, or revises this session's waiting proposal of it. `scratch/` needs no review."""
-    return _written(writing.write_file(body, actor=request.auth), request.auth)
+    return _written(file_writes.write_file(body, actor=request.auth), request.auth)
 
 
 @router.post("/files/delete", response=WrittenOut, auth=auth.proposers)
 def delete_file(request: Request, body: FileDeletionIn) -> dict[str, Any]:
     """Proposes to retire an approved file. A waiting or scratch file goes at once."""
-    return _written(writing.delete_file(body, actor=request.auth), request.auth)
+    return _written(file_writes.delete_file(body, actor=request.auth), request.auth)
 
 
 def _describe(file: folder.File) -> dict[str, Any]:
@@ -133,5 +133,5 @@ def _describe(file: folder.File) -> dict[str, Any]:
     }
 
 
-def _written(written: writing.Written, actor: Actor) -> dict[str, Any]:
+def _written(written: file_writes.Written, actor: Actor) -> dict[str, Any]:
     return {"state": written.state, "proposal": written.proposal and fresh(written.proposal.pk, actor)}

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from memoryreview.agents import claims, notes
 from memoryreview.api.proposals import fresh
 from memoryreview.core.access import PROPOSERS, READERS, Actor
 from memoryreview.core.episodes.recorder import record_episodes
@@ -15,6 +14,7 @@ from memoryreview.schemas.episodes import EpisodeIn
 from memoryreview.schemas.proposals import ProposalIn
 from memoryreview.schemas.recall import RecallIn
 from memoryreview.schemas.sessions import ClaimIn, NoteIn, SessionIn
+from memoryreview.sessions import claims, notes
 from memoryreview.vocabulary import EVERY_FAMILY
 
 Answer = dict[str, Any]

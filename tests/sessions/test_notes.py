@@ -3,9 +3,9 @@ from datetime import timedelta
 from django.utils import timezone
 
 from memoryreview import chores
-from memoryreview.agents import notes
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Note
+from memoryreview.sessions import notes
 from tests.erasure.test_erasing import MARKER, tables_holding
 
 KIM = {"subject": "kim", "session": "s-1"}

@@ -8,7 +8,6 @@ from django.db import transaction
 from django.db.models import Max, Q
 from django.utils import timezone
 
-from memoryreview.agents.claims import submit_claim
 from memoryreview.core.access import PROPOSERS, Actor
 from memoryreview.core.accounts.tokens import actor_of
 from memoryreview.core.audit.log import Log, write
@@ -25,6 +24,7 @@ from memoryreview.models.fields import new_id
 from memoryreview.review.propose import follow_up
 from memoryreview.schemas.episodes import EpisodeIn
 from memoryreview.schemas.sessions import ClaimIn, NoteIn, SessionIn
+from memoryreview.sessions.claims import submit_claim
 from memoryreview.vocabulary import EVERY_FAMILY, Kind, Origin
 
 logger = logging.getLogger(__name__)

@@ -3,9 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from memoryreview.agents.claims import evidence
-from memoryreview.agents.folder import EXAMPLES, File, read_folder, waiting_writes
-from memoryreview.agents.notes import save_note
 from memoryreview.core.access import PROPOSERS, Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.notes import session_notes
@@ -18,6 +15,9 @@ from memoryreview.review import triage
 from memoryreview.review.propose import follow_up, submit, take_back
 from memoryreview.schemas.proposals import ProposalEdits, ProposalIn
 from memoryreview.schemas.sessions import SCRATCH, FileDeletionIn, FileIn, FolderIn
+from memoryreview.sessions.claims import evidence
+from memoryreview.sessions.folder import EXAMPLES, File, read_folder, waiting_writes
+from memoryreview.sessions.notes import save_note
 from memoryreview.vocabulary import Kind, Op
 
 

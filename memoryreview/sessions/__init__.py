@@ -1,0 +1,1 @@
+"""What an agent writes during a session, without an episode: notes, claims and files."""
