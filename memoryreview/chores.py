@@ -14,7 +14,7 @@ from memoryreview.learning import engine, triggers
 from memoryreview.lib.llm import ModelError
 from memoryreview.models import Chore, Family
 from memoryreview.recall import vectors
-from memoryreview.review import forgetting
+from memoryreview.review import rechecks
 from memoryreview.sessions import notes
 
 logger = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ def _start_tidying() -> None:
 
 SWEEPS = (
     leftovers.sweep,
-    forgetting.flag_due,
+    rechecks.flag_due,
     notes.end_idle_sessions,
     uploads.sweep,
     triggers.sweep,
@@ -62,7 +62,7 @@ def tidy_families(first: str = "") -> None:
     """Disuse and retention, for every family from this id on."""
     deadline = time.monotonic() + _TASK_SECONDS
     for family in Family.objects.filter(pk__gte=first).select_related("project").order_by("pk"):
-        forgetting.flag_unused(family)
+        rechecks.flag_unused(family)
         while time.monotonic() < deadline and pruning.prune(family):
             pass
         if time.monotonic() >= deadline:

@@ -8,19 +8,19 @@ from memoryreview.ingest import uploads
 from memoryreview.ingest.otlp.record_traces import flush_due, sweep
 from memoryreview.notices import sending
 from memoryreview.ops import jobs
-from memoryreview.review import results
-from memoryreview.studies import engine, watching
+from memoryreview.review import replays as results
+from memoryreview.studies import engine, scheduling
 
 
 def tick(cluster: str) -> None:
     """Proof that a worker is taking tasks, and the search for work that was lost."""
     jobs.beat(cluster)
-    replays = partial(results.sweep, then=engine.move_on)
-    chores.each_apart([sweep, sending.sweep, replays, watching.sweep, chores.sweep])
+    replays = partial(results.sweep, then=engine.advance_studies)
+    chores.each_apart([sweep, sending.sweep, replays, scheduling.sweep, chores.sweep])
 
 
 def call_models(family_id: str) -> None:
-    results.call_models(family_id, then=engine.move_on)
+    results.call_models(family_id, then=engine.advance_studies)
 
 
 def send_notice(destination_id: str) -> None:
@@ -53,4 +53,4 @@ def index_episodes() -> None:
 
 def embed() -> None:
     if chores.embed():
-        results.sweep(then=engine.move_on)
+        results.sweep(then=engine.advance_studies)

@@ -23,7 +23,7 @@ from memoryreview.models import Proposal
 from memoryreview.recall.layers import recall
 from memoryreview.review.decide_proposal import decide_proposal
 from memoryreview.review.gate import Blocked
-from memoryreview.review.results import claim_runs, request_replay, submit_result
+from memoryreview.review.replays import claim_runs, request_replay, submit_result
 from memoryreview.schemas.accounts import TokenIn
 from memoryreview.schemas.consolidations import ConsolidationIn
 from memoryreview.schemas.decisions import ProposalDecisionIn

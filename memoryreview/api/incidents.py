@@ -26,8 +26,7 @@ from memoryreview.core.memories.snapshots import differences
 from memoryreview.models import Episode
 from memoryreview.models.queries import where
 from memoryreview.recall.served_memory import memory_served_to
-from memoryreview.review.rollback import roll_back
-from memoryreview.review.undo import undo
+from memoryreview.review.undo import roll_back, undo
 from memoryreview.schemas.decisions import RollbackIn
 from memoryreview.schemas.filters import ReachFilter, Span, VersionLookup
 from memoryreview.vocabulary import Outcome

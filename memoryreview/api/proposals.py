@@ -15,8 +15,8 @@ from memoryreview.core.proposals.disclosure import disclosed
 from memoryreview.evidence.checks.findings import for_agents
 from memoryreview.evidence.replay import serializers
 from memoryreview.models import Proposal
-from memoryreview.review import decide_proposal, propose, results
-from memoryreview.review.comments import comment
+from memoryreview.review import decide_proposal, propose, replays
+from memoryreview.review.decide_proposal import comment
 from memoryreview.review.triage import open_proposal
 from memoryreview.schemas.decisions import CommentIn, ProposalDecisionIn
 from memoryreview.schemas.filters import ProposalFilter
@@ -166,14 +166,14 @@ def decide_on_proposal(request: Request, id: str, body: ProposalDecisionIn) -> d
 @router.post("/proposals/{id}/replay", response=ProposalOut, auth=auth.reviewers)
 def replay_proposal(request: Request, id: str, body: ReplayIn = ReplayIn()) -> dict[str, Any]:  # noqa: B008
     """Starts a replay, or adds cases to the last one. 409 says why it cannot be replayed."""
-    results.request_replay(id, body, actor=request.auth)
+    replays.request_replay(id, body, actor=request.auth)
     return fresh(id, request.auth)
 
 
 @router.post("/proposals/{id}/replay/stop", response=ProposalOut, auth=auth.reviewers)
 def stop_replay(request: Request, id: str) -> dict[str, Any]:
     """Its answers are kept, and starting it again goes on from there."""
-    results.stop_replay(id, actor=request.auth)
+    replays.stop_replay(id, actor=request.auth)
     return fresh(id, request.auth)
 
 

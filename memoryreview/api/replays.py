@@ -10,10 +10,10 @@ from memoryreview.api.paging import Items, Listing, listing
 from memoryreview.evidence.replay import cases, runs
 from memoryreview.models import Case
 from memoryreview.models.queries import where
-from memoryreview.review import results
+from memoryreview.review import replays
 from memoryreview.schemas.filters import CaseFilter
 from memoryreview.schemas.replays import CaseBatchIn, CasePatch, ClaimIn, RenewIn, ResultIn
-from memoryreview.studies.engine import move_on
+from memoryreview.studies.engine import advance_studies
 
 router = Router(tags=["Replay"])
 
@@ -87,7 +87,7 @@ def remove_case(request: Request, id: str) -> dict[str, Any]:
 @router.post("/replay/claim", response=ClaimOut, auth=auth.runners)
 def claim_runs(request: Request, body: ClaimIn = ClaimIn()) -> dict[str, Any]:  # noqa: B008
     """Runs for your own agent to answer, leased for a time."""
-    items = results.claim_runs(body.limit, actor=request.auth, then=move_on)
+    items = replays.claim_runs(body.limit, actor=request.auth, then=advance_studies)
     waiting = runs.free(runs.for_runners(actor=request.auth)).count()
     return {"items": items, "waiting": waiting, "lease_seconds": int(runs.LEASE.total_seconds())}
 
@@ -101,4 +101,4 @@ def renew_leases(request: Request, body: RenewIn) -> dict[str, Any]:
 @router.post("/replay/runs/{id}", response=IdOut, auth=auth.runners)
 def submit_result(request: Request, id: str, body: ResultIn) -> dict[str, Any]:
     """A second result for a run is 409. The score is not told."""
-    return {"id": results.submit_result(id, body, actor=request.auth, then=move_on).pk}
+    return {"id": replays.submit_result(id, body, actor=request.auth, then=advance_studies).pk}

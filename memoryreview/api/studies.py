@@ -9,9 +9,9 @@ from memoryreview.api.auth import Request
 from memoryreview.api.paging import Listing, listing
 from memoryreview.models.queries import where
 from memoryreview.schemas.studies import Report, StudyFilter, StudyIn, StudyKind, Trigger
-from memoryreview.studies import engine, requests
-from memoryreview.studies.describing import describe
-from memoryreview.studies.finding import get_study, visible_studies
+from memoryreview.studies import engine, scheduling
+from memoryreview.studies.queries import get_study, visible_studies
+from memoryreview.studies.serializers import describe
 
 router = Router(tags=["Studies"])
 
@@ -52,7 +52,7 @@ class StudyOut(Report):
 @router.post("/studies", response={201: StudyOut, 200: StudyOut}, auth=auth.reviewers)
 def start_study(request: Request, body: StudyIn) -> Status[dict[str, Any]]:
     """201, or 200 and an equal study that is under way. 409 says why the family cannot be studied."""
-    study, created = requests.start_study(body, actor=request.auth)
+    study, created = scheduling.start_study(body, actor=request.auth)
     return Status(201 if created else 200, describe(study))
 
 
@@ -73,6 +73,6 @@ def read_study(request: Request, id: str) -> dict[str, Any]:
 @router.post("/studies/{id}/stop", response=StudyOut, auth=auth.reviewers)
 def stop_study(request: Request, id: str) -> dict[str, Any]:
     """Its answers are kept for the next study. 409 if it has ended."""
-    study = requests.stop_study(id, actor=request.auth)
-    engine.move_on(study.family)
+    study = scheduling.stop_study(id, actor=request.auth)
+    engine.advance_studies(study.family)
     return describe(study)

@@ -47,7 +47,7 @@ def bisect(
     open_database()
     from django.core.serializers.json import DjangoJSONEncoder
 
-    from memoryreview.studies.describing import describe
+    from memoryreview.studies.serializers import describe
 
     told = describe(_run(data, project))
     if as_json:
@@ -62,7 +62,7 @@ def _run(data: StudyIn, project: str | None) -> "Study":
     from memoryreview.core.access import Actor
     from memoryreview.core.accounts.projects import DEFAULT, get_project
     from memoryreview.core.families import get_family
-    from memoryreview.studies.requests import start_study, stop_study
+    from memoryreview.studies.scheduling import start_study, stop_study
 
     actor = Actor.system(get_project(DEFAULT if project is None else project), "cli")
     here = _works_here(get_family(data.family, actor=actor))
@@ -101,7 +101,7 @@ def _follow(study: "Study", actor: "Actor") -> "Study":
     from memoryreview.evidence.replay import solver
     from memoryreview.recall import vectors
     from memoryreview.studies import engine
-    from memoryreview.studies.finding import get_study
+    from memoryreview.studies.queries import get_study
 
     said: set[str] = set()
     while True:
@@ -114,27 +114,27 @@ def _follow(study: "Study", actor: "Actor") -> "Study":
         here = _works_here(study.family)
         if here and vectors.awaited_by(study.replay):
             _embed()
-            engine.move_on(study.family)
+            engine.advance_studies(study.family)
         if not (here and solver.work_once(study.family)):
             sleep(POLL_SECONDS)
         if here:
-            engine.move_on(study.family)
+            engine.advance_studies(study.family)
         study = get_study(study.pk, actor=actor)
 
 
 def _progress(study: "Study") -> dict[str, str]:
     """Lines by their topic, each of which is worth saying once."""
     from memoryreview.ops import jobs
-    from memoryreview.studies import telling
+    from memoryreview.studies import summary
 
     steps = {
-        reading.arm: f"Step {step}. {telling.label(reading)}: {reading.score:.0%} on {reading.cases} cases"
+        reading.arm: f"Step {step}. {summary.label(reading)}: {reading.score:.0%} on {reading.cases} cases"
         for step, reading in enumerate(study.report.readings, 1)
     }
     if not study.replay.unfinished:
         return steps
     unreachable = study.family.policy.runner == "external" and not jobs.health().running
-    return steps | {line: line for line in (telling.message(study), *([_NO_SERVER] if unreachable else []))}
+    return steps | {line: line for line in (summary.message(study), *([_NO_SERVER] if unreachable else []))}
 
 
 def _print(told: dict[str, Any]) -> None:

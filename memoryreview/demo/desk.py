@@ -20,7 +20,7 @@ from memoryreview.models import Memory, Project, Proposal, Replay
 from memoryreview.recall.serve_memories import recall
 from memoryreview.review.decide_proposal import decide_proposal
 from memoryreview.review.propose import propose
-from memoryreview.review.results import submit_result
+from memoryreview.review.replays import submit_result
 from memoryreview.schemas.accounts import TokenIn
 from memoryreview.schemas.decisions import ProposalDecisionIn
 from memoryreview.schemas.episodes import EpisodeIn, FeedbackIn

@@ -39,7 +39,7 @@ from memoryreview.recall.cache import drop_families
 from memoryreview.recall.routing import drop_profiles
 from memoryreview.review import rechecks
 from memoryreview.review.propose import take_back
-from memoryreview.review.record import record_on_memory
+from memoryreview.review.record_decision import record_on_memory
 from memoryreview.review.triage import open_proposal
 from memoryreview.schemas.erasures import ErasureIn
 from memoryreview.vocabulary import Action, Status

@@ -9,7 +9,7 @@ from memoryreview.core.memories.changes import Change, as_episodes, retirement
 from memoryreview.lib.errors import Conflict
 from memoryreview.lib.text.budget import clip
 from memoryreview.models import Citation, Content, Decision, Episode, Memory
-from memoryreview.review.record import record_new_memory, record_on_memory
+from memoryreview.review.record_decision import record_new_memory, record_on_memory
 from memoryreview.schemas.decisions import EpisodeDecisionIn
 from memoryreview.vocabulary import Action, Status
 

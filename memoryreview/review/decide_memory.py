@@ -14,7 +14,7 @@ from memoryreview.core.memories.sources import edited, shared_ids
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.models import Decision, Memory
 from memoryreview.review import gate
-from memoryreview.review.record import record_on_memory
+from memoryreview.review.record_decision import record_on_memory
 from memoryreview.review.staleness import require_version
 from memoryreview.schemas.decisions import MemoryDecisionIn
 from memoryreview.vocabulary import UNPROVEN, Action, Status
@@ -35,7 +35,7 @@ def decide_memory(memory_id: str, data: MemoryDecisionIn, *, actor: Actor, in_bu
         if _serves_new_words(data, changes[0]):
             require_evidence(changes[0])
             gate.require_reason(memory.family, data.reason)
-            decision.override = gate.pass_through(gate.edit_obstacles(changes[0]), override=data.override)
+            decision.override = gate.raise_if_blocked(gate.edit_obstacles(changes[0]), override=data.override)
         return record_on_memory(log, memory, decision, changes)
 
 

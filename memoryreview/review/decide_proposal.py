@@ -8,12 +8,12 @@ from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.core.proposals.revisions import RevisionDraft, draft_with, save_draft
 from memoryreview.evidence.replay import scheduling
 from memoryreview.lib.errors import Conflict
-from memoryreview.models import Decision, Proposal
+from memoryreview.models import Comment, Decision, Proposal
 from memoryreview.review import gate, triage
-from memoryreview.review.deciding import decide
-from memoryreview.review.results import move_on, rerun_if_needed
+from memoryreview.review.apply_decision import decide
+from memoryreview.review.replays import advance_replays, rerun_if_needed
 from memoryreview.review.staleness import require_pending, require_revision
-from memoryreview.schemas.decisions import ProposalDecisionIn
+from memoryreview.schemas.decisions import CommentIn, ProposalDecisionIn
 from memoryreview.schemas.proposals import ProposalPatch
 
 
@@ -44,7 +44,7 @@ def _rewrite(
         if save_draft(log, proposal, draft(proposal)):
             scheduling.restart(log, proposal)
             triage.check_revision(proposal)
-    move_on(proposal.family)
+    advance_replays(proposal.family)
     return proposal
 
 
@@ -60,5 +60,19 @@ def decide_proposal(
         if not in_bulk and rerun_if_needed(get_proposal(proposal_id, actor=actor), actor=actor):
             raise gate.Blocked(f"{blocked.message} A new replay has started.") from None
         raise
-    move_on(proposal.family)
+    advance_replays(proposal.family)
     return decision
+
+
+def comment(proposal_id: str, data: CommentIn, *, actor: Actor) -> Comment:
+    actor.require(REVIEWERS)
+    with write(actor) as log:
+        proposal = get_proposal(proposal_id, actor=actor)
+        if proposal.erased:
+            raise Conflict("This proposal was erased.")
+        if data.request_change:
+            require_pending(proposal)
+        action = "proposal.change_requested" if data.request_change else "proposal.commented"
+        return log.event(action, proposal.pk, proposal.family).save(
+            Comment(proposal=proposal, **data.model_dump())
+        )

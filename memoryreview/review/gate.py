@@ -69,7 +69,7 @@ def require_reason(family: Family, reason: str | None) -> None:
         raise Invalid("This family requires a reason for every approval.", field="reason")
 
 
-def pass_through(obstacles: list[Obstacle], *, override: bool) -> bool:
+def raise_if_blocked(obstacles: list[Obstacle], *, override: bool) -> bool:
     """Whether an override was needed."""
     if obstacles and not override:
         raise Blocked(" ".join(obstacle.message for obstacle in obstacles))

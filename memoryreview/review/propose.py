@@ -8,9 +8,9 @@ from memoryreview.core.proposals.create_proposal import Filed, file_proposal
 from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.evidence.replay import scheduling
 from memoryreview.models import Decision, Proposal
-from memoryreview.review import forgetting, triage, unattended
-from memoryreview.review.record import record_on_proposal
-from memoryreview.review.results import move_on
+from memoryreview.review import auto_approval, rechecks, triage
+from memoryreview.review.record_decision import record_on_proposal
+from memoryreview.review.replays import advance_replays
 from memoryreview.review.staleness import require_pending
 from memoryreview.schemas.proposals import ProposalIn
 from memoryreview.vocabulary import Action, State
@@ -35,15 +35,15 @@ def submit(log: Log, data: ProposalIn, *, even_decided: bool = False, session: s
         scheduling.restart(log, filed.proposal)
         triage.check_revision(filed.proposal)
     # A repeat counts too: it may bring one more episode.
-    forgetting.flag_contradicted(log, filed.proposal)
+    rechecks.flag_contradicted(log, filed.proposal)
     return filed
 
 
 def follow_up(proposals: Sequence[Proposal]) -> None:
     for proposal in proposals:
-        unattended.consider(proposal)
+        auto_approval.consider(proposal)
     for family in {proposal.family for proposal in proposals if proposal.replay}:
-        move_on(family)
+        advance_replays(family)
 
 
 def withdraw(proposal_id: str, *, actor: Actor) -> Proposal:
@@ -52,7 +52,7 @@ def withdraw(proposal_id: str, *, actor: Actor) -> Proposal:
         proposal = get_proposal(proposal_id, actor=actor)
         require_pending(proposal)
         take_back(log, proposal)
-    move_on(proposal.family)
+    advance_replays(proposal.family)
     return proposal
 
 

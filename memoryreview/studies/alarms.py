@@ -5,10 +5,10 @@ from memoryreview.core.proposals.create_proposal import file_proposal
 from memoryreview.evidence.replay import scheduling
 from memoryreview.models import Alarm, Decision, Proposal
 from memoryreview.review import triage
-from memoryreview.review.record import record_on_proposal
+from memoryreview.review.record_decision import record_on_proposal
 from memoryreview.schemas.studies import Report, Yardstick
 from memoryreview.studies import remedies
-from memoryreview.studies.finding import open_alarm
+from memoryreview.studies.queries import open_alarm
 from memoryreview.studies.sheet import Sheet
 from memoryreview.vocabulary import Action, Arm, State
 

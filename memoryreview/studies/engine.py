@@ -8,10 +8,10 @@ from memoryreview.core.audit.log import Log, write
 from memoryreview.evidence.replay import batches
 from memoryreview.models import Family, Replay, Study
 from memoryreview.recall import vectors
-from memoryreview.review import results
+from memoryreview.review import replays
 from memoryreview.schemas.studies import Conclusion, Report, StudyKind
-from memoryreview.studies import alarms, curve, planning, remedies, search, states
-from memoryreview.studies.finding import in_line
+from memoryreview.studies import alarms, curve, plan_study, remedies, search, states
+from memoryreview.studies.queries import in_line
 from memoryreview.studies.scores import Wanted
 from memoryreview.studies.search import Found
 from memoryreview.studies.sheet import Sheet
@@ -20,11 +20,11 @@ from memoryreview.vocabulary import Progress
 _ERASED = "The memory that it was about has been erased."
 
 
-def move_on(family: Family) -> None:
+def advance_studies(family: Family) -> None:
     """Do whatever can be done now. Call it after a write has committed, never inside one."""
-    results.move_on(family)
+    replays.advance_replays(family)
     while _take_turn(family):
-        results.move_on(family)
+        replays.advance_replays(family)
 
 
 def _take_turn(family: Family) -> bool:
@@ -56,7 +56,7 @@ def _step(log: Log, study: Study) -> None:
     replay = study.replay
     if replay.frozen is not None:
         batches.check_runner(replay, study.family)
-    elif reason := planning.freeze(study):
+    elif reason := plan_study.freeze(study):
         batches.give_up(replay, reason)
     if not replay.unfinished:
         return

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from memoryreview.models import Study, Version
 from memoryreview.models.content import PROSE
 from memoryreview.schemas.proposals import ProposalIn
-from memoryreview.studies import states, telling
+from memoryreview.studies import states, summary
 from memoryreview.studies.search import Pair
 from memoryreview.studies.sheet import Sheet
 from memoryreview.vocabulary import SERVES_TEXT, Op, Status
@@ -48,12 +48,12 @@ def remedy(sheet: Sheet) -> ProposalIn | None:
     """None if there is nothing left to propose, as when a reviewer has mended it in the meantime."""
     study, culprit, fall = sheet.study, sheet.study.culprit, sheet.study.report.narrowest
     if culprit and fall and states.left_out(fall.better.arm):
-        return _proposal(study, culprit, telling.RETIRE, op=Op.RETIRE) if stands(culprit) else None
+        return _proposal(study, culprit, summary.RETIRE, op=Op.RETIRE) if stands(culprit) else None
     if culprit and fall and can_undo(study, fall.worse.arm):
         return _reversal(study, culprit)
     if suspect := _least_useful(sheet):
         return _proposal(
-            study, suspect, telling.DOWNGRADE, op=Op.UPDATE, confidence=(suspect.confidence or 0) / 2
+            study, suspect, summary.DOWNGRADE, op=Op.UPDATE, confidence=(suspect.confidence or 0) / 2
         )
     return None
 
@@ -62,8 +62,8 @@ def _reversal(study: Study, culprit: Version) -> ProposalIn | None:
     earlier = culprit.memory.versions.filter(number=culprit.number - 1, erased_seq=None).first()
     if earlier is None or earlier.status not in SERVES_TEXT:
         retired = culprit.status == Status.RETIRED
-        return None if retired else _proposal(study, culprit, telling.RETIRE, op=Op.RETIRE)
-    wording, advice = earlier.content.wording(), telling.REVERT.format(number=earlier.number)
+        return None if retired else _proposal(study, culprit, summary.RETIRE, op=Op.RETIRE)
+    wording, advice = earlier.content.wording(), summary.REVERT.format(number=earlier.number)
     if culprit.status == Status.RETIRED:
         # A retired memory cannot be a target.
         return _proposal(study, earlier, advice, op=Op.ADD, targets=[], **wording)
@@ -90,6 +90,6 @@ def _proposal(study: Study, version: Version, advice: str, **fields: Any) -> Pro
         "subject": memory.subject,
         "targets": [{"memory": memory.pk, "version": memory.current.number}],
         "sources": list(sources),
-        "rationale": f"{telling.message(study)} {advice}",
+        "rationale": f"{summary.message(study)} {advice}",
     }
     return ProposalIn.read(body | fields) if sources else None

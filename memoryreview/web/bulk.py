@@ -169,7 +169,7 @@ def _look_ahead(request: Request, row: Proposal, action: str, item: Item) -> Non
     item.notes += _warnings(changes, row)
     if action != "episodes":
         require_fresh(draft)
-        gate.pass_through(gate.proposal_obstacles(row, actor=request.actor), override=False)
+        gate.raise_if_blocked(gate.proposal_obstacles(row, actor=request.actor), override=False)
 
 
 def _warnings(changes: list[Change], row: Proposal | Memory) -> list[str]:

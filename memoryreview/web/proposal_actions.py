@@ -5,8 +5,7 @@ from typing import Any
 from django.contrib import messages
 
 from memoryreview.models import Proposal
-from memoryreview.review.comments import comment
-from memoryreview.review.decide_proposal import decide_proposal, edit_proposal, restore_revision
+from memoryreview.review.decide_proposal import comment, decide_proposal, edit_proposal, restore_revision
 from memoryreview.schemas.decisions import CommentIn, ProposalDecisionIn
 from memoryreview.schemas.proposals import ProposalPatch
 from memoryreview.vocabulary import Action, Status

@@ -19,7 +19,7 @@ from memoryreview.lib.errors import Conflict, NotFound
 from memoryreview.models import Case, Proposal, Replay, Run
 from memoryreview.recall import vectors
 from memoryreview.review import gate
-from memoryreview.review.results import request_replay, stop_replay
+from memoryreview.review.replays import request_replay, stop_replay
 from memoryreview.schemas.replays import ReplayIn
 from memoryreview.vocabulary import Arm, Op, Progress, Result, Status
 from memoryreview.web import queue

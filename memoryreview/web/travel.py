@@ -11,7 +11,7 @@ from memoryreview.core.families import get_family
 from memoryreview.core.memories.snapshots import Difference, differences, rollback_changes
 from memoryreview.lib.errors import Conflict, Invalid, Refusal, TooLarge
 from memoryreview.models import Decision, Family, Version
-from memoryreview.review.rollback import roll_back
+from memoryreview.review.undo import roll_back
 from memoryreview.schemas.decisions import RollbackIn
 from memoryreview.schemas.filters import Span
 from memoryreview.web import toasts

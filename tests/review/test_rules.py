@@ -10,7 +10,7 @@ from memoryreview.core.proposals.revisions import RevisionDraft, effects
 from memoryreview.models import Decision, Event, Memory, Proposal, Version
 from memoryreview.recall.serve_memories import preview
 from memoryreview.review.decide_memory import decide_memory, memory_changes
-from memoryreview.review.record import record_on_memory
+from memoryreview.review.record_decision import record_on_memory
 from memoryreview.schemas.decisions import MemoryDecisionIn
 from tests.world import World
 

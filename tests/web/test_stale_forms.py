@@ -5,7 +5,7 @@ import pytest
 from memoryreview.core.accounts.members import get_member
 from memoryreview.demo.story import refunds
 from memoryreview.models import Family, Recheck
-from memoryreview.review import forgetting
+from memoryreview.review import rechecks
 from tests.evidence.replay.agents import misled_by_the_rule
 
 BO = "default-admin"
@@ -160,7 +160,7 @@ def test_undoing_a_bulk_approval_takes_its_condition_and_confidence_back(world, 
 
 def test_undoing_a_reaffirmation_brings_the_recheck_back(world, tab):
     memory = world.memory(review_by="2020-01-01T00:00:00Z")
-    forgetting.flag_due()
+    rechecks.flag_due()
     page = tab(f"memories/{memory['id']}").press("Reaffirm")
     assert not Recheck.objects.filter(open=True).exists()
     assert "its review date has passed" in page.press("Undo").text

@@ -8,8 +8,8 @@ from typing import Any
 from memoryreview.evidence.replay import case_selection
 from memoryreview.models import Case, Event, Family, Run, Study, Version
 from memoryreview.schemas.studies import Conclusion, Reading, StudyKind, Trigger
-from memoryreview.studies import describing, planning, remedies, states, telling, watching
-from memoryreview.studies.finding import in_line, last_begun, last_curve, open_alarm
+from memoryreview.studies import plan_study, remedies, scheduling, serializers, states, summary
+from memoryreview.studies.queries import in_line, last_begun, last_curve, open_alarm
 from memoryreview.vocabulary import Progress
 from memoryreview.web.comparing import compare
 from memoryreview.web.labels import DONE
@@ -60,15 +60,15 @@ class Shown:
 
     @property
     def message(self) -> str:
-        return telling.message(self.study)
+        return summary.message(self.study)
 
     @property
     def shortfall(self) -> str:
-        return telling.shortfall(self.report)
+        return summary.shortfall(self.report)
 
     @property
     def conclusion(self) -> str:
-        return telling.conclusion(self.study)
+        return summary.conclusion(self.study)
 
     @cached_property
     def chart(self) -> Chart | None:
@@ -90,7 +90,7 @@ class Shown:
             )
         fall = self.report.narrowest if self.study.culprit_id else None
         blamed = fall and (fall.better if states.left_out(fall.better.arm) else fall.worse).arm
-        return [Row(each, telling.label(each), self._version(each), each.arm == blamed) for each in readings]
+        return [Row(each, summary.label(each), self._version(each), each.arm == blamed) for each in readings]
 
     def _version(self, reading: Reading) -> Version | None:
         if version_id := states.left_out(reading.arm):
@@ -108,7 +108,7 @@ class Shown:
             "done": DONE[version.decision.action],
             "event": Event.objects.only("target").get(project=version.project_id, seq=version.seq),
             "comparison": compare(before.content if before else None, version.content),
-            "links": describing.links(self.study, version),
+            "links": serializers.links(self.study, version),
             "stands": remedies.stands(version),
             "others": version.decision.versions.exclude(pk=version.pk).count(),
         }
@@ -127,7 +127,7 @@ class Shown:
         return {
             "count": len(worse),
             "rows": rows,
-            "labels": [telling.label(fall.better), telling.label(fall.worse)],
+            "labels": [summary.label(fall.better), summary.label(fall.worse)],
         }
 
 
@@ -140,7 +140,7 @@ def _mean(runs: list[Run]) -> float:
 
 
 def why_not(family: Family) -> str | None:
-    return case_selection.family_problem(family) or planning.problem(family)
+    return case_selection.family_problem(family) or plan_study.problem(family)
 
 
 def curve_context(family: Family) -> dict[str, Any]:
@@ -148,13 +148,13 @@ def curve_context(family: Family) -> dict[str, Any]:
     return {
         "family": family,
         "curve": curve and Shown(curve),
-        "changes_since": curve and watching.changes_since(curve),
+        "changes_since": curve and scheduling.changes_since(curve),
         "alarm": alarm,
         "alarming": alarm and Shown(alarm.study),
         "under_way": [Shown(study) for study in in_line(family)],
         "broke_down": _broke_down(family),
         "why_not": why_not(family),
-        "due": watching.next_due(family),
+        "due": scheduling.next_due(family),
     }
 
 

@@ -9,8 +9,8 @@ from memoryreview.lib.errors import Conflict, Invalid, NotFound, Refusal
 from memoryreview.models import Family
 from memoryreview.schemas.studies import StudyIn, StudyKind
 from memoryreview.studies import engine
-from memoryreview.studies.finding import get_study, visible_studies
-from memoryreview.studies.requests import start_study, stop_study
+from memoryreview.studies.queries import get_study, visible_studies
+from memoryreview.studies.scheduling import start_study, stop_study
 from memoryreview.web import clock
 from memoryreview.web.pages import Request, command, link, page, reviewed_page, window
 from memoryreview.web.studies.showing import Shown, curve_context, why_not
@@ -65,5 +65,5 @@ def study_page(request: Request, name: str, study_id: str) -> HttpResponse:
         stop_study(study.pk, actor=request.actor)
     except Conflict as conflict:
         messages.info(request, conflict.message)
-    engine.move_on(family)
+    engine.advance_studies(family)
     return redirect(link(request.actor, "study", family.name, study.pk))

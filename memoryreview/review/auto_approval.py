@@ -15,7 +15,7 @@ from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Proposal, Recheck
 from memoryreview.review import rechecks, triage
-from memoryreview.review.deciding import decide
+from memoryreview.review.apply_decision import decide
 from memoryreview.schemas.decisions import ProposalDecisionIn
 from memoryreview.vocabulary import Action, Kind, Result, Role, Stance, Status
 

@@ -11,8 +11,8 @@ from memoryreview.core.proposals.revisions import RevisionDraft, effects, revise
 from memoryreview.evidence.replay import scheduling, serializers
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Decision, Proposal, Revision
-from memoryreview.review import gate, neighbours, rechecks, triage
-from memoryreview.review.record import record_on_proposal
+from memoryreview.review import gate, rechecks, related_memories, triage
+from memoryreview.review.record_decision import record_on_proposal
 from memoryreview.review.staleness import (
     require_decision,
     require_fresh,
@@ -59,7 +59,7 @@ def decide(log: Log, proposal: Proposal, data: ProposalDecisionIn, *, in_bulk: b
         require_no_new_conflict(
             proposal, [*data.conflicts, *(change.memory.pk for change in changes if change.memory)]
         )
-    decision.override = gate.pass_through(obstacles, override=data.override)
+    decision.override = gate.raise_if_blocked(obstacles, override=data.override)
     return record_on_proposal(
         log, proposal, decision, changes, proposal.findings if decision.override else shown
     )
@@ -102,7 +102,7 @@ def _outcome(
     """What accepting would write, and what stands in its way."""
     actor, draft, status = log.actor, RevisionDraft.of(proposal.current), data.to or Status.ACTIVE
     if data.into:
-        change, obstacles = neighbours.absorbing(proposal, data.into, actor=actor)
+        change, obstacles = related_memories.absorbing(proposal, data.into, actor=actor)
         return [change], obstacles
     changes = effects(proposal.op, draft, status, shared_ids(data.share, draft.content, actor=actor))
     # Keeping the episodes serves none of the text and leaves the targets alone, so nothing stops it.
@@ -114,8 +114,8 @@ def _outcome(
         changes[0] = replace(changes[0], verdict=gate.credit(proposal))
     obstacles = gate.proposal_obstacles(proposal, actor=actor)
     if data.replaces:
-        changes.append(neighbours.replacing(proposal, data.replaces, actor=actor))
+        changes.append(related_memories.replacing(proposal, data.replaces, actor=actor))
     if data.narrows:
-        changes.append(narrowed := neighbours.narrowing(proposal, data.narrows, actor=actor))
+        changes.append(narrowed := related_memories.narrowing(proposal, data.narrows, actor=actor))
         obstacles += gate.edit_obstacles(narrowed)
     return changes, obstacles

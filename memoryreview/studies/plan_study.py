@@ -8,7 +8,7 @@ from memoryreview.models.queries import among
 from memoryreview.schemas.replays import Plan
 from memoryreview.schemas.studies import StudyKind
 from memoryreview.studies import states
-from memoryreview.studies.finding import last_curve
+from memoryreview.studies.queries import last_curve
 
 # Each costs a replay and raises the bar. Beyond this, those that the fewest cases get are passed over.
 MOST_LEFT_OUT = 100

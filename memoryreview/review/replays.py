@@ -11,7 +11,7 @@ from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.evidence.replay import attempts, batches, engine, runs, scheduling, solver
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Family, Proposal, Replay, Run
-from memoryreview.review import triage, unattended
+from memoryreview.review import auto_approval, triage
 from memoryreview.review.staleness import require_pending
 from memoryreview.schemas.replays import ReplayIn, ResultIn
 from memoryreview.vocabulary import UNFINISHED
@@ -23,7 +23,7 @@ _TASK_SECONDS = 20
 Mover = Callable[[Family], None]
 
 
-def move_on(family: Family) -> None:
+def advance_replays(family: Family) -> None:
     """Call it after a write has committed, never inside one."""
     for replay in engine.advance(family):
         actor = Actor.system(family.project, "replay")
@@ -31,7 +31,7 @@ def move_on(family: Family) -> None:
             triage.rank(proposal := get_proposal(replay.its_proposal.pk, actor=actor))
         # An alarm never changes what is served, so no policy decides its proposal.
         if not proposal.alarms.exists():
-            unattended.consider(proposal)
+            auto_approval.consider(proposal)
 
 
 def request_replay(proposal_id: str, data: ReplayIn, *, actor: Actor) -> bool:
@@ -41,7 +41,7 @@ def request_replay(proposal_id: str, data: ReplayIn, *, actor: Actor) -> bool:
         proposal = get_proposal(proposal_id, actor=actor)
         require_pending(proposal)
         started = scheduling.ask(log, proposal, data.tags)
-    move_on(proposal.family)
+    advance_replays(proposal.family)
     return started
 
 
@@ -54,7 +54,7 @@ def stop_replay(proposal_id: str, *, actor: Actor) -> None:
             raise Conflict("This replay has ended already.")
         log.event("replay.stopped", proposal.pk, proposal.family, replay=proposal.replay.pk)
         scheduling.stop(proposal)
-    move_on(proposal.family)
+    advance_replays(proposal.family)
 
 
 def rerun_if_needed(proposal: Proposal, *, actor: Actor) -> bool:
@@ -66,7 +66,7 @@ def rerun_if_needed(proposal: Proposal, *, actor: Actor) -> bool:
     return False
 
 
-def claim_runs(limit: int, *, actor: Actor, then: Mover = move_on) -> list[dict[str, Any]]:
+def claim_runs(limit: int, *, actor: Actor, then: Mover = advance_replays) -> list[dict[str, Any]]:
     claimed = runs.claim(limit, actor=actor)
     if not claimed:
         queued = actor.scope(Replay.objects.filter(state__in=UNFINISHED)).values("family")
@@ -75,7 +75,7 @@ def claim_runs(limit: int, *, actor: Actor, then: Mover = move_on) -> list[dict[
     return claimed or runs.claim(limit, actor=actor)
 
 
-def submit_result(run_id: str, result: ResultIn, *, actor: Actor, then: Mover = move_on) -> Run:
+def submit_result(run_id: str, result: ResultIn, *, actor: Actor, then: Mover = advance_replays) -> Run:
     run = runs.take_result(run_id, result, actor=actor)
     then(run.replay.family)
     return run

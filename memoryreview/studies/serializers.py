@@ -6,7 +6,7 @@ from django.conf import settings
 from django.urls import reverse
 
 from memoryreview.models import Event, Study, Version
-from memoryreview.studies import telling
+from memoryreview.studies import summary
 from memoryreview.vocabulary import Progress
 
 
@@ -19,7 +19,7 @@ def describe(study: Study) -> dict[str, Any]:
         },
         "family": study.family.name,
         "state": Progress.RUNNING if replay.unfinished else replay.state,
-        "message": telling.message(study),
+        "message": summary.message(study),
         "steps": len(study.report.readings),
         **study.report.model_dump(mode="json"),
         "culprit": study.culprit and _culprit(study, study.culprit),
