@@ -28,7 +28,7 @@ class Recorder:
         self.calls = 0
 
     def solve(self, system: str, task: str) -> str:
-        from memoryreview.demo.recording import answer_key
+        from memoryreview.demo.recorded_answers import answer_key
 
         key = answer_key(system, task)
         if key not in self.answers:
@@ -52,10 +52,10 @@ class Recorder:
 
 
 def record(model: llm.Model) -> None:
-    from memoryreview.demo import add_demo, recording
+    from memoryreview.demo import add_demo, recorded_answers
     from memoryreview.models import Replay
 
-    recorder = Recorder(model, recording.PATH)
+    recorder = Recorder(model, recorded_answers.PATH)
     add_demo(recorder.solve)
     recorder.drop_unused()
     for replay in Replay.objects.order_by("seq"):

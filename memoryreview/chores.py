@@ -8,7 +8,7 @@ from datetime import timedelta
 from django_q.tasks import async_task
 
 from memoryreview.core.episodes import search_index
-from memoryreview.erasure import leftovers, pruning
+from memoryreview.erasure import leftovers, retention
 from memoryreview.ingest import uploads
 from memoryreview.learning import engine, triggers
 from memoryreview.lib.llm import ModelError
@@ -63,10 +63,10 @@ def tidy_families(first: str = "") -> None:
     deadline = time.monotonic() + _TASK_SECONDS
     for family in Family.objects.filter(pk__gte=first).select_related("project").order_by("pk"):
         rechecks.flag_unused(family)
-        while time.monotonic() < deadline and pruning.prune(family):
+        while time.monotonic() < deadline and retention.prune(family):
             pass
         if time.monotonic() >= deadline:
-            more = pruning.prunable(family).exists()
+            more = retention.prunable(family).exists()
             async_task("memoryreview.tasks.tidy_families", family.pk if more else f"{family.pk}0")
             return
 

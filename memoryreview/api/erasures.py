@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
-from memoryreview.erasure import erasing, inventory, leftovers
+from memoryreview.erasure import eraser, inventory, leftovers
 from memoryreview.ops import backups
 from memoryreview.schemas.erasures import ErasureIn
 
@@ -49,7 +49,7 @@ class ErasureOut(BaseModel):
 def erase(request: Request, body: ErasureIn) -> dict[str, Any]:
     """For good, from every copy. Who and when remain. It answers once it is done."""
     replaced = len(backups.automatic())
-    done = (erasing.preview if body.dry_run else erasing.erase)(body, actor=request.auth)
+    done = (eraser.preview if body.dry_run else eraser.erase)(body, actor=request.auth)
     return done.plan.counts() | {
         "found": not done.plan.empty,
         "message": done.message,

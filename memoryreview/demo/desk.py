@@ -10,7 +10,7 @@ from memoryreview.core.access import Actor
 from memoryreview.core.accounts.tokens import authenticate, create_token, revoke_token
 from memoryreview.core.episodes.recorder import add_feedback, record_episodes
 from memoryreview.core.families import change_policy
-from memoryreview.demo.recording import MODEL, Solver
+from memoryreview.demo.recorded_answers import MODEL, Solver
 from memoryreview.demo.script import Chat, Question
 from memoryreview.evidence.replay.cases import add_cases
 from memoryreview.evidence.replay.runs import claim

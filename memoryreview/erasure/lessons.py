@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from memoryreview.core.proposals.queries import with_related
-from memoryreview.erasure import descent
-from memoryreview.erasure.descent import Lessons
+from memoryreview.erasure import descendants
+from memoryreview.erasure.descendants import Lessons
+from memoryreview.erasure.erased_text import ErasedText, Phrase, without
 from memoryreview.erasure.plan import Plan
-from memoryreview.erasure.traces import Phrase, Traces, without
 from memoryreview.models import Episode, Memory, Proposal, Revision, Source, Version
 from memoryreview.models.queries import among
 from memoryreview.vocabulary import Action, Op, Stance, Status
@@ -15,11 +15,11 @@ from memoryreview.vocabulary import Action, Op, Stance, Status
 Worded = Version | Revision
 
 
-def follow(plan: Plan, traces: Traces, repeating: Lessons) -> None:
+def follow(plan: Plan, traces: ErasedText, repeating: Lessons) -> None:
     """Each row that goes can lead to more, so this goes round until none does."""
     size = -1
     while size < (size := plan.size):
-        found = descent.descendants(plan, repeating)
+        found = descendants.descendants(plan, repeating)
         for proposal in among(with_related(Proposal.objects.all()), "pk", found.proposals):
             follow_proposal(plan, traces, proposal)
         for memory in among(Memory.objects.select_related("family", "current"), "pk", found.memories):
@@ -34,7 +34,7 @@ def follow(plan: Plan, traces: Traces, repeating: Lessons) -> None:
             plan.warned.append(proposal)
 
 
-def _follow_memory(plan: Plan, traces: Traces, memory: Memory) -> None:
+def _follow_memory(plan: Plan, traces: ErasedText, memory: Memory) -> None:
     plan.memories[memory.pk] = memory
     versions = memory.versions.filter(text__isnull=False).select_related("decision__revision")
     earlier: list[Worded] = []
@@ -47,7 +47,7 @@ def _follow_memory(plan: Plan, traces: Traces, memory: Memory) -> None:
         earlier.append(version)
 
 
-def follow_proposal(plan: Plan, traces: Traces, proposal: Proposal) -> None:
+def follow_proposal(plan: Plan, traces: ErasedText, proposal: Proposal) -> None:
     plan.proposals[proposal.pk] = proposal
     revisions = list(
         proposal.revisions.prefetch_related("sources", "targets__version__memory").order_by("number")
@@ -69,7 +69,7 @@ def follow_proposal(plan: Plan, traces: Traces, proposal: Proposal) -> None:
         plan.take([proposal])
 
 
-def _follow_quotes(plan: Plan, traces: Traces, worded: Worded, earlier: list[Worded]) -> None:
+def _follow_quotes(plan: Plan, traces: ErasedText, worded: Worded, earlier: list[Worded]) -> None:
     """A quote that is credited to another episode may still be the erased one's words."""
     for source in worded.sources.all():
         if unexplained(plan, traces.found_in(source.quote, source.seq), worded.sources.all(), earlier):
@@ -109,7 +109,7 @@ def _loses_evidence(plan: Plan, worded: Worded) -> bool:
     return any(source.episode_id in plan.rows[Episode] for source in worded.sources.all())
 
 
-def _goes(plan: Plan, traces: Traces, worded: Worded, earlier: list[Worded]) -> bool:
+def _goes(plan: Plan, traces: ErasedText, worded: Worded, earlier: list[Worded]) -> bool:
     """It rested on the erased episodes alone, or it repeats something that only they held."""
     sources = list(worded.sources.all())
     supporting = [source for source in sources if source.stance == Stance.SUPPORTS]
@@ -141,7 +141,7 @@ def _independent_texts(plan: Plan, sources: Iterable[Source]) -> Iterator[str | 
     if not plan.rows[Episode]:
         # A lesson that is erased by name goes from its descendants, whatever their episodes say.
         return
-    episodes, tainted = Episode.objects.filter(origin=None), descent.tainted_receipts(plan)
+    episodes, tainted = Episode.objects.filter(origin=None), descendants.tainted_receipts(plan)
     for served, text in (
         episodes.filter(pk__in=_remaining(plan, sources)).values_list("served", "search_text").iterator(20)
     ):

@@ -1,10 +1,10 @@
 """What names the subject or repeats erased words, without descending from them. It is listed, and stays."""
 
-from memoryreview.erasure import descent
-from memoryreview.erasure.descent import Lessons
+from memoryreview.erasure import descendants
+from memoryreview.erasure.descendants import Lessons
+from memoryreview.erasure.erased_text import ErasedText
 from memoryreview.erasure.lessons import Worded, unexplained
 from memoryreview.erasure.plan import Plan
-from memoryreview.erasure.traces import Traces
 from memoryreview.models import (
     Case,
     Comment,
@@ -35,7 +35,7 @@ _MOST_EPISODES_READ = 1000
 Mentions = dict[tuple[type[Sealed], object, type[Sealed]], str]
 
 
-def find(traces: Traces, project: Project) -> Mentions:
+def find(traces: ErasedText, project: Project) -> Mentions:
     found: Mentions = {}
     for model, column, owner, texts in _SEARCHED:
         rows = model._default_manager.filter(project=project, **{f"{texts[0]}__isnull": False})
@@ -51,7 +51,7 @@ def lessons_with(found: Mentions) -> Lessons:
     )
 
 
-def note(plan: Plan, traces: Traces, found: Mentions) -> None:
+def note(plan: Plan, traces: ErasedText, found: Mentions) -> None:
     """Call it last. A served memory is flagged for a recheck, and a waiting proposal gets a comment."""
     staying = {key: pk for key, pk in found.items() if key[1] not in plan.rows[key[0]]}
     for (model, pk, owner), owner_id in staying.items():
@@ -78,14 +78,14 @@ def note(plan: Plan, traces: Traces, found: Mentions) -> None:
     ]
 
 
-def _repeats(plan: Plan, traces: Traces, worded: Worded) -> bool:
+def _repeats(plan: Plan, traces: ErasedText, worded: Worded) -> bool:
     """Words that its own sources hold do not count."""
     text = _whole_text(worded)
     found = traces.uncommon_in(text, worded.seq)
     return traces.names_subject(text) or unexplained(plan, found, worded.sources.all())
 
 
-def _may_retell(plan: Plan, traces: Traces, version: Version) -> bool:
+def _may_retell(plan: Plan, traces: ErasedText, version: Version) -> bool:
     """It shares a word with an erased source that its other sources lack."""
     return unexplained(plan, traces.retold_in(_whole_text(version), version.seq), version.sources.all())
 
@@ -94,11 +94,11 @@ def _whole_text(worded: Worded) -> str:
     return "\n".join(getattr(worded, name) or "" for name in worded.private)
 
 
-def _served_and_repeating(plan: Plan, traces: Traces) -> set[str]:
+def _served_and_repeating(plan: Plan, traces: ErasedText) -> set[str]:
     """Other people's episodes are never destroyed for what was put in their prompt."""
     found = set()
     for episodes in in_batches(
-        Episode.objects.filter(erased_seq=None), "served", descent.tainted_receipts(plan)
+        Episode.objects.filter(erased_seq=None), "served", descendants.tainted_receipts(plan)
     ):
         newest = episodes.order_by("-seq").values_list("pk", "seq", "search_text")[:_MOST_EPISODES_READ]
         found |= {pk for pk, seq, text in newest.iterator(20) if traces.mentioned_in(text, seq)}

@@ -10,7 +10,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from memoryreview.core.access import ADMINS
-from memoryreview.erasure import erasing, leftovers
+from memoryreview.erasure import eraser, leftovers
 from memoryreview.erasure.inventory import Item
 from memoryreview.lib.errors import Conflict, Invalid, NotFound, Refusal
 from memoryreview.ops import backups
@@ -63,7 +63,7 @@ def erasure_page(request: Request) -> HttpResponse:
 
 
 def _preview(request: Request, data: ErasureIn) -> dict[str, Any]:
-    erasure = erasing.preview(data, actor=request.actor)
+    erasure = eraser.preview(data, actor=request.actor)
     counts = erasure.plan.counts()
     return {
         "erasure": erasure,
@@ -89,7 +89,7 @@ def _address(request: Request, item: Item) -> str | None:
 def _erase(request: Request, data: ErasureIn) -> HttpResponse:
     if "sure" not in request.POST:
         raise Invalid("Tick the box to confirm. An erasure cannot be undone.")
-    erasing.erase(data, actor=request.actor)
+    eraser.erase(data, actor=request.actor)
     later = " The database's files are still being scrubbed." if leftovers.files_owed() else ""
     messages.success(request, f"The {data.kind} is erased.{later}")
     return redirect(link(request.actor, "audit", action="data.erased"))

@@ -4,7 +4,7 @@ from django.conf import settings
 from django.urls import reverse
 
 from memoryreview.core.audit.verify import verify
-from memoryreview.demo import add_demo, demo_project, offer_demo, recording, remove_demo
+from memoryreview.demo import add_demo, demo_project, offer_demo, recorded_answers, remove_demo
 from memoryreview.lib.errors import Conflict, NotFound
 from memoryreview.models import (
     Episode,
@@ -50,12 +50,12 @@ def test_the_verdicts_come_from_the_recording_and_all_of_it_is_used(db):
     asked = set()
 
     def solve(system, task):
-        asked.add(recording.answer_key(system, task))
-        return recording.play_back(system, task)
+        asked.add(recorded_answers.answer_key(system, task))
+        return recorded_answers.play_back(system, task)
 
     add_demo(solve)
     assert {replay.proposal.key: outcome(replay) for replay in Replay.objects.all()} == OUTCOMES
-    assert asked == set(recording.recorded_answers())
+    assert asked == set(recorded_answers.recorded_answers())
     for replay in Replay.objects.all():
         assert replay.recorded and replay.plan.method.runner_version == "SmolLM3-3B"
         assert replay.family.policy.runner == "model"
@@ -94,7 +94,7 @@ def test_the_first_admin_lands_on_it_and_its_pages_open(db, client):
 
 def test_a_missing_answer_leaves_nothing_behind(db, monkeypatch):
     before = row_counts()
-    monkeypatch.delitem(recording.recorded_answers(), min(recording.recorded_answers()))
+    monkeypatch.delitem(recorded_answers.recorded_answers(), min(recorded_answers.recorded_answers()))
     with pytest.raises(NotFound, match="no recorded answer"):
         add_demo()
     assert row_counts() == before

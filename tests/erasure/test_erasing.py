@@ -212,7 +212,7 @@ def test_another_processs_index_is_rebuilt(world, monkeypatch):
     sources = [world.episode(task=MARKER)["id"], world.episode(task="Stays")["id"]]
     world.decide(world.propose(sources=sources), "downgrade", to="episodes")
     before = world.recall()
-    monkeypatch.setattr("memoryreview.erasure.erasing.drop_families", lambda families: None)
+    monkeypatch.setattr("memoryreview.erasure.eraser.drop_families", lambda families: None)
     erase(world, episode=sources[0])
     after = world.recall()
     assert [each["id"] for each in after["episodes"]] == sources[1:] and after["seq"] > before["seq"]

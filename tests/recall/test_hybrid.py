@@ -5,7 +5,7 @@ import time
 import pytest
 
 from memoryreview import tasks
-from memoryreview.demo.loading import add_demo
+from memoryreview.demo.project import add_demo
 from memoryreview.lib.llm import ModelError
 from memoryreview.models import Chore, Replay, Vector
 from memoryreview.recall import hybrid, vectors

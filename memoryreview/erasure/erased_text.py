@@ -25,7 +25,7 @@ _QUOTATION = 6
 Phrase = tuple[str, ...]
 
 
-class Traces:
+class ErasedText:
     """Each trace keeps the number of the event that brought it. What is older cannot have come from it."""
 
     def __init__(self) -> None:

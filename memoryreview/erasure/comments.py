@@ -2,10 +2,10 @@
 
 from collections.abc import Set
 
+from memoryreview.erasure.erased_text import ErasedText
 from memoryreview.erasure.lessons import unexplained
 from memoryreview.erasure.mentions import Mentions
 from memoryreview.erasure.plan import Plan
-from memoryreview.erasure.traces import Traces
 from memoryreview.evidence.checks.findings import Stored
 from memoryreview.models import Comment, Decision, Memory, Project, Proposal, ShownFindings
 from memoryreview.models.queries import in_batches
@@ -14,7 +14,7 @@ from memoryreview.models.queries import in_batches
 _QUOTE_UNNAMED = ("echo", "crowding")
 
 
-def follow(plan: Plan, traces: Traces, mentioned: Mentions, project: Project) -> None:
+def follow(plan: Plan, traces: ErasedText, mentioned: Mentions, project: Project) -> None:
     reasons = Decision.objects.filter(project=project, reason__isnull=False)
     comments = Comment.objects.filter(project=project, text__isnull=False)
     for proposal in plan.proposals.values():
@@ -29,7 +29,7 @@ def follow(plan: Plan, traces: Traces, mentioned: Mentions, project: Project) ->
     _follow_findings(plan, project)
 
 
-def _take_quoting(plan: Plan, traces: Traces, mentioned: Mentions) -> None:
+def _take_quoting(plan: Plan, traces: ErasedText, mentioned: Mentions) -> None:
     """A comment or a reason cites nothing, so on any memory or proposal a quotation shows its origin."""
     for (model, pk, owner), owner_id in mentioned.items():
         if model in (Comment, Decision) and pk not in plan.rows[model]:
@@ -41,7 +41,7 @@ def _take_quoting(plan: Plan, traces: Traces, mentioned: Mentions) -> None:
 
 
 def _take_retelling(
-    plan: Plan, traces: Traces, about: Memory | Proposal, remarks: list[Comment | Decision]
+    plan: Plan, traces: ErasedText, about: Memory | Proposal, remarks: list[Comment | Decision]
 ) -> None:
     if not remarks:
         return None

@@ -4,13 +4,13 @@ from memoryreview.core.access import ADMINS, Actor
 from memoryreview.core.episodes.queries import get_episode, ids_for
 from memoryreview.core.memories.queries import get_memory
 from memoryreview.core.proposals.queries import get_proposal
-from memoryreview.erasure import lessons, mentions, remarks
+from memoryreview.erasure import comments, lessons, mentions
+from memoryreview.erasure.consolidations import find_steps
+from memoryreview.erasure.erased_text import ErasedText, words
 from memoryreview.erasure.plan import Plan
-from memoryreview.erasure.traces import Traces, words
-from memoryreview.evidence.replay.erasing import find_copies
+from memoryreview.erasure.replays import find_copies
 from memoryreview.ingest import uploads
 from memoryreview.ingest.otlp.staged import find_staged
-from memoryreview.learning.erasing import find_steps
 from memoryreview.lib.errors import Forbidden
 from memoryreview.models import (
     Case,
@@ -45,7 +45,7 @@ def plan_erasure(data: ErasureIn, *, actor: Actor) -> Plan:
     _take_twins(plan, data)
     lessons.follow(plan, traces, mentions.lessons_with(mentioned))
     follow_to_stand_ins(plan)
-    remarks.follow(plan, traces, mentioned, project)
+    comments.follow(plan, traces, mentioned, project)
     _follow_to_cases(plan, project)
     _follow_to_notes(plan, traces, data, project)
     add_copies(plan, project)
@@ -73,8 +73,8 @@ def _named(data: ErasureIn, actor: Actor) -> Plan:
     return plan
 
 
-def _traces(plan: Plan, data: ErasureIn, project: Project) -> Traces:
-    traces = Traces()
+def _traces(plan: Plan, data: ErasureIn, project: Project) -> ErasedText:
+    traces = ErasedText()
     first = Head.objects.get(project=project).seq + 1
     for episodes in in_batches(Episode.objects.all(), "pk", plan.rows[Episode]):
         for text, seq, held in episodes.values_list("search_text", "seq", "held").iterator(20):
@@ -146,7 +146,7 @@ def _follow_to_cases(plan: Plan, project: Project) -> None:
     plan.take([*among(cases, "pk", edited), *among(cases, "original", edited)])
 
 
-def _follow_to_notes(plan: Plan, traces: Traces, data: ErasureIn, project: Project) -> None:
+def _follow_to_notes(plan: Plan, traces: ErasedText, data: ErasureIn, project: Project) -> None:
     """The subject's, those of an erased episode's session, and copies of a lesson that is erased by name."""
     episodes = among(Episode.objects.only("session", "subject"), "pk", plan.rows[Episode])
     sessions = {(episode.session, episode.subject) for episode in episodes}

@@ -8,11 +8,11 @@ from django.utils import timezone
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import write
 from memoryreview.core.audit.tombstones import blank_rows
-from memoryreview.erasure import lessons, remarks
-from memoryreview.erasure.erasing import purge
+from memoryreview.erasure import comments, lessons
+from memoryreview.erasure.build_plan import add_copies, follow_to_stand_ins
+from memoryreview.erasure.erased_text import ErasedText
+from memoryreview.erasure.eraser import purge
 from memoryreview.erasure.plan import Plan
-from memoryreview.erasure.planning import add_copies, follow_to_stand_ins
-from memoryreview.erasure.traces import Traces
 from memoryreview.models import Episode, Family, Project, Proposal, Source
 from memoryreview.models.queries import among
 from memoryreview.vocabulary import State
@@ -52,7 +52,7 @@ def prune(family: Family) -> int:
 def _follow_to_proposals(plan: Plan, project: Project) -> None:
     """Now, as a later erasure could no longer tell whose words a rejected proposal holds."""
     citing = list(among(Source.objects.select_related("revision"), "episode", plan.rows[Episode]))
-    traces = Traces()
+    traces = ErasedText()
     for episode in among(
         Episode.objects.only("search_text", "seq"), "pk", {each.episode_id for each in citing}
     ):
@@ -61,4 +61,4 @@ def _follow_to_proposals(plan: Plan, project: Project) -> None:
     for proposal in among(Proposal.objects.select_related("current"), "pk", ids):
         lessons.follow_proposal(plan, traces, proposal)
     follow_to_stand_ins(plan)
-    remarks.follow(plan, traces, {}, project)
+    comments.follow(plan, traces, {}, project)
