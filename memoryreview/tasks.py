@@ -6,8 +6,8 @@ from memoryreview import chores
 from memoryreview.erasure import leftovers
 from memoryreview.ingest import uploads
 from memoryreview.ingest.otlp.record_traces import flush_due, sweep
-from memoryreview.notices import sending
 from memoryreview.ops import jobs
+from memoryreview.ops.notices import delivery
 from memoryreview.review import replays as results
 from memoryreview.studies import engine, scheduling
 
@@ -16,7 +16,7 @@ def tick(cluster: str) -> None:
     """Proof that a worker is taking tasks, and the search for work that was lost."""
     jobs.beat(cluster)
     replays = partial(results.sweep, then=engine.advance_studies)
-    chores.each_apart([sweep, sending.sweep, replays, scheduling.sweep, chores.sweep])
+    chores.each_apart([sweep, delivery.sweep, replays, scheduling.sweep, chores.sweep])
 
 
 def call_models(family_id: str) -> None:
@@ -24,7 +24,7 @@ def call_models(family_id: str) -> None:
 
 
 def send_notice(destination_id: str) -> None:
-    sending.send_waiting(destination_id)
+    delivery.send_waiting(destination_id)
 
 
 def consolidate(run_id: str) -> None:

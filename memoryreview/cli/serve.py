@@ -6,7 +6,7 @@ import click
 
 from memoryreview.cli.base import open_database, say
 from memoryreview.lib.errors import Misconfigured, Refusal
-from memoryreview.ops.address import Address
+from memoryreview.ops.web_server import Address
 
 
 @click.command()

@@ -19,7 +19,7 @@ from django.utils import timezone
 
 from memoryreview.lib.errors import Misconfigured
 from memoryreview.ops import jobs, tether, web_server
-from memoryreview.ops.address import Address
+from memoryreview.ops.web_server import Address
 
 logger = logging.getLogger(__name__)
 

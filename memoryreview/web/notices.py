@@ -10,7 +10,7 @@ from memoryreview.core.access import ADMINS
 from memoryreview.lib.encryption import decrypt
 from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.cleaning import clean
-from memoryreview.notices import destinations, mail
+from memoryreview.ops.notices import destinations, mail
 from memoryreview.schemas.notices import DestinationIn
 from memoryreview.web.pages import Request, link, page
 

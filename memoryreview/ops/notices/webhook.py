@@ -8,8 +8,8 @@ from base64 import b64decode, b64encode
 from memoryreview.lib.encryption import decrypt
 from memoryreview.lib.text.cleaning import canonical
 from memoryreview.models import Destination
-from memoryreview.notices import outbound
-from memoryreview.notices.notice import Notice
+from memoryreview.ops.notices import outbound
+from memoryreview.ops.notices.notice import Notice
 
 _PREFIX = "whsec_"
 

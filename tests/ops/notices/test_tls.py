@@ -14,11 +14,11 @@ from django.db import connection
 from standardwebhooks import Webhook
 
 from memoryreview.models import Destination
-from memoryreview.notices import webhook
-from memoryreview.notices.destinations import send_test
+from memoryreview.ops.notices import webhook
+from memoryreview.ops.notices.destinations import send_test
 from tests.erasure.test_erasing import tables_holding
-from tests.notices.conftest import Receiver, serving
-from tests.notices.test_sending import add
+from tests.ops.notices.conftest import Receiver, serving
+from tests.ops.notices.test_sending import add
 
 pytestmark = pytest.mark.filterwarnings("ignore:Session.login_data", "ignore:Requiring AUTH")
 PAGE = "/p/default/settings/notices"

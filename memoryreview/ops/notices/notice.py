@@ -13,7 +13,7 @@ from django.urls import reverse
 
 from memoryreview.models import Destination
 from memoryreview.models.fields import new_id
-from memoryreview.notices.news import Item
+from memoryreview.ops.notices.news import Item
 
 Notice = dict[str, Any]
 

@@ -9,8 +9,8 @@ from django.conf import settings
 from django.core.mail import EmailMessage, get_connection
 
 from memoryreview.models import Destination
-from memoryreview.notices.notice import Notice, headline, sections
-from memoryreview.notices.outbound import Undelivered
+from memoryreview.ops.notices.notice import Notice, headline, sections
+from memoryreview.ops.notices.outbound import Undelivered
 
 TIMEOUT_SECONDS = 10
 _PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}

@@ -5,8 +5,8 @@ from django.core.mail import EmailMessage
 
 from memoryreview.lib.encryption import decrypt
 from memoryreview.models import Destination, Proposal
-from memoryreview.notices import mail, sending, webhook
-from memoryreview.notices.destinations import add_destination, remove_destination, send_test
+from memoryreview.ops.notices import delivery, mail, webhook
+from memoryreview.ops.notices.destinations import add_destination, remove_destination, send_test
 from memoryreview.schemas.notices import DestinationIn
 from tests.evidence.replay.agents import follows_the_rule, misled_by_the_rule
 from tests.world import World
@@ -136,9 +136,9 @@ def test_a_second_task_finds_the_notice_claimed(world, receiver, tick, monkeypat
     def send_while_another_task_starts(destination, notice):
         sent.append(notice)
         if len(sent) == 1:
-            sending.send_waiting(destination.pk)
+            delivery.send_waiting(destination.pk)
 
-    monkeypatch.setitem(sending.SENDERS, destination.kind, send_while_another_task_starts)
+    monkeypatch.setitem(delivery.SENDERS, destination.kind, send_while_another_task_starts)
     world.propose()
     tick()
     assert len(sent) == 1
@@ -147,10 +147,10 @@ def test_a_second_task_finds_the_notice_claimed(world, receiver, tick, monkeypat
 def test_a_notice_outlives_a_sender_that_dies(world, receiver, tick, monkeypatch):
     add(world, receiver.url)
     proposal = world.propose()
-    monkeypatch.setitem(sending.SENDERS, "webhook", lambda *_: 1 / 0)
+    monkeypatch.setitem(delivery.SENDERS, "webhook", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         tick()
-    monkeypatch.setitem(sending.SENDERS, "webhook", webhook.send)
+    monkeypatch.setitem(delivery.SENDERS, "webhook", webhook.send)
     tick(minutes=7)
     assert told(receiver, "new") == [[proposal["id"]]]
 

@@ -5,9 +5,9 @@ from threading import Event
 import httpx
 import pytest
 
-from memoryreview.notices import outbound
-from memoryreview.notices.outbound import Undelivered, post
-from tests.notices.conftest import Receiver, serving
+from memoryreview.ops.notices import outbound
+from memoryreview.ops.notices.outbound import Undelivered, post
+from tests.ops.notices.conftest import Receiver, serving
 
 PUBLIC, PUBLIC_6 = "93.184.216.34", "2606:2800:220:1::1"
 NOT_PUBLIC = [

@@ -9,7 +9,7 @@ from memoryreview.lib.encryption import encrypt
 from memoryreview.lib.errors import Conflict, NotFound
 from memoryreview.models import Destination
 from memoryreview.models.fields import new_id
-from memoryreview.notices import notice, sending, webhook
+from memoryreview.ops.notices import delivery, notice, webhook
 from memoryreview.schemas.notices import DestinationIn
 
 MOST_DESTINATIONS = 20
@@ -41,7 +41,7 @@ def add_destination(data: DestinationIn, *, actor: Actor) -> Destination:
             overdue_days=data.overdue_days,
             period=period,
             cursor=entry.seq,
-            due_at=entry.at + sending.PERIODS[period],
+            due_at=entry.at + delivery.PERIODS[period],
         )
 
 
@@ -67,7 +67,7 @@ def remove_destination(destination_id: str, *, actor: Actor) -> Destination:
 def send_test(destination_id: str, *, actor: Actor) -> str | None:
     """Returns what went wrong, if anything did."""
     destination = _get(destination_id, actor)
-    error = sending.deliver(destination, notice.trial(destination, timezone.now()))
+    error = delivery.deliver(destination, notice.trial(destination, timezone.now()))
     if not error:
         # It works again, so a notice that was held back need not sit out its pause.
         Destination.objects.filter(pk=destination.pk, failures__gt=0).update(due_at=timezone.now())

@@ -4,8 +4,8 @@ import html
 import json
 
 from memoryreview.models import Destination
-from memoryreview.notices import outbound
-from memoryreview.notices.notice import Notice, headline, sections
+from memoryreview.ops.notices import outbound
+from memoryreview.ops.notices.notice import Notice, headline, sections
 
 
 def send(destination: Destination, notice: Notice) -> None:

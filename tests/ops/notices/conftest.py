@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from memoryreview import tasks
-from memoryreview.notices import outbound, sending
+from memoryreview.ops.notices import delivery, outbound
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -82,7 +82,7 @@ def receiver(names, settings):
 @pytest.fixture
 def queued(monkeypatch):
     waiting = []
-    monkeypatch.setattr(sending, "async_task", lambda *task: waiting.append(task))
+    monkeypatch.setattr(delivery, "async_task", lambda *task: waiting.append(task))
     return waiting
 
 

@@ -9,8 +9,8 @@ from django.utils import timezone
 from django_q.tasks import async_task
 
 from memoryreview.models import Destination, Mention
-from memoryreview.notices import mail, news, notice, slack, webhook
-from memoryreview.notices.outbound import Undelivered
+from memoryreview.ops.notices import mail, news, notice, slack, webhook
+from memoryreview.ops.notices.outbound import Undelivered
 
 SENDERS: dict[str, Callable[[Destination, notice.Notice], None]] = {
     "webhook": webhook.send,
