@@ -1,8 +1,8 @@
 from django.urls import include, path
 
+from memoryreview.api.mcp.views import endpoint
 from memoryreview.api.root import api
 from memoryreview.api.traces import export_traces
-from memoryreview.mcp.views import endpoint
 
 urlpatterns = [
     path("api/v1/", api.urls),

@@ -115,7 +115,7 @@ def _replay(proposal: Proposal, actor: Actor) -> dict[str, Any] | None:
     return serializers.serialize_replay(replay) | {"tags": replay.tags or [], "error": replay.error}
 
 
-def fresh(proposal_id: str, actor: Actor) -> dict[str, Any]:
+def serialize_proposal(proposal_id: str, actor: Actor) -> dict[str, Any]:
     return describe(open_proposal(proposal_id, actor=actor), actor)
 
 
@@ -123,7 +123,7 @@ def fresh(proposal_id: str, actor: Actor) -> dict[str, Any]:
 def file_proposal(request: Request, body: ProposalIn) -> Status[Any]:
     """201 for a new proposal. 200 and the earlier one for a known `key`, or a repeat of a pending one."""
     filed = propose.propose(body, actor=request.auth)
-    return Status(201 if filed.created else 200, fresh(filed.proposal.pk, request.auth))
+    return Status(201 if filed.created else 200, serialize_proposal(filed.proposal.pk, request.auth))
 
 
 @router.get("/proposals", response=Listing[ProposalOut], auth=auth.readers)
@@ -140,45 +140,45 @@ def list_proposals(request: Request, wanted: Query[ProposalFilter]) -> dict[str,
 @router.get("/proposals/{id}", response=ProposalOut, auth=auth.readers)
 def get_proposal(request: Request, id: str) -> dict[str, Any]:
     """An agent gets no text back once its proposal is decided."""
-    return fresh(id, request.auth)
+    return serialize_proposal(id, request.auth)
 
 
 @router.patch("/proposals/{id}", response=ProposalOut, auth=auth.reviewers)
 def edit_proposal(request: Request, id: str, body: ProposalPatch) -> dict[str, Any]:
     """Makes a new revision. 409 if the proposal has moved past `revision`."""
     decide_proposal.edit_proposal(id, body, actor=request.auth)
-    return fresh(id, request.auth)
+    return serialize_proposal(id, request.auth)
 
 
 @router.post("/proposals/{id}/withdraw", response=ProposalOut, auth=auth.proposers)
 def withdraw_proposal(request: Request, id: str) -> dict[str, Any]:
     propose.withdraw(id, actor=request.auth)
-    return fresh(id, request.auth)
+    return serialize_proposal(id, request.auth)
 
 
 @router.post("/proposals/{id}/decision", response=ProposalOut, auth=auth.reviewers)
 def decide_on_proposal(request: Request, id: str, body: ProposalDecisionIn) -> dict[str, Any]:
     """Approve, downgrade, reject or undo. 409 if the proposal or a target has moved on."""
     decide_proposal.decide_proposal(id, body, actor=request.auth)
-    return fresh(id, request.auth)
+    return serialize_proposal(id, request.auth)
 
 
 @router.post("/proposals/{id}/replay", response=ProposalOut, auth=auth.reviewers)
 def replay_proposal(request: Request, id: str, body: ReplayIn = ReplayIn()) -> dict[str, Any]:  # noqa: B008
     """Starts a replay, or adds cases to the last one. 409 says why it cannot be replayed."""
     replays.request_replay(id, body, actor=request.auth)
-    return fresh(id, request.auth)
+    return serialize_proposal(id, request.auth)
 
 
 @router.post("/proposals/{id}/replay/stop", response=ProposalOut, auth=auth.reviewers)
 def stop_replay(request: Request, id: str) -> dict[str, Any]:
     """Its answers are kept, and starting it again goes on from there."""
     replays.stop_replay(id, actor=request.auth)
-    return fresh(id, request.auth)
+    return serialize_proposal(id, request.auth)
 
 
 @router.post("/proposals/{id}/comments", response=ProposalOut, auth=auth.reviewers)
 def comment_on_proposal(request: Request, id: str, body: CommentIn) -> dict[str, Any]:
     """With `request_change`, the proposer reads it in `comments`, and can withdraw and propose again."""
     comment(id, body, actor=request.auth)
-    return fresh(id, request.auth)
+    return serialize_proposal(id, request.auth)

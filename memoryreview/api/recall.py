@@ -1,4 +1,6 @@
+from dataclasses import asdict
 from datetime import datetime
+from typing import Any
 
 import pydantic_core
 from django.http import HttpResponse
@@ -8,9 +10,9 @@ from pydantic import BaseModel, Field
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.memories import MemoryOut
-from memoryreview.api.writes import NoteOut
-from memoryreview.recall import layers
-from memoryreview.schemas.recall import RecallIn
+from memoryreview.api.sessions import NoteOut
+from memoryreview.recall import layers, routing
+from memoryreview.schemas.recall import RecallIn, RouteIn
 from memoryreview.vocabulary import Outcome
 
 router = Router(tags=["Recall"])
@@ -50,3 +52,21 @@ def recall(request: Request, body: RecallIn) -> HttpResponse:
     # Rendered directly: validating a hundred memories on the way out would cost more than finding them.
     answer = layers.recall(body, actor=request.auth)
     return HttpResponse(pydantic_core.to_json(answer), content_type="application/json")
+
+
+
+
+class CandidateOut(BaseModel):
+    family: str
+    score: float = Field(description="From 0 to 1. It is not a probability.")
+
+
+class RouteOut(BaseModel):
+    family: str | None = Field(description="Null when none fits.")
+    candidates: list[CandidateOut] = Field(description="The nearest few, best first, even when none fits.")
+
+
+@router.post("/route", response=RouteOut, auth=auth.readers)
+def route(request: Request, body: RouteIn) -> dict[str, Any]:
+    """Suggests the family for a task, among those that the token reaches."""
+    return asdict(routing.route(body, actor=request.auth))

@@ -21,10 +21,9 @@ from memoryreview.api import (
     proposals,
     recall,
     replays,
-    routing,
+    sessions,
     stores,
     studies,
-    writes,
 )
 from memoryreview.lib.errors import Invalid
 from memoryreview.lib.text.cleaning import parse_json
@@ -82,10 +81,9 @@ for handled in problems.HANDLED:
     api.add_exception_handler(handled, problems.answer)
 for module in (
     recall,
-    routing,
     episodes,
     proposals,
-    writes,
+    sessions,
     memories,
     families,
     replays,

@@ -15,8 +15,8 @@ def mcp(url: str) -> None:
     """
     from httpx import InvalidURL
 
+    from memoryreview.api.mcp import stdio
     from memoryreview.client import Error
-    from memoryreview.mcp import stdio
 
     try:
         stdio.serve(url, warn=say)

@@ -1,11 +1,11 @@
 from types import SimpleNamespace
 
-from memoryreview.api import throttling
+from memoryreview.api import auth
 
 
 def test_each_token_has_its_own_allowance_and_earns_it_back(world, settings, monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: 1000.0)
-    monkeypatch.setattr(throttling, "time", clock)
+    monkeypatch.setattr(auth, "time", clock)
     settings.RATE_LIMIT = 7
 
     def statuses(count):

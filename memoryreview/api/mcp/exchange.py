@@ -10,11 +10,11 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from mcp import types
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
+from memoryreview.api.mcp import actions, protocol
+from memoryreview.api.mcp.tools import Arguments
 from memoryreview.api.root import CleaningParser
 from memoryreview.core.access import Actor
 from memoryreview.lib.errors import Invalid, Refusal
-from memoryreview.mcp import actions, protocol
-from memoryreview.mcp.tools import Arguments
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.episodes import IdOut
 from memoryreview.api.paging import Items
-from memoryreview.api.proposals import ProposalOut, fresh
+from memoryreview.api.proposals import ProposalOut, serialize_proposal
 from memoryreview.core.access import Actor
 from memoryreview.core.notes import serialize_note, session_notes
 from memoryreview.schemas.sessions import ClaimIn, FileDeletionIn, FileIn, FolderIn, NoteIn, SessionIn
@@ -88,14 +88,17 @@ def delete_note(request: Request, id: str) -> dict[str, Any]:
 def end_session(request: Request, body: SessionIn) -> dict[str, Any]:
     """Its durable notes become proposals that cite it. The rest, and its scratch files, are deleted."""
     ending = notes.end_session(body, actor=request.auth)
-    return {"proposals": [fresh(each.pk, request.auth) for each in ending.proposals], "lapsed": ending.lapsed}
+    return {
+        "proposals": [serialize_proposal(each.pk, request.auth) for each in ending.proposals],
+        "lapsed": ending.lapsed,
+    }
 
 
 @router.post("/claims", response={200: ProposalOut, 201: ProposalOut}, auth=auth.proposers)
 def file_claim(request: Request, body: ClaimIn) -> Status[Any]:
     """As `POST /proposals`, for a writer that has no episode to cite."""
     filed = claims.claim(body, actor=request.auth)
-    return Status(201 if filed.created else 200, fresh(filed.proposal.pk, request.auth))
+    return Status(201 if filed.created else 200, serialize_proposal(filed.proposal.pk, request.auth))
 
 
 @router.get("/files", response=FolderOut, auth=auth.readers)
@@ -134,4 +137,7 @@ def _describe(file: folder.File) -> dict[str, Any]:
 
 
 def _written(written: file_writes.Written, actor: Actor) -> dict[str, Any]:
-    return {"state": written.state, "proposal": written.proposal and fresh(written.proposal.pk, actor)}
+    return {
+        "state": written.state,
+        "proposal": written.proposal and serialize_proposal(written.proposal.pk, actor),
+    }

@@ -174,7 +174,7 @@ def test_the_size_limit_is_ours_and_not_the_sdks(world):
     ("modules", "unwanted"),
     [
         ("memoryreview.wsgi, memoryreview.urls, memoryreview.cli.mcp", "mcp"),
-        ("memoryreview.mcp.stdio", "django"),
+        ("memoryreview.api.mcp.stdio", "django"),
     ],
 )
 def test_the_server_starts_without_the_sdk_and_the_relay_without_django(modules, unwanted):

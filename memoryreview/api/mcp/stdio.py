@@ -8,11 +8,11 @@ import httpx
 from mcp import types
 from mcp.server.stdio import stdio_server
 
+from memoryreview.api.mcp import protocol
+from memoryreview.api.mcp.tools import Arguments
 from memoryreview.client.calls import Call
 from memoryreview.client.errors import Error, Forbidden, Unauthenticated, Unavailable
 from memoryreview.client.wire import Wire
-from memoryreview.mcp import protocol
-from memoryreview.mcp.tools import Arguments
 
 T = TypeVar("T")
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from memoryreview.api.proposals import fresh
+from memoryreview.api.mcp.tools import TOOLS, Arguments, ProposeIn, StatusIn
+from memoryreview.api.proposals import serialize_proposal
 from memoryreview.core.access import PROPOSERS, READERS, Actor
 from memoryreview.core.episodes.recorder import record_episodes
 from memoryreview.core.notes import serialize_note
-from memoryreview.mcp.tools import TOOLS, Arguments, ProposeIn, StatusIn
 from memoryreview.recall import layers
 from memoryreview.review import propose as proposing
 from memoryreview.schemas.episodes import EpisodeIn
@@ -38,7 +38,7 @@ def propose(arguments: Arguments, actor: Actor) -> Answer:
         filed = claims.claim(ClaimIn.read(uncited), actor=actor)
     else:
         filed = proposing.propose(_cited(arguments), actor=actor)
-    return fresh(filed.proposal.pk, actor)
+    return serialize_proposal(filed.proposal.pk, actor)
 
 
 def _cited(arguments: Arguments) -> ProposalIn:
@@ -56,11 +56,14 @@ def note(arguments: Arguments, actor: Actor) -> Answer:
 
 def end_session(arguments: Arguments, actor: Actor) -> Answer:
     ending = notes.end_session(SessionIn.read(arguments), actor=actor)
-    return {"proposals": [fresh(each.pk, actor) for each in ending.proposals], "lapsed": ending.lapsed}
+    return {
+        "proposals": [serialize_proposal(each.pk, actor) for each in ending.proposals],
+        "lapsed": ending.lapsed,
+    }
 
 
 def proposal_status(arguments: Arguments, actor: Actor) -> Answer:
-    return fresh(StatusIn.read(arguments).id, actor)
+    return serialize_proposal(StatusIn.read(arguments).id, actor)
 
 
 _ACTIONS: dict[str, Callable[[Arguments, Actor], Answer]] = {

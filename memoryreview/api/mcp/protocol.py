@@ -8,8 +8,7 @@ import pydantic_core
 from mcp import types
 from mcp.server import Server
 
-from memoryreview.mcp.schemas import input_schema
-from memoryreview.mcp.tools import INSTRUCTIONS, TOOLS, Arguments, Tool
+from memoryreview.api.mcp.tools import INSTRUCTIONS, TOOLS, Arguments, Tool, input_schema
 
 Perform = Callable[[str, Arguments], Awaitable[types.CallToolResult]]
 

@@ -22,7 +22,7 @@ def endpoint(request: HttpRequest) -> HttpResponse:
         if request.method != "POST":
             return _post_only()
         # Here, so that a process that no MCP client calls never loads the SDK.
-        from memoryreview.mcp.exchange import exchange
+        from memoryreview.api.mcp.exchange import exchange
 
         return exchange(request, actor)
     except (Refusal, RequestDataTooBig, AuthenticationError, OperationalError) as error:
