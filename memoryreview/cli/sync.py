@@ -13,7 +13,7 @@ import click
 from memoryreview.lib.errors import Refusal
 
 if TYPE_CHECKING:
-    from memoryreview.sync.syncing import Report
+    from memoryreview.client.sync.syncing import Report
 
 POLL_SECONDS = 5.0
 
@@ -45,7 +45,7 @@ def sync(folder: Path, family: str, subject: str | None, watch: bool, adopt: boo
     agent's token. A folder is only as gated as its last sync.
     """
     from memoryreview.client import Client, Error, Unavailable
-    from memoryreview.sync import syncing
+    from memoryreview.client.sync import syncing
 
     try:
         with Client(url) as client:
@@ -71,7 +71,7 @@ def _sync_once(once: Callable[[], "Report"]) -> None:
 def _watch(once: Callable[[], "Report"]) -> None:
     """Says each thing once, and outlasts a server that is down or another sync."""
     from memoryreview.client import Unavailable
-    from memoryreview.sync.disk import Busy
+    from memoryreview.client.sync.disk import Busy
 
     last = None
     while True:

@@ -10,9 +10,9 @@ import pydantic_core
 from django.db.models import Model, Q, QuerySet
 from django.utils import timezone
 
+from memoryreview.client import memory_folder
 from memoryreview.core.access import PEOPLE, Actor
 from memoryreview.core.families import get_family
-from memoryreview.lib.text import memory_folder
 from memoryreview.models import Case, Episode, Source, Version
 from memoryreview.vocabulary import SERVES_TEXT, Status
 
@@ -118,9 +118,9 @@ def _proposal(version: Version) -> dict[str, Any]:
     }
 
 
-def _folder_entry(version: Version) -> memory_folder.Entry:
+def _folder_entry(version: Version) -> memory_folder.FolderEntry:
     same = {name: getattr(version, name) for name in ("text", "kind", "path", *_CONDITIONS)}
-    return memory_folder.Entry(version.memory_id, unverified=version.status == Status.TENTATIVE, **same)
+    return memory_folder.FolderEntry(version.memory_id, unverified=version.status == Status.TENTATIVE, **same)
 
 
 def _section(version: Version) -> str:

@@ -15,6 +15,7 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 from django_q.tasks import async_task
 
+from memoryreview.client.memory_folder import is_index
 from memoryreview.core.access import REVIEWERS, Actor
 from memoryreview.core.accounts.projects import actor_for
 from memoryreview.ingest import import_records
@@ -27,7 +28,6 @@ from memoryreview.ingest.source import Options
 from memoryreview.ingest.staging import Stage
 from memoryreview.lib.errors import Conflict, Invalid, NotFound, Refusal
 from memoryreview.lib.text.cleaning import clean, digest, squash
-from memoryreview.lib.text.memory_folder import is_index
 from memoryreview.models import Project, Upload, UploadedFile
 from memoryreview.models.fields import new_id
 from memoryreview.schemas.episodes import EpisodeIn

@@ -1,6 +1,6 @@
 import pytest
 
-from memoryreview.lib.text import memory_folder
+from memoryreview.client import memory_folder
 from tests.ingest.stores.samples import TOPIC
 from tests.ingest.tables.reader import Result
 
@@ -84,7 +84,8 @@ def test_a_folder_that_is_mostly_something_else_is_walked(tmp_path):
 
 def test_a_folder_that_we_wrote_reads_back(tmp_path):
     written = [
-        memory_folder.Entry(str(n), f"Rule {n}.", applies_when="Always.", not_when="No.") for n in range(210)
+        memory_folder.FolderEntry(str(n), f"Rule {n}.", applies_when="Always.", not_when="No.")
+        for n in range(210)
     ]
     for name, text in memory_folder.render(written).items():
         (tmp_path / name).write_text(text)

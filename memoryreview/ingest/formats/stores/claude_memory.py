@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
+from memoryreview.client import memory_file
+from memoryreview.client.memory_folder import is_index, same_name
 from memoryreview.ingest.formats.stores import markdown, whole
 from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, gather, personal_kind
 from memoryreview.ingest.formats.stores.passages import Passage, passages, require_closed_code
 from memoryreview.ingest.records import LeftOut, Record
 from memoryreview.ingest.source import Format, Options, Source
 from memoryreview.lib.errors import Invalid, Refusal
-from memoryreview.lib.text import memory_file
 from memoryreview.lib.text.cleaning import clean_name
-from memoryreview.lib.text.memory_folder import is_index, same_name
 from memoryreview.vocabulary import Kind
 
 _TYPES = ("user", "feedback", "project", "reference")

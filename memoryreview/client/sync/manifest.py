@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from memoryreview.client.sync.disk import Folder, fingerprint
 from memoryreview.lib.errors import Conflict, Invalid
-from memoryreview.sync.disk import Folder, fingerprint
 
 NAME = ".memoryreview.json"
 

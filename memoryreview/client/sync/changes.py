@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Set
 from typing import Any
 from urllib.parse import unquote
 
+from memoryreview.client.memory_file import MemoryFile, parse
+from memoryreview.client.memory_folder import is_index
+from memoryreview.client.sync.disk import fingerprint
+from memoryreview.client.sync.manifest import Change, Manifest, Record
 from memoryreview.lib.text.cleaning import digest
-from memoryreview.lib.text.memory_file import MemoryFile, parse
-from memoryreview.lib.text.memory_folder import is_index
-from memoryreview.sync.disk import fingerprint
-from memoryreview.sync.manifest import Change, Manifest, Record
 from memoryreview.vocabulary import EVERY_FAMILY, Kind
 
 Files = Mapping[str, bytes]

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from memoryreview import client as api
 from memoryreview.client import Client, File, Proposal
+from memoryreview.client.memory_folder import INDEX, is_index, same_name
+from memoryreview.client.sync import changes, disk
+from memoryreview.client.sync import manifest as manifests
+from memoryreview.client.sync.changes import Files
+from memoryreview.client.sync.manifest import Change, Manifest
+from memoryreview.client.sync.publishing import publish
 from memoryreview.lib.errors import Conflict
 from memoryreview.lib.text.cleaning import clean, clean_name
-from memoryreview.lib.text.memory_folder import INDEX, is_index, same_name
-from memoryreview.sync import changes, disk
-from memoryreview.sync import manifest as manifests
-from memoryreview.sync.changes import Files
-from memoryreview.sync.manifest import Change, Manifest
-from memoryreview.sync.publishing import publish
 
 
 @dataclass

@@ -10,7 +10,7 @@ from itertools import count
 
 import yaml
 
-from memoryreview.lib.text.memory_file import APPLIES_WHEN
+from memoryreview.client.memory_file import APPLIES_WHEN
 
 INDEX = "MEMORY.md"
 # Claude Code loads no more of the index than this.
@@ -30,7 +30,7 @@ _TYPES = {"fact": "user", "inference": "user", "preference": "user", "context": 
 
 
 @dataclass(frozen=True)
-class Entry:
+class FolderEntry:
     id: str
     text: str
     kind: str = "lesson"
@@ -43,7 +43,7 @@ class Entry:
     title: str | None = None
 
 
-def render(entries: Sequence[Entry], *, taken: Iterable[str] = ()) -> dict[str, str]:
+def render(entries: Sequence[FolderEntry], *, taken: Iterable[str] = ()) -> dict[str, str]:
     """File names and their text, in the order to write them: the index comes last.
 
     Put the entries that matter most first. Those that the index cannot hold go on further pages.
@@ -54,7 +54,7 @@ def render(entries: Sequence[Entry], *, taken: Iterable[str] = ()) -> dict[str, 
     return topics | dict(reversed(pages.items()))
 
 
-def name_files(entries: Sequence[Entry], *, taken: Iterable[str] = ()) -> dict[str, Entry]:
+def name_files(entries: Sequence[FolderEntry], *, taken: Iterable[str] = ()) -> dict[str, FolderEntry]:
     """Names that differ from each other and from `taken`, even where the file system ignores case."""
     used, named = set(map(same_name, taken)), {}
     for entry in entries:
@@ -78,13 +78,13 @@ def is_index(name: str) -> bool:
     return bool(_PAGE.fullmatch(name))
 
 
-def _stem(entry: Entry) -> str:
+def _stem(entry: FolderEntry) -> str:
     wish = entry.path.removesuffix(".md") if entry.path else _title(entry).lower()
     stem = "-".join(re.findall(r"\w+", unicodedata.normalize("NFC", wish)))
     return stem.encode()[:_STEM_BYTES].decode(errors="ignore").strip("-") or "note"
 
 
-def _title(entry: Entry) -> str:
+def _title(entry: FolderEntry) -> str:
     return (
         _one_line(
             entry.title or entry.text.lstrip("#*- \n").partition("\n")[0].replace("**", ""), _TITLE_CHARACTERS
@@ -98,7 +98,7 @@ def _one_line(text: str, most: int) -> str:
     return line if len(line) <= most else line[: most - 1].rstrip() + "…"
 
 
-def _topic(entry: Entry) -> str:
+def _topic(entry: FolderEntry) -> str:
     fields = {
         "name": _title(entry),
         "description": APPLIES_WHEN + (entry.applies_when or "It bears on the task."),
@@ -119,7 +119,7 @@ def _scalar(value: str) -> str:
     return dumped.partition("\n")[0]
 
 
-def _pointer(name: str, entry: Entry) -> str:
+def _pointer(name: str, entry: FolderEntry) -> str:
     mark = "(unverified) " if entry.unverified else ""
     link = f"- [{mark}{_title(entry).translate(_NO_MARKUP)}]({name})"
     if not entry.applies_when:

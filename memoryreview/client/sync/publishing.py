@@ -3,11 +3,11 @@
 from collections.abc import Set
 
 from memoryreview.client import File
-from memoryreview.lib.text.memory_folder import Entry, name_files, render
-from memoryreview.sync import manifest as manifests
-from memoryreview.sync.changes import Files, record_of
-from memoryreview.sync.disk import Folder
-from memoryreview.sync.manifest import Manifest, Record
+from memoryreview.client.memory_folder import FolderEntry, name_files, render
+from memoryreview.client.sync import manifest as manifests
+from memoryreview.client.sync.changes import Files, record_of
+from memoryreview.client.sync.disk import Folder
+from memoryreview.client.sync.manifest import Manifest, Record
 
 
 def publish(
@@ -55,8 +55,8 @@ def _id(file: File) -> str:
     return file.path if file.state == "example" else file.memory or file.path
 
 
-def _entry(file: File) -> Entry:
-    return Entry(
+def _entry(file: File) -> FolderEntry:
+    return FolderEntry(
         id=_id(file),
         text=file.text,
         kind=file.kind,

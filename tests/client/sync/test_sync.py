@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import pytest
 
 from memoryreview.client import Client
-from memoryreview.lib.text.memory_file import parse
-from memoryreview.sync import disk
-from memoryreview.sync.syncing import sync as sync_folder
+from memoryreview.client.memory_file import parse
+from memoryreview.client.sync import disk
+from memoryreview.client.sync.syncing import sync as sync_folder
 from tests.adapters.helpers import approve_all, recipe, waiting
 from tests.ops.installation import free_port
 
