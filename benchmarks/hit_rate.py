@@ -37,13 +37,13 @@ from memoryreview.models import Content  # noqa: E402
 from memoryreview.recall import hybrid  # noqa: E402
 from memoryreview.recall.budget import pack  # noqa: E402
 from memoryreview.recall.embeddings import (
-    WORDS_SHARE,  # noqa: E402
-    blend,  # noqa: E402
+    WORDS_SHARE,
+    blend,
 )
 from memoryreview.recall.entries import IndexEntry  # noqa: E402
 from memoryreview.recall.index import (
-    Index,  # noqa: E402
-    bm25,  # noqa: E402
+    Index,
+    bm25,
 )
 
 PER_INTENT, DEPTHS, SHARES = (1, 5, 20, 100), (1, 3, 10), (0.1, 0.2, 0.3, 0.4, 0.5)

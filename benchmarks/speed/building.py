@@ -19,8 +19,8 @@ from memoryreview.core.episodes.recorder import record_episodes  # noqa: E402
 from memoryreview.models import Decision, Family, Memory, Source, Version  # noqa: E402
 from memoryreview.models.fields import new_id  # noqa: E402
 from memoryreview.models.queries import (
-    insert_many,  # noqa: E402
-    searchable,  # noqa: E402
+    insert_many,
+    searchable,
 )
 from memoryreview.review.propose import propose_all  # noqa: E402
 from memoryreview.schemas.episodes import EpisodeIn  # noqa: E402

@@ -54,8 +54,6 @@ def recall(request: Request, body: RecallIn) -> HttpResponse:
     return HttpResponse(pydantic_core.to_json(answer), content_type="application/json")
 
 
-
-
 class CandidateOut(BaseModel):
     family: str
     score: float = Field(description="From 0 to 1. It is not a probability.")

@@ -6,7 +6,7 @@ import pytest
 from django.conf import settings
 from django.db import connection
 
-from memoryreview import chores
+from memoryreview import tasks
 from memoryreview.erasure import leftovers
 from memoryreview.ops import backups
 from tests.erasure.test_erasing import MARKER, erase, plant, tables_holding
@@ -57,7 +57,7 @@ def test_the_sweep_finishes_what_a_crash_left_undone(planted, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("memoryreview.erasure.leftovers.scrub_files", lambda: None)
         assert erase(planted, subject=MARKER)["files_pending"]
-    chores.sweep()
+    tasks.run_sweeps()
     work()
     assert files_holding(MARKER) == [] and not erase(planted, subject=MARKER)["files_pending"]
 

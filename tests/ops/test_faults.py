@@ -12,7 +12,7 @@ from memoryreview.models import Episode, Family, Run
 from tests.evidence.replay.agents import RULE, replay_of, run_more
 from tests.evidence.replay.test_solving import (
     model,  # noqa: F401
-    time_passes,  # noqa: F401
+    time_passes,
 )
 from tests.ops import hazards
 from tests.ops.installation import Installation

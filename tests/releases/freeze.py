@@ -17,7 +17,7 @@ from django.db import connection
 
 
 def populate(world):
-    from memoryreview import chores
+    from memoryreview import tasks
     from memoryreview.core.episodes import search_index
     from tests.evidence.replay.agents import follows_the_rule
     from tests.ingest.test_stores import load
@@ -39,7 +39,7 @@ def populate(world):
     load(world, ["Run the linter before each commit."])
     world.agent.post("/notes", {"family": "shop", "session": "s-1", "text": "In a hurry."})
     for run in world.reviewer.post("/consolidations", {"family": "shop", "strategy": "awm"})["items"]:
-        chores.consolidate(run["id"])
+        tasks.consolidate(run["id"])
     world.reviewer.post("/studies", {"family": "refunds"})
     list(search_index.fill())
 

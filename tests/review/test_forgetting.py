@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from memoryreview import chores
+from memoryreview import tasks
 from memoryreview.models import Recheck
 
 
@@ -38,12 +38,12 @@ def test_a_review_date_brings_it_back_once_and_deletes_nothing(world, wait):
     memory = world.memory("Due.", review_by=wait.at(days=7))
     world.memory("Later.", review_by=wait.at(days=9))
     wait(days=8)
-    chores.sweep()
-    chores.sweep()
+    tasks.run_sweeps()
+    tasks.run_sweeps()
     assert flagged() == [("Due.", "due")] and len(world.served()) == 2
     assert "its review date has passed" in world.browser("viewer").get("/p/default/rechecks").text
     world.act(memory, "reaffirm")
-    chores.sweep()
+    tasks.run_sweeps()
     assert flagged() == []
 
 
@@ -57,7 +57,7 @@ def test_disuse_counts_only_where_agents_send_receipts(world, wait):
     wait(days=91)
     world.episode(receipt=world.recall(query="parcels", limit=1)["receipt"])
     world.episode("shop")
-    chores.tidy_families()
+    tasks.tidy_families()
     assert flagged() == [("Never used.", "unused")]
 
 
@@ -104,10 +104,10 @@ def test_retention_never_takes_what_is_cited_held_or_new(world, wait):
     elsewhere = world.episode("shop")
     wait(days=31)
     imported = world.episode(occurred_at="2001-01-01T00:00:00Z")
-    chores.tidy_families()
+    tasks.tidy_families()
     assert len(world.viewer.ids("/episodes")) == 7
     world.policy(keep_days=30)
-    chores.tidy_families()
+    tasks.tidy_families()
     assert set(world.viewer.ids("/episodes")) == {
         each["id"] for each in (held, retired, waiting, elsewhere, imported)
     }

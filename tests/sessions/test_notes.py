@@ -2,7 +2,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from memoryreview import chores
+from memoryreview import tasks
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Note
 from memoryreview.sessions import notes
@@ -90,7 +90,7 @@ def test_an_idle_session_ends_by_itself(world):
     note(world, durable=True)
     note(world, session="s-2", text="Fresh.")
     Note.objects.filter(session="s-1").update(at=timezone.now() - notes.IDLE - timedelta(seconds=1))
-    chores.sweep()
+    tasks.run_sweeps()
     assert [each["text"] for each in world.agent.get("/proposals")["items"]] == ["Wants a window seat."]
     assert [each.text for each in Note.objects.all()] == ["Fresh."]
 
