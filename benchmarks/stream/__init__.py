@@ -1,1 +1,1 @@
-"""The stream experiment: does memory help, as episodes arrive? docs/stream.md has the method."""
+"""The stream experiment: does memory help, as episodes arrive? docs/explanation/stream-experiment.md has the method."""

@@ -31,7 +31,9 @@ def _positive(text: str) -> int:
 
 
 def parse(arguments: list[str] | None = None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.stream", description="See docs/stream.md.")
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks.stream", description="See docs/explanation/stream-experiment.md."
+    )
     add = parser.add_argument
     add("stream", choices=("desk", "arc", "clinc"))
     add("--out", type=Path, required=True, metavar="NAME", help="it writes NAME.json and NAME.svg")

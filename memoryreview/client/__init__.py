@@ -1,4 +1,4 @@
-"""The Python client. It does not load Django. Every name here is public: see docs/python.md."""
+"""The Python client. It does not load Django. Every name here is public: see docs/how-to/python.md."""
 
 from memoryreview.client.asynchronous import AsyncClient
 from memoryreview.client.errors import (

@@ -1,4 +1,4 @@
-"""The optional fields of each call. They are the API's own: see docs/api.md."""
+"""The optional fields of each call. They are the API's own: see docs/reference/api.md."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""Every limit that docs/api.md states."""
+"""Every limit that docs/reference/api.md states."""
 
 KB = 1024
 MB = 1024 * KB

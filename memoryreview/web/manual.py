@@ -16,15 +16,15 @@ from memoryreview.web.pages import Request, page
 
 # Each recipe is the first code block under this heading of this page. The tests run the same blocks.
 RECIPES = {
-    "curl": ("agents.md", "curl"),
-    "Python": ("python.md", "Python"),
-    "The OpenAI SDK": ("python.md", "The OpenAI SDK"),
-    "MCP over HTTP": ("mcp.md", "Streamable HTTP"),
-    "MCP over stdio": ("mcp.md", "stdio"),
-    "Claude's memory tool": ("adapters.md", "Claude's memory tool"),
-    "LangGraph": ("adapters.md", "LangGraph"),
-    "OpenTelemetry": ("opentelemetry.md", "Sending spans"),
-    "A coding agent's memory folder": ("sync.md", "Before a coding agent starts"),
+    "curl": ("how-to/connect-an-agent.md", "curl"),
+    "Python": ("how-to/python.md", "Python"),
+    "The OpenAI SDK": ("how-to/python.md", "The OpenAI SDK"),
+    "MCP over HTTP": ("how-to/mcp.md", "Streamable HTTP"),
+    "MCP over stdio": ("how-to/mcp.md", "stdio"),
+    "Claude's memory tool": ("how-to/adapters.md", "Claude's memory tool"),
+    "LangGraph": ("how-to/adapters.md", "LangGraph"),
+    "OpenTelemetry": ("how-to/opentelemetry.md", "Sending spans"),
+    "A coding agent's memory folder": ("how-to/sync.md", "Before a coding agent starts"),
 }
 _ADDRESS = re.compile(r"\$MEMORYREVIEW_URL|http://127\.0\.0\.1:8000")
 
@@ -36,7 +36,7 @@ def checks_page(request: Request) -> HttpResponse:
 
 @cache
 def _check_entries() -> SafeString:
-    text = _read("checks.md")
+    text = _read("reference/checks.md")
     markdown = MarkdownIt("commonmark", {"html": False})
     tokens = markdown.parse(text.partition("\n## The checks\n")[2].partition("\n## ")[0])
     for opening, title in pairwise(tokens):

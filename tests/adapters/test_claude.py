@@ -84,7 +84,7 @@ def test_the_recipe(client, world, monkeypatch, capsys):
     with Claude(create(A, "Prefers vouchers.")) as claude:
         monkeypatch.setenv("ANTHROPIC_BASE_URL", claude.anthropic_url)
         monkeypatch.setenv("ANTHROPIC_API_KEY", "stand-in")
-        exec(recipe("adapters.md", "Claude's memory tool"), {})
+        exec(recipe("how-to/adapters.md", "Claude's memory tool"), {})
     assert capsys.readouterr().out == "Done.\n"
     assert [(each["subject"], each["text"]) for each in waiting(world)] == [("cust-4", "Prefers vouchers.")]
 

@@ -40,7 +40,7 @@ def keys(items):
 
 def test_the_recipe(client, world, capsys):
     for _ in range(2):
-        exec(recipe("adapters.md", "LangGraph"), {})
+        exec(recipe("how-to/adapters.md", "LangGraph"), {})
         approve_all(world)
     before, after = capsys.readouterr().out.splitlines()
     assert before == "I know: []" and "I prefer vouchers." in after and "A refund is due." in after

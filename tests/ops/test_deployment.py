@@ -1,4 +1,4 @@
-"""Two web servers and a worker on one database, set up as docs/deployment.md says."""
+"""Two web servers and a worker on one database, set up as docs/how-to/deploy.md says."""
 
 import json
 import re

@@ -21,7 +21,7 @@ from tests.paths import DOCS
 
 pytestmark = pytest.mark.process
 
-MANUAL = (DOCS / "mcp.md").read_text()
+MANUAL = (DOCS / "how-to/mcp.md").read_text()
 
 
 def block(heading, language):

@@ -72,7 +72,7 @@ def test_an_agent_is_told_the_same_words_whatever_was_found(name):
 
 @each_check
 def test_it_has_an_entry_in_the_manual(name, settings):
-    manual = (settings.ASSETS / "docs" / "checks.md").read_text(encoding="utf-8")
+    manual = (settings.ASSETS / "docs" / "reference/checks.md").read_text(encoding="utf-8")
     assert f"\n### {name}\n" in manual.partition("\n## The checks\n")[2].partition("\n## ")[0]
 
 

@@ -74,7 +74,7 @@ def wait(monkeypatch):
 def test_the_recipe_in_the_docs_with_the_real_exporter(
     transactional_db, live_server, monkeypatch, wait, compression
 ):
-    world, page = World(), (DOCS / "opentelemetry.md").read_text()
+    world, page = World(), (DOCS / "how-to/opentelemetry.md").read_text()
     given = {"MEMORYREVIEW_URL": live_server.url, "MEMORYREVIEW_TOKEN": world.agent.token}
     for name, value in re.findall(r"^export (\w+)=(.*)", page, re.MULTILINE):
         monkeypatch.setenv(name, Template(value.strip('"')).substitute(given))
