@@ -26,25 +26,22 @@ _home = TemporaryDirectory()
 os.environ.update(MEMORYREVIEW_HOME=_home.name, MEMORYREVIEW_DATABASE_URL="")
 os.environ.setdefault("MEMORYREVIEW_EMBEDDINGS", "Xenova/all-MiniLM-L6-v2")
 
-from memoryreview.cli.base import open_database  # noqa: E402
+from memoryreview.cli.base import open_database
 
 open_database()
 
-from benchmarks.speed.corpus import Corpus, Request  # noqa: E402
-from benchmarks.speed.report import Report  # noqa: E402
-from memoryreview.lib.llm import embeddings  # noqa: E402
-from memoryreview.models import Content  # noqa: E402
-from memoryreview.recall import hybrid  # noqa: E402
-from memoryreview.recall.budget import pack  # noqa: E402
+from benchmarks.speed.corpus import Corpus, Request
+from benchmarks.speed.report import Report
+from memoryreview.lib.llm import embeddings
+from memoryreview.models import Content
+from memoryreview.recall import hybrid
+from memoryreview.recall.budget import pack
 from memoryreview.recall.embeddings import (
     WORDS_SHARE,
     blend,
 )
-from memoryreview.recall.entries import IndexEntry  # noqa: E402
-from memoryreview.recall.index import (
-    Index,
-    bm25,
-)
+from memoryreview.recall.entries import IndexEntry
+from memoryreview.recall.index import Index, bm25
 
 PER_INTENT, DEPTHS, SHARES = (1, 5, 20, 100), (1, 3, 10), (0.1, 0.2, 0.3, 0.4, 0.5)
 PLAIN, DEFAULT, DENSE, HYBRID = "Plain BM25", "Default recall", "The model alone", "Hybrid recall"

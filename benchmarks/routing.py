@@ -26,15 +26,15 @@ os.environ["MEMORYREVIEW_DATABASE_URL"] = ""
 os.environ["DJANGO_SETTINGS_MODULE"] = "memoryreview.settings"
 django.setup()
 
-from django.core.management import call_command  # noqa: E402
+from django.core.management import call_command
 
-from memoryreview.core.access import Actor  # noqa: E402
-from memoryreview.core.accounts.projects import ensure_project  # noqa: E402
-from memoryreview.core.episodes.recorder import record_episodes  # noqa: E402
-from memoryreview.models import Family  # noqa: E402
-from memoryreview.recall import routing  # noqa: E402
-from memoryreview.schemas.episodes import EpisodeIn  # noqa: E402
-from memoryreview.schemas.recall import RouteIn  # noqa: E402
+from memoryreview.core.access import Actor
+from memoryreview.core.accounts.projects import ensure_project
+from memoryreview.core.episodes.recorder import record_episodes
+from memoryreview.models import Family
+from memoryreview.recall import routing
+from memoryreview.schemas.episodes import EpisodeIn
+from memoryreview.schemas.recall import RouteIn
 
 SIZES = (5, 20, 100, routing.DEPTH)
 THRESHOLDS = [step / 100 for step in range(1, 100)]

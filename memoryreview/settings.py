@@ -1,4 +1,4 @@
-"""Django's settings. What an operator may change comes from the environment: see docs/reference/settings.md."""
+"""Django's settings. An operator changes them through the environment: see docs/reference/settings.md."""
 
 import os
 from datetime import timedelta

@@ -1,4 +1,4 @@
-"""Measures speed and memory, and exits 1 if a goal is missed. docs/explanation/performance.md has the method."""
+"""Measures speed and memory, and exits 1 if a goal is missed. See docs/explanation/performance.md."""
 
 import argparse
 import sys

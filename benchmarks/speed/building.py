@@ -12,20 +12,20 @@ from memoryreview.cli.base import open_database, operator
 
 open_database()
 
-from benchmarks.speed.corpus import Corpus  # noqa: E402
-from memoryreview.core.audit.log import write  # noqa: E402
-from memoryreview.core.episodes import receipts  # noqa: E402
-from memoryreview.core.episodes.recorder import record_episodes  # noqa: E402
-from memoryreview.models import Decision, Family, Memory, Source, Version  # noqa: E402
-from memoryreview.models.fields import new_id  # noqa: E402
+from benchmarks.speed.corpus import Corpus
+from memoryreview.core.audit.log import write
+from memoryreview.core.episodes import receipts
+from memoryreview.core.episodes.recorder import record_episodes
+from memoryreview.models import Decision, Family, Memory, Source, Version
+from memoryreview.models.fields import new_id
 from memoryreview.models.queries import (
     insert_many,
     searchable,
 )
-from memoryreview.review.propose import propose_all  # noqa: E402
-from memoryreview.schemas.episodes import EpisodeIn  # noqa: E402
-from memoryreview.schemas.proposals import ProposalIn  # noqa: E402
-from memoryreview.vocabulary import Action, Kind, Stance, Status  # noqa: E402
+from memoryreview.review.propose import propose_all
+from memoryreview.schemas.episodes import EpisodeIn
+from memoryreview.schemas.proposals import ProposalIn
+from memoryreview.vocabulary import Action, Kind, Stance, Status
 
 _BATCH = 1000
 _BUSY_FAMILIES = [f"family-{number}" for number in range(20)]

@@ -1,1 +1,1 @@
-"""The stream experiment: does memory help, as episodes arrive? docs/explanation/stream-experiment.md has the method."""
+"""Does memory help, as episodes arrive? docs/explanation/stream-experiment.md has the method."""

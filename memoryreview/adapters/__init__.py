@@ -1,1 +1,1 @@
-"""Other frameworks' memory interfaces, over the client. They do not load Django. See docs/how-to/adapters.md."""
+"""Other frameworks' memory interfaces, over the client. See docs/how-to/adapters.md."""

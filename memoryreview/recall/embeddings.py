@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 from memoryreview.lib.llm import ModelError
 from memoryreview.lib.llm.embeddings import Vectors
 from memoryreview.recall.entries import IndexEntry
-from memoryreview.recall.index import Scores
 from memoryreview.vocabulary import SERVES_TEXT
 
 # Chosen on CLINC150's validation split, by benchmarks/hit_rate.py.
 WORDS_SHARE = 0.2
+
+Scores = NDArray[np.float32]
 # About as wide as BM25's scores, so that rounding to thousandths loses as little.
 _SCALE = 10
 _SLOTS_AT_A_TIME = 500

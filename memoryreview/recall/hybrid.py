@@ -9,8 +9,9 @@ from functools import partial
 from memoryreview.lib.llm import ModelError
 from memoryreview.lib.llm.embeddings import Embedder, Vectors
 from memoryreview.recall import vectors
+from memoryreview.recall.embeddings import Scores
 from memoryreview.recall.entries import IndexEntry
-from memoryreview.recall.index import Index, Scores
+from memoryreview.recall.index import Index
 
 logger = logging.getLogger(__name__)
 

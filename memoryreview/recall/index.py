@@ -12,11 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memoryreview.lib.text.terms import terms
-from memoryreview.recall.embeddings import Embeddings
+from memoryreview.recall.embeddings import Embeddings, Scores
 from memoryreview.recall.entries import IndexEntry
 from memoryreview.vocabulary import Status
-
-Scores = NDArray[np.float32]
 
 _K1, _B = 1.2, 0.75
 _LONGEST_QUERY = 20_000

@@ -7,10 +7,10 @@ from datetime import datetime
 import numpy as np
 from numpy.typing import NDArray
 
-from memoryreview.recall.embeddings import blend
+from memoryreview.recall.embeddings import Scores, blend
 from memoryreview.recall.entries import IndexEntry
 from memoryreview.recall.hybrid import QueryEmbedding
-from memoryreview.recall.index import SCORE_BITS, SCORE_SHIFT, Index, Scores, bm25
+from memoryreview.recall.index import SCORE_BITS, SCORE_SHIFT, Index, bm25
 
 Slots = NDArray[np.intp]
 

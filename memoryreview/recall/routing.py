@@ -1,6 +1,7 @@
 """Suggests the family for a task, by how much likelier its words are there than in ordinary language.
 
-Each family is scored alone, so one that a token cannot reach has no say. docs/explanation/routing.md has the figures.
+Each family is scored alone, so one that a token cannot reach has no say.
+docs/explanation/routing.md has the figures.
 """
 
 import math

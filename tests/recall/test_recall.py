@@ -3,7 +3,7 @@ import random
 import pytest
 
 from memoryreview.lib.text.budget import estimate_tokens
-from memoryreview.recall import cache as shelves
+from memoryreview.recall import cache as index_cache
 from memoryreview.recall.prompt import FRAME_TOKENS
 from memoryreview.review.decide_proposal import decide_proposal
 from memoryreview.review.propose import propose_all
@@ -159,8 +159,8 @@ def test_a_change_loads_only_what_changed(world, monkeypatch):
     memory = world.memory("C.")
     world.recall()
     world.edit(memory, text="D.")
-    put, loaded = shelves.Index.put, []
-    monkeypatch.setattr(shelves.Index, "put", lambda index, new: (loaded.append(new.id), put(index, new)))
+    put, loaded = index_cache.Index.put, []
+    monkeypatch.setattr(index_cache.Index, "put", lambda index, new: (loaded.append(new.id), put(index, new)))
     assert (world.served(), loaded) == (["D.", "A.", "B."], [memory["id"]])
 
 
@@ -176,7 +176,7 @@ def test_a_revert_holds_in_a_process_that_did_not_make_it(world, new_process, mo
     assert world.served() == ["Bad."]
     new_process()
     world.act(memory, "revert")
-    monkeypatch.setattr(shelves, "_cache", other)
+    monkeypatch.setattr(index_cache, "_cache", other)
     assert world.served() == ["Good."]
 
 
@@ -209,21 +209,21 @@ def test_a_load_that_fails_halfway_leaves_the_index_as_it_was(world, new_process
     # Not edits, whose checks would bring the index up to date.
     for memory in memories:
         world.act(memory, "reaffirm")
-    load = shelves.load_entries
+    load = index_cache.load_entries
 
     def load_one(*args):
         yield tuple(load(*args))[-1]
         raise ConnectionError
 
     with monkeypatch.context() as patch, pytest.raises(ConnectionError):
-        patch.setattr(shelves, "load_entries", load_one)
+        patch.setattr(index_cache, "load_entries", load_one)
         world.recall()
     assert {entry.version for shelf in cache._shelves.values() for entry in shelf.index} == {1}
     assert [memory["version"] for memory in world.recall()["memories"]] == [2, 2]
 
 
 def test_the_cache_is_bounded_under_a_stream_of_subjects(world, new_process, monkeypatch):
-    monkeypatch.setattr(shelves, "CAPACITY", 30)
+    monkeypatch.setattr(index_cache, "CAPACITY", 30)
     cache = new_process()
     world.memory("Hers.", subject="kim")
     for subject in ["kim", *map(str, range(40)), "kim"]:
@@ -232,7 +232,7 @@ def test_the_cache_is_bounded_under_a_stream_of_subjects(world, new_process, mon
 
 
 def test_the_cache_counts_long_memories_for_more(world, new_process, monkeypatch):
-    monkeypatch.setattr(shelves, "CAPACITY", 30)
+    monkeypatch.setattr(index_cache, "CAPACITY", 30)
     cache = new_process()
     for family in ("a", "b", "c"):
         world.recall(world.memory(filler(10_000), family)["family"])

@@ -7,7 +7,7 @@ import pytest
 from django.db import connection
 
 from memoryreview import tasks
-from memoryreview.core.episodes import queries as finding
+from memoryreview.core.episodes import queries as episode_queries
 from memoryreview.core.episodes import search_index
 from memoryreview.models import Episode
 from tests.erasure.test_files import files_holding
@@ -35,7 +35,7 @@ SEARCHES = [
 
 @pytest.fixture(autouse=True)
 def small_steps(monkeypatch):
-    monkeypatch.setattr(finding, "_MOST_READ", 0)
+    monkeypatch.setattr(episode_queries, "_MOST_READ", 0)
     monkeypatch.setattr(search_index, "_EPISODES_IN_A_STEP", 7)
     monkeypatch.setattr(search_index, "_PAUSE_SECONDS", 0)
 
