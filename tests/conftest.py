@@ -1,13 +1,21 @@
 import gc
 
 import pytest
+from django.contrib.contenttypes.management import create_contenttypes
 from django.db import connection
+from django.db.models.signals import post_migrate
 
 from tests.world import World
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "postgres: has no meaning on SQLite, and is left out there")
+
+
+def pytest_sessionstart():
+    """The app uses neither table, and filling them again would slow every test that empties the database."""
+    post_migrate.disconnect(create_contenttypes)
+    post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
 
 
 def pytest_collection_modifyitems(config, items):

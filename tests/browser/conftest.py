@@ -6,7 +6,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from memoryreview.core.accounts.links import operator_link
 
-NAMES = ("chromium", "chromium-browser", "google-chrome")
+# The headless shell opens a page in half the time.
+NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 # Chromium logs every refused request. These two are how a form comes back with its error.
 EXPECTED = ("status of 409", "status of 422")
 WATCH_POLICY = (

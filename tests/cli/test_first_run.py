@@ -3,9 +3,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.ops.fixtures import new_installation
 from tests.ops.installation import free_port
 
 pytestmark = pytest.mark.process
+
+
+@pytest.fixture
+def installation(tmp_path):
+    with new_installation(tmp_path, migrated=False) as installation:
+        yield installation
 
 
 def test_help_needs_no_data_folder(installation):

@@ -2,12 +2,17 @@
 
 import os
 import secrets
+import shutil
+import tempfile
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import psycopg
 import pytest
 from click.testing import CliRunner
+from django.conf import settings
 
 from memoryreview.cli import main
 from tests.ops.installation import Installation
@@ -35,12 +40,25 @@ def installation(tmp_path):
         yield installation
 
 
+@cache
+def _migrated_home():
+    """Migrating takes seconds, so it is done once and copied."""
+    first = Installation(Path(tempfile.mkdtemp(dir=settings.HOME)))
+    assert first.run("verify").returncode == 0
+    return first.home
+
+
 @contextmanager
-def new_installation(folder):
-    """With an empty database of the kind under test."""
+def new_installation(folder, *, migrated=True):
+    """With an empty database of the kind under test. Without `migrated`, it is as before the first run."""
     url = os.environ.get("TEST_DATABASE_URL", "")
     if not url.startswith("postgres"):
-        yield Installation(folder)
+        installation = Installation(folder)
+        if migrated:
+            installation.home.mkdir(mode=0o700, parents=True)
+            for file in _migrated_home().glob("memoryreview.sqlite3*"):
+                shutil.copy(file, installation.home)
+        yield installation
         return
     name = f"test_process_{secrets.token_hex(6)}"
     with psycopg.connect(url, autocommit=True) as server:

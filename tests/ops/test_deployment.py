@@ -136,5 +136,5 @@ def test_a_backup_taken_while_serving_moves_to_sqlite_and_back(site, tmp_path):
     assert "default: OK." in report
     on_sqlite.run("backup", "second.zip")
     with new_installation(tmp_path / "last") as last:
-        last.folder.mkdir()
+        last.folder.mkdir(exist_ok=True)
         assert last.run("restore", str(tmp_path / "second.zip")).stdout == report

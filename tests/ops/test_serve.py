@@ -13,7 +13,7 @@ pytestmark = [pytest.mark.process, pytest.mark.xdist_group("serve")]
 
 @pytest.fixture(scope="module")
 def installation(tmp_path_factory):
-    """Shared, as migrating is slow. No test signs in to it."""
+    """Shared. No test signs in to it."""
     with new_installation(tmp_path_factory.mktemp("serve")) as installation:
         yield installation
 
