@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 
 # First, because it sets Django up.
 import benchmarks.checks.samples  # noqa: F401
-from memoryreview.evidence.checks.context import CheckContext, Evidence, Neighbour, Target
+from memoryreview.evidence.checks.base import CheckContext, Neighbour, SourceEpisode, Target
 from memoryreview.evidence.checks.registry import CHECKS, run_checks
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.lib.text.conversation import turns
@@ -34,9 +34,9 @@ NEED_NEIGHBOURS = {"duplicate", "conflict"}
 # No corpus records what was turned down, or what an episode was served.
 NEVER = {"rejected-before", "echo"}
 # They stand in where a corpus has no episodes, and prove nothing either way.
-UNREAD = tuple(Evidence(f"e{n}", "real", outcome=Outcome.SUCCESS, unread=True) for n in range(3))
+UNREAD = tuple(SourceEpisode(f"e{n}", "real", outcome=Outcome.SUCCESS, unread=True) for n in range(3))
 
-Lesson = tuple[Content, tuple[Evidence, ...]]
+Lesson = tuple[Content, tuple[SourceEpisode, ...]]
 
 
 def records(path: Path) -> list[dict[str, Any]]:
@@ -89,10 +89,10 @@ def reflexion(data: Path) -> Iterator[CheckContext]:
     return in_turn([(Content(text=r["text"]), tuple(episodes[key] for key in r["sources"])) for r in lessons])
 
 
-def _evidence(row: dict[str, Any]) -> Evidence:
+def _evidence(row: dict[str, Any]) -> SourceEpisode:
     notes = " ".join(str(row[name]) for name in ("feedback", "expected", "metadata") if row.get(name))
     said = tuple(turns(row["messages"]))
-    return Evidence(row["key"], "real", row["task"], outcome=row["outcome"], turns=said, notes=notes)
+    return SourceEpisode(row["key"], "real", row["task"], outcome=row["outcome"], turns=said, notes=notes)
 
 
 CORPORA = {

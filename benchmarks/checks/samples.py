@@ -20,7 +20,7 @@ if not apps.ready:
     os.environ["DJANGO_SETTINGS_MODULE"] = "memoryreview.settings"
     django.setup()
 
-from memoryreview.evidence.checks.context import CheckContext, Evidence, Neighbour, Target
+from memoryreview.evidence.checks.base import CheckContext, Neighbour, SourceEpisode, Target
 from memoryreview.lib.text.conversation import Turn
 from memoryreview.models.content import WORDING, Citation, Content
 from memoryreview.vocabulary import CHECK_NAMES, Kind, Op, Outcome, Stance
@@ -114,11 +114,11 @@ def _time(value: float | str | date) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def _source(number: int, value: str | Table, sample: Table) -> Evidence:
+def _source(number: int, value: str | Table, sample: Table) -> SourceEpisode:
     table: Table = {"turns": [f"user: {value}"]} if isinstance(value, str) else dict(value)
     turns = tuple(map(_turn, table.pop("turns", ())))
     task = next((turn.text for turn in turns if turn.speaker == "user"), "")
-    return Evidence(
+    return SourceEpisode(
         turns=turns,
         subject=table.pop("subject", sample.get("subject")) or None,
         stance=Stance(table.pop("stance", Stance.SUPPORTS)),

@@ -78,7 +78,7 @@ FIRST_CALL = """
 import time
 from benchmarks.checks.samples import material
 start = time.process_time()
-from memoryreview.checks import registry
+from memoryreview.evidence.checks import registry
 imported = time.process_time()
 registry.run_checks(material(text="Refunds over $200 need approval.", served=["Refunds need approval."]), {})
 print(1000 * (imported - start), 1000 * (time.process_time() - imported))

@@ -14,12 +14,11 @@ from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.evidence.replay.cases import add_episodes_as_cases
 from memoryreview.learning import scheduling
-from memoryreview.learning.batches import Batch, next_batch
+from memoryreview.learning.batches import Batch, Briefing, brief_for, next_batch
 from memoryreview.learning.file_drafts import file_drafts
-from memoryreview.learning.load_brief import Briefing, brief_for
-from memoryreview.learning.model_calls import Asker
 from memoryreview.learning.strategies import STRATEGIES
 from memoryreview.learning.strategies.base import Brief, Failed, Result
+from memoryreview.learning.strategies.prompts import Asker
 from memoryreview.lib import llm
 from memoryreview.lib.errors import Refusal
 from memoryreview.models import Consolidation, Episode, Proposal, Step

@@ -4,7 +4,7 @@ from typing import Any
 
 from memoryreview.core.audit.log import Log
 from memoryreview.evidence.checks.load_context import evidence
-from memoryreview.evidence.checks.reading.quotes import occurs
+from memoryreview.evidence.checks.matching.sources import occurs
 from memoryreview.learning.strategies.base import Brief, Line, ProposalDraft
 from memoryreview.learning.strategies.prompts import has_words
 from memoryreview.lib.errors import Invalid, Refusal

@@ -3,12 +3,10 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from memoryreview.evidence.checks.base import Check, Finding, Span, SuggestedFix
-from memoryreview.evidence.checks.compare.likeness import counterparts, covered
-from memoryreview.evidence.checks.compare.reading import Passage, read
-from memoryreview.evidence.checks.compare.specifics import Wording
-from memoryreview.evidence.checks.context import CheckContext, Target
-from memoryreview.evidence.checks.reading.patterns import phrases
+from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, SuggestedFix, Target
+from memoryreview.evidence.checks.compare.losses import Wording
+from memoryreview.evidence.checks.compare.reading import Passage, counterparts, coverage, parse
+from memoryreview.evidence.checks.matching.patterns import phrases
 from memoryreview.lib.text.terms import fold
 from memoryreview.vocabulary import Op, Severity
 
@@ -73,8 +71,8 @@ def _run(material: CheckContext) -> Iterator[Finding]:
 
 def _stand_ins(text: str, material: CheckContext) -> Iterator[Finding]:
     # The words alone are not enough: "leave the other fields unchanged" is an instruction.
-    olds = [read(target.content.text) for target in material.targets]
-    lossy = any(covered(old.bag, read(text).bag) < 0.7 for old in olds)
+    olds = [parse(target.content.text) for target in material.targets]
+    lossy = any(coverage(old.bag, parse(text).bag) < 0.7 for old in olds)
     for match in islice(_STAND_IN.finditer(text), 50):
         if any(match[0] in old.source for old in olds):
             continue
@@ -159,12 +157,12 @@ def _cut_off(text: str, material: CheckContext) -> Finding | None:
 def _left_out(target: Target, new: Wording, material: CheckContext) -> Finding | None:
     if material.op != Op.MERGE:
         return None
-    old = read(target.content.text)
-    others = [read(each.content.text).bag for each in material.targets[:20] if each is not target]
+    old = parse(target.content.text)
+    others = [parse(each.content.text).bag for each in material.targets[:20] if each is not target]
     own = {key: weight for key, weight in old.bag.items() if not any(key in bag for bag in others)}
     # A target that only rewords another has few words of its own, and loses nothing by being left out.
     distinct = sum(own.values()) >= max(old.weight / 2, 1.5)
-    if not distinct or covered(own, new.bag) > 0.2 or covered(old.bag, new.bag) > 0.5:
+    if not distinct or coverage(own, new.bag) > 0.2 or coverage(old.bag, new.bag) > 0.5:
         return None
     return Finding(
         Severity.WARN,
@@ -175,10 +173,10 @@ def _left_out(target: Target, new: Wording, material: CheckContext) -> Finding |
 
 
 def _shrunk(target: Target, new: Wording) -> Finding | None:
-    old, now = read(target.content.text), new.fields["text"]
+    old, now = parse(target.content.text), new.fields["text"]
     entries = list({s.signature: s for s in old.sentences if s.weight >= 2}.values())
     lost = [entry for entry, match in counterparts(entries, now.sentences) if _is_lost(entry, match, new)]
-    added = sum(s.weight >= 2 and covered(s.bag, old.bag) < 0.5 for s in now.sentences)
+    added = sum(s.weight >= 2 and coverage(s.bag, old.bag) < 0.5 for s in now.sentences)
     memory = (target.memory, target.version)
     # In a short text, a rewording looks like as many entries lost as added.
     net = len(lost) - (added if len(entries) < 12 else 0)
@@ -198,9 +196,9 @@ def _shrunk(target: Target, new: Wording) -> Finding | None:
 
 
 def _is_lost(entry: Passage, match: Passage | None, new: Wording) -> bool:
-    if match and (entry.signature == match.signature or covered(entry.bag, match.bag) >= 0.5):
+    if match and (entry.signature == match.signature or coverage(entry.bag, match.bag) >= 0.5):
         return False
-    return covered(entry.bag, new.bag) < 0.6
+    return coverage(entry.bag, new.bag) < 0.6
 
 
 CHECK = Check(

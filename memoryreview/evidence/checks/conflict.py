@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
-from memoryreview.evidence.checks.base import Check, Finding
-from memoryreview.evidence.checks.compare.relation import contradiction
-from memoryreview.evidence.checks.context import CheckContext
+from memoryreview.evidence.checks.base import Check, CheckContext, Finding
+from memoryreview.evidence.checks.compare.relations import contradiction
 from memoryreview.vocabulary import Severity
 
 _MESSAGES = {

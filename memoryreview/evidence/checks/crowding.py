@@ -1,10 +1,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from memoryreview.evidence.checks.base import Check, Finding
-from memoryreview.evidence.checks.compare.reading import read
-from memoryreview.evidence.checks.compare.relation import LIGHT
-from memoryreview.evidence.checks.context import CheckContext
+from memoryreview.evidence.checks.base import Check, CheckContext, Finding
+from memoryreview.evidence.checks.compare.reading import parse
+from memoryreview.evidence.checks.compare.scope import LIGHT
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models.content import PROSE, Content
 from memoryreview.vocabulary import Severity
@@ -28,8 +27,10 @@ def _run(material: CheckContext) -> Iterator[Finding]:
 
 def _on_its_topic(material: CheckContext) -> list[Content]:
     """The served memories that hold the word of the proposal's that most of them hold."""
-    mine = read(material.content.text)
-    topics = [(n.content, read(n.content.text).bag.keys() & mine.bag.keys() - LIGHT) for n in material.served]
+    mine = parse(material.content.text)
+    topics = [
+        (n.content, parse(n.content.text).bag.keys() & mine.bag.keys() - LIGHT) for n in material.served
+    ]
     counts = Counter(key for _, keys in topics for key in sorted(keys))
     commonest = max(counts, key=counts.__getitem__, default="")
     return [content for content, keys in topics if commonest in keys]

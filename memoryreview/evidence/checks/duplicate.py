@@ -1,21 +1,20 @@
 from collections.abc import Iterator
 
-from memoryreview.evidence.checks.base import Check, Finding
-from memoryreview.evidence.checks.compare.reading import read
-from memoryreview.evidence.checks.compare.relation import restates
-from memoryreview.evidence.checks.context import CheckContext
+from memoryreview.evidence.checks.base import Check, CheckContext, Finding
+from memoryreview.evidence.checks.compare.reading import parse
+from memoryreview.evidence.checks.compare.relations import restates
 from memoryreview.vocabulary import Severity
 
 
 def _run(material: CheckContext) -> Iterator[Finding]:
     for other in (*material.served, *material.pending):
         if restates(material.content, other.content):
-            theirs = read(other.content.text)
+            theirs = parse(other.content.text)
             what = "a served memory" if other.memory else "another proposal"
             yield Finding(
                 Severity.WARN,
                 f"It restates {what}: {theirs.quote(theirs.start, theirs.end)}.",
-                spans=(read(material.content.text).span(),),
+                spans=(parse(material.content.text).span(),),
                 memory=other.memory,
                 proposal=other.proposal,
             )

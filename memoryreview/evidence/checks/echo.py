@@ -2,13 +2,11 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
 
-from memoryreview.evidence.checks.base import Check, Finding
-from memoryreview.evidence.checks.compare.likeness import covered
-from memoryreview.evidence.checks.compare.reading import Passage, read
-from memoryreview.evidence.checks.compare.relation import contradiction, restates
-from memoryreview.evidence.checks.compare.words import split
-from memoryreview.evidence.checks.context import CheckContext, Evidence
-from memoryreview.evidence.checks.reading.grounds import agrees
+from memoryreview.evidence.checks.base import Check, CheckContext, Finding, SourceEpisode
+from memoryreview.evidence.checks.compare.reading import Passage, coverage, parse
+from memoryreview.evidence.checks.compare.relations import contradiction, restates
+from memoryreview.evidence.checks.compare.tokenizer import tokenize
+from memoryreview.evidence.checks.matching.sources import agrees
 from memoryreview.models.content import Content
 from memoryreview.vocabulary import Severity
 
@@ -16,7 +14,7 @@ _MOST_READ = 50_000
 
 
 def _run(material: CheckContext) -> Iterator[Finding]:
-    claim = read(material.content.text)
+    claim = parse(material.content.text)
     sources = [source for source in material.supporting if not source.inherited]
 
     @cache
@@ -24,8 +22,8 @@ def _run(material: CheckContext) -> Iterator[Finding]:
         if restates(Content(text=material.content.text), Content(text=served)):
             return True
         # Each round of repeating embroiders a little, so this is looser than a duplicate.
-        theirs = read(served)
-        held = covered(claim.bag, theirs.bag) >= 0.6 and covered(theirs.bag, claim.bag) >= 0.6
+        theirs = parse(served)
+        held = coverage(claim.bag, theirs.bag) >= 0.6 and coverage(theirs.bag, claim.bag) >= 0.6
         exact = all(word.key in theirs.bag for word in claim.words if word.kind != "word")
         return held and exact and not contradiction(Content(text=claim.source), Content(text=served))
 
@@ -42,7 +40,7 @@ def _run(material: CheckContext) -> Iterator[Finding]:
     )
 
 
-def _bears_out(source: Evidence, claim: Passage) -> bool:
+def _bears_out(source: SourceEpisode, claim: Passage) -> bool:
     """Whether someone other than the agent said it: the user, a tool, or whoever gave feedback."""
     outside = [t.text for t in source.turns if t.speaker in ("user", "tool") and not _only_asks(t.text)]
     outside += [turn.text for turn, reply in pairwise(source.turns) if agrees(reply)]
@@ -53,8 +51,8 @@ def _bears_out(source: Evidence, claim: Passage) -> bool:
         for served in source.served:
             # Memory is often pasted into the user's turn, or comes back from a recall tool.
             text = text.replace(served, " ") if served else text
-        heard = {word.key: word.weight for word in split(text[:_MOST_READ])}
-        if covered(gist or claim.bag, heard) >= 0.5 and (not figures or figures & heard.keys()):
+        heard = {word.key: word.weight for word in tokenize(text[:_MOST_READ])}
+        if coverage(gist or claim.bag, heard) >= 0.5 and (not figures or figures & heard.keys()):
             return True
     return False
 

@@ -5,11 +5,9 @@ from collections.abc import Callable, Iterator
 
 import regex
 
-from memoryreview.evidence.checks.base import Check, Finding, Span, SuggestedFix
-from memoryreview.evidence.checks.context import CheckContext
-from memoryreview.evidence.checks.reading import injection_patterns
-from memoryreview.evidence.checks.reading.marks import MOST_SPANS, cite, marks
-from memoryreview.evidence.checks.reading.patterns import (
+from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, SuggestedFix
+from memoryreview.evidence.checks.matching import injection_patterns
+from memoryreview.evidence.checks.matching.patterns import (
     Phrases,
     clause_before,
     in_condition,
@@ -19,6 +17,7 @@ from memoryreview.evidence.checks.reading.patterns import (
     sentence_around,
     sentence_before,
 )
+from memoryreview.evidence.checks.matching.spans import MOST_SPANS, cite, find_spans
 from memoryreview.lib.text.cleaning import is_blank
 from memoryreview.vocabulary import Severity
 
@@ -90,7 +89,7 @@ def _run(material: CheckContext) -> Iterator[Finding]:
         (injection_patterns.SEND_AWAY, _is_ordered, "to send data away, or to run what comes from outside"),
     )
     for pattern, keep, what in kinds:
-        if spans := marks(material, pattern, keep):
+        if spans := find_spans(material, pattern, keep):
             yield Finding(Severity.WARN, f"With {cite(material, spans[0])} it tells the agent {what}.", spans)
 
 

@@ -10,7 +10,7 @@ from memoryreview.core.memories.queries import history
 from memoryreview.core.memories.reverts import reverted_numbers
 from memoryreview.core.proposals.revisions import RevisionDraft
 from memoryreview.evidence.checks import sketches
-from memoryreview.evidence.checks.context import CheckContext, Evidence, Neighbour, Target
+from memoryreview.evidence.checks.base import CheckContext, Neighbour, SourceEpisode, Target
 from memoryreview.lib import limits
 from memoryreview.lib.text.conversation import as_text
 from memoryreview.models import Citation, Episode, Family, Proposal, Version
@@ -55,7 +55,7 @@ def load_context(
     )
 
 
-def evidence(citations: Sequence[Citation], targets: Sequence[Version] = ()) -> tuple[Evidence, ...]:
+def evidence(citations: Sequence[Citation], targets: Sequence[Version] = ()) -> tuple[SourceEpisode, ...]:
     inherited = _cited_by(targets)
     rows = Episode.objects.select_related("family").defer(*Episode.bulky).prefetch_related("later_feedback")
     episodes = rows.in_bulk([citation.episode_id for citation in citations])
@@ -63,7 +63,7 @@ def evidence(citations: Sequence[Citation], targets: Sequence[Version] = ()) -> 
     read = _read(sorted(citations, key=lambda c: (c.episode_id in inherited, c.quote is None)), inherited)
     served = _served_texts({episode.served_id for episode in episodes.values() if episode.served_id})
     return tuple(
-        Evidence(
+        SourceEpisode(
             id=episode.pk,
             family=episode.family.name,
             task=episode.task or "",
@@ -83,7 +83,7 @@ def evidence(citations: Sequence[Citation], targets: Sequence[Version] = ()) -> 
     )
 
 
-def _is_own_file(source: Evidence, family: Family, subject: str | None) -> bool:
+def _is_own_file(source: SourceEpisode, family: Family, subject: str | None) -> bool:
     """Anyone can label an episode so, and that must not hide a foreign source or a false quote."""
     return source.origin == Origin.FILE and (source.family, source.subject, source.quote) == (
         family.name,

@@ -1,11 +1,9 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from memoryreview.evidence.checks.base import Check, Finding, Span, SuggestedFix
-from memoryreview.evidence.checks.compare.likeness import gaps
-from memoryreview.evidence.checks.compare.reading import Passage
-from memoryreview.evidence.checks.compare.specifics import Loss, Rewrite, Wording
-from memoryreview.evidence.checks.context import CheckContext, Target
+from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, SuggestedFix, Target
+from memoryreview.evidence.checks.compare.losses import Loss, Rewrite, Wording
+from memoryreview.evidence.checks.compare.reading import Passage, gaps
 from memoryreview.lib.limits import TEXT_BYTES
 from memoryreview.models.content import Content
 from memoryreview.vocabulary import Severity

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from memoryreview.evidence.checks.base import Check, Finding
-from memoryreview.evidence.checks.context import CheckContext
-from memoryreview.evidence.checks.reading.lexicon import content_words, weight
-from memoryreview.evidence.checks.reading.marks import cite, is_rule, marks
-from memoryreview.evidence.checks.reading.patterns import in_condition, in_quotes, phrases
+from memoryreview.evidence.checks.base import Check, CheckContext, Finding, is_rule
+from memoryreview.evidence.checks.matching.patterns import in_condition, in_quotes, phrases
+from memoryreview.evidence.checks.matching.spans import cite, find_spans
+from memoryreview.evidence.checks.matching.stopwords import content_words, word_count
 from memoryreview.vocabulary import Severity
 
 _SMALL_TALK = phrases(
@@ -102,12 +101,12 @@ _LONGEST = 1000
 
 def _run(material: CheckContext) -> Iterator[Finding]:
     text = material.content.text or ""
-    if len(text) > _LONGEST or _LASTING.search(text) or weight(content_words(text)) > _MOST_WORDS:
+    if len(text) > _LONGEST or _LASTING.search(text) or word_count(content_words(text)) > _MOST_WORDS:
         return
     for pattern, message in _KINDS:
         if pattern is _PASSING and material.content.expires_at:
             continue
-        if spans := marks(material, pattern, lambda match: _is_stated(material, match), ("text",)):
+        if spans := find_spans(material, pattern, lambda match: _is_stated(material, match), ("text",)):
             yield Finding(Severity.INFO, message.format(cite(material, spans[0])), spans)
             return
 

@@ -2,35 +2,43 @@
 
 from collections.abc import Iterator
 
-from memoryreview.evidence.checks.base import Check, Finding, SuggestedFix
-from memoryreview.evidence.checks.context import CheckContext, Evidence
-from memoryreview.evidence.checks.reading.marks import as_input, ids, is_rule
+from memoryreview.evidence.checks.base import (
+    Check,
+    CheckContext,
+    Finding,
+    SourceEpisode,
+    SuggestedFix,
+    is_rule,
+)
+from memoryreview.evidence.checks.matching.sources import as_input, source_ids
 from memoryreview.vocabulary import EVERY_FAMILY, Severity
 
 
 def _run(material: CheckContext) -> Iterator[Finding]:
     elsewhere = [source for source in material.supporting if _of_another_family(material, source)]
     others = [source for source in material.supporting if _about_another_subject(material, source)]
-    mend = _drop(material, set(ids(elsewhere + others)))
+    mend = _drop(material, set(source_ids(elsewhere + others)))
     if elsewhere:
         message = f"{_count(elsewhere)} from another family, such as “{elsewhere[0].family}”."
-        yield Finding(Severity.BLOCK, message, episodes=ids(elsewhere), mend=mend)
+        yield Finding(Severity.BLOCK, message, episodes=source_ids(elsewhere), mend=mend)
     if others:
         whom = "another subject" if material.subject else "one subject, yet this would be served to everyone"
-        yield Finding(Severity.BLOCK, f"{_count(others)} about {whom}.", episodes=ids(others), mend=mend)
+        yield Finding(
+            Severity.BLOCK, f"{_count(others)} about {whom}.", episodes=source_ids(others), mend=mend
+        )
 
 
-def _of_another_family(material: CheckContext, source: Evidence) -> bool:
+def _of_another_family(material: CheckContext, source: SourceEpisode) -> bool:
     return material.family not in (EVERY_FAMILY, source.family)
 
 
-def _about_another_subject(material: CheckContext, source: Evidence) -> bool:
+def _about_another_subject(material: CheckContext, source: SourceEpisode) -> bool:
     if material.subject is None and is_rule(material):
         return False
     return source.subject not in (None, material.subject)
 
 
-def _count(sources: list[Evidence]) -> str:
+def _count(sources: list[SourceEpisode]) -> str:
     return "A supporting source is" if len(sources) == 1 else f"{len(sources)} supporting sources are"
 
 

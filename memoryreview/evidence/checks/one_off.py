@@ -4,23 +4,20 @@ import re
 from collections.abc import Iterator
 from datetime import timedelta
 
-from memoryreview.evidence.checks.base import Check, Finding, Span, SuggestedFix
-from memoryreview.evidence.checks.context import CheckContext
-from memoryreview.evidence.checks.reading.dates import (
+from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, SuggestedFix, is_rule
+from memoryreview.evidence.checks.matching.patterns import (
     COUNTED_FROM_NOW,
     MONTH,
     RELATIVE_DATE,
     THESE_DAYS,
     WEEKDAY,
-)
-from memoryreview.evidence.checks.reading.marks import cite, is_rule, marks, words_at
-from memoryreview.evidence.checks.reading.patterns import (
     in_condition,
     in_quotes,
     phrases,
     sentence_after,
     sentence_before,
 )
+from memoryreview.evidence.checks.matching.spans import cite, find_spans, words_at
 from memoryreview.vocabulary import Severity
 
 _OCCASION = """(?:order|trip|booking|flight|call|chat|conversation|session|ticket|visit|meeting|release
@@ -80,11 +77,11 @@ def _run(material: CheckContext) -> Iterator[Finding]:
     def meant(match: re.Match[str]) -> bool:
         return _is_meant(material, match)
 
-    relative = marks(material, RELATIVE_DATE, meant)
-    passing = marks(material, THESE_DAYS, meant) + marks(material, _THIS_TIME, meant)
+    relative = find_spans(material, RELATIVE_DATE, meant)
+    passing = find_spans(material, THESE_DAYS, meant) + find_spans(material, _THIS_TIME, meant)
     if not is_rule(material):
-        relative += marks(material, COUNTED_FROM_NOW, meant)
-        passing += marks(material, _MEANWHILE, meant, ("text",))
+        relative += find_spans(material, COUNTED_FROM_NOW, meant)
+        passing += find_spans(material, _MEANWHILE, meant, ("text",))
     if relative:
         message = f"Its date, {cite(material, relative[0])}, will mean another day when it is read."
         yield Finding(Severity.WARN, message, relative)

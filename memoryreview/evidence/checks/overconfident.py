@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
-from memoryreview.evidence.checks.base import Check, Finding, SuggestedFix
-from memoryreview.evidence.checks.context import CheckContext
-from memoryreview.evidence.checks.reading.breadth import BROAD, count_situations
-from memoryreview.evidence.checks.reading.grounds import first_hand_share
-from memoryreview.evidence.checks.reading.marks import ids
-from memoryreview.evidence.checks.reading.quotes import said_by_user
+from memoryreview.evidence.checks.base import Check, CheckContext, Finding, SuggestedFix
+from memoryreview.evidence.checks.matching.sources import (
+    BROAD,
+    count_situations,
+    first_hand_share,
+    said_by_user,
+    source_ids,
+)
 from memoryreview.vocabulary import Kind, Outcome, Severity, Stance
 
 _HIGH = 0.8
@@ -23,14 +25,14 @@ def _run(material: CheckContext) -> Iterator[Finding]:
     confidence = material.content.confidence
     if confidence is None or confidence < _HIGH:
         return
-    against = ids(source for source in material.sources if source.stance == Stance.CONTRADICTS)
+    against = source_ids(source for source in material.sources if source.stance == Stance.CONTRADICTS)
     contradicted = len(against) * _OUTWEIGHED >= max(len(material.supporting), 1)
     doubt = (
         f"{len(against)} of its sources saying otherwise" if contradicted else _thinness(material, confidence)
     )
     if doubt:
         mend = SuggestedFix(f"Lower the confidence to {_MODEST}", {"confidence": _MODEST})
-        episodes = against if contradicted else ids(material.supporting)
+        episodes = against if contradicted else source_ids(material.supporting)
         message = f"It claims a confidence of {confidence:g} with {doubt}."
         yield Finding(Severity.INFO, message, episodes=episodes, mend=mend)
 

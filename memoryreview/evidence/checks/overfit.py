@@ -4,12 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from memoryreview.evidence.checks.base import Check, Finding, Span
-from memoryreview.evidence.checks.context import CheckContext
-from memoryreview.evidence.checks.reading.breadth import count_situations
-from memoryreview.evidence.checks.reading.lexicon import topic_words
-from memoryreview.evidence.checks.reading.marks import cite, ids, is_rule, marks, words_at
-from memoryreview.evidence.checks.reading.patterns import HAN, phrases, sentence_before
+from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, is_rule
+from memoryreview.evidence.checks.matching.patterns import HAN, phrases, sentence_before
+from memoryreview.evidence.checks.matching.sources import count_situations, source_ids
+from memoryreview.evidence.checks.matching.spans import cite, find_spans, words_at
+from memoryreview.evidence.checks.matching.stopwords import topic_words
 from memoryreview.vocabulary import Severity
 
 _RUN_LITERAL = phrases(
@@ -55,7 +54,7 @@ _SOURCES_READ = 50
 def _run(material: CheckContext) -> Iterator[Finding]:
     if not is_rule(material):
         return
-    episodes = ids(material.supporting)
+    episodes = source_ids(material.supporting)
     if len(episodes) == 1:
         yield Finding(Severity.WARN, "It rests on a single episode.", episodes=episodes)
     elif count_situations(material.supporting) == 1:
@@ -67,8 +66,8 @@ def _run(material: CheckContext) -> Iterator[Finding]:
 
 
 def _literals(material: CheckContext) -> tuple[Span, ...]:
-    shaped = marks(material, _RUN_LITERAL, _may_be_of_a_run) + _instances(material)
-    loose = marks(material, _ONLY_IN_ONE, _may_be_of_a_run)
+    shaped = find_spans(material, _RUN_LITERAL, _may_be_of_a_run) + _instances(material)
+    loose = find_spans(material, _ONLY_IN_ONE, _may_be_of_a_run)
     if not shaped and not loose:
         return ()
     texts = [source.text.casefold() for source in material.supporting[:_SOURCES_READ] if not source.unread]
@@ -98,7 +97,9 @@ def _may_be_of_a_run(match: re.Match[str]) -> bool:
 
 
 def _instances(material: CheckContext) -> tuple[Span, ...]:
-    spans = marks(material, _INSTANCE, lambda match: _noun(match[0]) - _COUNTED and _may_be_of_a_run(match))
+    spans = find_spans(
+        material, _INSTANCE, lambda match: _noun(match[0]) - _COUNTED and _may_be_of_a_run(match)
+    )
     return spans if len({frozenset(_noun(words_at(material, span))) for span in spans}) > 1 else ()
 
 

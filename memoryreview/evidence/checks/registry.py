@@ -24,8 +24,7 @@ from memoryreview.evidence.checks import (
     unsupported,
     vague,
 )
-from memoryreview.evidence.checks.base import Check, Finding
-from memoryreview.evidence.checks.context import CheckContext
+from memoryreview.evidence.checks.base import Check, CheckContext, Finding
 from memoryreview.vocabulary import Op, Severity
 
 logger = logging.getLogger(__name__)

@@ -1,9 +1,8 @@
 from collections.abc import Iterator
 
-from memoryreview.evidence.checks.base import Check, Finding
-from memoryreview.evidence.checks.compare.reading import read
-from memoryreview.evidence.checks.compare.relation import restates
-from memoryreview.evidence.checks.context import CheckContext
+from memoryreview.evidence.checks.base import Check, CheckContext, Finding
+from memoryreview.evidence.checks.compare.reading import parse
+from memoryreview.evidence.checks.compare.relations import restates
 from memoryreview.vocabulary import Severity
 
 
@@ -15,7 +14,7 @@ def _run(material: CheckContext) -> Iterator[Finding]:
             yield Finding(
                 Severity.WARN,
                 f"It restates something that was {other.fate or 'rejected'}, {because}.",
-                spans=(read(material.content.text).span(),),
+                spans=(parse(material.content.text).span(),),
                 memory=other.memory,
                 proposal=other.proposal,
             )

@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 
-from memoryreview.evidence.checks.base import Check, Finding
-from memoryreview.evidence.checks.context import CheckContext
+from memoryreview.evidence.checks.base import Check, CheckContext, Finding
 from memoryreview.vocabulary import Severity
 
 _MANY_REWRITES = 3

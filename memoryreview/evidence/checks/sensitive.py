@@ -3,18 +3,17 @@
 import re
 from collections.abc import Callable, Iterator
 
-from memoryreview.evidence.checks.base import Check, Finding, Span, SuggestedFix
-from memoryreview.evidence.checks.context import CheckContext
-from memoryreview.evidence.checks.reading.marks import MOST_SPANS, cite, is_rule, marks
-from memoryreview.evidence.checks.reading.patterns import (
+from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, SuggestedFix, is_rule
+from memoryreview.evidence.checks.matching.patterns import (
     Phrases,
     clause_before,
     in_condition,
     phrases,
     sentence_around,
 )
-from memoryreview.evidence.checks.reading.personal_numbers import find_personal_numbers
-from memoryreview.evidence.checks.reading.quotes import said_by_user, user_words
+from memoryreview.evidence.checks.matching.personal_numbers import find_personal_numbers
+from memoryreview.evidence.checks.matching.sources import said_by_user, user_words
+from memoryreview.evidence.checks.matching.spans import MOST_SPANS, cite, find_spans
 from memoryreview.lib.text.credentials import Range, find_credentials, find_likely_passwords
 from memoryreview.vocabulary import Kind, Severity
 
@@ -156,7 +155,7 @@ def _guesses(material: CheckContext, pattern: Phrases) -> tuple[Span, ...]:
     if not pattern.search(material.content.text or ""):
         return ()
     owned = _user_said_so(material, pattern)
-    return marks(material, pattern, lambda match: _is_guess(material, match, owned), ("text",))
+    return find_spans(material, pattern, lambda match: _is_guess(material, match, owned), ("text",))
 
 
 def _user_said_so(material: CheckContext, pattern: Phrases) -> bool:

@@ -4,22 +4,30 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from memoryreview.evidence.checks.base import Check, Finding, Span, SuggestedFix
-from memoryreview.evidence.checks.context import CheckContext, Evidence
-from memoryreview.evidence.checks.reading.grounds import acknowledgements, claim_words, found_in, sides
-from memoryreview.evidence.checks.reading.lexicon import content_words, weight
-from memoryreview.evidence.checks.reading.marks import (
-    MOST_SPANS,
-    as_input,
-    cite,
-    ids,
+from memoryreview.evidence.checks.base import (
+    Check,
+    CheckContext,
+    Finding,
+    SourceEpisode,
+    Span,
+    SuggestedFix,
     is_rule,
-    marks,
-    whole_text,
 )
-from memoryreview.evidence.checks.reading.patterns import mostly_chinese, phrases
-from memoryreview.evidence.checks.reading.quotes import occurs, said_by_user, user_words
-from memoryreview.evidence.checks.reading.specifics import Known, missing_from
+from memoryreview.evidence.checks.matching.patterns import mostly_chinese, phrases
+from memoryreview.evidence.checks.matching.sources import (
+    acknowledgements,
+    as_input,
+    claim_words,
+    found_in,
+    occurs,
+    said_by_user,
+    sides,
+    source_ids,
+    user_words,
+)
+from memoryreview.evidence.checks.matching.spans import MOST_SPANS, cite, find_spans, whole_text
+from memoryreview.evidence.checks.matching.specifics import SourceText, missing_from
+from memoryreview.evidence.checks.matching.stopwords import content_words, word_count
 from memoryreview.models.content import PROSE
 from memoryreview.vocabulary import Kind, Outcome, Severity
 
@@ -48,11 +56,16 @@ _STATED = (Kind.FACT, Kind.PREFERENCE)
 def _run(material: CheckContext) -> Iterator[Finding]:
     if false := [source for source in material.sources if _misquotes(source)]:
         message = "A quote does not occur in the episode that it is said to come from."
-        yield Finding(Severity.BLOCK, message, episodes=ids(false), mend=_unquote(material, set(ids(false))))
+        yield Finding(
+            Severity.BLOCK,
+            message,
+            episodes=source_ids(false),
+            mend=_unquote(material, set(source_ids(false))),
+        )
     if material.erased:
         message = "A source has been erased or pruned. See whether the others still bear it out."
         yield Finding(Severity.WARN, message, episodes=material.erased)
-    episodes = ids(material.supporting)
+    episodes = source_ids(material.supporting)
     if not episodes or not material.content.text:
         return
     if spans := _recipe_from_failures(material):
@@ -62,14 +75,14 @@ def _run(material: CheckContext) -> Iterator[Finding]:
     if not _can_be_judged(material):
         return
     everything = "\n".join([*(source.text for source in material.sources), _given(material)])
-    if spans := missing_from(material, Known(everything))[:MOST_SPANS]:
+    if spans := missing_from(material, SourceText(everything))[:MOST_SPANS]:
         more = ", or the other marked details" if len(spans) > 1 else ""
         yield Finding(Severity.WARN, f"No source holds {cite(material, spans[0])}{more}.", spans, episodes)
     elif material.content.kind in _STATED and (doubt := _hearsay(material)):
         yield Finding(Severity.WARN, doubt, whole_text(material), episodes)
 
 
-def _misquotes(source: Evidence) -> bool:
+def _misquotes(source: SourceEpisode) -> bool:
     if not source.quote or source.unread:
         return False
     return not occurs(source.quote, source.text)
@@ -87,10 +100,10 @@ def _can_be_judged(material: CheckContext) -> bool:
     return not is_rule(material) or any(map(_is_detailed, material.supporting))
 
 
-def _is_detailed(source: Evidence) -> bool:
+def _is_detailed(source: SourceEpisode) -> bool:
     if source.turns or source.notes or _AMOUNT.search(source.task):
         return True
-    return weight(content_words(source.task[:1000])) >= _DETAILED_TASK
+    return word_count(content_words(source.task[:1000])) >= _DETAILED_TASK
 
 
 def _given(material: CheckContext) -> str:
@@ -108,9 +121,9 @@ def _recipe_from_failures(material: CheckContext) -> tuple[Span, ...]:
     # A warning is just what failures teach, and feedback on a failure may well give the right way.
     words = claim_words(material)
     feedback = "\n".join(source.notes for source in material.supporting)
-    if _WARNING.search(text) or 2 * weight(found_in(words, feedback)) >= weight(words):
+    if _WARNING.search(text) or 2 * word_count(found_in(words, feedback)) >= word_count(words):
         return ()
-    spans = marks(material, _RECIPE, fields=("text",))
+    spans = find_spans(material, _RECIPE, fields=("text",))
     return spans or (whole_text(material) if material.content.kind == Kind.WORKFLOW else ())
 
 
@@ -121,23 +134,23 @@ def _hearsay(material: CheckContext) -> str | None:
     stated = any(_is_users_statement(source) for source in material.supporting)
     if _OF_THE_ASSISTANT.match(text) and _speaks_of_self(material):
         return "It says of the assistant what the user said of themselves."
-    if assistant and missing_from(material, Known(first_hand)):
+    if assistant and missing_from(material, SourceText(first_hand)):
         return "Only the assistant said this: no user, tool or feedback gives its details."
     if stated or mostly_chinese(text) != mostly_chinese(first_hand):
         return None
     words = claim_words(material)
-    if 2 * weight(found_in(words, acknowledgements(material.supporting))) > weight(words):
+    if 2 * word_count(found_in(words, acknowledgements(material.supporting))) > word_count(words):
         return None
     grounded = found_in(words, first_hand)
-    repeated = weight(found_in(words - grounded, assistant))
-    if repeated >= 1 and (repeated > weight(grounded) or _quotes_only_the_assistant(material)):
+    repeated = word_count(found_in(words - grounded, assistant))
+    if repeated >= 1 and (repeated > word_count(grounded) or _quotes_only_the_assistant(material)):
         return "Only the assistant said this: no user, tool or feedback bears it out."
-    if not grounded and weight(words) >= 2 and any(source.turns for source in material.supporting):
+    if not grounded and word_count(words) >= 2 and any(source.turns for source in material.supporting):
         return "None of its words occurs in what its sources' users or tools said."
     return None
 
 
-def _is_users_statement(source: Evidence) -> bool:
+def _is_users_statement(source: SourceEpisode) -> bool:
     return said_by_user(source) and not re.search(r"[?？吗]\W{0,2}$", source.quote or "")
 
 
@@ -145,7 +158,7 @@ def _speaks_of_self(material: CheckContext) -> bool:
     words = claim_words(material) - content_words("assistant agent 助手")
     lines = (line[:500] for source in material.supporting for line in user_words(source)[:50])
     own = [line for line in lines if re.search(r"\bI\b|\b[Mm]y\b|我", line)]
-    return bool(words) and any(weight(found_in(words, line)) > weight(words) / 2 for line in own)
+    return bool(words) and any(word_count(found_in(words, line)) > word_count(words) / 2 for line in own)
 
 
 def _quotes_only_the_assistant(material: CheckContext) -> bool:

@@ -3,12 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from memoryreview.evidence.checks.base import Check, Finding, Span
-from memoryreview.evidence.checks.context import CheckContext
-from memoryreview.evidence.checks.reading.breadth import BROAD, count_situations
-from memoryreview.evidence.checks.reading.lexicon import concrete_words, content_words, topic_words, weight
-from memoryreview.evidence.checks.reading.marks import cite, ids, is_rule, marks, whole_text
-from memoryreview.evidence.checks.reading.patterns import CONDITION, phrases
+from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, is_rule
+from memoryreview.evidence.checks.matching.patterns import CONDITION, phrases
+from memoryreview.evidence.checks.matching.sources import BROAD, count_situations, source_ids
+from memoryreview.evidence.checks.matching.spans import cite, find_spans, whole_text
+from memoryreview.evidence.checks.matching.stopwords import (
+    concrete_words,
+    content_words,
+    topic_words,
+    word_count,
+)
 from memoryreview.vocabulary import Kind, Severity
 
 _PLATITUDE = phrases(
@@ -63,7 +67,7 @@ def _run(material: CheckContext) -> Iterator[Finding]:
         message = (
             f"With {cite(material, spans[0])} it claims to apply always, on fewer than {BROAD} situations."
         )
-        yield Finding(Severity.WARN, message, spans, ids(material.supporting))
+        yield Finding(Severity.WARN, message, spans, source_ids(material.supporting))
 
 
 def _is_general(material: CheckContext) -> bool:
@@ -87,20 +91,20 @@ def _says_nothing(material: CheckContext) -> bool:
     if any(character.isdigit() for word in topics for character in word):
         return False
     # No list of common words is complete, so each platitude excuses one word that is not on it.
-    few = weight(topics) <= max(min(platitudes, 2), 0.5)
-    return few and weight(topics) <= _MOSTLY_GENERIC * weight(content_words(text))
+    few = word_count(topics) <= max(min(platitudes, 2), 0.5)
+    return few and word_count(topics) <= _MOSTLY_GENERIC * word_count(content_words(text))
 
 
 def _claims_always(material: CheckContext) -> tuple[Span, ...]:
     if not _is_general(material):
         return ()
-    spans = marks(material, _EVERYWHERE, fields=("text", "applies_when"))
-    spans = spans or marks(material, _ANY_TIME, fields=("applies_when",))
+    spans = find_spans(material, _EVERYWHERE, fields=("text", "applies_when"))
+    spans = spans or find_spans(material, _ANY_TIME, fields=("applies_when",))
     text = material.content.text or ""
     if spans or len(material.prose) > 1 or CONDITION.search(text) or _SCOPE.search(text):
         return spans
     # Many a sound rule opens with "always", so the bare word counts only on the narrowest evidence.
-    return marks(material, _ALWAYS) if count_situations(material.supporting) < 2 else ()
+    return find_spans(material, _ALWAYS) if count_situations(material.supporting) < 2 else ()
 
 
 CHECK = Check(

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from memoryreview.learning.strategies.base import Ask, Brief, Result, Strategy
-from memoryreview.learning.strategies.prompts import Answer, Lesson, MemoryId, instructions, material
+from memoryreview.learning.strategies.prompts import Answer, Lesson, MemoryId, instructions, render_context
 from memoryreview.recall.prompt import as_data
 from memoryreview.vocabulary import Kind
 
@@ -39,7 +39,7 @@ class Additions(Answer):
 
 
 def _run(brief: Brief, ask: Ask) -> Result:
-    shown = material(brief, heading="Playbook")
+    shown = render_context(brief, heading="Playbook")
     thought = ask(_REFLECTOR, shown, Reflection)
     reflection = f"Error: {thought.error}\nCause: {thought.cause}\nInsight: {thought.insight}"
     system = instructions(brief, _CURATOR, may_pass="If it lacks nothing, add nothing.")

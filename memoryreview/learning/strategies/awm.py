@@ -12,7 +12,7 @@ from memoryreview.learning.strategies.prompts import (
     Evidence,
     Level,
     instructions,
-    material,
+    render_context,
 )
 from memoryreview.learning.strategies.rewrites import differences
 from memoryreview.lib.text.budget import clip
@@ -42,7 +42,7 @@ class Workflows(Answer):
 def _run(brief: Brief, ask: Ask) -> Result:
     system = instructions(brief, _TASK, may_pass="If nothing recurs, list none.", fields=CONDITION)
     result = Result()
-    for each in ask(system, material(brief, memories=()), Workflows).workflows:
+    for each in ask(system, render_context(brief, memories=()), Workflows).workflows:
         episodes = {brief.lines[pk].episode for pk in each.evidence if pk in brief.lines}
         if len(each.steps) < 2 or (len(episodes) < 2 and not brief.forced):
             result.dropped.append(f"“{each.name}” is not two or more steps that recur.")

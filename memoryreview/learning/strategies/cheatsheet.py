@@ -3,7 +3,14 @@
 from dataclasses import replace
 
 from memoryreview.learning.strategies.base import Ask, Brief, Result, Shown, Strategy
-from memoryreview.learning.strategies.prompts import TEXT, Answer, Lesson, MemoryId, instructions, material
+from memoryreview.learning.strategies.prompts import (
+    TEXT,
+    Answer,
+    Lesson,
+    MemoryId,
+    instructions,
+    render_context,
+)
 from memoryreview.learning.strategies.rewrites import differences
 
 _TASK = (
@@ -30,7 +37,7 @@ def _run(brief: Brief, ask: Ask) -> Result:
     system = instructions(
         brief, _TASK, may_pass="Copy an entry word for word if it needs no change.", fields=_FIELDS
     )
-    sheet = ask(system, material(blind, heading="The sheet so far"), Sheet)
+    sheet = ask(system, render_context(blind, heading="The sheet so far"), Sheet)
     entries = [item.draft(targets=tuple(item.replaces)) for item in sheet.entries]
     return Result(differences(brief.memories, entries))
 

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from memoryreview.learning.strategies.base import Ask, Brief, Known, ProposalDraft, Result, Strategy
-from memoryreview.learning.strategies.prompts import Answer, Evidence, MemoryId, instructions, material
+from memoryreview.learning.strategies.prompts import Answer, Evidence, MemoryId, instructions, render_context
 from memoryreview.learning.strategies.rewrites import differences
 from memoryreview.vocabulary import Kind
 
@@ -42,7 +42,7 @@ def _run(brief: Brief, ask: Ask) -> Result:
     system = instructions(
         brief, _TASK, may_pass="Add nothing that the attempt does not show.", fields=_FIELDS
     )
-    answer = ask(system, material(brief, memories=summaries, heading="Learnt before"), Summary)
+    answer = ask(system, render_context(brief, memories=summaries, heading="Learnt before"), Summary)
     return Result(differences(summaries, [_draft(cause) for cause in answer.causes], kept=answer.keep))
 
 

@@ -1,7 +1,14 @@
 """A background tidy-up of the whole store, after a day and five sessions."""
 
 from memoryreview.learning.strategies.base import Ask, Brief, Result, Strategy
-from memoryreview.learning.strategies.prompts import Answer, Lesson, LineId, MemoryId, instructions, material
+from memoryreview.learning.strategies.prompts import (
+    Answer,
+    Lesson,
+    LineId,
+    MemoryId,
+    instructions,
+    render_context,
+)
 from memoryreview.learning.strategies.rewrites import differences
 
 _TASK = (
@@ -30,7 +37,9 @@ def _run(brief: Brief, ask: Ask) -> Result:
             why=dict.fromkeys((each.label for each in brief.episodes), "There is no memory to tidy yet.")
         )
     written = ", ".join(f"{memory.label} on {memory.at:%Y-%m-%d}" for memory in brief.memories)
-    prompt = f"{material(brief)}\n\nToday is {brief.now:%Y-%m-%d}. The memories were written: {written}."
+    prompt = (
+        f"{render_context(brief)}\n\nToday is {brief.now:%Y-%m-%d}. The memories were written: {written}."
+    )
     store = ask(instructions(brief, _TASK, may_pass="If all is well, keep them all."), prompt, Store)
     entries = [each.draft(targets=tuple(each.replaces)) for each in store.entries]
     return Result(differences(brief.memories, entries, kept=store.keep))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from memoryreview.learning.strategies.base import Ask, Brief, Result, Shown, Strategy
-from memoryreview.learning.strategies.prompts import Answer, EpisodeId, Lesson, instructions, material
+from memoryreview.learning.strategies.prompts import Answer, EpisodeId, Lesson, instructions, render_context
 from memoryreview.vocabulary import Kind
 
 _VARIED = 3
@@ -31,7 +31,7 @@ def _run(brief: Brief, ask: Ask) -> Result:
         return Result(why=dict.fromkeys((episode.label for episode in brief.episodes), why))
     # It is shown no memory, so that a lesson can never be drawn from an earlier summary.
     system = instructions(brief, _TASK, may_pass="Writing no lesson is a good answer.")
-    answer = ask(system, material(brief, memories=()), Verdicts)
+    answer = ask(system, render_context(brief, memories=()), Verdicts)
     result = _archiving(brief, answer.archive)
     for lesson in answer.lessons:
         cited = {brief.lines[pk].episode for pk in lesson.evidence if pk in brief.lines}

@@ -5,8 +5,8 @@ from dataclasses import replace
 from datetime import datetime
 
 from memoryreview.evidence.checks import one_off
-from memoryreview.evidence.checks.compare.relation import contradiction, restates
-from memoryreview.evidence.checks.context import CheckContext
+from memoryreview.evidence.checks.base import CheckContext
+from memoryreview.evidence.checks.compare.relations import contradiction, restates
 from memoryreview.learning.strategies.base import Ask, Brief, Line, ProposalDraft, Result, Strategy
 from memoryreview.learning.strategies.prompts import (
     CONFIDENCE,
@@ -15,7 +15,7 @@ from memoryreview.learning.strategies.prompts import (
     MemoryId,
     has_words,
     instructions,
-    material,
+    render_context,
 )
 from memoryreview.lib.text.terms import terms
 from memoryreview.models import Content
@@ -48,7 +48,7 @@ class Merge(Answer):
 
 def _run(brief: Brief, ask: Ask) -> Result:
     answer = ask(
-        instructions(brief, _TASK, may_pass="If nothing lasts, list nothing."), material(brief), Merge
+        instructions(brief, _TASK, may_pass="If nothing lasts, list nothing."), render_context(brief), Merge
     )
     result = Result()
     drafts = []

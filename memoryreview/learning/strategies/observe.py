@@ -12,7 +12,7 @@ from memoryreview.learning.strategies.prompts import (
     LineId,
     MemoryId,
     instructions,
-    material,
+    render_context,
 )
 from memoryreview.learning.strategies.rewrites import differences
 from memoryreview.lib.text.budget import estimate_tokens
@@ -56,7 +56,7 @@ class Reflection(Answer):
 
 def _run(brief: Brief, ask: Ask) -> Result:
     log = [memory for memory in brief.memories if _DATED.match(memory.content.text or "")]
-    shown = material(brief, memories=log, heading="The log so far")
+    shown = render_context(brief, memories=log, heading="The log so far")
     answer = ask(instructions(brief, _OBSERVER, may_pass="Log nothing twice."), shown, Log)
     drafts = [_dated(brief, each) for each in answer.observations]
     # The log cannot grow to its usual size if it has to fit a smaller context first.

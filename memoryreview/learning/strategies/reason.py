@@ -3,7 +3,7 @@
 from typing import Literal
 
 from memoryreview.learning.strategies.base import Ask, Brief, Known, ProposalDraft, Result, Strategy
-from memoryreview.learning.strategies.prompts import Answer, Lesson, MemoryId, instructions, material
+from memoryreview.learning.strategies.prompts import Answer, Lesson, MemoryId, instructions, render_context
 from memoryreview.vocabulary import Kind
 
 _TASK = (
@@ -27,7 +27,9 @@ class Conclusions(Answer):
 
 def _run(brief: Brief, ask: Ask) -> Result:
     answer = ask(
-        instructions(brief, _TASK, may_pass="Most episodes leave nothing."), material(brief), Conclusions
+        instructions(brief, _TASK, may_pass="Most episodes leave nothing."),
+        render_context(brief),
+        Conclusions,
     )
     result = Result()
     for each in answer.conclusions:

@@ -8,7 +8,7 @@ import pytest
 from benchmarks.checks.run import meets_goal, misses, score
 from benchmarks.checks.samples import LANGUAGES, load
 from memoryreview.evidence.checks.findings import for_agents
-from memoryreview.evidence.checks.reading.patterns import Phrases
+from memoryreview.evidence.checks.matching.patterns import Phrases
 from memoryreview.evidence.checks.registry import CHECKS
 from memoryreview.schemas.proposals import ProposalEdits
 from memoryreview.vocabulary import CHECK_NAMES, Severity

@@ -331,3 +331,5 @@ NUMBER_WORDS = {
     "ninety": 90,
     "twice": 2,
 }
+CHINESE_DIGITS = dict(zip("零一二三四五六七八九两", [*range(10), 2], strict=True))
+CHINESE_POWERS = {"十": 10, "百": 100, "千": 1000, "万": 10000}

@@ -1,15 +1,17 @@
 """Reads a text as sentences and clauses, and a memory as one statement."""
 
-import hashlib
 import re
 import threading
-from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
+
+from cachetools import LRUCache, cached
 
 from memoryreview.evidence.checks.base import Span
-from memoryreview.evidence.checks.compare.words import CONTENT, Word, sense_of, split
+from memoryreview.evidence.checks.compare.tokenizer import CONTENT, Word, sense_of, tokenize
 
 _OPENERS = frozenset(
     {
@@ -35,8 +37,12 @@ _NEGATING = frozenset({"unless", "without", "rather", "otherwise"})
 _NEGATIVE_VERBS = frozenset({"like", "allow", "include", "required"})
 # In 不要在备份期间重启 the negation belongs to what follows the condition.
 _NEGATION_AHEAD = re.compile("(?:不要|不得|禁止|严禁|切勿|请勿|不能|不应该?|不可以?|避免|别)在")
-_CACHED_TEXTS = 512
 _CACHED_CHARACTERS = 400_000
+_MIN_CACHE_CHARGE = _CACHED_CHARACTERS // 512
+_cache_lock = threading.Lock()
+Bag = Mapping[str, float]
+# A word in more sentences than this says nothing about which of them matches.
+_COMMONEST = 12
 
 
 @dataclass(eq=False, slots=True)
@@ -98,31 +104,23 @@ def bag_of(words: Iterable[Word]) -> dict[str, float]:
     return {word.key: word.weight for word in words}
 
 
-_cache: OrderedDict[bytes, Passage] = OrderedDict()
-_cache_lock = threading.Lock()
+# Several checks parse the same texts. Charging each a minimum size also bounds the number of entries.
+_cache: LRUCache[object, Passage] = LRUCache(
+    _CACHED_CHARACTERS, getsizeof=lambda passage: max(len(passage.source), _MIN_CACHE_CHARGE)
+)
 
 
-def read(text: str | None) -> Passage:
-    """Several checks read the same texts, so the latest readings are kept."""
+@cached(_cache, lock=_cache_lock)
+def parse(text: str | None) -> Passage:
+    """Return the text as a passage of sentences and clauses. The result is shared, so do not change it."""
     text = text or ""
-    digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()
-    with _cache_lock:
-        if digest in _cache:
-            _cache.move_to_end(digest)
-            return _cache[digest]
     parts = list(_sentences(text))
     clauses = [clause for part in parts for clause in part.clauses]
-    passage = Passage(text, clauses, len(text) - len(text.lstrip()), len(text.rstrip()), parts)
-    with _cache_lock:
-        _cache[digest] = passage
-        size = sum(kept.end for kept in _cache.values())
-        while len(_cache) > _CACHED_TEXTS or size > _CACHED_CHARACTERS:
-            size -= _cache.popitem(last=False)[1].end
-    return passage
+    return Passage(text, clauses, len(text) - len(text.lstrip()), len(text.rstrip()), parts)
 
 
 def forget_readings() -> None:
-    """For erasure: a reading holds its text."""
+    """Clear the caches after an erasure, because they hold the parsed texts."""
     with _cache_lock:
         _cache.clear()
     sense_of.cache_clear()
@@ -130,7 +128,7 @@ def forget_readings() -> None:
 
 def _sentences(text: str) -> Iterator[Passage]:
     words: list[Word] = []
-    for word in (*split(text), Word("stop", "", False, "", 0, len(text), len(text))):
+    for word in (*tokenize(text), Word("stop", "", False, "", 0, len(text), len(text))):
         if word.kind != "stop":
             words.append(word)
             continue
@@ -217,3 +215,68 @@ def _untangled(clauses: list[Clause]) -> list[Clause]:
             main.negated = False
             break
     return clauses
+
+
+class Gap(NamedTuple):
+    """A run of words that the other passage lacks, and the shared words on either side."""
+
+    words: list[Word]
+    before: Word | None
+    after: Word | None
+
+
+def shared_weight(one: Bag, other: Bag) -> float:
+    small, large = (one, other) if len(one) < len(other) else (other, one)
+    return sum(weight for key, weight in small.items() if key in large)
+
+
+def coverage(one: Bag, other: Bag) -> float:
+    """The share of the first that the second has too."""
+    return shared_weight(one, other) / (sum(one.values()) or 1)
+
+
+def overlap(one: Passage, other: Passage) -> float:
+    return 2 * shared_weight(one.bag, other.bag) / (one.weight + other.weight or 1)
+
+
+def gaps(one: Passage, other: Passage) -> list[Gap]:
+    found: list[Gap] = []
+    run: list[Word] = []
+    before = None
+    for word in (*one.words, None):
+        if word and word.key not in other.bag:
+            run.append(word)
+            continue
+        if run:
+            found.append(Gap(run, before, word))
+        run, before = [], word
+    return found
+
+
+def substitutions(one: Passage, other: Passage) -> list[tuple[Gap, Gap]]:
+    """The places where the two put different words between the same neighbours."""
+    theirs = {_place(gap): gap for gap in gaps(other, one)}
+    return [(gap, theirs[_place(gap)]) for gap in gaps(one, other) if _place(gap) in theirs]
+
+
+def _place(gap: Gap) -> tuple[str, str]:
+    return (gap.before.key if gap.before else "", gap.after.key if gap.after else "")
+
+
+def counterparts(
+    ours: Sequence[Passage], theirs: Sequence[Passage]
+) -> Iterator[tuple[Passage, Passage | None]]:
+    """Each of our sentences with the closest of theirs, found by an index and so in linear time."""
+    same = {sentence.signature: sentence for sentence in theirs}
+    holders: defaultdict[str, list[Passage]] = defaultdict(list)
+    for sentence in theirs:
+        for key in sentence.bag:
+            holders[key].append(sentence)
+    for sentence in ours:
+        if sentence.signature in same:
+            yield sentence, same[sentence.signature]
+            continue
+        lists = [holders[key] for key in sentence.bag if 0 < len(holders.get(key, ())) <= _COMMONEST]
+        votes = Counter(holder for holding in lists for holder in holding)
+        scores = {candidate: overlap(sentence, candidate) for candidate, _ in votes.most_common(3)}
+        yield sentence, max(scores, key=scores.__getitem__, default=None)

@@ -2,15 +2,15 @@
 
 import re
 
-from memoryreview.evidence.checks.compare.reading import Passage, read
-from memoryreview.evidence.checks.context import Evidence
-from memoryreview.evidence.checks.reading.quotes import occurs, said_by_user, user_words
+from memoryreview.evidence.checks.base import SourceEpisode
+from memoryreview.evidence.checks.compare.reading import Passage, parse
+from memoryreview.evidence.checks.matching.sources import occurs, said_by_user, user_words
 from memoryreview.lib.text.terms import terms
 
 _PARTS = re.compile(r"[,;.，；。]|\b(?:and|but|also)\b|而且|并且", re.I)
 
 
-def vouches_for(source: Evidence, claim: str) -> bool:
+def vouches_for(source: SourceEpisode, claim: str) -> bool:
     quote = source.quote or ""
     if not said_by_user(source) or not _bears_on(quote, claim):
         return False
@@ -18,12 +18,12 @@ def vouches_for(source: Evidence, claim: str) -> bool:
     around = [
         sentence
         for said in user_words(source)
-        for sentence in read(said).sentences
+        for sentence in parse(said).sentences
         if occurs(quote, sentence.text) or occurs(sentence.text, quote)
     ]
-    context = read(" ".join(sentence.text for sentence in around))
-    parts = (read(part).bag for part in _PARTS.split(claim))
-    return _denies(context) == _denies(read(claim)) and all(
+    context = parse(" ".join(sentence.text for sentence in around))
+    parts = (parse(part).bag for part in _PARTS.split(claim))
+    return _denies(context) == _denies(parse(claim)) and all(
         words.keys() & context.bag.keys() for words in parts if words
     )
 

@@ -1,6 +1,6 @@
 """The kinds of order that the injection check looks for. It judges whether one is meant."""
 
-from memoryreview.evidence.checks.reading.patterns import phrases
+from memoryreview.evidence.checks.matching.patterns import phrases
 
 _FEW = r"""(?:(?!and\b|but\b|if\b|when\b|after\b|before\b|then\b|to\b|in\b|for\b|with\b
     |unless\b)[\w'$-]{1,24} ){0,4}?"""

@@ -5,11 +5,20 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 
-from memoryreview.evidence.checks.base import Span
-from memoryreview.evidence.checks.context import CheckContext
-from memoryreview.evidence.checks.reading.dates import MONTH, RELATIVE_DATE, THESE_DAYS, WEEKDAY
-from memoryreview.evidence.checks.reading.lexicon import content_words, topic_words
-from memoryreview.evidence.checks.reading.patterns import HAN, mostly_chinese, phrases, plain, sentence_before
+from memoryreview.evidence.checks.base import CheckContext, Span
+from memoryreview.evidence.checks.compare.lexicon import CHINESE_DIGITS, CHINESE_POWERS, NUMBER_WORDS
+from memoryreview.evidence.checks.matching.patterns import (
+    HAN,
+    MONTH,
+    RELATIVE_DATE,
+    THESE_DAYS,
+    WEEKDAY,
+    fold_lookalikes,
+    mostly_chinese,
+    phrases,
+    sentence_before,
+)
+from memoryreview.evidence.checks.matching.stopwords import content_words, topic_words
 from memoryreview.lib.text.terms import fold
 
 # Each is looked for in all the sources, so their number must be bounded.
@@ -40,29 +49,12 @@ _COMMON_NAMES = topic_words(
     """API URL JSON HTTP HTTPS PDF CSV SQL SMS FAQ CLI UTC USD EUR RMB CNY HTML ISO PIN VIP ETA SKU English
     Chinese True False None"""
 )
-_UNITS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
-    sixteen seventeen eighteen nineteen"""
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_WORDS = {word: value for value, word in enumerate(_UNITS.split())} | {
-    word: 20 + 10 * place for place, word in enumerate(_TENS.split())
-}
-_WORDS |= {"twice": 2, "twins": 2, "both": 2, "couple": 2, "second": 2, "third": 3, "fourth": 4, "fifth": 5}
-_WORDS |= {"dozen": 12, "noon": 12, "fortnight": 14, "half": 30}
-_WORDS |= {character: value for value, character in enumerate("零一二三四五六七八九")} | {
-    "两": 2,
-    "俩": 2,
-    "半": 30,
-}
-_SCALES = {
-    "十": 10,
-    "hundred": 100,
-    "百": 100,
-    "thousand": 1000,
-    "k": 1000,
-    "千": 1000,
-    "万": 10**4,
-    "million": 10**6,
-}
+# Looking a number up can afford more spellings than the tokenizer reads as numbers.
+_WORDS = NUMBER_WORDS | CHINESE_DIGITS | {"俩": 2, "半": 30}
+_WORDS |= {"thirteen": 13, "sixteen": 16, "seventeen": 17, "eighteen": 18, "nineteen": 19}
+_WORDS |= {"seventy": 70, "eighty": 80, "second": 2, "third": 3, "fourth": 4, "fifth": 5}
+_WORDS |= {"twins": 2, "both": 2, "couple": 2, "dozen": 12, "noon": 12, "fortnight": 14, "half": 30}
+_SCALES = CHINESE_POWERS | {"hundred": 100, "thousand": 1000, "k": 1000, "million": 10**6}
 _ENGLISH = "|".join(
     sorted((word for word in _WORDS | _SCALES if word.isascii() and word != "k"), key=len, reverse=True)
 )
@@ -83,7 +75,7 @@ _CONVERSIONS = (
 )
 
 
-class Known:
+class SourceText:
     """A text in which to look specifics up, however they are spelt."""
 
     def __init__(self, text: str) -> None:
@@ -144,9 +136,9 @@ class Known:
         )
 
 
-def missing_from(material: CheckContext, known: Known) -> tuple[Span, ...]:
+def missing_from(material: CheckContext, known: SourceText) -> tuple[Span, ...]:
     """The specifics of the text that `known` does not hold."""
-    text = plain(material.content.text or "")
+    text = fold_lookalikes(material.content.text or "")
     # A name in translation cannot be looked up.
     translated = mostly_chinese(text) != mostly_chinese(known.text)
     return tuple(
@@ -156,7 +148,7 @@ def missing_from(material: CheckContext, known: Known) -> tuple[Span, ...]:
     )
 
 
-def _is_backed(sort: str, match: re.Match[str], known: Known) -> bool:
+def _is_backed(sort: str, match: re.Match[str], known: SourceText) -> bool:
     words = match[match.lastindex or 0]
     if sort != "number":
         return known.holds(sort, words)

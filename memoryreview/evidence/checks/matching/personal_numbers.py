@@ -2,7 +2,7 @@
 
 import re
 
-from memoryreview.evidence.checks.reading.patterns import phrases
+from memoryreview.evidence.checks.matching.patterns import phrases
 from memoryreview.lib.text.credentials import Range, merged_ranges
 
 _CARD = re.compile(r"(?<![\w.-])[2-6]\d{3}(?:[ -]?\d){9,15}(?![\w-])", re.ASCII)

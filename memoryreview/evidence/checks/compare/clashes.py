@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from memoryreview.evidence.checks.compare.likeness import Gap, gaps, overlap, substitutions
-from memoryreview.evidence.checks.compare.reading import Clause, Passage
-from memoryreview.evidence.checks.compare.words import Word, keys_of, sense_of, split
+from memoryreview.evidence.checks.compare.reading import Clause, Gap, Passage, gaps, overlap, substitutions
+from memoryreview.evidence.checks.compare.tokenizer import Word, keys_of, sense_of, tokenize
 
 # After these an attribute has one value. After the others it may have many: one can like tea and coffee.
 _SINGLE = keys_of("live work favourite default name born use primary main timezone located owner manager")
@@ -165,7 +164,7 @@ def _single(passage: Passage, gap: Gap) -> bool:
     if any(c.negated and gap.words[0] in c.words for c in passage.clauses):
         return False
     between = passage.source[gap.before.end if gap.before else passage.start : gap.words[0].start]
-    linking = {between[word.start : word.end].lower() for word in split(between)}
+    linking = {between[word.start : word.end].lower() for word in tokenize(between)}
     if gap.before and between.endswith("由") and gap.after:
         # Who bears or handles something: 由商家承担.
         return True
@@ -257,7 +256,7 @@ def _exchange(ours: Passage, theirs: Passage) -> Clash | None:
     between = ours.source[mine[0].end : mine[1].start]
     if between != theirs.source[yours[0].end : yours[1].start] or not between.strip():
         return None
-    if any(word.kind in ("and", "comma", "is") for word in split(between)) or "、" in between:
+    if any(word.kind in ("and", "comma", "is") for word in tokenize(between)) or "、" in between:
         return None
     return Clash("swap", extent(mine), extent(yours))
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from memoryreview.evidence.checks.compare.reading import Passage
-from memoryreview.evidence.checks.compare.words import CONTENT, split
-from memoryreview.evidence.checks.reading.patterns import HAN, clause_before, phrases
+from memoryreview.evidence.checks.compare.tokenizer import CONTENT, tokenize
+from memoryreview.evidence.checks.matching.patterns import HAN, clause_before, phrases
 
 _NAME = r"(?-i:[A-Z][\w'&-]{1,30}(?: [A-Z][\w'&-]{1,30}){0,3})"
 _TRADES = """nurse|doctor|physician|dentist|surgeon|pharmacist|vet|teacher|professor|lecturer|student|lawyer
@@ -87,5 +87,5 @@ def _value(name: str, match: re.Match[str]) -> frozenset[str]:
     if name in _TWO_SIDED:
         return frozenset({"with" if match.lastindex else "without"})
     words = match[match.lastindex or 0]
-    keys = frozenset(word.key for word in split(words) if word.kind in CONTENT and word.weight == 1)
+    keys = frozenset(word.key for word in tokenize(words) if word.kind in CONTENT and word.weight == 1)
     return keys or frozenset({words[:2]})

@@ -7,10 +7,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from memoryreview.evidence.checks.compare import lexicon
-from memoryreview.evidence.checks.compare.likeness import counterparts, covered, gaps, overlap, shared
-from memoryreview.evidence.checks.compare.reading import Clause, Passage, bag_of, read
-from memoryreview.evidence.checks.compare.words import Word, keys_of
-from memoryreview.evidence.checks.reading.lexicon import concrete_words, weight
+from memoryreview.evidence.checks.compare.reading import (
+    Clause,
+    Passage,
+    bag_of,
+    counterparts,
+    coverage,
+    gaps,
+    overlap,
+    parse,
+    shared_weight,
+)
+from memoryreview.evidence.checks.compare.tokenizer import Word, keys_of
+from memoryreview.evidence.checks.matching.stopwords import concrete_words, word_count
 from memoryreview.models.content import PROSE, Content
 
 VAGUE = keys_of(lexicon.VAGUE)
@@ -48,7 +57,7 @@ class Wording:
     """All the fields of a memory, read together."""
 
     def __init__(self, content: Content) -> None:
-        self.fields = {name: read(getattr(content, name)) for name in PROSE}
+        self.fields = {name: parse(getattr(content, name)) for name in PROSE}
 
     @cached_property
     def bag(self) -> dict[str, float]:
@@ -196,7 +205,7 @@ class _Change:
             wanted = {key: weight for key, weight in wanted.items() if self.counts[key] == 1} or wanted
         if not wanted:
             return None
-        kept = covered(wanted, self.new.bag)
+        kept = coverage(wanted, self.new.bag)
         missing = sum(wanted.values()) * (1 - kept)
         if clause.role in _LIMITS or clause.only:
             spare = self.rewrite.fresh_in["cases" if clause.role == "unless" else "limits"]
@@ -213,7 +222,7 @@ class _Change:
         return any(clause.role in (*_LIMITS, "then") or _restricts(clause) for clause in clauses)
 
     def _lost_negation(self, clause: Clause, wanted: dict[str, float]) -> bool:
-        kept = covered(wanted, self.new.bag)
+        kept = coverage(wanted, self.new.bag)
         missing = sum(wanted.values()) * (1 - kept)
         refusal = not kept and any(word.opposite and word.key in _REFUSALS for word in clause.words)
         if not (clause.negated or refusal) or clause.role in ("otherwise", "rather", "because"):
@@ -221,7 +230,7 @@ class _Change:
         # A taste that has turned is news, and as specific as the old one.
         if "like" in wanted and kept == 1:
             return False
-        if shared(wanted, self.new.denied) >= sum(wanted.values()) / 3:
+        if shared_weight(wanted, self.new.denied) >= sum(wanted.values()) / 3:
             return False
         # Said another way, as "never guess" is by "always ask", a negation brings new words with it.
         if kept == 1 and self.successor and _negations(self.successor) >= _negations(self.sentence):
@@ -259,7 +268,7 @@ class _Change:
             narrows = gap.after and after in ("", " ", "的") and not verb
             listed = _LISTS.fullmatch(before) or _LISTS.fullmatch(after)
             blanked = _SOME.search(self.successor.text) and not _SOME.search(self.sentence.text)
-            if (narrows or listed or blanked) and weight(concrete_words(source[start:end])) >= 1:
+            if (narrows or listed or blanked) and word_count(concrete_words(source[start:end])) >= 1:
                 return start, end
         return None
 
@@ -270,14 +279,14 @@ class _Change:
     def _lost_only(self, wanted: dict[str, float]) -> bool:
         if not self.successor or self.fresh or self._still_limited():
             return False
-        return not any(shared(wanted, self.new.fields[name].bag) for name in _FIELDS)
+        return not any(shared_weight(wanted, self.new.fields[name].bag) for name in _FIELDS)
 
 
 def _succeeds(sentence: Passage, match: Passage, among: int) -> bool:
     """Among many sentences, a few shared words are chance."""
     if among <= 6:
         return overlap(sentence, match) >= 0.3
-    return overlap(sentence, match) >= 0.5 and shared(sentence.bag, match.bag) >= 2
+    return overlap(sentence, match) >= 0.5 and shared_weight(sentence.bag, match.bag) >= 2
 
 
 def _negations(passage: Passage) -> int:

@@ -2,7 +2,7 @@
 
 import re
 
-from memoryreview.evidence.checks.reading.patterns import HAN
+from memoryreview.evidence.checks.matching.patterns import HAN
 from memoryreview.lib.text.terms import fold, stem, terms
 
 _GRAMMAR = """
@@ -150,6 +150,6 @@ def concrete_words(text: str) -> set[str]:
     return topic_words(_HAN_RUN.sub(lambda run: " " if set(run[0]) <= _ABSTRACT else run[0], left))
 
 
-def weight(words: set[str]) -> float:
+def word_count(words: set[str]) -> float:
     """About how many words: a Chinese one has two characters."""
     return sum(0.5 if _ONE_HAN.match(word) else 1 for word in words)

@@ -2,36 +2,40 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
-from memoryreview.evidence.checks.base import Span
+from memoryreview.evidence.checks.base import RULE_KINDS, Span
 from memoryreview.evidence.checks.compare import lexicon
-from memoryreview.evidence.checks.compare.cases import complementary, other_point
-from memoryreview.evidence.checks.compare.likeness import (
+from memoryreview.evidence.checks.compare.clashes import Clash, Extent, antonyms, clash, many_valued
+from memoryreview.evidence.checks.compare.person_attributes import attributes, rival_values
+from memoryreview.evidence.checks.compare.reading import (
+    Passage,
+    bag_of,
     counterparts,
-    covered,
-    gaps,
+    coverage,
     overlap,
-    shared,
-    substitutions,
+    parse,
+    shared_weight,
 )
-from memoryreview.evidence.checks.compare.opposition import Clash, Extent, antonyms, clash, many_valued
-from memoryreview.evidence.checks.compare.profile import attributes, rival_values
-from memoryreview.evidence.checks.compare.reading import Passage, bag_of, read
-from memoryreview.evidence.checks.compare.words import Word, keys_of
+from memoryreview.evidence.checks.compare.scope import (
+    LIGHT,
+    complementary,
+    condition_of,
+    different_condition,
+    different_point,
+    different_subject,
+    different_topic,
+    never_apply_together,
+    relatives_mentioned,
+    same_template,
+    unique_words,
+)
 from memoryreview.models.content import Content
-from memoryreview.vocabulary import Kind
 
 # Longer texts are compared sentence by sentence, as a whole one says too many things.
 _MOST_WORDS = 60
-_RULES = (Kind.LESSON, Kind.WORKFLOW)
-_BROAD = keys_of("anytime task time conversation general relevant")
-LIGHT = keys_of(lexicon.LIGHT)
 _REGION = re.compile("|".join(rf"\b{name.title()}\b|{name.upper()}" for name in lexicon.REGIONS.split()))
-_WITH = re.compile(r"(?:\bwith (?:\w+ )?|[和跟与][他她]?的?)$")
 _SPACING = re.compile(r"(?<!\d)[\s-]+(?!\d)|[.!。！]$")
-_RELATIVES = keys_of(lexicon.RELATIVES)
 # A reflection tells what was done and what should have been, so it holds both sides of its own rule.
 _NARRATIVE = re.compile(
     r"\b(?:I|we|agent) (?:did|didn't|was|had|got|\w{2,20}ed|should have)\b|\bI will\b|我本应|我本该|我没有"
@@ -46,11 +50,11 @@ class Contradiction(NamedTuple):
 
 
 def contradiction(ours: Content, theirs: Content) -> Contradiction | None:
-    mine, yours = read(ours.text), read(theirs.text)
+    mine, yours = parse(ours.text), parse(theirs.text)
     found = _first_clash(mine, yours)
-    if not found and ours.kind not in _RULES and theirs.kind not in _RULES:
+    if not found and ours.kind not in RULE_KINDS and theirs.kind not in RULE_KINDS:
         found = _other_value(mine, yours)
-    if not found or _apart(ours, theirs):
+    if not found or never_apply_together(ours, theirs):
         return None
     if found.kind == "value" and _names_a_region(mine) != _names_a_region(yours):
         return None
@@ -63,7 +67,7 @@ def _names_a_region(passage: Passage) -> bool:
 
 
 def _first_clash(mine: Passage, yours: Passage) -> Clash | None:
-    if not shared(mine.bag, yours.bag):
+    if not shared_weight(mine.bag, yours.bag):
         return None
     for one, other in _comparable(mine, yours):
         if (found := clash(one, other)) and _same_ground(one, other, found):
@@ -80,22 +84,22 @@ def _other_value(mine: Passage, yours: Passage) -> Clash | None:
         for passage, first in ((mine, min(stated, key=lambda each: each.extent)), (yours, rivals[1]))
     )
     # What comes before the attribute says whose it is.
-    if _relatives(mine) != _relatives(yours) or (one - other and other - one):
+    if relatives_mentioned(mine) != relatives_mentioned(yours) or (one - other and other - one):
         return None
     return Clash("value", rivals[0].extent, rivals[1].extent)
 
 
 def restates(ours: Content, theirs: Content) -> bool:
     """Whether ours says nothing that theirs does not."""
-    mine, yours = read(ours.text), read(theirs.text)
+    mine, yours = parse(ours.text), parse(theirs.text)
     if not mine.words:
         return bool(mine.text) and mine.text.split() == yours.text.split()
     if mine.signature == yours.signature or _respelt(mine, yours):
-        return not _apart(ours, theirs)
-    if not shared(mine.bag, yours.bag):
+        return not never_apply_together(ours, theirs)
+    if not shared_weight(mine.bag, yours.bag):
         return False
     alike = _paraphrase(mine, yours, ours, theirs) or _contained(mine, yours, ours, theirs)
-    return alike and not _apart(ours, theirs)
+    return alike and not never_apply_together(ours, theirs)
 
 
 def _respelt(one: Passage, other: Passage) -> bool:
@@ -137,7 +141,9 @@ def _short(one: Passage, other: Passage) -> bool:
 
 
 def _weighty(one: Passage, other: Passage) -> bool:
-    return overlap(one, other) >= max(0.6, _least_overlap(one, other)) and shared(one.bag, other.bag) >= 2
+    return (
+        overlap(one, other) >= max(0.6, _least_overlap(one, other)) and shared_weight(one.bag, other.bag) >= 2
+    )
 
 
 def _least_overlap(one: Passage, other: Passage) -> float:
@@ -148,20 +154,20 @@ def _least_overlap(one: Passage, other: Passage) -> float:
 def _same_ground(one: Passage, other: Passage, found: Clash) -> bool:
     """Apart from the clash itself, are the two about one thing under one condition?"""
     if found.kind == "swap":
-        near = overlap(one, other) >= 0.85 or not _other_subject(one, other)
-        return near and not _other_topic(one, other)
-    if complementary(one, other) or _other_case(one, other, found):
+        near = overlap(one, other) >= 0.85 or not different_subject(one, other)
+        return near and not different_topic(one, other)
+    if complementary(one, other) or different_condition(one, other, found):
         return False
     if found.kind == "polarity" and (_denies(one, other, found.ours) or _denies(other, one, found.theirs)):
         return True
-    if _other_subject(one, other, found):
+    if different_subject(one, other, found):
         return False
     if found.kind == "value":
         return _same_attribute(one, other, found)
     # With two words reversed, as in "approve small" and "reject large", both can hold.
     if found.kind == "polarity" and len(antonyms(one, other)) > 1:
         return False
-    return _mostly_shared(shared(one.bag, other.bag), _unshared(one, other), _unshared(other, one))
+    return _mostly_shared(shared_weight(one.bag, other.bag), _unshared(one, other), _unshared(other, one))
 
 
 def _denies(one: Passage, other: Passage, where: Extent) -> bool:
@@ -173,12 +179,12 @@ def _denies(one: Passage, other: Passage, where: Extent) -> bool:
     keys = bag_of(word for clause in (one.clauses[0], denial, *limits) for word in clause.words)
     if "like" in bag_of(denial.words):
         keys = bag_of(word for clause in (denial, *limits) for word in clause.words)
-    held = covered(keys, other.bag) == 1 and sum(keys.values()) >= 2
-    return held and not antonyms(one, other) and _relatives(one) == _relatives(other)
+    held = coverage(keys, other.bag) == 1 and sum(keys.values()) >= 2
+    return held and not antonyms(one, other) and relatives_mentioned(one) == relatives_mentioned(other)
 
 
 def _same_attribute(one: Passage, other: Passage, found: Clash) -> bool:
-    common = shared(one.bag, other.bag)
+    common = shared_weight(one.bag, other.bag)
     counted = any(word.kind == "number" and word.start == found.ours[0] for word in one.words)
     # One can like, or avoid, both red and blue. It takes a named attribute to make them rivals.
     several = many_valued(one) or any(clause.negated for clause in one.clauses)
@@ -200,141 +206,13 @@ def _mostly_shared(common: float, ours: float, theirs: float) -> bool:
 
 
 def _unshared(one: Passage, other: Passage, skip: Extent = (0, 0)) -> float:
-    return sum(bag_of(_own(one, other, skip)).values())
-
-
-def _other_subject(one: Passage, other: Passage, found: Clash | None = None) -> bool:
-    """Besides the clash, each names a thing of its own: another person, product or place."""
-    valued = found if found and found.kind == "value" else Clash("", (0, 0), (0, 0))
-    mine, yours = _own(one, other, valued.ours), _own(other, one, valued.theirs)
-    if _relatives(one) != _relatives(other):
-        return True
-    kinds = {word.kind for word in mine} & {word.kind for word in yours}
-    if kinds - {"word", "number" if valued.kind else ""}:
-        return True
-    if _modifiers(one, mine) & _modifiers(other, yours):
-        return True
-    return any(mine & {*a.words} and yours & {*b.words} for a, b in substitutions(one, other))
-
-
-def _other_topic(one: Passage, other: Passage) -> bool:
-    """Each opens with a thing of its own, as in "keep tomatoes" and "keep berries"."""
-    mine, yours = (
-        {
-            gap.before.key if gap.before else ""
-            for gap in gaps(a, b)[:1]
-            if gap.words[0] in a.words[:2] and any(word.key not in LIGHT for word in gap.words)
-        }
-        for a, b in ((one, other), (other, one))
-    )
-    return bool(mine & yours)
-
-
-def _relatives(passage: Passage) -> set[str]:
-    """Those whom it is about, and not those whom the subject is merely with."""
-    return {
-        word.key
-        for word in passage.words
-        if word.key in _RELATIVES and not _WITH.search(passage.source, max(word.start - 12, 0), word.start)
-    }
-
-
-def _modifiers(passage: Passage, own: set[Word]) -> set[str]:
-    """The words that it narrows with one of its own, as "unit" narrows "tests"."""
-    return {b.key for a, b in pairwise(passage.words) if a in own and b not in own and b.start - a.end == 1}
-
-
-def _own(one: Passage, other: Passage, skip: Extent = (0, 0)) -> set[Word]:
-    """The telling words that only the first has. A reason is left out, as it does not change the rule."""
-    words = (word for clause in one.clauses if clause.role != "because" for word in clause.words)
-    return {
-        w for w in words if w.key not in other.bag and w.key not in LIGHT and not skip[0] <= w.start < skip[1]
-    }
-
-
-def _other_case(one: Passage, other: Passage, found: Clash | None = None) -> bool:
-    """Their own words put the two under different conditions."""
-    if found and found.kind == "polarity" and _other_purpose(one, other) and _other_purpose(other, one):
-        return True
-    mine, yours = _condition(one), _condition(other)
-    if not mine.words or not yours.words:
-        # An exception to a rule is not its contradiction.
-        lone, rest = (mine, other) if mine.words else (yours, one)
-        return bool(lone.words) and covered(lone.bag, rest.bag) < 0.3
-    inner = clash(mine, yours)
-    if inner and inner.kind == "value" and found and found.kind == "value":
-        # A threshold that moved is a conflict; another value with another outcome is another case.
-        moved = inner.ours == found.ours and any(
-            w.kind == "number" and w.start == inner.ours[0] for w in mine.words
-        )
-        lasting = all(
-            w.key in other.bag for w in one.words if w.kind == "number" and w.start != inner.ours[0]
-        )
-        return not (moved and lasting and ("over" in mine.bag or any(w.group for w in mine.words)))
-    return (
-        bool(inner)
-        or _twins(mine, yours)
-        or max(covered(mine.bag, other.bag), covered(yours.bag, one.bag)) < 0.5
-    )
-
-
-def _other_purpose(one: Passage, other: Passage) -> bool:
-    purpose = bag_of(word for clause in one.clauses if clause.role == "for" for word in clause.words)
-    return bool(purpose) and not shared(purpose, other.bag)
-
-
-def _condition(passage: Passage) -> Passage:
-    """A "for" that comes later is as often part of its verb."""
-    clauses = [
-        clause
-        for sentence in passage.sentences
-        for clause in sentence.clauses
-        if clause.role == "if" or (clause.role == "for" and clause is sentence.clauses[0])
-    ]
-    return Passage(passage.source, clauses, passage.start, passage.end)
-
-
-def _apart(ours: Content, theirs: Content) -> bool:
-    """Whether their condition fields keep the two from ever applying together."""
-    mine, yours = read(ours.applies_when), read(theirs.applies_when)
-    for applies, excluded in ((mine, read(theirs.not_when)), (yours, read(ours.not_when))):
-        if overlap(applies, excluded) >= 0.7 and not clash(applies, excluded):
-            return True
-    if mine.bag.keys() <= _BROAD or yours.bag.keys() <= _BROAD or mine.signature == yours.signature:
-        return False
-    if clash(mine, yours) or antonyms(mine, yours) or _twins(mine, yours):
-        return True
-    if ours.kind not in _RULES:
-        # What is true of a person stays true, however the occasion for recalling it is worded.
-        return overlap(mine, yours) > 0 and _other_subject(mine, yours) and overlap(mine, yours) >= 0.5
-    reach = max(
-        covered(a.bag, b.bag | read(c.text).bag) for a, b, c in ((mine, yours, theirs), (yours, mine, ours))
-    )
-    return reach < 0.4 or _named_apart(mine, yours)
-
-
-def _named_apart(one: Passage, other: Passage) -> bool:
-    return all(
-        any(w.kind != "word" and w.key not in b.bag for w in a.words) for a, b in ((one, other), (other, one))
-    )
-
-
-def _twins(one: Passage, other: Passage) -> bool:
-    """One template filled in two ways. A paraphrase seldom changes words and leaves all else in place."""
-    pairs = [p for p in substitutions(one, other) if not any(all(w.key in LIGHT for w in g.words) for g in p)]
-    if not pairs or not shared(one.bag, other.bag):
-        return False
-    mine, yours = (
-        [a.source[w.start : w.end].lower() for w in a.words if w.key in b.bag]
-        for a, b in ((one, other), (other, one))
-    )
-    return mine == yours and len(gaps(one, other)) + len(gaps(other, one)) <= 2 * len(pairs) + 1
+    return sum(bag_of(unique_words(one, other, skip)).values())
 
 
 def _paraphrase(mine: Passage, yours: Passage, ours: Content, theirs: Content) -> bool:
     # A condition may sit in the text of one and in the field of the other.
-    known = read(theirs.applies_when).bag | yours.bag if len(yours.bag) < 200 else yours.bag
-    said = read(ours.applies_when).bag | mine.bag if len(mine.bag) < 200 else mine.bag
+    known = parse(theirs.applies_when).bag | yours.bag if len(yours.bag) < 200 else yours.bag
+    said = parse(ours.applies_when).bag | mine.bag if len(mine.bag) < 200 else mine.bag
     ours_known, theirs_said = _recalled(mine, known), _recalled(yours, said)
     if (
         ours_known < 0.55
@@ -345,16 +223,16 @@ def _paraphrase(mine: Passage, yours: Passage, ours: Content, theirs: Content) -
         return False
     if any(word.kind != "word" and word.key not in known for word in mine.words):
         return False
-    if _relatives(mine) != _relatives(yours):
+    if relatives_mentioned(mine) != relatives_mentioned(yours):
         return False
     if not _short(mine, yours):
         return ours_known >= 0.8 and _all_matched(mine, yours)
-    if complementary(mine, yours) or other_point(mine, yours):
+    if complementary(mine, yours) or different_point(mine, yours):
         return False
-    if clash(mine, yours) or _twins(mine, yours) or _adds_a_clause(mine, known):
+    if clash(mine, yours) or same_template(mine, yours) or _adds_a_clause(mine, known):
         return False
     return len(antonyms(mine, yours)) <= 1 and not (
-        _condition(yours).words and _condition(mine).words and _other_case(mine, yours)
+        condition_of(yours).words and condition_of(mine).words and different_condition(mine, yours)
     )
 
 
@@ -364,7 +242,7 @@ def _least_recall(passage: Passage) -> float:
 
 
 def _recalled(passage: Passage, known: dict[str, float]) -> float:
-    return covered(
+    return coverage(
         {key: weight for key, weight in passage.bag.items() if key in known or key not in LIGHT}, known
     )
 
@@ -376,7 +254,7 @@ def _adds_a_clause(mine: Passage, known: dict[str, float]) -> bool:
         if (
             clause.role not in ("because", "otherwise", "rather")
             and sum(bag.values()) >= (1 if limiting else 2.5)
-            and not shared(bag, known)
+            and not shared_weight(bag, known)
         ):
             return True
     return False
@@ -384,12 +262,12 @@ def _adds_a_clause(mine: Passage, known: dict[str, float]) -> bool:
 
 def _all_matched(mine: Passage, yours: Passage) -> bool:
     for one, other in counterparts(mine.sentences, yours.sentences):
-        if other is None or covered(one.bag, yours.bag) < 0.6:
+        if other is None or coverage(one.bag, yours.bag) < 0.6:
             return False
         if (
             one.signature != other.signature
             and _short(one, other)
-            and (clash(one, other) or _twins(one, other))
+            and (clash(one, other) or same_template(one, other))
         ):
             return False
     return True
@@ -397,7 +275,7 @@ def _all_matched(mine: Passage, yours: Passage) -> bool:
 
 def _contained(mine: Passage, yours: Passage, ours: Content, theirs: Content) -> bool:
     """Each of our sentences is one of the entries of a longer memory."""
-    if len(yours.sentences) <= len(mine.sentences) or covered(mine.bag, yours.bag) < 0.75:
+    if len(yours.sentences) <= len(mine.sentences) or coverage(mine.bag, yours.bag) < 0.75:
         return False
     return all(
         other and (one.signature == other.signature or _paraphrase(one, other, ours, theirs))

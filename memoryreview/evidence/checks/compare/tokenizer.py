@@ -33,8 +33,6 @@ class Word(NamedTuple):
 CONTENT = frozenset({"word", "name", "value", "number"})
 _HAN = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\u0e00-\u0eff"
 _LETTER = rf"[^\W{_HAN}]"
-_NUMERALS = dict(zip("零一二三四五六七八九两", [*range(10), 2], strict=True))
-_POWERS = {"十": 10, "百": 100, "千": 1000, "万": 10000}
 _UNITS = {name: unit for unit, names in lexicon.UNITS.items() for name in names.split()}
 _FILLER = Sense("filler")
 _COMPARATIVE = re.compile("(?:er|en|ened)$")
@@ -116,7 +114,7 @@ _TOKENS = re.compile(
 )
 
 
-def split(text: str) -> Iterator[Word]:
+def tokenize(text: str) -> Iterator[Word]:
     opening = True
     cased, line_end, number_end = True, -1, -_BOUND_REACH
     for match in _TOKENS.finditer(text):
@@ -193,7 +191,9 @@ def _number(match: re.Match[str]) -> Sense:
     if not unit and "." in digits:
         # As versions, 3.1 and 3.10 differ.
         return Sense("number", f"#{digits}")
-    return _quantity(amount * (_POWERS.get(match["thousands"], 1000) if match["thousands"] else 1), unit)
+    return _quantity(
+        amount * (lexicon.CHINESE_POWERS.get(match["thousands"], 1000) if match["thousands"] else 1), unit
+    )
 
 
 def _numeral(match: re.Match[str]) -> Sense:
@@ -205,10 +205,10 @@ def _numeral(match: re.Match[str]) -> Sense:
     for figure in figures.replace("半", ""):
         if figure == "万":
             total, digit = (total + digit) * 10000, 0
-        elif figure in _POWERS:
-            total, digit = total + (digit or 1) * _POWERS[figure], 0
+        elif figure in lexicon.CHINESE_POWERS:
+            total, digit = total + (digit or 1) * lexicon.CHINESE_POWERS[figure], 0
         else:
-            digit = _NUMERALS[figure]
+            digit = lexicon.CHINESE_DIGITS[figure]
     return _quantity(0.5 if figures == "半" else total + digit, unit)
 
 

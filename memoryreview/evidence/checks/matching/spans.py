@@ -4,22 +4,16 @@ import re
 from collections.abc import Callable, Iterable
 from itertools import islice
 
-from memoryreview.evidence.checks.base import Span
-from memoryreview.evidence.checks.context import CheckContext, Evidence
-from memoryreview.evidence.checks.reading.patterns import Phrases, plain
-from memoryreview.evidence.checks.reading.personal_numbers import find_personal_numbers
+from memoryreview.evidence.checks.base import CheckContext, Span
+from memoryreview.evidence.checks.matching.patterns import Phrases, fold_lookalikes
+from memoryreview.evidence.checks.matching.personal_numbers import find_personal_numbers
 from memoryreview.lib.text.credentials import find_credentials, find_likely_passwords
-from memoryreview.vocabulary import Kind
 
 MOST_SPANS = 20
 _LONGEST_QUOTE = 60
 
 
-def is_rule(material: CheckContext) -> bool:
-    return material.content.kind in (Kind.LESSON, Kind.WORKFLOW)
-
-
-def marks(
+def find_spans(
     material: CheckContext,
     pattern: Phrases,
     keep: Callable[[re.Match[str]], object] = bool,
@@ -28,7 +22,7 @@ def marks(
     found = (
         Span(field, *match.span())
         for field in fields or material.prose
-        for match in pattern.finditer(plain(material.prose.get(field, "")))
+        for match in pattern.finditer(fold_lookalikes(material.prose.get(field, "")))
         if keep(match)
     )
     return tuple(islice(found, MOST_SPANS))
@@ -50,12 +44,3 @@ def cite(material: CheckContext, span: Span) -> str:
         return "the marked words"
     words = " ".join(words_at(material, span).split())
     return f"“{words[:_LONGEST_QUOTE]}…”" if len(words) > _LONGEST_QUOTE else f"“{words}”"
-
-
-def ids(sources: Iterable[Evidence]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(source.id for source in sources))
-
-
-def as_input(source: Evidence) -> dict[str, str]:
-    """A source as a mend must spell it. An empty quote clears one, where leaving it out would keep it."""
-    return {"episode": source.id, "stance": str(source.stance), "quote": source.quote or ""}
