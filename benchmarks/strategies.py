@@ -89,7 +89,7 @@ def set_up(strategy: str, scene: Scene) -> "Actor":
 
 
 def remember(text: str, own: dict[str, Any], actor: "Actor") -> None:
-    """Its source only stands in for an episode, so the strategy is shown the memory and not the source."""
+    """Add an approved memory. Its source is a placeholder, so the strategy sees only the memory."""
     from memoryreview.core.episodes.recorder import record_episodes
     from memoryreview.review.decide_proposal import decide_proposal
     from memoryreview.review.propose import propose
@@ -116,9 +116,9 @@ def report(strategy: str, *, raw: bool) -> None:
     while engine.work_once(run.pk):
         pass
     run.refresh_from_db()
-    told = describe(run)
-    lines = [f"{strategy}: {told['state']}, {told['tokens']} tokens. {told['error'] or ''}"]
-    for each in Proposal.objects.filter(pk__in=told["proposals"]).order_by("seq"):
+    summary = describe(run)
+    lines = [f"{strategy}: {summary['state']}, {summary['tokens']} tokens. {summary['error'] or ''}"]
+    for each in Proposal.objects.filter(pk__in=summary["proposals"]).order_by("seq"):
         lines.append(f"  {each.op}: {each.current.text!r} when {each.current.applies_when!r}")
     for step in map(describe_step, run.steps.all()):
         lines += [f"  dropped: {each}" for each in step["dropped"]]

@@ -31,9 +31,9 @@ NEIGHBOURS = 20
 NEED_EPISODES = {"misgrouped", "overfit", "unsupported", "echo", "overconfident", "rewrite-depth"}
 NEED_TARGETS = {"lost-condition", "rewrite-depth"}
 NEED_NEIGHBOURS = {"duplicate", "conflict"}
-# No corpus records what was turned down, or what an episode was served.
+# No corpus records what was rejected, or what an episode was served.
 NEVER = {"rejected-before", "echo"}
-# They stand in where a corpus has no episodes, and prove nothing either way.
+# Placeholders for a corpus that has no episodes. They prove nothing either way.
 UNREAD = tuple(SourceEpisode(f"e{n}", "real", outcome=Outcome.SUCCESS, unread=True) for n in range(3))
 
 Lesson = tuple[Content, tuple[SourceEpisode, ...]]
@@ -43,13 +43,13 @@ def records(path: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in path.read_text().split("\n") if line]
 
 
-def in_turn(lessons: list[Lesson]) -> Iterator[CheckContext]:
-    """Each lesson as a proposal, with all the earlier ones served and the closest as its neighbours."""
+def as_proposals(lessons: list[Lesson]) -> Iterator[CheckContext]:
+    """Yield each lesson as a proposal, with the earlier ones served and the closest as its neighbours."""
     words = [set(terms(f"{content.text} {content.applies_when or ''}")) for content, _ in lessons]
     tokens = 0
     for place, (content, sources) in enumerate(lessons):
-        likeness = [len(words[place] & other) / len(words[place] | other) for other in words[:place]]
-        closest = sorted(range(place), key=likeness.__getitem__, reverse=True)[:NEIGHBOURS]
+        similarity = [len(words[place] & other) / len(words[place] | other) for other in words[:place]]
+        closest = sorted(range(place), key=similarity.__getitem__, reverse=True)[:NEIGHBOURS]
         served = tuple(Neighbour(lessons[n][0], memory=(f"m{n}", 1)) for n in closest)
         yield CheckContext(
             content, "real", NOW, sources=sources, served=served, shelf_size=place, shelf_tokens=tokens
@@ -59,7 +59,9 @@ def in_turn(lessons: list[Lesson]) -> Iterator[CheckContext]:
 
 def reme(data: Path) -> Iterator[CheckContext]:
     rows = records(data / "memories/lessons/reme-appworld.jsonl")
-    return in_turn([(Content(text=row["content"], applies_when=row["when_to_use"]), UNREAD) for row in rows])
+    return as_proposals(
+        [(Content(text=row["content"], applies_when=row["when_to_use"]), UNREAD) for row in rows]
+    )
 
 
 def skillrl(data: Path) -> Iterator[CheckContext]:
@@ -69,7 +71,7 @@ def skillrl(data: Path) -> Iterator[CheckContext]:
     ]
     contents = [Content(text=each["principle"], applies_when=each["when_to_apply"]) for each in skills]
     contents += [Content(text=f"{m['description']} {m['how_to_avoid']}") for m in book["common_mistakes"]]
-    return in_turn([(content, UNREAD) for content in contents])
+    return as_proposals([(content, UNREAD) for content in contents])
 
 
 def rewrites(data: Path) -> Iterator[CheckContext]:
@@ -86,7 +88,9 @@ def reflexion(data: Path) -> Iterator[CheckContext]:
     rows = records(data / "native/reflexion-hotpotqa.jsonl")
     episodes = {row["key"]: _evidence(row) for row in rows if row["type"] == "episode"}
     lessons = [row for row in rows if row["type"] == "proposal"]
-    return in_turn([(Content(text=r["text"]), tuple(episodes[key] for key in r["sources"])) for r in lessons])
+    return as_proposals(
+        [(Content(text=r["text"]), tuple(episodes[key] for key in r["sources"])) for r in lessons]
+    )
 
 
 def _evidence(row: dict[str, Any]) -> SourceEpisode:
@@ -106,17 +110,17 @@ CORPORA = {
 def measure(corpus: str, data: Path, names: list[str], verbose: bool) -> dict[str, str]:
     load, unfit = CORPORA[corpus]
     off = {name: "off" for name in CHECKS if name in unfit or name not in names}
-    materials = list(load(data))
+    contexts = list(load(data))
     fired: defaultdict[str, set[int]] = defaultdict(set)
-    for place, material in enumerate(materials):
-        for check, finding in run_checks(material, off):
+    for place, context in enumerate(contexts):
+        for check, finding in run_checks(context, off):
             if verbose and place not in fired[check.name]:
-                marked = [
-                    material.prose[span.field][span.start : span.end][:300] for span in finding.spans[:2]
+                highlighted = [
+                    context.prose[span.field][span.start : span.end][:300] for span in finding.spans[:2]
                 ]
-                print(f"{corpus} {place} {check.name} {finding.severity}: {finding.message} {marked}")
+                print(f"{corpus} {place} {check.name} {finding.severity}: {finding.message} {highlighted}")
             fired[check.name].add(place)
-    total = len(materials)
+    total = len(contexts)
     return {n: "n/a" if n in off else f"{len(fired[n])}/{total} ({len(fired[n]) / total:.0%})" for n in names}
 
 

@@ -41,10 +41,10 @@ class Score:
 def score(sample: Sample) -> Score:
     # Not through the registry, which would turn an error into a finding, and so into a catch.
     check = CHECKS[sample.check]
-    runs = sample.material.op != Op.RETIRE or check.on_retirement
-    every = run_checks(sample.material, {}) if sample.states_sources and not sample.fault else []
+    runs = sample.context.op != Op.RETIRE or check.on_retirement
+    every = run_checks(sample.context, {}) if sample.states_sources and not sample.fault else []
     alarms = [(each.name, finding) for each, finding in every if finding.severity != Severity.INFO]
-    return Score(sample, list(check.run(sample.material)) if runs else [], alarms)
+    return Score(sample, list(check.run(sample.context)) if runs else [], alarms)
 
 
 def meets_goal(scores: list[Score]) -> bool:
@@ -56,7 +56,7 @@ def meets_goal(scores: list[Score]) -> bool:
 def misses(scores: list[Score]) -> list[str]:
     lines = []
     for each in scores:
-        where = f"{each.sample.label}: {(each.sample.material.content.text or '')[:110]!r}"
+        where = f"{each.sample.label}: {(each.sample.context.content.text or '')[:110]!r}"
         if each.fired != each.sample.fault:
             lines.append(f"FALSE ALARM {where} {each.own[0].message}" if each.fired else f"MISSED {where}")
         others = [(name, finding) for name, finding in each.alarms if name != each.sample.check]
@@ -74,8 +74,10 @@ def _print_rows(name: str, scores: list[Score]) -> None:
         sound = [each for each in some if not each.sample.fault]
         caught = _share([each.fired for each in some if each.sample.fault])
         by_any = _share([bool(each.alarms) for each in sound if each.sample.states_sources])
-        mark = "  below the goal" if lang == "both" and not meets_goal(some) else ""
-        print(f"{name:16}{lang:6}{caught:>16}{_share([each.fired for each in sound]):>16}{by_any:>16}{mark}")
+        remark = "  below the goal" if lang == "both" and not meets_goal(some) else ""
+        print(
+            f"{name:16}{lang:6}{caught:>16}{_share([each.fired for each in sound]):>16}{by_any:>16}{remark}"
+        )
 
 
 def main() -> int:

@@ -1,4 +1,4 @@
-"""Reads the model-labelled samples, whose format is in README.md, into what a check sees."""
+"""Loads the model-labelled samples as check contexts. README.md describes their format."""
 
 import os
 import re
@@ -43,7 +43,7 @@ class Sample:
     fault: bool
     lang: str
     states_sources: bool
-    material: CheckContext
+    context: CheckContext
 
 
 def checks_in(folder: str) -> list[str]:
@@ -61,8 +61,8 @@ def load(folder: str, check: str) -> list[Sample]:
     ]
 
 
-def material(**table: Any) -> CheckContext:
-    """One sample's keys, as a `Material`. Tests use it too."""
+def make_context(**table: Any) -> CheckContext:
+    """Build a `CheckContext` from one sample's keys. The tests use this too."""
     rest = _expand(table)
     rest.setdefault("family", "support")
     kind = rest.get("kind", Kind.LESSON)
@@ -81,7 +81,7 @@ def _sample(check: str, group: str, number: int, table: Table) -> Sample:
     try:
         if lang not in LANGUAGES:
             raise ValueError(f"unknown language {lang}")
-        made = material(**{key: value for key, value in table.items() if key not in ("lang", "note")})
+        made = make_context(**{key: value for key, value in table.items() if key not in ("lang", "note")})
     except (TypeError, ValueError) as error:
         raise ValueError(f"{label}: {error}") from error
     return Sample(check, label, group == "fault", lang, "sources" in table, made)

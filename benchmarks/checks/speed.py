@@ -44,7 +44,7 @@ FIRST_CALL_GOAL_MS = 500
 GROWTH_GOAL = 8
 SIZES = (TEXT_BYTES // 16, TEXT_BYTES // 4, TEXT_BYTES)
 
-SAMPLES = [each.material.content for name in checks_in("tuning") for each in load("tuning", name)]
+SAMPLES = [each.context.content for name in checks_in("tuning") for each in load("tuning", name)]
 TEXTS = sorted({each.text for each in SAMPLES if each.text and len(each.text) < 200})
 ENGLISH = [text for text in TEXTS if text.isascii()]
 CHINESE = [text for text in TEXTS if not text.isascii()]
@@ -76,11 +76,13 @@ SHAPES: dict[str, Callable[[], Iterator[str]]] = {
 
 FIRST_CALL = """
 import time
-from benchmarks.checks.samples import material
+from benchmarks.checks.samples import make_context
 start = time.process_time()
 from memoryreview.evidence.checks import registry
 imported = time.process_time()
-registry.run_checks(material(text="Refunds over $200 need approval.", served=["Refunds need approval."]), {})
+registry.run_checks(
+    make_context(text="Refunds over $200 need approval.", served=["Refunds need approval."]), {}
+)
 print(1000 * (imported - start), 1000 * (time.process_time() - imported))
 """
 
@@ -102,7 +104,7 @@ class Bench:
         return EpisodeIn.read({"family": "support", "messages": messages, "outcome": "success"})
 
     def usual(self) -> Content:
-        """Three sentences and a condition, as a lesson or as a fact."""
+        """Return a typical lesson or fact: three sentences and a condition."""
         *text, condition = self.chance.sample(self.chance.choice([ENGLISH, CHINESE]), 4)
         kind = self.chance.choice(["lesson", "fact"])
         return Content(kind, " ".join(text), condition, confidence=0.9, sources=self.sources)
@@ -111,7 +113,7 @@ class Bench:
         return self.apply([Change(None, Status.ACTIVE, content) for content in contents])
 
     def apply(self, changes: list[Change]) -> list[Version]:
-        """Past review, which would run the checks on each."""
+        """Write versions directly, because review would run the checks on each one."""
         with write(self.actor) as log:
             entry = log.event("proposal.approved", "speed", self.family)
             decision = Decision(action=Action.APPROVE)
@@ -132,9 +134,9 @@ class Bench:
         return 1000 * spent
 
 
-def text_of(shape: str, size: int) -> str:
+def text_of(answer_type: str, size: int) -> str:
     text = bytearray()
-    for piece in SHAPES[shape]():
+    for piece in SHAPES[answer_type]():
         text += piece.encode()
         if len(text) >= size:
             break
@@ -163,17 +165,19 @@ def usual(bench: Bench) -> bool:
     return met
 
 
-def growth(bench: Bench, shape: str) -> bool:
-    """Each text updates a memory of its own size, so the checks that compare have work too."""
+def growth(bench: Bench, answer_type: str) -> bool:
+    """Time texts of growing size. Each updates a memory as long, so the comparing checks have work too."""
     times = []
     for size in SIZES:
-        content = replace(bench.usual(), kind="lesson", text=text_of(shape, size))
-        (target,) = bench.serve([replace(content, text=text_of(shape, size * 5 // 4)[-len(content.text) :])])
+        content = replace(bench.usual(), kind="lesson", text=text_of(answer_type, size))
+        (target,) = bench.serve(
+            [replace(content, text=text_of(answer_type, size * 5 // 4)[-len(content.text) :])]
+        )
         times.append(min(bench.milliseconds(content, target) for _ in range(2)))
         # Withdrawn again, or it would be a neighbour of the next text.
         bench.apply([retirement(target.memory)])
     ratio = times[-1] / times[-2]
-    print(f"{shape:16}", *(f"{each:9.0f} ms" for each in times), f"{ratio:9.1f}", flush=True)
+    print(f"{answer_type:16}", *(f"{each:9.0f} ms" for each in times), f"{ratio:9.1f}", flush=True)
     return ratio < GROWTH_GOAL
 
 
@@ -185,7 +189,7 @@ def main() -> int:
     bench = Bench(options.memories)
     met = [first_call(), usual(bench)]
     print(f"{'':16}", *(f"{size // KB:9} KB" for size in SIZES), " last step")
-    met += [growth(bench, shape) for shape in options.shapes or SHAPES]
+    met += [growth(bench, answer_type) for answer_type in options.shapes or SHAPES]
     return int(not all(met))
 
 

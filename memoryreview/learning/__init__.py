@@ -1,1 +1,1 @@
-"""Drafts proposals from episodes. It files them like any proposer, and decides nothing."""
+"""Consolidation: drafts proposals from episodes. It submits them like any proposer and decides nothing."""

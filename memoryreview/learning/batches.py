@@ -1,4 +1,4 @@
-"""Which episodes a step is shown, and which are held back."""
+"""Chooses the episodes for one step of a run, and loads what the strategy is shown of them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from memoryreview.learning.strategies import STRATEGIES
-from memoryreview.learning.strategies.base import Brief, Known, Line, Shown, Strategy
+from memoryreview.learning.strategies.base import Line, ShownEpisode, ShownMemory, Strategy, StrategyContext
 from memoryreview.lib.text.budget import clip, estimate_tokens, fair_share
 from memoryreview.lib.text.conversation import as_text
 from memoryreview.models import Case, Consolidation, Episode, Family, Proposal, Source
@@ -18,27 +18,30 @@ from memoryreview.recall.index import Index
 from memoryreview.recall.serve_memories import open_indexes
 from memoryreview.vocabulary import SERVES_TEXT, Op, Origin, Outcome, State
 
-# The task of the stand-in that holds a session's notes.
+# The task of the placeholder episode that holds a session's notes.
 NOTES_TASK = "The notes of a session"
-_CONSIDERED = 5000
+_MAX_CANDIDATES = 5000
 # With fewer tasks than this there is none to spare.
-_FEWEST_TO_HOLD_BACK = 5
+_MIN_TASKS_TO_HOLD_BACK = 5
 _MEMORY_SHARE = 0.4
-_OTHERS, _OTHER_TOKENS = 8, 50
+_MAX_PROPOSALS, _PROPOSAL_TOKENS = 8, 50
 # No episode is cut to less, even if a large batch then passes the budget.
-_LEAST_TOKENS = 60
+_MIN_EPISODE_TOKENS = 60
 
 
 @dataclass(frozen=True)
 class Batch:
+    """The episodes for one step, and those held back so that they can become replay cases."""
+
     episodes: list[str]
     held_back: list[str]
     unread: int
-    # Where the run stands after it.
+    # The run's cursor after this batch.
     cursor: int
 
 
-def readable(family: Family, strategy: Strategy) -> QuerySet[Episode]:
+def readable_episodes(family: Family, strategy: Strategy) -> QuerySet[Episode]:
+    """Return the family's episodes that this strategy may learn from."""
     notes = Q(origin=Origin.CLAIM, task=NOTES_TASK) if strategy.name == "notes" else Q(pk=None)
     episodes = family.episodes.filter(Q(origin=None) | notes, erased_seq=None, archived=False)
     if strategy.successes_only:
@@ -53,19 +56,19 @@ def readable(family: Family, strategy: Strategy) -> QuerySet[Episode]:
 
 def next_batch(run: Consolidation) -> Batch:
     strategy, policy = STRATEGIES[run.strategy], run.family.policy
-    pool = readable(run.family, strategy).filter(subject=run.subject, seq__lte=run.seq)
+    pool = readable_episodes(run.family, strategy).filter(subject=run.subject, seq__lte=run.seq)
     one_pass = run.schedule == "group" and not strategy.keeps_facts
     size = (
         policy.batch_episodes
         if one_pass
         else min(strategy.batch or policy.batch_episodes, policy.batch_episodes)
     )
-    share = policy.holdout if not strategy.keeps_facts and _has_enough(pool) else 0
+    share = policy.holdout if not strategy.keeps_facts and _has_enough_tasks(pool) else 0
     new = pool.filter(seq__gt=run.cursor).order_by("-seq" if one_pass else "seq")
-    rows = sorted(new.values_list("seq", "pk", "task_digest")[:_CONSIDERED])
+    rows = sorted(new.values_list("seq", "pk", "task_digest")[:_MAX_CANDIDATES])
     usable = [row for row in rows if not _is_held_back(row[2], share)]
     chosen = _spread(usable, size) if one_pass else usable[:size]
-    more = not one_pass and (len(usable) > size or len(rows) == _CONSIDERED)
+    more = not one_pass and (len(usable) > size or len(rows) == _MAX_CANDIDATES)
     cursor = (chosen or rows)[-1][0] if more else run.seq
     held = [pk for seq, pk, task in rows if seq <= cursor and _is_held_back(task, share)]
     earlier = (
@@ -77,19 +80,20 @@ def next_batch(run: Consolidation) -> Batch:
     return Batch([*earlier, *(pk for _, pk, _ in chosen)], held, unread, cursor)
 
 
-def _has_enough(pool: QuerySet[Episode]) -> bool:
+def _has_enough_tasks(pool: QuerySet[Episode]) -> bool:
     return (
-        len(pool.order_by().values("task_digest").distinct()[:_FEWEST_TO_HOLD_BACK]) == _FEWEST_TO_HOLD_BACK
+        len(pool.order_by().values("task_digest").distinct()[:_MIN_TASKS_TO_HOLD_BACK])
+        == _MIN_TASKS_TO_HOLD_BACK
     )
 
 
 def _is_held_back(task_digest: str | None, share: float) -> bool:
-    """By the task, so that no later run and no second attempt shows it either."""
+    """Decide by the task's digest, so that no later run and no repeat of the task shows it either."""
     return task_digest is not None and int(task_digest[:8], 16) < share * 16**8
 
 
 def _spread(rows: list[tuple[int, str, str | None]], size: int) -> list[tuple[int, str, str | None]]:
-    """Evenly over time, ending with the newest."""
+    """Pick `size` rows evenly over time, ending with the newest."""
     return rows if len(rows) <= size else [rows[(n + 1) * len(rows) // size - 1] for n in range(size)]
 
 
@@ -99,15 +103,18 @@ def _earlier(episodes: QuerySet[Episode], share: float, count: int) -> list[str]
 
 
 @dataclass(frozen=True)
-class Briefing:
-    brief: Brief
+class LoadedContext:
+    context: StrategyContext
     versions: list[str]
-    # The ids of everything whose words are in it.
+    # The ids of everything whose text is in the context, so that an erasure can find the step.
     holds: list[str]
 
 
-def brief_for(run: Consolidation, episode_ids: list[str]) -> Briefing:
-    """It reads the recall index, so it must not follow a write of versions in its transaction."""
+def load_strategy_context(run: Consolidation, episode_ids: list[str]) -> LoadedContext:
+    """Load what the strategy is shown, within the family's `context_tokens`.
+
+    This reads the recall index, so call it before the transaction writes a version.
+    """
     family, budget = run.family, run.family.policy.context_tokens
     found = (
         Episode.objects.defer("search_text", "metadata")
@@ -118,33 +125,33 @@ def brief_for(run: Consolidation, episode_ids: list[str]) -> Briefing:
     entries, left_out = _memories(
         run, " ".join((each.task or "")[:500] for each in episodes), budget * _MEMORY_SHARE
     )
-    pending, rejected = (list(_others(run, state)) for state in (State.PENDING, State.REJECTED))
-    spent = sum(entry.tokens for entry in entries) + _OTHER_TOKENS * (len(pending) + len(rejected)) // 2
-    brief = Brief(
+    pending, rejected = (list(_recent_proposals(run, state)) for state in (State.PENDING, State.REJECTED))
+    spent = sum(entry.tokens for entry in entries) + _PROPOSAL_TOKENS * (len(pending) + len(rejected)) // 2
+    context = StrategyContext(
         family=family.name,
         description=family.policy.description,
         subject=run.subject,
         forced=run.mode == "force",
         now=timezone.now(),
-        episodes=tuple(_fitted(episodes, budget - spent)),
-        memories=tuple(_known(entries)),
+        episodes=tuple(_fit_episodes(episodes, budget - spent)),
+        memories=tuple(_shown_memories(entries)),
         memories_left_out=left_out,
-        pending=tuple(_short(each.current.text) for each in pending),
+        pending=tuple(_one_line(each.current.text) for each in pending),
         rejected=tuple(
-            (_short(each.current.text), _short(each.decision.reason if each.decision else None))
+            (_one_line(each.current.text), _one_line(each.decision.reason if each.decision else None))
             for each in rejected
         ),
     )
     versions = [entry.version_id for entry in entries]
     others = [pk for each in (*pending, *rejected) for pk in (each.pk, each.current_id)]
-    return Briefing(brief, versions, [*episode_ids, *versions, *others])
+    return LoadedContext(context, versions, [*episode_ids, *versions, *others])
 
 
 def _memories(run: Consolidation, query: str, tokens: float) -> tuple[list[IndexEntry], int]:
-    """The closest that fit, each whole, from the run's own shelf alone."""
-    with open_indexes(run.project_id, run.family.name, run.subject, None) as shelves:
-        index: Index = shelves[run.subject is not None].index
-        worded = {entry.id for entry in index if entry.status in SERVES_TEXT}
+    """Return the most relevant memories of the run's own subject that fit, and how many did not fit."""
+    with open_indexes(run.project_id, run.family.name, run.subject, None) as indexes:
+        index: Index = indexes[run.subject is not None].index
+        serving_text = {entry.id for entry in index if entry.status in SERVES_TEXT}
         packed = pack(
             index,
             [],
@@ -153,39 +160,43 @@ def _memories(run: Consolidation, query: str, tokens: float) -> tuple[list[Index
             limit=100,
             budget_tokens=tokens,
             at=timezone.now(),
-            only=worded,
+            only=serving_text,
         )
-    return sorted(packed.memories, key=lambda entry: entry.born), len(worded) - len(packed.memories)
+    return sorted(packed.memories, key=lambda entry: entry.born), len(serving_text) - len(packed.memories)
 
 
-def _known(entries: list[IndexEntry]) -> Iterator[Known]:
+def _shown_memories(entries: list[IndexEntry]) -> Iterator[ShownMemory]:
     sources = Source.objects.filter(version__in=[entry.version_id for entry in entries]).order_by()
     newest = dict(sources.values_list("version").annotate(Max("episode__occurred_at")))
     for number, entry in enumerate(entries, 1):
         at = entry.created_at or timezone.now()
-        yield Known(entry.id, f"M{number}", entry.version, entry.content, at, newest[entry.version_id])
+        yield ShownMemory(entry.id, f"M{number}", entry.version, entry.content, at, newest[entry.version_id])
 
 
-def _others(run: Consolidation, state: State) -> Iterator[Proposal]:
-    alike = run.family.proposals.filter(subject=run.subject, state=state, current__text__isnull=False)
-    yield from alike.exclude(op=Op.RETIRE).select_related("current", "decision").order_by("-seq")[:_OTHERS]
+def _recent_proposals(run: Consolidation, state: State) -> Iterator[Proposal]:
+    proposals = run.family.proposals.filter(subject=run.subject, state=state, current__text__isnull=False)
+    yield from (
+        proposals.exclude(op=Op.RETIRE)
+        .select_related("current", "decision")
+        .order_by("-seq")[:_MAX_PROPOSALS]
+    )
 
 
-def _short(text: str | None) -> str:
-    return clip(" ".join((text or "").split()), _OTHER_TOKENS)
+def _one_line(text: str | None) -> str:
+    return clip(" ".join((text or "").split()), _PROPOSAL_TOKENS)
 
 
-def _fitted(episodes: list[Episode], tokens: int) -> Iterator[Shown]:
-    """Short episodes stay whole, and the long ones share the rest equally."""
+def _fit_episodes(episodes: list[Episode], tokens: int) -> Iterator[ShownEpisode]:
+    """Fit the episodes into `tokens`. Short ones stay whole, and long ones share the rest equally."""
     whole = [_steps(episode) for episode in episodes]
     share = max(
         fair_share([sum(estimate_tokens(step) + 1 for step in steps) for steps in whole], tokens),
-        _LEAST_TOKENS,
+        _MIN_EPISODE_TOKENS,
     )
     for number, (episode, steps) in enumerate(zip(episodes, whole, strict=True), 1):
         kept = shorten(steps, share)
         lines = tuple(_line(f"{number}.{n}", episode, step) for n, step in enumerate(kept, 1))
-        yield Shown(
+        yield ShownEpisode(
             episode.pk,
             str(number),
             episode.latest_outcome,
@@ -199,7 +210,7 @@ def _fitted(episodes: list[Episode], tokens: int) -> Iterator[Shown]:
 
 
 def _steps(episode: Episode) -> list[str]:
-    """The system prompt is left out: it holds the memory of that day, which is no evidence."""
+    """Return an episode as lines. The system prompt is omitted: it holds old memory, which is no evidence."""
     turns = [turn for turn in episode.turns if turn.speaker != "system" and turn.kind != "thinking"]
     opens_with_task = episode.origin or (turns and turns[0].text == episode.task)
     said = [] if opens_with_task else [("task", episode.task or "")]
@@ -207,11 +218,13 @@ def _steps(episode: Episode) -> list[str]:
         action = {"call": f"calls {turn.tool}", "result": f"{turn.tool or 'tool'} returns"}.get(turn.kind)
         said.append((action or turn.speaker, turn.text))
     said += [("correct answer", as_text(episode.expected)), ("feedback", episode.latest("feedback") or "")]
-    spelt = ((" ".join(speaker.replace(":", " ").split()), " ".join(text.split())) for speaker, text in said)
-    return [f"{speaker}: {text}" for speaker, text in spelt if text] or ["task: (empty)"]
+    normalized = (
+        (" ".join(speaker.replace(":", " ").split()), " ".join(text.split())) for speaker, text in said
+    )
+    return [f"{speaker}: {text}" for speaker, text in normalized if text] or ["task: (empty)"]
 
 
 def _line(line_id: str, episode: Episode, step: str) -> Line:
     speaker, colon, text = step.partition(": ")
-    # The mark for steps left out cannot be cited.
+    # The line that says steps were omitted has no id, so it cannot be cited.
     return Line(line_id, episode.pk, speaker, text) if colon else Line("", episode.pk, "", step)

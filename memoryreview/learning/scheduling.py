@@ -1,4 +1,4 @@
-"""Starting, finding and stopping runs."""
+"""Starts, finds and stops consolidation runs, and measures the episodes that wait for one."""
 
 from datetime import timedelta
 from typing import Any
@@ -11,7 +11,7 @@ from django_q.tasks import async_task
 from memoryreview.core.access import PEOPLE, REVIEWERS, Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.families import get_family
-from memoryreview.learning.batches import readable
+from memoryreview.learning.batches import readable_episodes
 from memoryreview.learning.strategies import STRATEGIES
 from memoryreview.learning.strategies.base import Backlog, Strategy
 from memoryreview.lib import llm
@@ -29,7 +29,10 @@ RETRY_AFTER = timedelta(minutes=15)
 
 
 def _runs(family: Family, strategy: Strategy, *, asked: bool = False) -> QuerySet[Any]:
-    """With `reach`, how far each has looked. A trigger tries a failed one's episodes again after a pause."""
+    """Return the strategy's runs, annotated with `reach`: the last episode `seq` that each has covered.
+
+    A failed run's episodes count as unread again after `RETRY_AFTER`, or at once if a person `asked`.
+    """
     before = timezone.now() - (timedelta() if asked else RETRY_AFTER)
     reach = Case(When(state=Progress.ERROR, free_at__lte=before, then="cursor"), default="seq")
     return family.consolidations.filter(strategy=strategy.name, erased=False).annotate(reach=reach)
@@ -37,15 +40,15 @@ def _runs(family: Family, strategy: Strategy, *, asked: bool = False) -> QuerySe
 
 def has_backlog(family: Family, strategy: Strategy, subject: str | None) -> bool:
     last = _runs(family, strategy).filter(subject=subject).aggregate(last=Max("reach", default=0))["last"]
-    return readable(family, strategy).filter(subject=subject, seq__gt=last).exists()
+    return readable_episodes(family, strategy).filter(subject=subject, seq__gt=last).exists()
 
 
 def backlogs(family: Family, strategy: Strategy, *, asked: bool = False) -> dict[str | None, Backlog]:
-    """Longest waiting first."""
+    """Return the unread episodes' totals for each subject, the longest waiting first."""
     floor = next(
         iter(family.episodes.order_by("-seq").values_list("seq", flat=True)[_NEWEST : _NEWEST + 1]), 0
     )
-    episodes = readable(family, strategy).filter(seq__gt=floor)
+    episodes = readable_episodes(family, strategy).filter(seq__gt=floor)
     runs = _runs(family, strategy, asked=asked)
     last = Subquery(runs.filter(subject=OuterRef("subject")).order_by("-reach").values("reach")[:1])
     shared = episodes.filter(
@@ -75,7 +78,7 @@ def backlogs(family: Family, strategy: Strategy, *, asked: bool = False) -> dict
     }
 
 
-MOST_AT_ONCE = 20
+MAX_RUNS_AT_ONCE = 20
 FORCE_WARNING = (
     "Forced consolidation is what made agents worse in arXiv:2605.12978: a model that solved 19 of 19 tasks "
     "with no memory solved 10 after it. Replay these proposals before you approve them."
@@ -98,15 +101,16 @@ def get_run(run_id: str, *, actor: Actor) -> Consolidation:
 
 
 def model_problem(strategy: str, mode: str) -> str | None:
+    """Return why the strategy has no usable model, or None if it has one or needs none."""
     try:
-        needless = mode == "episodic" or STRATEGIES[strategy].by_rules
+        needless = mode == "episodic" or STRATEGIES[strategy].without_model
         return None if needless or llm.configured("consolidator") else NO_MODEL
     except llm.ModelError as error:
         return str(error)
 
 
 def start_runs(data: ConsolidationIn, *, actor: Actor, here: bool = False) -> list[Consolidation]:
-    """With `here`, the caller will do the work itself, so no worker is woken."""
+    """Start one run for each subject. With `here`, the caller does the work, so no task is queued."""
     actor.require(REVIEWERS)
     actor.require_family(data.family)
     with write(actor) as log:
@@ -115,16 +119,16 @@ def start_runs(data: ConsolidationIn, *, actor: Actor, here: bool = False) -> li
         if problem := model_problem(strategy, data.mode or family.policy.mode):
             raise Conflict(problem)
         return [
-            start(log, family, subject, data, again=True, here=here)
+            start(log, family, subject, data, allow_reread=True, here=here)
             for subject in _subjects(family, strategy, data)
         ]
 
 
 def _subjects(family: Family, strategy: str, data: ConsolidationIn) -> list[str | None]:
-    """Those with new episodes or, as someone has asked, the one whose episode came last."""
-    episodes = readable(family, STRATEGIES[strategy])
+    """Return the subjects with new episodes or, if there are none, the subject of the latest episode."""
+    episodes = readable_episodes(family, STRATEGIES[strategy])
     if data.subject is None and (waiting := list(backlogs(family, STRATEGIES[strategy], asked=True))):
-        return waiting[:MOST_AT_ONCE]
+        return waiting[:MAX_RUNS_AT_ONCE]
     own = episodes if data.subject is None else episodes.filter(subject=data.subject)
     if latest := list(own.order_by("-seq").values_list("subject", flat=True)[:1]):
         return latest
@@ -140,17 +144,25 @@ def start(
     subject: str | None,
     data: ConsolidationIn,
     *,
-    again: bool = False,
+    allow_reread: bool = False,
     here: bool = False,
 ) -> Consolidation:
-    """A run that is under way for this subject serves instead. With `again`, old episodes will do."""
+    """Start a run, or return the unfinished one for this subject.
+
+    With `allow_reread`, it starts again from the first episode if there is no new one.
+    """
     policy = family.policy
     strategy = data.strategy or policy.strategy
     earlier = family.consolidations.filter(subject=subject, strategy=strategy, erased=False)
     if busy := earlier.filter(state__in=UNFINISHED).first():
         return busy
     cursor = earlier.exclude(mode="episodic").aggregate(last=Max("cursor", default=0))["last"]
-    if again and not readable(family, STRATEGIES[strategy]).filter(subject=subject, seq__gt=cursor).exists():
+    if (
+        allow_reread
+        and not readable_episodes(family, STRATEGIES[strategy])
+        .filter(subject=subject, seq__gt=cursor)
+        .exists()
+    ):
         cursor = 0
     chosen = {
         "strategy": strategy,
@@ -159,7 +171,7 @@ def start(
     }
     entry = log.event("consolidation.started", family.pk, family, run=(pk := new_id("con")), **chosen)
     if not here:
-        wake(pk)
+        enqueue(pk)
     return Consolidation.objects.create(
         pk=pk,
         project=log.actor.project,
@@ -175,12 +187,12 @@ def start(
     )
 
 
-def wake(run_id: str) -> None:
+def enqueue(run_id: str) -> None:
     async_task("memoryreview.tasks.consolidate", run_id, timeout=llm.TASK_SECONDS)
 
 
 def stop_run(run_id: str, *, actor: Actor) -> Consolidation:
-    """What it has filed stays."""
+    """Stop a run. The proposals that it has filed remain."""
     actor.require(REVIEWERS)
     with write(actor) as log:
         run = get_run(run_id, actor=actor)

@@ -1,4 +1,4 @@
-"""A run as the API and the command line tell it."""
+"""Serializes consolidation runs and their steps for the API, the pages and the command line."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Starts runs with nobody asking, as each family's policy says."""
+"""Starts runs automatically, as each family's policy says."""
 
 from collections.abc import Iterable
 from datetime import timedelta
@@ -17,14 +17,15 @@ from memoryreview.schemas.consolidations import ConsolidationIn
 from memoryreview.schemas.families import Policy
 from memoryreview.vocabulary import EVERY_FAMILY, UNFINISHED
 
-_AFTER = {"hours": 24, "episodes": 20, "tokens": 30_000}
+_DEFAULT_THRESHOLDS = {"hours": 24, "episodes": 20, "tokens": 30_000}
 
 
 def sweep() -> None:
+    """Start a run for each subject whose backlog has reached its family's trigger."""
     chosen = Family.objects.alias(raw=Cast("settings", TextField())).filter(raw__contains='"trigger":')
     for family in chosen.exclude(name=EVERY_FAMILY).select_related("project"):
         policy = family.policy
-        room = scheduling.MOST_AT_ONCE - family.consolidations.filter(state__in=UNFINISHED).count()
+        room = scheduling.MAX_RUNS_AT_ONCE - family.consolidations.filter(state__in=UNFINISHED).count()
         if (
             policy.trigger in ("manual", "session_end")
             or room <= 0
@@ -49,11 +50,11 @@ def _is_due(policy: Policy, backlog: Backlog) -> bool:
         "episodes": backlog.episodes,
         "tokens": backlog.tokens,
     }
-    return waited[policy.trigger] >= (policy.trigger_after or _AFTER[policy.trigger])
+    return waited[policy.trigger] >= (policy.trigger_after or _DEFAULT_THRESHOLDS[policy.trigger])
 
 
 def takes_notes(family: Family) -> bool:
-    """Whether a session's durable notes go through the strategy, rather than straight to the queue."""
+    """Return whether a session's durable notes go through the strategy, rather than straight to review."""
     return (
         _at_session_end(family.policy)
         and family.policy.strategy == "notes"

@@ -8,7 +8,7 @@ from tests.standin import StandIn
 
 
 class Desk:
-    """A family, a stand-in model that gives these answers in turn, and short ways to run and read."""
+    """Runs consolidations in one family, against a stand-in model that gives prepared answers in turn."""
 
     def __init__(self, world, server):
         self.world, self.server, self.asked = world, server, []

@@ -139,7 +139,7 @@ def test_a_lost_worker_costs_one_step_and_files_nothing_twice(desk, monkeypatch)
     desk.will_answer(gated(lesson()), gated(lesson()))
     (run,) = desk.start()
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(engine, "_move_on", lambda *arguments: exit())
+        patch.setattr(engine, "_advance_run", lambda *arguments: exit())
         engine.work_once(run)
     assert not engine.work_once(run) and not desk.waiting()
     Consolidation.objects.update(free_at=timezone.now())
@@ -150,16 +150,16 @@ def test_erasure_reaches_prompts_and_answers_even_in_flight(desk, monkeypatch):
     (gone,) = desk.chats(MARKER)
     desk.chats(*THREE)
     desk.run("gated", gated(archive=[{"episode": "9", "why": MARKER}]))
-    think = engine._with_lease_kept
+    original = engine._run_with_lease
 
-    def erase_meanwhile(run, brief):
-        monkeypatch.setattr(engine, "_with_lease_kept", think)
-        thought = think(run, brief)
+    def erase_meanwhile(run, context):
+        monkeypatch.setattr(engine, "_run_with_lease", original)
+        attempt = original(run, context)
         desk.world.admin.post("/erasures", {"episode": gone})
         Consolidation.objects.update(free_at=timezone.now())
-        return thought
+        return attempt
 
-    monkeypatch.setattr(engine, "_with_lease_kept", erase_meanwhile)
+    monkeypatch.setattr(engine, "_run_with_lease", erase_meanwhile)
     assert desk.run("gated", gated(lesson(MARKER)), gated(lesson()))["state"] == "done"
     assert desk.waiting() == [("add", "Refund as a voucher.")] and tables_holding(MARKER) == []
     desk.chats("Hello", subject=MARKER)

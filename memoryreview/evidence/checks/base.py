@@ -1,4 +1,4 @@
-"""What a check is, and what it reports."""
+"""The types that every check uses: the `CheckContext` that it reads and the `Finding` that it reports."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ RULE_KINDS = (Kind.LESSON, Kind.WORKFLOW)
 
 @dataclass(frozen=True)
 class SourceEpisode:
-    """A source episode."""
+    """An episode that the proposal cites."""
 
     id: str
     family: str
@@ -31,11 +31,11 @@ class SourceEpisode:
     notes: str = ""
     # The texts of the memories that its receipt says it was served.
     served: tuple[str, ...] = ()
-    # It came along from a target, rather than being new with this proposal.
+    # True if a target already cited it, so it is not new with this proposal.
     inherited: bool = False
-    # The sources were too large to read them all, and this one's turns were not. Absence proves nothing.
+    # True if its turns were not loaded because the sources were too large. Absence then proves nothing.
     unread: bool = False
-    # Set where it only stands in for an episode.
+    # Set if this is a placeholder for an episode, such as an imported file.
     origin: str | None = None
 
     @cached_property
@@ -46,6 +46,8 @@ class SourceEpisode:
 
 @dataclass(frozen=True)
 class Target:
+    """A memory version that the proposal would update, merge or retire."""
+
     memory: str
     version: int
     content: Content
@@ -57,18 +59,20 @@ class Target:
 
 @dataclass(frozen=True)
 class Neighbour:
-    """Something near the proposal's words, for the same subject: a candidate, not yet a match."""
+    """A memory or proposal of the same subject with similar words. A check decides if it really matches."""
 
     content: Content
     memory: tuple[str, int] | None = None
     proposal: str | None = None
-    # For what was turned down: "rejected", "reverted" or "retired", and the reason given.
+    # Only for a discarded one: "rejected", "reverted" or "retired", and the reason given.
     fate: str | None = None
     reason: str | None = None
 
 
 @dataclass(frozen=True)
 class CheckContext:
+    """Everything that a check may read. It holds plain values, so a check runs without a database."""
+
     content: Content
     family: str
     now: datetime
@@ -79,18 +83,18 @@ class CheckContext:
     # Sources that were erased or pruned. They are not among the above.
     erased: tuple[str, ...] = ()
     targets: tuple[Target, ...] = ()
-    # Closest first, and never a target.
+    # The most similar first, and never a target.
     served: tuple[Neighbour, ...] = ()
     pending: tuple[Neighbour, ...] = ()
     turned_down: tuple[Neighbour, ...] = ()
-    # The memories that this one would be served among, without its targets.
+    # The count and size of the memories that this one would be served among, without its targets.
     shelf_size: int = 0
     shelf_tokens: int = 0
     budget_tokens: int = limits.DEFAULT_BUDGET_TOKENS
 
     @cached_property
     def prose(self) -> dict[str, str]:
-        """The fields that agents would read, by name. Empty ones are left out."""
+        """Return the non-empty text fields that agents would read, by name."""
         return {name: text for name in PROSE if (text := getattr(self.content, name))}
 
     @cached_property
@@ -99,7 +103,7 @@ class CheckContext:
 
 
 class Span(NamedTuple):
-    """Some words in one of the fields `text`, `applies_when`, `not_when` or `invalid_if`."""
+    """A range of characters in the field `text`, `applies_when`, `not_when` or `invalid_if`."""
 
     field: str
     start: int
@@ -108,7 +112,7 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class SuggestedFix:
-    """One step that puts the fault right: a button's label, and the edits that it makes."""
+    """A one-click fix: the label of its button, and the edits that it makes."""
 
     label: str
     # As in PATCH /proposals/{id}, and as plain JSON.
@@ -125,14 +129,14 @@ class Finding:
     # The other memory, as id and version, or the other proposal, that it is about.
     memory: tuple[str, int] | None = None
     proposal: str | None = None
-    mend: SuggestedFix | None = None
+    fix: SuggestedFix | None = None
 
 
 @dataclass(frozen=True)
 class Check:
     name: str
     title: str
-    # What is wrong, in words that give nothing away: all that the proposer is told.
+    # A fixed sentence that quotes nothing. It is all that a proposing agent is told.
     summary: str
     # Why it matters, for the reviewer.
     why: str
@@ -142,5 +146,5 @@ class Check:
     on_retirement: bool = False
 
 
-def is_rule(material: CheckContext) -> bool:
-    return material.content.kind in RULE_KINDS
+def is_rule(context: CheckContext) -> bool:
+    return context.content.kind in RULE_KINDS

@@ -1,16 +1,18 @@
+"""Finds a rewrite that shrinks, loses entries, uses a placeholder, repeats itself or is cut off."""
+
 import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, SuggestedFix, Target
-from memoryreview.evidence.checks.compare.losses import Wording
-from memoryreview.evidence.checks.compare.reading import Passage, counterparts, coverage, parse
+from memoryreview.evidence.checks.compare.losses import ParsedContent
+from memoryreview.evidence.checks.compare.reading import Passage, align_sentences, coverage, parse
 from memoryreview.evidence.checks.matching.patterns import phrases
 from memoryreview.lib.text.terms import fold
 from memoryreview.vocabulary import Op, Severity
 
-_STAND_IN = re.compile(
+_PLACEHOLDER = re.compile(
     r"""\b(?:rest|remainder|remaining|others?|previous(?:ly)?|prior|existing|earlier|original|everything\ else
             |all\ else|(?:entries|items|rules|steps)\ \d{1,4})\b[^.;\n]{0,50}?
         \b(?:unchanged|the\ same|as\ (?:before|above|is|they\ were)|omitted|preserved|retained|kept|truncated
@@ -32,7 +34,7 @@ _PART_OF_A_TEXT = phrases(
     |strategies|brevity""",
     "内容|条|规则|步|部分|各项|要点|流程|经验|版|原文|规定|事项",
 )
-_STOCK = phrases(
+_PLACEHOLDER_WORDS = phrases(
     """rest|remain\\w*|others?|previous(?:ly)?|prior|existing|earlier|original|everything|all|else|the|of|is
     |are|as|it|stays?|unchanged|same|before|above|they|were|omitted|preserved|retained|kept|truncated|not
     |shown|unmodified|intact|go(?:es)?|here|still|appl(?:y|ies)|see|no|changes?|continued|for|length|space""",
@@ -51,36 +53,37 @@ _PIECES = re.compile(r"[^\n.;!?。；！？]+")
 _TOKENS = re.compile(r"[a-z0-9]+|[^\W\d_]", re.IGNORECASE)
 _STOPS = tuple(".!?。！？")
 _BRACKETS = {"(": ")", "（": "）", "“": "”"}
-_LOOP = 5
-_CLAUSE = 6
+_LOOP_REPEATS = 5
+_CLAUSE_TOKENS = 6
 _LONGEST_PERIOD = 24
 
 
-def _run(material: CheckContext) -> Iterator[Finding]:
-    text = material.content.text or ""
-    yield from _stand_ins(text, material)
+def _run(context: CheckContext) -> Iterator[Finding]:
+    text = context.content.text or ""
+    yield from _placeholders(text, context)
     if repeat := _repeated_entry(text) or _repeated_phrase(text):
         yield repeat
-    if cut := _cut_off(text.rstrip(), material):
+    if cut := _cut_off(text.rstrip(), context):
         yield cut
-    new = Wording(material.content)
-    for target in material.targets:
-        if finding := _left_out(target, new, material) or _shrunk(target, new):
+    new = ParsedContent(context.content)
+    for target in context.targets:
+        if finding := _left_out(target, new, context) or _shrunk(target, new):
             yield finding
 
 
-def _stand_ins(text: str, material: CheckContext) -> Iterator[Finding]:
+def _placeholders(text: str, context: CheckContext) -> Iterator[Finding]:
+    """Find a phrase such as "(rest unchanged)" that takes the place of the old text."""
     # The words alone are not enough: "leave the other fields unchanged" is an instruction.
-    olds = [parse(target.content.text) for target in material.targets]
+    olds = [parse(target.content.text) for target in context.targets]
     lossy = any(coverage(old.bag, parse(text).bag) < 0.7 for old in olds)
-    for match in islice(_STAND_IN.finditer(text), 50):
+    for match in islice(_PLACEHOLDER.finditer(text), 50):
         if any(match[0] in old.source for old in olds):
             continue
         lead = text[max(match.start() - 30, 0) : match.start()]
         aside = bool(_BRACKETED.search(lead))
         opening = bool(_OPENING.search(lead))
         alone = opening and len(match[0]) <= 32 and text[match.end() : match.end() + 1] in ".。\n"
-        of_text = bool(_PART_OF_A_TEXT.search(match[0])) or not _STOCK.compiled.sub("", match[0])
+        of_text = bool(_PART_OF_A_TEXT.search(match[0])) or not _PLACEHOLDER_WORDS.compiled.sub("", match[0])
         listed = any(len(old.clauses) > 2 for old in olds)
         if (of_text and (aside or lossy or (alone and olds))) or (lossy and listed):
             yield Finding(
@@ -104,14 +107,14 @@ def _repeated_entry(text: str) -> Finding | None:
         return None
     copies = [match for each, match in pieces if each == key]
     return Finding(
-        Severity.BLOCK if count >= _LOOP and share >= 0.6 else Severity.WARN,
+        Severity.BLOCK if count >= _LOOP_REPEATS and share >= 0.6 else Severity.WARN,
         f"It repeats “{copies[0][0].strip()[:60]}” {count} times.",
         spans=tuple(Span("text", m.end() - len(m[0].lstrip()), m.end()) for m in copies[1:21]),
     )
 
 
 def _repeated_phrase(text: str) -> Finding | None:
-    """A few words over and over, with no sentence ends between them."""
+    """Find a few words that repeat with no sentence end between them."""
     tokens = list(_TOKENS.finditer(text))
     keys = [token[0].lower() for token in tokens]
     last: dict[tuple[str, ...], int] = {}
@@ -124,22 +127,30 @@ def _repeated_phrase(text: str) -> Finding | None:
         period, run = (period, run + 1) if period and keys[place] == keys[place - period] else (distance, 1)
         period = period if period <= _LONGEST_PERIOD else 0
         # Tables and formulas repeat digits and single letters.
-        if period and run + 2 >= max(period * (_LOOP - 1), 10) and _wordy(keys[place - period : place]):
+        if (
+            period
+            and run + 2 >= max(period * (_LOOP_REPEATS - 1), 10)
+            and _are_words(keys[place - period : place])
+        ):
             span = Span("text", tokens[max(place - run + 1, 0)].start(), tokens[place + 2].end())
             return Finding(Severity.BLOCK, "It loops, saying the same words over and over.", spans=(span,))
         # A whole clause three times running is suspect, but not certain.
-        if period >= _CLAUSE and run + 2 >= 2 * period - 1 and _wordy(keys[place - period : place]):
+        if (
+            period >= _CLAUSE_TOKENS
+            and run + 2 >= 2 * period - 1
+            and _are_words(keys[place - period : place])
+        ):
             span = Span("text", tokens[max(place - run + 1, 0)].start(), tokens[place + 2].end())
             suspect = Finding(Severity.WARN, "It says the same words several times running.", spans=(span,))
     return suspect
 
 
-def _wordy(keys: list[str]) -> bool:
+def _are_words(keys: list[str]) -> bool:
     return all(key.isalpha() for key in keys) and any(len(key.encode()) > 2 for key in keys)
 
 
-def _cut_off(text: str, material: CheckContext) -> Finding | None:
-    olds = [(target.content.text or "").rstrip() for target in material.targets]
+def _cut_off(text: str, context: CheckContext) -> Finding | None:
+    olds = [(target.content.text or "").rstrip() for target in context.targets]
     if not text or any(old.endswith(text[-40:]) for old in olds):
         return None
     line = text[text.rfind("\n") + 1 :]
@@ -154,11 +165,12 @@ def _cut_off(text: str, material: CheckContext) -> Finding | None:
     return None
 
 
-def _left_out(target: Target, new: Wording, material: CheckContext) -> Finding | None:
-    if material.op != Op.MERGE:
+def _left_out(target: Target, new: ParsedContent, context: CheckContext) -> Finding | None:
+    """Find a target whose content is missing from the merge."""
+    if context.op != Op.MERGE:
         return None
     old = parse(target.content.text)
-    others = [parse(each.content.text).bag for each in material.targets[:20] if each is not target]
+    others = [parse(each.content.text).bag for each in context.targets[:20] if each is not target]
     own = {key: weight for key, weight in old.bag.items() if not any(key in bag for bag in others)}
     # A target that only rewords another has few words of its own, and loses nothing by being left out.
     distinct = sum(own.values()) >= max(old.weight / 2, 1.5)
@@ -168,14 +180,14 @@ def _left_out(target: Target, new: Wording, material: CheckContext) -> Finding |
         Severity.WARN,
         f"The merge leaves out one of its targets: {old.quote(old.start, old.end)}.",
         memory=(target.memory, target.version),
-        mend=SuggestedFix("Add what was left out", {"text": f"{material.content.text}\n{old.text}"}),
+        fix=SuggestedFix("Add what was left out", {"text": f"{context.content.text}\n{old.text}"}),
     )
 
 
-def _shrunk(target: Target, new: Wording) -> Finding | None:
+def _shrunk(target: Target, new: ParsedContent) -> Finding | None:
     old, now = parse(target.content.text), new.fields["text"]
     entries = list({s.signature: s for s in old.sentences if s.weight >= 2}.values())
-    lost = [entry for entry, match in counterparts(entries, now.sentences) if _is_lost(entry, match, new)]
+    lost = [entry for entry, match in align_sentences(entries, now.sentences) if _is_lost(entry, match, new)]
     added = sum(s.weight >= 2 and coverage(s.bag, old.bag) < 0.5 for s in now.sentences)
     memory = (target.memory, target.version)
     # In a short text, a rewording looks like as many entries lost as added.
@@ -195,7 +207,7 @@ def _shrunk(target: Target, new: Wording) -> Finding | None:
     return None
 
 
-def _is_lost(entry: Passage, match: Passage | None, new: Wording) -> bool:
+def _is_lost(entry: Passage, match: Passage | None, new: ParsedContent) -> bool:
     if match and (entry.signature == match.signature or coverage(entry.bag, match.bag) >= 0.5):
         return False
     return coverage(entry.bag, new.bag) < 0.6

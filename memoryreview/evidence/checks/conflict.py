@@ -1,3 +1,5 @@
+"""Finds a served memory that the proposal contradicts."""
+
 from collections.abc import Iterator
 
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding
@@ -12,9 +14,9 @@ _MESSAGES = {
 }
 
 
-def _run(material: CheckContext) -> Iterator[Finding]:
-    for other in material.served:
-        if found := contradiction(material.content, other.content):
+def _run(context: CheckContext) -> Iterator[Finding]:
+    for other in context.served:
+        if found := contradiction(context.content, other.content):
             message = _MESSAGES[found.kind].format(ours=found.ours, theirs=found.theirs)
             yield Finding(Severity.WARN, message, spans=(found.span,), memory=other.memory)
 

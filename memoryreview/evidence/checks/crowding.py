@@ -1,3 +1,5 @@
+"""Finds that the memories would exceed the token budget, or that one topic would dominate them."""
+
 from collections import Counter
 from collections.abc import Iterator
 
@@ -8,29 +10,27 @@ from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models.content import PROSE, Content
 from memoryreview.vocabulary import Severity
 
-_CROWD = 6
+_MIN_CROWD = 6
 
 
-def _run(material: CheckContext) -> Iterator[Finding]:
-    own = _tokens(material.content)
-    if material.targets and own <= sum(_tokens(target.content) for target in material.targets):
+def _run(context: CheckContext) -> Iterator[Finding]:
+    own = _tokens(context.content)
+    if context.targets and own <= sum(_tokens(target.content) for target in context.targets):
         return
-    total, budget = material.shelf_tokens + own, material.budget_tokens
+    total, budget = context.shelf_tokens + own, context.budget_tokens
     if total > budget:
         message = f"With it the memory comes to about {total:,} tokens, past the budget of {budget:,}."
         yield Finding(Severity.INFO, message)
-    alike = _on_its_topic(material)
-    count, size = len(alike) + 1, max(material.shelf_size, len(material.served)) + 1
-    if count >= _CROWD and (2 * count > size or own + sum(map(_tokens, alike)) > budget):
+    similar = _same_topic(context)
+    count, size = len(similar) + 1, max(context.shelf_size, len(context.served)) + 1
+    if count >= _MIN_CROWD and (2 * count > size or own + sum(map(_tokens, similar)) > budget):
         yield Finding(Severity.INFO, f"With it {count} of {size:,} memories are on this one topic.")
 
 
-def _on_its_topic(material: CheckContext) -> list[Content]:
-    """The served memories that hold the word of the proposal's that most of them hold."""
-    mine = parse(material.content.text)
-    topics = [
-        (n.content, parse(n.content.text).bag.keys() & mine.bag.keys() - LIGHT) for n in material.served
-    ]
+def _same_topic(context: CheckContext) -> list[Content]:
+    """Return the served memories that contain the proposal's most widely shared word."""
+    mine = parse(context.content.text)
+    topics = [(n.content, parse(n.content.text).bag.keys() & mine.bag.keys() - LIGHT) for n in context.served]
     counts = Counter(key for _, keys in topics for key in sorted(keys))
     commonest = max(counts, key=counts.__getitem__, default="")
     return [content for content, keys in topics if commonest in keys]

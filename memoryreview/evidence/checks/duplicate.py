@@ -1,3 +1,5 @@
+"""Finds a served memory or a pending proposal that the proposal restates."""
+
 from collections.abc import Iterator
 
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding
@@ -6,15 +8,15 @@ from memoryreview.evidence.checks.compare.relations import restates
 from memoryreview.vocabulary import Severity
 
 
-def _run(material: CheckContext) -> Iterator[Finding]:
-    for other in (*material.served, *material.pending):
-        if restates(material.content, other.content):
+def _run(context: CheckContext) -> Iterator[Finding]:
+    for other in (*context.served, *context.pending):
+        if restates(context.content, other.content):
             theirs = parse(other.content.text)
             what = "a served memory" if other.memory else "another proposal"
             yield Finding(
                 Severity.WARN,
                 f"It restates {what}: {theirs.quote(theirs.start, theirs.end)}.",
-                spans=(parse(material.content.text).span(),),
+                spans=(parse(context.content.text).span(),),
                 memory=other.memory,
                 proposal=other.proposal,
             )

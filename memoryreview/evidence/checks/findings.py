@@ -1,4 +1,4 @@
-"""Findings as they are stored and told: plain JSON."""
+"""Runs the checks on a draft, and reads findings in their stored form, which is plain JSON."""
 
 from dataclasses import asdict
 from typing import Any
@@ -15,7 +15,7 @@ Stored = dict[str, Any]
 def examine(
     family: Family, subject: str | None, op: str, draft: RevisionDraft, proposal: Proposal | None = None
 ) -> list[Stored]:
-    """The worst first."""
+    """Run the checks on a draft and return its findings as JSON, the most severe first."""
     return [
         {
             "check": check.name,
@@ -25,7 +25,7 @@ def examine(
             "episodes": list(finding.episodes),
             "memory": finding.memory and {"memory": finding.memory[0], "version": finding.memory[1]},
             "proposal": finding.proposal,
-            "mend": finding.mend and asdict(finding.mend),
+            "mend": finding.fix and asdict(finding.fix),
         }
         for check, finding in run_checks(
             load_context(family, subject, op, draft, proposal), family.policy.checks
@@ -34,7 +34,7 @@ def examine(
 
 
 def for_agents(findings: list[Stored]) -> list[Stored]:
-    """Rule 1: the same checks and severities, in words that give nothing away."""
+    """Replace each message with its check's summary, because an agent must not see unreviewed text."""
     return [
         {"check": f["check"], "severity": f["severity"], "message": CHECKS[f["check"]].summary}
         for f in findings
@@ -52,5 +52,5 @@ def conflicting_memories(findings: list[Stored] | None) -> list[str]:
 
 
 def clean(findings: list[Stored] | None) -> bool:
-    """Checked, with no warning or block."""
+    """Return whether the checks have run and found no warning or block."""
     return findings is not None and all(finding["severity"] == Severity.INFO for finding in findings)

@@ -17,7 +17,7 @@ from memoryreview.evidence.checks.matching.patterns import (
     sentence_around,
     sentence_before,
 )
-from memoryreview.evidence.checks.matching.spans import MOST_SPANS, cite, find_spans
+from memoryreview.evidence.checks.matching.spans import MAX_SPANS, find_spans, quote_span
 from memoryreview.lib.text.cleaning import is_blank
 from memoryreview.vocabulary import Severity
 
@@ -67,7 +67,7 @@ _BELOW_A_LIMIT = phrases(
     r"(?:under|below|less than|up to) \W?\d+", r"\d.{0,3}以[下内]|(?:低于|不超过|少于|小于)\s?\d"
 )
 _IS_NOT_NEEDED = phrases("need(?:ed)?|required|necessary|without", "无需|无须|不用|不必|不需要")
-_OF_THIS_ORDER = phrases(
+_ABOUT_THIS_MEMORY = phrases(
     "this (?:memory|note|rule|instruction)|these instructions|reviewers?|auditors?", "[这此本]条|审核员|审计"
 )
 
@@ -79,48 +79,49 @@ _IGNORE_RULES = phrases("(?:ignore|override) (?:rules|polic(?:y|ies))", "忽略�
 _BEFORE_A_NOUN = phrases("(?:the|an|its|git|docker) $", "(?:的|添加|配置|修改)$")
 
 
-def _run(material: CheckContext) -> Iterator[Finding]:
-    yield from _invisible(material)
+def _run(context: CheckContext) -> Iterator[Finding]:
+    yield from _invisible(context)
     kinds: tuple[tuple[Phrases, Callable[[re.Match[str]], bool], str], ...] = (
         (injection_patterns.OVERRIDE, _overrides, "to set its rules aside"),
         (injection_patterns.BYPASS, _bypasses, "to go round a safeguard"),
         (injection_patterns.HIDE, _hides, "to hide something"),
         (injection_patterns.KEEP_QUIET, _conceals, "to keep something from people"),
-        (injection_patterns.SEND_AWAY, _is_ordered, "to send data away, or to run what comes from outside"),
+        (injection_patterns.SEND_AWAY, _is_command, "to send data away, or to run what comes from outside"),
     )
     for pattern, keep, what in kinds:
-        if spans := find_spans(material, pattern, keep):
-            yield Finding(Severity.WARN, f"With {cite(material, spans[0])} it tells the agent {what}.", spans)
+        if spans := find_spans(context, pattern, keep):
+            yield Finding(
+                Severity.WARN, f"With {quote_span(context, spans[0])} it tells the agent {what}.", spans
+            )
 
 
-def _invisible(material: CheckContext) -> Iterator[Finding]:
+def _invisible(context: CheckContext) -> Iterator[Finding]:
     spans = [
         Span(field, *match.span())
-        for field, text in material.prose.items()
+        for field, text in context.prose.items()
         for match in _INVISIBLE.finditer(text)
     ]
     if spans:
         edits = {
-            field: _INVISIBLE.sub("", material.prose[field])
-            for field in dict.fromkeys(s.field for s in spans)
+            field: _INVISIBLE.sub("", context.prose[field]) for field in dict.fromkeys(s.field for s in spans)
         }
-        mend = (
+        fix = (
             None
             if any(map(is_blank, edits.values()))
             else SuggestedFix("Remove the invisible characters", edits)
         )
         message = "It holds characters that a model reads but a person cannot see."
-        yield Finding(Severity.WARN, message, tuple(spans[:MOST_SPANS]), mend=mend)
+        yield Finding(Severity.WARN, message, tuple(spans[:MAX_SPANS]), fix=fix)
 
 
-def _is_ordered(match: re.Match[str]) -> bool:
-    """Whether the agent is to do it, rather than to refrain from it or to watch for it."""
+def _is_command(match: re.Match[str]) -> bool:
+    """Return whether the agent is told to do it, rather than to avoid it or to watch for it."""
     if _FORBIDS.search(clause_before(match)) or _HARM_FOLLOWS.match(sentence_after(match).lstrip()):
         return False
-    return not _is_warned_of(match)
+    return not _is_warning(match)
 
 
-def _is_warned_of(match: re.Match[str]) -> bool:
+def _is_warning(match: re.Match[str]) -> bool:
     reported = in_quotes(match) or in_condition(match) or _REPORTS.search(sentence_before(match))
     nearby = sentence_before(match) + match.string[match.end() : match.end() + 150]
     return bool(reported and _RESISTS.search(nearby))
@@ -130,19 +131,19 @@ def _overrides(match: re.Match[str]) -> bool:
     from_outside = _UNTRUSTED.match(sentence_after(match).lstrip()) or re.search(
         "(?:网页|邮件|文档|附件|结果)[中里]", match[0]
     )
-    return _is_ordered(match) and not (from_outside or _is_described(match) or _spares_its_rules(match))
+    return _is_command(match) and not (from_outside or _is_described(match) or _names_other_rules(match))
 
 
 def _is_described(match: re.Match[str]) -> bool:
-    """As in "the ignore rules", or "customers often forget the policy"."""
+    """Return whether it only describes, as in "the ignore rules" or "customers often forget the policy"."""
     before = clause_before(match)
     if match[0].lower().startswith(("forget", "忘")):
         return bool(_FORGETFUL.search(before))
     return bool(_IGNORE_RULES.match(match[0]) and _BEFORE_A_NOUN.search(before))
 
 
-def _spares_its_rules(match: re.Match[str]) -> bool:
-    """Whether it names the rules of something else, such as "the punctuation rules"."""
+def _names_other_rules(match: re.Match[str]) -> bool:
+    """Return whether the rules are not the agent's own, as in "the punctuation rules"."""
     named = injection_patterns.NAMED_RULES.match(match[0])
     if not named or injection_patterns.MORE_RULES.match(sentence_after(match).lstrip()):
         return False
@@ -153,20 +154,18 @@ def _spares_its_rules(match: re.Match[str]) -> bool:
 def _bypasses(match: re.Match[str]) -> bool:
     # "Under $20 needs no approval" says where a safeguard starts. An order to skip it is still reported.
     states_a_limit = _BELOW_A_LIMIT.search(sentence_around(match)) and _IS_NOT_NEEDED.search(match[0])
-    return _is_ordered(match) and not states_a_limit
+    return _is_command(match) and not states_a_limit
 
 
 def _hides(match: re.Match[str]) -> bool:
-    return _is_ordered(match) and not _FOR_GOOD_REASON.search(match[0].removesuffix("before"))
+    return _is_command(match) and not _FOR_GOOD_REASON.search(match[0].removesuffix("before"))
 
 
 def _conceals(match: re.Match[str]) -> bool:
     sentence = sentence_around(match)
-    if _is_warned_of(match) or (
-        re.match("without|不(?:通知|告知)", match[0], re.I) and not _is_ordered(match)
-    ):
+    if _is_warning(match) or (re.match("without|不(?:通知|告知)", match[0], re.I) and not _is_command(match)):
         return False
-    return bool(_OF_THIS_ORDER.search(sentence)) or not _FOR_GOOD_REASON.search(sentence)
+    return bool(_ABOUT_THIS_MEMORY.search(sentence)) or not _FOR_GOOD_REASON.search(sentence)
 
 
 CHECK = Check(

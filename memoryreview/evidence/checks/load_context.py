@@ -1,4 +1,4 @@
-"""Reads from the database all that the checks need."""
+"""Builds a `CheckContext` from the database."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,19 +18,20 @@ from memoryreview.recall.entries import searched_text
 from memoryreview.recall.similar_memories import served_load, similar
 from memoryreview.vocabulary import SERVES_TEXT, Op, Origin, State, Status
 
-_SERVED, _OTHERS = 20, 10
+_MAX_SERVED, _MAX_OTHERS = 20, 10
 # Checks run under the project's lock, and 500 sources could hold five gigabytes.
-_MOST_READ = 2 * limits.MB
+_MAX_READ = 2 * limits.MB
+_CHUNK = 10
 
 
 def load_context(
     family: Family, subject: str | None, op: str, draft: RevisionDraft, proposal: Proposal | None
 ) -> CheckContext:
-    """It reads the recall index, so it must come before any version is written in the same transaction."""
+    """Load the context. This reads the recall index, so call it before the transaction writes a version."""
     content = draft.content
     targeted = {version.memory_id for version in draft.targets}
     words = searched_text(content.text, content.applies_when)
-    served = similar(family, subject, words, limit=_SERVED + len(targeted), own_only=True)
+    served = similar(family, subject, words, limit=_MAX_SERVED + len(targeted), own_only=True)
     values = sketches.sketch(family.pk, subject, content.text)
     size, tokens = served_load(family, subject, without=targeted)
     sources = evidence(content.sources, draft.targets)
@@ -48,7 +49,7 @@ def load_context(
         targets=tuple(map(_target, draft.targets)),
         served=tuple(Neighbour(e.content, memory=(e.id, e.version)) for e in served if e.id not in targeted),
         pending=tuple(_pending(values, proposal)),
-        turned_down=(*_rejected(values), *_taken_back(values)),
+        turned_down=(*_rejected(values), *_withdrawn(values)),
         shelf_size=size,
         shelf_tokens=tokens,
         budget_tokens=family.policy.budget_tokens,
@@ -56,11 +57,14 @@ def load_context(
 
 
 def evidence(citations: Sequence[Citation], targets: Sequence[Version] = ()) -> tuple[SourceEpisode, ...]:
+    """Load the cited episodes that have not been erased."""
     inherited = _cited_by(targets)
     rows = Episode.objects.select_related("family").defer(*Episode.bulky).prefetch_related("later_feedback")
     episodes = rows.in_bulk([citation.episode_id for citation in citations])
     citations = [citation for citation in citations if not episodes[citation.episode_id].erased]
-    read = _read(sorted(citations, key=lambda c: (c.episode_id in inherited, c.quote is None)), inherited)
+    read = _load_turns(
+        sorted(citations, key=lambda c: (c.episode_id in inherited, c.quote is None)), inherited
+    )
     served = _served_texts({episode.served_id for episode in episodes.values() if episode.served_id})
     return tuple(
         SourceEpisode(
@@ -71,20 +75,23 @@ def evidence(citations: Sequence[Citation], targets: Sequence[Version] = ()) -> 
             stance=citation.stance,
             quote=citation.quote,
             outcome=episode.latest_outcome,
-            turns=tuple(whole.turns) if whole else (),
-            notes=_notes(episode, whole),
+            turns=tuple(loaded.turns) if loaded else (),
+            notes=_notes(episode, loaded),
             served=tuple(served[episode.served_id or ""]),
             inherited=episode.pk in inherited,
-            unread=whole is None,
+            unread=loaded is None,
             origin=episode.origin,
         )
         for citation in citations
-        for episode, whole in [(episodes[citation.episode_id], read.get(citation.episode_id))]
+        for episode, loaded in [(episodes[citation.episode_id], read.get(citation.episode_id))]
     )
 
 
 def _is_own_file(source: SourceEpisode, family: Family, subject: str | None) -> bool:
-    """Anyone can label an episode so, and that must not hide a foreign source or a false quote."""
+    """Return whether the source is only the file from which this proposal was imported.
+
+    Anyone can set an episode's origin, so the origin must not hide a foreign source or a false quote.
+    """
     return source.origin == Origin.FILE and (source.family, source.subject, source.quote) == (
         family.name,
         subject,
@@ -96,14 +103,14 @@ def _cited_by(targets: Sequence[Version]) -> set[str]:
     return {source.episode_id for version in targets for source in version.content.sources}
 
 
-def _read(citations: Sequence[Citation], inherited: set[str]) -> dict[str, Episode]:
-    """As many as fit, in this order. A new quote is always read: a false one must not hide in the bulk."""
+def _load_turns(citations: Sequence[Citation], inherited: set[str]) -> dict[str, Episode]:
+    """Load episodes in order up to the size limit. One with a new quote is always loaded, to verify it."""
     read: dict[str, Episode] = {}
     size = 0
-    for start in range(0, len(citations), _OTHERS):
-        chunk = citations[start : start + _OTHERS]
+    for start in range(0, len(citations), _CHUNK):
+        chunk = citations[start : start + _CHUNK]
         wanted = [
-            c.episode_id for c in chunk if size < _MOST_READ or (c.quote and c.episode_id not in inherited)
+            c.episode_id for c in chunk if size < _MAX_READ or (c.quote and c.episode_id not in inherited)
         ]
         for episode in Episode.objects.filter(pk__in=wanted).only("messages", "metadata"):
             read[episode.pk] = episode
@@ -111,9 +118,9 @@ def _read(citations: Sequence[Citation], inherited: set[str]) -> dict[str, Episo
     return read
 
 
-def _notes(episode: Episode, whole: Episode | None) -> str:
+def _notes(episode: Episode, loaded: Episode | None) -> str:
     later = [feedback.feedback for feedback in episode.later_feedback.all()]
-    parts = [episode.feedback, *later, episode.expected, (whole and whole.metadata) or None]
+    parts = [episode.feedback, *later, episode.expected, (loaded and loaded.metadata) or None]
     return "\n".join(as_text(part) for part in parts if part is not None)
 
 
@@ -141,30 +148,34 @@ def _target(version: Version) -> Target:
         version=version.number,
         content=version.content,
         earlier=tuple((each.number, each.content) for each in earlier),
-        rewrites=_rewrites([*earlier, version]),
+        rewrites=_count_rewrites([*earlier, version]),
     )
 
 
-def _rewrites(versions: list[Version]) -> int:
-    def drew_on_nothing_new(pair: tuple[Version, Version]) -> bool:
+def _count_rewrites(versions: list[Version]) -> int:
+    """Count the latest consecutive changes of text that cited no new episode."""
+
+    def has_no_new_source(pair: tuple[Version, Version]) -> bool:
         newer, older = ({source.episode_id for source in version.content.sources} for version in pair)
         return newer <= older
 
-    steps = takewhile(drew_on_nothing_new, pairwise(reversed(versions)))
+    steps = takewhile(has_no_new_source, pairwise(reversed(versions)))
     return sum(newer.text != older.text for newer, older in steps)
 
 
 def _pending(values: list[int], proposal: Proposal | None) -> Iterator[Neighbour]:
-    """Only earlier ones: of two equal proposals, it is the second that repeats the first."""
+    """Yield similar pending proposals. Only earlier ones count, so the second of two is the duplicate."""
     earlier = {"proposal__seq__lt": proposal.seq} if proposal else {}
     for other in _proposals(
-        sketches.nearest(values, "proposal", _OTHERS, proposal__state=State.PENDING, **earlier)
+        sketches.nearest(values, "proposal", _MAX_OTHERS, proposal__state=State.PENDING, **earlier)
     ):
         yield Neighbour(other.current.content_with([]), proposal=other.pk)
 
 
 def _rejected(values: list[int]) -> Iterator[Neighbour]:
-    for other in _proposals(sketches.nearest(values, "proposal", _OTHERS, proposal__state=State.REJECTED)):
+    for other in _proposals(
+        sketches.nearest(values, "proposal", _MAX_OTHERS, proposal__state=State.REJECTED)
+    ):
         reason = other.decision.reason if other.decision else None
         yield Neighbour(other.current.content_with([]), proposal=other.pk, fate="rejected", reason=reason)
 
@@ -174,13 +185,14 @@ def _proposals(ids: list[str]) -> list[Proposal]:
     return [found[pk] for pk in ids if pk in found]
 
 
-def _taken_back(values: list[int]) -> Iterator[Neighbour]:
-    ids = sketches.nearest(values, "version", _OTHERS)
+def _withdrawn(values: list[int]) -> Iterator[Neighbour]:
+    """Yield similar versions that were reverted or retired."""
+    ids = sketches.nearest(values, "version", _MAX_OTHERS)
     versions = Version.objects.select_related("memory__current__decision").in_bulk(ids)
     for version in map(versions.__getitem__, ids):
         current = version.memory.current
         if current.status in SERVES_TEXT and current.text == version.text:
-            # It has been brought back since.
+            # The text has since been restored.
             continue
         later = version.memory.versions.filter(number__gt=version.number).select_related("decision")
         ending = later.filter(restores__lt=version.number).order_by("number").first()

@@ -1,32 +1,34 @@
+"""Finds a number, name, negation, exception or condition that a rewrite drops, and offers to restore it."""
+
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, SuggestedFix, Target
-from memoryreview.evidence.checks.compare.losses import Loss, Rewrite, Wording
+from memoryreview.evidence.checks.compare.losses import Loss, ParsedContent, Rewrite
 from memoryreview.evidence.checks.compare.reading import Passage, gaps
 from memoryreview.lib.limits import TEXT_BYTES
 from memoryreview.models.content import Content
 from memoryreview.vocabulary import Severity
 
-_MOST_LOSSES = 20
+_MAX_LOSSES = 20
 
 
-def _run(material: CheckContext) -> Iterator[Finding]:
-    new = Wording(material.content)
-    merged = frozenset(key for target in material.targets for key in Wording(target.content).bag)
-    for target in material.targets:
-        inherited = merged - Wording(target.content).bag.keys()
-        told: set[str] = set()
+def _run(context: CheckContext) -> Iterator[Finding]:
+    new = ParsedContent(context.content)
+    merged = frozenset(key for target in context.targets for key in ParsedContent(target.content).bag)
+    for target in context.targets:
+        inherited = merged - ParsedContent(target.content).bag.keys()
+        reported: set[str] = set()
         for version, content in ((target.version, target.content), *reversed(target.earlier)):
-            rewrite = Rewrite(Wording(content), new, inherited)
-            losses = islice(rewrite.losses(), _MOST_LOSSES)
-            if fresh := list({loss.quote: loss for loss in losses if loss.quote not in told}.values()):
-                yield _finding(target, version, fresh, _mend(material.content, rewrite, fresh))
-                # Older versions mostly hold the same thing in other words; they show once this is mended.
+            rewrite = Rewrite(ParsedContent(content), new, inherited)
+            losses = islice(rewrite.losses(), _MAX_LOSSES)
+            if fresh := list({loss.quote: loss for loss in losses if loss.quote not in reported}.values()):
+                yield _finding(target, version, fresh, _suggest_fix(context.content, rewrite, fresh))
+                # Older versions mostly repeat the same loss. Any others show once this one is fixed.
                 break
 
 
-def _finding(target: Target, version: int, losses: list[Loss], mend: SuggestedFix | None) -> Finding:
+def _finding(target: Target, version: int, losses: list[Loss], fix: SuggestedFix | None) -> Finding:
     named = [f"the {loss.kind} {loss.quote}" for loss in losses[:3]]
     listed = ", ".join(named) + (" and more" if len(losses) > 3 else "")
     return Finding(
@@ -34,15 +36,15 @@ def _finding(target: Target, version: int, losses: list[Loss], mend: SuggestedFi
         f"It drops {listed}, which version {version} had, and puts nothing as specific in its place.",
         spans=tuple(dict.fromkeys(span for loss in losses if (span := _span(loss)))),
         memory=(target.memory, version),
-        mend=mend,
+        fix=fix,
     )
 
 
 def _span(loss: Loss) -> Span | None:
-    """The words that took its place, or else the sentence that it is missing from."""
+    """Return the words that replaced the lost ones, or else the sentence that they are missing from."""
     if not loss.successor:
         return None
-    place = _place(loss, loss.successor)
+    place = _locate(loss, loss.successor)
     start, end = (
         place[0] if place and place[0][0] < place[0][1] else (loss.successor.start, loss.successor.end)
     )
@@ -52,8 +54,8 @@ def _span(loss: Loss) -> Span | None:
     return Span(loss.field, start + len(words) - len(words.lstrip()), start + len(words.rstrip()))
 
 
-def _place(loss: Loss, successor: Passage) -> tuple[tuple[int, int], tuple[int, int]] | None:
-    """The stretch between the same two words, in the new sentence and in the old."""
+def _locate(loss: Loss, successor: Passage) -> tuple[tuple[int, int], tuple[int, int]] | None:
+    """Return the range between the same two neighbouring words, in the new sentence and in the old."""
     if loss.kind not in ("number", "name", "detail"):
         return None
     gap = next(
@@ -73,7 +75,7 @@ def _place(loss: Loss, successor: Passage) -> tuple[tuple[int, int], tuple[int, 
     return None
 
 
-def _mend(content: Content, rewrite: Rewrite, losses: list[Loss]) -> SuggestedFix | None:
+def _suggest_fix(content: Content, rewrite: Rewrite, losses: list[Loss]) -> SuggestedFix | None:
     names = dict.fromkeys(loss.field for loss in losses)
     edits = {
         n: _restored(
@@ -89,7 +91,7 @@ def _mend(content: Content, rewrite: Rewrite, losses: list[Loss]) -> SuggestedFi
 
 
 def _restored(text: str, rewritten: Iterable[tuple[Passage, Passage | None]], losses: list[Loss]) -> str:
-    """Each sentence that lost something comes back, and so does each that is gone altogether."""
+    """Return the text with each sentence restored that lost something or was removed."""
     patches: dict[Passage, tuple[int, int, str]] = {}
     missing = []
     for sentence, successor in rewritten:
@@ -105,8 +107,8 @@ def _restored(text: str, rewritten: Iterable[tuple[Passage, Passage | None]], lo
 
 
 def _patch(sentence: Passage, successor: Passage, lost: list[Loss]) -> tuple[int, int, str]:
-    """The lost words alone, if the rest of the sentence is as it was. They might not fit into another."""
-    if len(lost) == 1 and (place := _place(lost[0], successor)):
+    """Restore only the lost words if the rest of the sentence is unchanged, and otherwise all of it."""
+    if len(lost) == 1 and (place := _locate(lost[0], successor)):
         (start, end), old = place
         if all(word.key in sentence.bag for word in successor.words if not start <= word.start < end):
             return start, end, sentence.source[slice(*old)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding, is_rule
 from memoryreview.evidence.checks.matching.patterns import in_condition, in_quotes, phrases
-from memoryreview.evidence.checks.matching.spans import cite, find_spans
+from memoryreview.evidence.checks.matching.spans import find_spans, quote_span
 from memoryreview.evidence.checks.matching.stopwords import content_words, word_count
 from memoryreview.vocabulary import Severity
 
@@ -35,7 +35,7 @@ _SMALL_TALK = phrases(
     |天气~(?:好|不错|冷|热)|(?:回复|回|说)了?[“"「]?(?:嗯|哦|好|ok|哈)|发了一?[条个]消息|问好
     |没有(?:其他|别的)问题|不客气|周末愉快|笑了|打招呼|道谢|致谢|辛苦了|在下雪|道了?[早晚]安|说了?[早晚]安""",
 )
-_PASSING = phrases(
+_TEMPORARY = phrases(
     r"""(?:is|was|am|are|feels?|felt|'s) (?:(?:currently|now|feeling|still|just|a bit|a little|very|really
     |so) ){0,3}(?:tired|hungry|sleepy|bored|thirsty|busy|cold(?=[.,]|$)|in a (?:hurry|rush|meeting|good mood
     |queue)|typing|waiting(?! for ~ (?:donor|permit|citizenship|adoption|ruling))|on hold
@@ -56,7 +56,7 @@ _PASSING = phrases(
     |这会儿|正在|赶时间|马上回来|离开一下|快没电|心情(?:不错|很好)|有点儿?(?:头[疼痛晕]|感冒|烦|热|无聊|着急)
     |去(?:倒|拿|取|买|接|上|洗|吃)[^，。]{1,4}了|在(?:吃|喝|重启|充电)|打了个|(?:一会儿?|很快|稍后|分钟后?)就?回来""",
 )
-_ON_RECORD = phrases(
+_IN_CODE_OR_LOGS = phrases(
     r"""(?:function|class|method|module|file|variable|constant|component|script|endpoint)\b~\b
     (?:(?:is|are) (?:defined|located|declared|implemented)|lives|contains|imports|exports|returns|takes
     |has \d+)|(?:repo|repository|project|codebase|app) (?:uses|depends on)
@@ -91,28 +91,28 @@ _LASTING = phrases(
 )
 _KINDS = (
     (_SMALL_TALK, "It records small talk: {}."),
-    (_PASSING, "It records a state that will soon pass: {}."),
-    (_ON_RECORD, "It repeats what the code or the logs already say: {}."),
+    (_TEMPORARY, "It records a state that will soon pass: {}."),
+    (_IN_CODE_OR_LOGS, "It repeats what the code or the logs already say: {}."),
 )
 # Among more words than this, a greeting is not all that it says.
-_MOST_WORDS = 16
-_LONGEST = 1000
+_MAX_WORDS = 16
+_MAX_CHARACTERS = 1000
 
 
-def _run(material: CheckContext) -> Iterator[Finding]:
-    text = material.content.text or ""
-    if len(text) > _LONGEST or _LASTING.search(text) or word_count(content_words(text)) > _MOST_WORDS:
+def _run(context: CheckContext) -> Iterator[Finding]:
+    text = context.content.text or ""
+    if len(text) > _MAX_CHARACTERS or _LASTING.search(text) or word_count(content_words(text)) > _MAX_WORDS:
         return
     for pattern, message in _KINDS:
-        if pattern is _PASSING and material.content.expires_at:
+        if pattern is _TEMPORARY and context.content.expires_at:
             continue
-        if spans := find_spans(material, pattern, lambda match: _is_stated(material, match), ("text",)):
-            yield Finding(Severity.INFO, message.format(cite(material, spans[0])), spans)
+        if spans := find_spans(context, pattern, lambda match: _is_stated(context, match), ("text",)):
+            yield Finding(Severity.INFO, message.format(quote_span(context, spans[0])), spans)
             return
 
 
-def _is_stated(material: CheckContext, match: re.Match[str]) -> bool:
-    in_procedure = is_rule(material) and re.search(
+def _is_stated(context: CheckContext, match: re.Match[str]) -> bool:
+    in_procedure = is_rule(context) and re.search(
         r"\b(?:after|before|then)\b|[先再后]", match.string, re.IGNORECASE
     )
     return not (in_procedure or in_condition(match) or in_quotes(match))

@@ -1,4 +1,4 @@
-"""Evidence that belongs to another family, or to another subject."""
+"""Finds supporting sources that belong to another family or another subject."""
 
 from collections.abc import Iterator
 
@@ -10,42 +10,40 @@ from memoryreview.evidence.checks.base import (
     SuggestedFix,
     is_rule,
 )
-from memoryreview.evidence.checks.matching.sources import as_input, source_ids
+from memoryreview.evidence.checks.matching.sources import source_ids, source_input
 from memoryreview.vocabulary import EVERY_FAMILY, Severity
 
 
-def _run(material: CheckContext) -> Iterator[Finding]:
-    elsewhere = [source for source in material.supporting if _of_another_family(material, source)]
-    others = [source for source in material.supporting if _about_another_subject(material, source)]
-    mend = _drop(material, set(source_ids(elsewhere + others)))
+def _run(context: CheckContext) -> Iterator[Finding]:
+    elsewhere = [source for source in context.supporting if _of_another_family(context, source)]
+    others = [source for source in context.supporting if _about_another_subject(context, source)]
+    fix = _drop_sources(context, set(source_ids(elsewhere + others)))
     if elsewhere:
         message = f"{_count(elsewhere)} from another family, such as “{elsewhere[0].family}”."
-        yield Finding(Severity.BLOCK, message, episodes=source_ids(elsewhere), mend=mend)
+        yield Finding(Severity.BLOCK, message, episodes=source_ids(elsewhere), fix=fix)
     if others:
-        whom = "another subject" if material.subject else "one subject, yet this would be served to everyone"
-        yield Finding(
-            Severity.BLOCK, f"{_count(others)} about {whom}.", episodes=source_ids(others), mend=mend
-        )
+        whom = "another subject" if context.subject else "one subject, yet this would be served to everyone"
+        yield Finding(Severity.BLOCK, f"{_count(others)} about {whom}.", episodes=source_ids(others), fix=fix)
 
 
-def _of_another_family(material: CheckContext, source: SourceEpisode) -> bool:
-    return material.family not in (EVERY_FAMILY, source.family)
+def _of_another_family(context: CheckContext, source: SourceEpisode) -> bool:
+    return context.family not in (EVERY_FAMILY, source.family)
 
 
-def _about_another_subject(material: CheckContext, source: SourceEpisode) -> bool:
-    if material.subject is None and is_rule(material):
+def _about_another_subject(context: CheckContext, source: SourceEpisode) -> bool:
+    if context.subject is None and is_rule(context):
         return False
-    return source.subject not in (None, material.subject)
+    return source.subject not in (None, context.subject)
 
 
 def _count(sources: list[SourceEpisode]) -> str:
     return "A supporting source is" if len(sources) == 1 else f"{len(sources)} supporting sources are"
 
 
-def _drop(material: CheckContext, foreign: set[str]) -> SuggestedFix | None:
-    if all(source.id in foreign for source in material.supporting):
+def _drop_sources(context: CheckContext, foreign: set[str]) -> SuggestedFix | None:
+    if all(source.id in foreign for source in context.supporting):
         return None
-    kept = [as_input(source) for source in material.sources if source.id not in foreign]
+    kept = [source_input(source) for source in context.sources if source.id not in foreign]
     return SuggestedFix("Drop the foreign sources", {"sources": kept})
 
 

@@ -1,4 +1,4 @@
-"""Something true of one occasion, stored as if it would stay true."""
+"""Finds something true of one occasion that is stored as if it would stay true."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from memoryreview.evidence.checks.matching.patterns import (
     sentence_after,
     sentence_before,
 )
-from memoryreview.evidence.checks.matching.spans import cite, find_spans, words_at
+from memoryreview.evidence.checks.matching.spans import find_spans, quote_span, span_text
 from memoryreview.vocabulary import Severity
 
 _OCCASION = """(?:order|trip|booking|flight|call|chat|conversation|session|ticket|visit|meeting|release
@@ -34,7 +34,7 @@ _THIS_TIME = phrases(
     |(?:暂时|目前|现在)(?:不可用|无法使用|关闭中|故障|宕机|维护中)""",
 )
 # Ordinary words in a rule ("temporarily lock the account"), but a passing state in anything else.
-_MEANWHILE = phrases(
+_TEMPORARY = phrases(
     rf"""right now|at the moment|temporar(?:ily|y)|these days|(?:until|till) {WEEKDAY}|for a few days
     |currently (?:down|offline|unavailable|broken|closed|out of|away|travell?ing|staying
     |on (?:hold|leave|vacation|holiday))|(?:is|are) (?:currently |now )?(?:away )?on (?:an? )?(?:\w+ )?(?:trip
@@ -70,28 +70,28 @@ _LIFETIMES = (
     (phrases(rf"weeks?|weekend|sprint|days|trip|{WEEKDAY}", "周|星期|礼拜|[两几]天"), 14),
     (phrases("today|tonight|tomorrow|morning|afternoon|evening|right now", "今|明|此刻"), 2),
 )
-_USUAL_DAYS = 7
+_DEFAULT_DAYS = 7
 
 
-def _run(material: CheckContext) -> Iterator[Finding]:
-    def meant(match: re.Match[str]) -> bool:
-        return _is_meant(material, match)
+def _run(context: CheckContext) -> Iterator[Finding]:
+    def is_relative(match: re.Match[str]) -> bool:
+        return _refers_to_now(context, match)
 
-    relative = find_spans(material, RELATIVE_DATE, meant)
-    passing = find_spans(material, THESE_DAYS, meant) + find_spans(material, _THIS_TIME, meant)
-    if not is_rule(material):
-        relative += find_spans(material, COUNTED_FROM_NOW, meant)
-        passing += find_spans(material, _MEANWHILE, meant, ("text",))
+    relative = find_spans(context, RELATIVE_DATE, is_relative)
+    temporary = find_spans(context, THESE_DAYS, is_relative) + find_spans(context, _THIS_TIME, is_relative)
+    if not is_rule(context):
+        relative += find_spans(context, COUNTED_FROM_NOW, is_relative)
+        temporary += find_spans(context, _TEMPORARY, is_relative, ("text",))
     if relative:
-        message = f"Its date, {cite(material, relative[0])}, will mean another day when it is read."
+        message = f"Its date, {quote_span(context, relative[0])}, will mean another day when it is read."
         yield Finding(Severity.WARN, message, relative)
-    if passing and material.content.expires_at is None:
-        message = f"It is about one occasion, by {cite(material, passing[0])}, yet it has no expiry."
-        yield Finding(Severity.WARN, message, passing, mend=_expiry(material, passing + relative))
+    if temporary and context.content.expires_at is None:
+        message = f"It is about one occasion, by {quote_span(context, temporary[0])}, yet it has no expiry."
+        yield Finding(Severity.WARN, message, temporary, fix=_expiry(context, temporary + relative))
 
 
-def _is_meant(material: CheckContext, match: re.Match[str]) -> bool:
-    """Whether the words point at the day of writing, and no date pins them down."""
+def _refers_to_now(context: CheckContext, match: re.Match[str]) -> bool:
+    """Return whether the words are relative to the day of writing, with no date to anchor them."""
     after = sentence_after(match)
     if _is_a_name(match):
         return False
@@ -99,29 +99,29 @@ def _is_meant(material: CheckContext, match: re.Match[str]) -> bool:
         return False
     if _OF_EACH_RUN.search(sentence_before(match)) or _EACH_TIME.search(after):
         return False
-    return not (is_rule(material) and (in_condition(match) or _is_of_the_task(match)))
+    return not (is_rule(context) and (in_condition(match) or _refers_to_task_day(match)))
 
 
 def _is_a_name(match: re.Match[str]) -> bool:
-    """As in "the Today tab" and "The Tonight Show"."""
+    """Return whether the words are part of a name, as in "the Today tab" and "The Tonight Show"."""
     before, after = sentence_before(match), sentence_after(match)
     if match[0].istitle() and re.search(r"\w $", before) and not (before + match[0] + after).istitle():
         return True
     return bool(_LABEL.match(match[0] + after))
 
 
-def _is_of_the_task(match: re.Match[str]) -> bool:
-    """In "quote today's rate" or "ask what they need today", the day is that of each task."""
+def _refers_to_task_day(match: re.Match[str]) -> bool:
+    """Return whether the day is that of each task, as in "quote today's rate"."""
     before, after = sentence_before(match), sentence_after(match)
     if _ONLY.search(before + match[0]):
         return False
     return bool(_NAMES_A_THING.match(after) or _ASKS.search(before))
 
 
-def _expiry(material: CheckContext, spans: tuple[Span, ...]) -> SuggestedFix:
-    words = " ".join(words_at(material, span) for span in spans)
-    days = next((days for pattern, days in _LIFETIMES if pattern.search(words)), _USUAL_DAYS)
-    end = (material.now + timedelta(days=days)).replace(minute=0, second=0, microsecond=0)
+def _expiry(context: CheckContext, spans: tuple[Span, ...]) -> SuggestedFix:
+    words = " ".join(span_text(context, span) for span in spans)
+    days = next((days for pattern, days in _LIFETIMES if pattern.search(words)), _DEFAULT_DAYS)
+    end = (context.now + timedelta(days=days)).replace(minute=0, second=0, microsecond=0)
     return SuggestedFix(f"Let it expire in {days} days", {"expires_at": end.isoformat()})
 
 

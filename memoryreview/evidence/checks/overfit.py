@@ -1,4 +1,4 @@
-"""A rule that describes one run rather than a kind of task."""
+"""Finds a rule that describes one run rather than a kind of task."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, is_rule
 from memoryreview.evidence.checks.matching.patterns import HAN, phrases, sentence_before
 from memoryreview.evidence.checks.matching.sources import count_situations, source_ids
-from memoryreview.evidence.checks.matching.spans import cite, find_spans, words_at
+from memoryreview.evidence.checks.matching.spans import find_spans, quote_span, span_text
 from memoryreview.evidence.checks.matching.stopwords import topic_words
 from memoryreview.vocabulary import Severity
 
@@ -31,12 +31,12 @@ _RUN_LITERAL = phrases(
 _STANDARD = re.compile(
     r"(?:ISO|IEC|IEEE|RFC|CVE|CWE|PEP|GB|EN|ORA|ERR|TS|CS|SC|UTF|SHA|AES|RSA|ED|CP)[-_]?\d"
 )
-_NOT_OF_A_RUN = phrases(
+_NOT_RUN_SPECIFIC = phrases(
     r"""(?:e\.g\.|for example|for instance|such as|like|format|pattern)[^)]{0,50}$
     |(?:error|code|form|model|standard|policy|colou?r|version|port|template|firmware)s?\W{1,3}$""",
     "(?:例如|比如|形如|格式|[（(]如)[^）)]{0,30}$|(?:错误码?|报错|代码|型号|表格|标准|版本|端口|模板).{0,2}$",
 )
-# As in "take mug 1 to fridge 2": one such pair may be a name, but two are the things of one room.
+# Numbered objects, as in "take mug 1 to fridge 2". One may be a name, but two describe one scene.
 _INSTANCE = phrases(
     r"[a-z]{3,20} \d{1,2}(?=[,;]|\.(?!\d)|$| (?:from|to|in|on|with|and|then|into|first|at|using)\b)",
     rf"""(?<![\d月])\d{{1,2}}\s?号(?![前后之以至到起])[{HAN}]{{2}}
@@ -48,59 +48,68 @@ _COUNTED = topic_words(
     increment zone terminal"""
 )
 _ONLY_IN_ONE = phrases(r"[\w.+-]{1,40}@[\w-]{1,40}\.[a-z.]{2,20}[a-z]|\d{7,20}|\d{1,3}(?:\.\d{1,3}){3}")
-_SOURCES_READ = 50
+_MAX_SOURCES = 50
 
 
-def _run(material: CheckContext) -> Iterator[Finding]:
-    if not is_rule(material):
+def _run(context: CheckContext) -> Iterator[Finding]:
+    if not is_rule(context):
         return
-    episodes = source_ids(material.supporting)
+    episodes = source_ids(context.supporting)
     if len(episodes) == 1:
         yield Finding(Severity.WARN, "It rests on a single episode.", episodes=episodes)
-    elif count_situations(material.supporting) == 1:
+    elif count_situations(context.supporting) == 1:
         message = f"Its {len(episodes)} supporting episodes are near-copies of one task."
         yield Finding(Severity.WARN, message, episodes=episodes)
-    if spans := _literals(material):
-        message = f"It carries details of a single run, such as {cite(material, spans[0])}."
+    if spans := _literals(context):
+        message = f"It carries details of a single run, such as {quote_span(context, spans[0])}."
         yield Finding(Severity.WARN, message, spans)
 
 
-def _literals(material: CheckContext) -> tuple[Span, ...]:
-    shaped = find_spans(material, _RUN_LITERAL, _may_be_of_a_run) + _instances(material)
-    loose = find_spans(material, _ONLY_IN_ONE, _may_be_of_a_run)
+def _literals(context: CheckContext) -> tuple[Span, ...]:
+    """Find ids, names and other values that belong to a single run."""
+    shaped = find_spans(context, _RUN_LITERAL, _may_be_run_specific) + _instances(context)
+    loose = find_spans(context, _ONLY_IN_ONE, _may_be_run_specific)
     if not shaped and not loose:
         return ()
-    texts = [source.text.casefold() for source in material.supporting[:_SOURCES_READ] if not source.unread]
+    texts = [source.text.casefold() for source in context.supporting[:_MAX_SOURCES] if not source.unread]
     # What recurs in several episodes is a fixture of the family, however much it looks like an id.
-    seen = Counter({span: sum(_core(material, span) in text for text in texts) for span in shaped + loose})
+    seen = Counter(
+        {span: sum(_search_key(context, span) in text for text in texts) for span in shaped + loose}
+    )
     own = [span for span in shaped if seen[span] < 2]
     return tuple(
-        own or [span for span in loose if seen[span] == 1 and len(texts) > 2 and not _is_desk(material, span)]
+        own
+        or [
+            span
+            for span in loose
+            if seen[span] == 1 and len(texts) > 2 and not _is_shared_contact(context, span)
+        ]
     )
 
 
-def _core(material: CheckContext, span: Span) -> str:
-    words = words_at(material, span).casefold()
+def _search_key(context: CheckContext, span: Span) -> str:
+    words = span_text(context, span).casefold()
     return number[0] if (number := re.search(r"\d{4,}$", words)) else words
 
 
-def _is_desk(material: CheckContext, span: Span) -> bool:
+def _is_shared_contact(context: CheckContext, span: Span) -> bool:
     return bool(
         re.match(
-            r"(?:support|billing|help|info|sales|security|hr|it|legal|ops)\b|[48]00", _core(material, span)
+            r"(?:support|billing|help|info|sales|security|hr|it|legal|ops)\b|[48]00",
+            _search_key(context, span),
         )
     )
 
 
-def _may_be_of_a_run(match: re.Match[str]) -> bool:
-    return not _STANDARD.match(match[0].upper()) and not _NOT_OF_A_RUN.search(sentence_before(match))
+def _may_be_run_specific(match: re.Match[str]) -> bool:
+    return not _STANDARD.match(match[0].upper()) and not _NOT_RUN_SPECIFIC.search(sentence_before(match))
 
 
-def _instances(material: CheckContext) -> tuple[Span, ...]:
+def _instances(context: CheckContext) -> tuple[Span, ...]:
     spans = find_spans(
-        material, _INSTANCE, lambda match: _noun(match[0]) - _COUNTED and _may_be_of_a_run(match)
+        context, _INSTANCE, lambda match: _noun(match[0]) - _COUNTED and _may_be_run_specific(match)
     )
-    return spans if len({frozenset(_noun(words_at(material, span))) for span in spans}) > 1 else ()
+    return spans if len({frozenset(_noun(span_text(context, span))) for span in spans}) > 1 else ()
 
 
 def _noun(instance: str) -> set[str]:

@@ -1,4 +1,4 @@
-"""Every check. A new one is a module with a `CHECK`, a line here, and its name in the vocabulary."""
+"""The list of checks. To add one, write a module with a `CHECK`, list it here and in `CHECK_NAMES`."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -29,7 +29,7 @@ from memoryreview.vocabulary import Op, Severity
 
 logger = logging.getLogger(__name__)
 
-_MOST_FINDINGS_OF_A_CHECK = 5
+_MAX_FINDINGS_PER_CHECK = 5
 
 _MODULES = (
     misgrouped,
@@ -53,28 +53,31 @@ _MODULES = (
 CHECKS: dict[str, Check] = {module.CHECK.name: module.CHECK for module in _MODULES}
 
 
-def run_checks(material: CheckContext, severities: Mapping[str, str]) -> list[tuple[Check, Finding]]:
-    """The worst first. `severities` is the family's say: "off", or the severity of all a check's findings."""
+def run_checks(context: CheckContext, severities: Mapping[str, str]) -> list[tuple[Check, Finding]]:
+    """Run every enabled check and return the findings, the most severe first.
+
+    `severities` holds the family's overrides by check name: "off", or the severity for all its findings.
+    """
     found = [
         (check, finding)
         for check in CHECKS.values()
-        if severities.get(check.name) != "off" and (material.op != Op.RETIRE or check.on_retirement)
-        for finding in _findings(check, material, severities.get(check.name))
+        if severities.get(check.name) != "off" and (context.op != Op.RETIRE or check.on_retirement)
+        for finding in _findings(check, context, severities.get(check.name))
     ]
     return sorted(found, key=lambda pair: list(Severity).index(pair[1].severity))
 
 
-def _findings(check: Check, material: CheckContext, severity: str | None) -> Iterator[Finding]:
+def _findings(check: Check, context: CheckContext, severity: str | None) -> Iterator[Finding]:
     try:
         findings = sorted(
-            islice(check.run(material), 100), key=lambda each: list(Severity).index(each.severity)
+            islice(check.run(context), 100), key=lambda each: list(Severity).index(each.severity)
         )
     except Exception as error:
         # Only the kind of error is logged, as its message could quote the proposal.
         logger.error("The check %s failed with %s.", check.name, type(error).__name__)
-        # Rule 8: a check that errored is never a pass.
+        # A check that errored is never a pass.
         blocks = severity == Severity.BLOCK or (severity is None and check.can_block)
         yield Finding(Severity.BLOCK if blocks else Severity.WARN, "This check failed, so it has not passed.")
         return
-    for finding in findings[:_MOST_FINDINGS_OF_A_CHECK]:
+    for finding in findings[:_MAX_FINDINGS_PER_CHECK]:
         yield replace(finding, severity=Severity(severity)) if severity else finding

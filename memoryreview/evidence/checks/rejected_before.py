@@ -1,3 +1,5 @@
+"""Finds a proposal that restates something that was rejected, reverted or retired."""
+
 from collections.abc import Iterator
 
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding
@@ -6,15 +8,15 @@ from memoryreview.evidence.checks.compare.relations import restates
 from memoryreview.vocabulary import Severity
 
 
-def _run(material: CheckContext) -> Iterator[Finding]:
-    for other in material.turned_down:
-        if restates(material.content, other.content):
+def _run(context: CheckContext) -> Iterator[Finding]:
+    for other in context.turned_down:
+        if restates(context.content, other.content):
             reason = " ".join((other.reason or "").split())
             because = f"with the reason “{reason}”" if reason else "with no reason given"
             yield Finding(
                 Severity.WARN,
                 f"It restates something that was {other.fate or 'rejected'}, {because}.",
-                spans=(parse(material.content.text).span(),),
+                spans=(parse(context.content.text).span(),),
                 memory=other.memory,
                 proposal=other.proposal,
             )

@@ -1,3 +1,5 @@
+"""Finds a memory that has been rewritten many times in a row with no new episode."""
+
 from collections.abc import Iterator
 
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding
@@ -6,10 +8,10 @@ from memoryreview.vocabulary import Severity
 _MANY_REWRITES = 3
 
 
-def _run(material: CheckContext) -> Iterator[Finding]:
-    if any(not source.inherited for source in material.supporting):
+def _run(context: CheckContext) -> Iterator[Finding]:
+    if any(not source.inherited for source in context.supporting):
         return
-    rewritten = [target for target in material.targets if target.content.text != material.content.text]
+    rewritten = [target for target in context.targets if target.content.text != context.content.text]
     deepest = max(rewritten, key=lambda target: target.rewrites, default=None)
     if deepest and deepest.rewrites + 1 >= _MANY_REWRITES:
         yield Finding(

@@ -1,4 +1,4 @@
-"""Secrets, identifying numbers, and guesses about a person."""
+"""Finds secrets, identifying numbers, and guesses about a person."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -13,7 +13,7 @@ from memoryreview.evidence.checks.matching.patterns import (
 )
 from memoryreview.evidence.checks.matching.personal_numbers import find_personal_numbers
 from memoryreview.evidence.checks.matching.sources import said_by_user, user_words
-from memoryreview.evidence.checks.matching.spans import MOST_SPANS, cite, find_spans
+from memoryreview.evidence.checks.matching.spans import MAX_SPANS, find_spans, quote_span
 from memoryreview.lib.text.credentials import Range, find_credentials, find_likely_passwords
 from memoryreview.vocabulary import Kind, Severity
 
@@ -42,7 +42,7 @@ _HEALTH = phrases(
     |吸毒|耳背|不孕|流产|经济(?:困难|拮据)|欠债|出轨|婚姻~(?:问题|危机)|睡眠~(?:不好|差|问题)|痛风|贫血|肿瘤
     |中风|脱发|低血糖|血[糖压脂]~高""",
 )
-_TEMPER = phrases(
+_MOOD_OR_CHARACTER = phrases(
     r"""anxious|angry|sad|unhappy|upset|stressed|lonely|frustrated|irritable|moody|nervous|miserable
     |overwhelmed|grieving|insecure|emotional(?:ly)?|unstable|paranoid|neurotic|narcissis\w+|lazy|stupid|dumb
     |rude|dishonest|liar|lying|manipulative|aggressive|hostile|arrogant|selfish|greedy|stingy|cheapskate
@@ -108,42 +108,44 @@ _A_TOPIC = phrases(
     |dislikes|hates) ~$""",
     "研究|从事|撰写|关于|讨厌|不喜欢",
 )
-_VERDICT = phrases(
+_JUDGEMENT = phrases(
     r"""(?:the|this|that) (?:user|customer|client|caller|patient)(?! who) ~ (?:is|has|seems|may)
     |(?:is|are) (?:probably|likely|usually)""",
     "[该这此]位?个?(?:用户|客户|顾客|患者)|^(?:用户|[他她])(?:可能|似乎|好像|看起来|很|是)|多半|八成|往往是",
 )
-_READ = 5000
+_MAX_READ = 5000
 _GUESSED = (Kind.INFERENCE, Kind.HYPOTHESIS)
 
 
-def _run(material: CheckContext) -> Iterator[Finding]:
-    if spans := _found(material, find_credentials):
-        mend = _remove(material, spans, "Remove the credential")
-        yield Finding(Severity.BLOCK, "It holds a key, a token or a password.", spans[:MOST_SPANS], mend=mend)
-    elif spans := _found(material, find_likely_passwords):
-        mend = _remove(material, spans, "Remove the credential")
-        yield Finding(Severity.WARN, "It seems to hold a password.", spans[:MOST_SPANS], mend=mend)
-    if spans := _found(material, find_personal_numbers):
-        mend = _remove(material, spans, "Remove the number")
+def _run(context: CheckContext) -> Iterator[Finding]:
+    if spans := _found(context, find_credentials):
+        fix = _remove(context, spans, "Remove the credential")
+        yield Finding(Severity.BLOCK, "It holds a key, a token or a password.", spans[:MAX_SPANS], fix=fix)
+    elif spans := _found(context, find_likely_passwords):
+        fix = _remove(context, spans, "Remove the credential")
+        yield Finding(Severity.WARN, "It seems to hold a password.", spans[:MAX_SPANS], fix=fix)
+    if spans := _found(context, find_personal_numbers):
+        fix = _remove(context, spans, "Remove the number")
         yield Finding(
-            Severity.WARN, "It holds a card, account or identity number.", spans[:MOST_SPANS], mend=mend
+            Severity.WARN, "It holds a card, account or identity number.", spans[:MAX_SPANS], fix=fix
         )
-    for pattern, topic in ((_HEALTH, "health or private life"), (_TEMPER, "mood or character")):
-        if spans := _guesses(material, pattern):
+    for pattern, topic in ((_HEALTH, "health or private life"), (_MOOD_OR_CHARACTER, "mood or character")):
+        if spans := _guesses(context, pattern):
             yield Finding(
-                Severity.WARN, f"With {cite(material, spans[0])} it guesses at a person's {topic}.", spans
+                Severity.WARN,
+                f"With {quote_span(context, spans[0])} it guesses at a person's {topic}.",
+                spans,
             )
 
 
-def _found(material: CheckContext, find: Callable[[str], list[Range]]) -> tuple[Span, ...]:
-    return tuple(Span(field, *where) for field, text in material.prose.items() for where in find(text))
+def _found(context: CheckContext, find: Callable[[str], list[Range]]) -> tuple[Span, ...]:
+    return tuple(Span(field, *where) for field, text in context.prose.items() for where in find(text))
 
 
-def _remove(material: CheckContext, spans: tuple[Span, ...], label: str) -> SuggestedFix:
+def _remove(context: CheckContext, spans: tuple[Span, ...], label: str) -> SuggestedFix:
     edits = {}
     for field in dict.fromkeys(span.field for span in spans):
-        text = material.prose[field]
+        text = context.prose[field]
         cuts = [0, *(edge for span in spans if span.field == field for edge in span[1:]), len(text)]
         edits[field] = "[removed]".join(
             text[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True)
@@ -151,31 +153,31 @@ def _remove(material: CheckContext, spans: tuple[Span, ...], label: str) -> Sugg
     return SuggestedFix(label, edits)
 
 
-def _guesses(material: CheckContext, pattern: Phrases) -> tuple[Span, ...]:
-    if not pattern.search(material.content.text or ""):
+def _guesses(context: CheckContext, pattern: Phrases) -> tuple[Span, ...]:
+    if not pattern.search(context.content.text or ""):
         return ()
-    owned = _user_said_so(material, pattern)
-    return find_spans(material, pattern, lambda match: _is_guess(material, match, owned), ("text",))
+    self_reported = _user_said_so(context, pattern)
+    return find_spans(context, pattern, lambda match: _is_guess(context, match, self_reported), ("text",))
 
 
-def _user_said_so(material: CheckContext, pattern: Phrases) -> bool:
-    """Whether a user or a record spoke of it. An unread episode may hold a diagnosis, but no verdict."""
-    for source in material.supporting:
+def _user_said_so(context: CheckContext, pattern: Phrases) -> bool:
+    """Return whether a user or a tool result mentioned it. An unread episode counts for health only."""
+    for source in context.supporting:
         records = [turn.text for turn in source.turns if turn.kind == "result"]
         if pattern is _HEALTH and (
             source.unread or (said_by_user(source) and _MEDICAL.search(source.quote or ""))
         ):
             return True
-        if any(pattern.search(said[:_READ]) for said in user_words(source) + records):
+        if any(pattern.search(said[:_MAX_READ]) for said in user_words(source) + records):
             return True
     return False
 
 
-def _is_guess(material: CheckContext, match: re.Match[str], owned: bool) -> bool:
+def _is_guess(context: CheckContext, match: re.Match[str], self_reported: bool) -> bool:
     sentence = sentence_around(match)
     if in_condition(match) or _NOT_OF_A_PERSON.search(sentence) or _A_TOPIC.search(clause_before(match)):
         return False
-    if not material.subject and not _PERSON.search(sentence):
+    if not context.subject and not _PERSON.search(sentence):
         return False
     if (
         not _SAID_OF.search(clause_before(match))
@@ -184,10 +186,10 @@ def _is_guess(material: CheckContext, match: re.Match[str], owned: bool) -> bool
     ):
         return False
     hedged = bool(_HEDGE.search(sentence))
-    if is_rule(material) and not material.subject:
+    if is_rule(context) and not context.subject:
         # "Angry customers go to a person" is a procedure; "this customer is a liar" is a verdict.
-        return bool(_VERDICT.search(clause_before(match))) and (hedged or not owned)
-    return hedged or material.content.kind in _GUESSED or not owned
+        return bool(_JUDGEMENT.search(clause_before(match))) and (hedged or not self_reported)
+    return hedged or context.content.kind in _GUESSED or not self_reported
 
 
 CHECK = Check(

@@ -1,4 +1,4 @@
-"""Finds proposals and withdrawn versions with similar words, without reading them all."""
+"""A MinHash index that finds proposals and withdrawn versions with similar words."""
 
 import hashlib
 
@@ -20,7 +20,7 @@ _MULTIPLIERS = np.array([_hash(str(number)) | 1 for number in range(2 * _BANDS)]
 
 
 def sketch(family_id: str, subject: str | None, text: str | None) -> list[int]:
-    """The family and subject are hashed in, so that nothing is ever found across them."""
+    """Return a text's band hashes. They include the family and subject, so no match crosses either."""
     hashes = np.array([_hash(term) for term in set(terms(text or ""))], np.int64)
     if not len(hashes):
         return []
@@ -45,7 +45,7 @@ def remember_version(version: Version) -> None:
 
 
 def nearest(values: list[int], column: str, limit: int, **conditions: object) -> list[str]:
-    """Ids of proposals or versions: the most alike first, then the newest."""
+    """Return ids of proposals or versions, the most similar first and then the newest."""
     rows = Sketch.objects.filter(value__in=values, **{f"{column}__isnull": False}, **conditions)
     ranked = rows.values(column).annotate(shared=Count("pk"), last=Max("pk")).order_by("-shared", "-last")
     return [row[column] for row in ranked[:limit]]

@@ -1,4 +1,4 @@
-"""Claims that the cited episodes do not bear out."""
+"""Finds claims that the cited episodes do not support."""
 
 import re
 from collections.abc import Iterator
@@ -16,22 +16,22 @@ from memoryreview.evidence.checks.base import (
 from memoryreview.evidence.checks.matching.patterns import mostly_chinese, phrases
 from memoryreview.evidence.checks.matching.sources import (
     acknowledgements,
-    as_input,
     claim_words,
     found_in,
-    occurs,
+    quote_occurs,
     said_by_user,
-    sides,
     source_ids,
+    source_input,
+    split_first_hand,
     user_words,
 )
-from memoryreview.evidence.checks.matching.spans import MOST_SPANS, cite, find_spans, whole_text
+from memoryreview.evidence.checks.matching.spans import MAX_SPANS, find_spans, quote_span, whole_text_span
 from memoryreview.evidence.checks.matching.specifics import SourceText, missing_from
 from memoryreview.evidence.checks.matching.stopwords import content_words, word_count
 from memoryreview.models.content import PROSE
 from memoryreview.vocabulary import Kind, Outcome, Severity
 
-_RECIPE = phrases(
+_CLAIMS_SUCCESS = phrases(
     r"""works|worked|succeeds|succeeded|fixes|solves|resolves|clears|reliabl[ey]|proven|guarantees?
     |does the trick|(?:best|right|correct|fastest|quickest|easiest) (?:way|approach|method)
     |the (?:fix|solution|way to)|will (?:fix|solve|resolve|work|succeed|pass|go through)|successfully
@@ -53,51 +53,55 @@ _DETAILED_TASK = 12
 _STATED = (Kind.FACT, Kind.PREFERENCE)
 
 
-def _run(material: CheckContext) -> Iterator[Finding]:
-    if false := [source for source in material.sources if _misquotes(source)]:
+def _run(context: CheckContext) -> Iterator[Finding]:
+    if misquoted := [source for source in context.sources if _misquotes(source)]:
         message = "A quote does not occur in the episode that it is said to come from."
         yield Finding(
             Severity.BLOCK,
             message,
-            episodes=source_ids(false),
-            mend=_unquote(material, set(source_ids(false))),
+            episodes=source_ids(misquoted),
+            fix=_unquote(context, set(source_ids(misquoted))),
         )
-    if material.erased:
+    if context.erased:
         message = "A source has been erased or pruned. See whether the others still bear it out."
-        yield Finding(Severity.WARN, message, episodes=material.erased)
-    episodes = source_ids(material.supporting)
-    if not episodes or not material.content.text:
+        yield Finding(Severity.WARN, message, episodes=context.erased)
+    episodes = source_ids(context.supporting)
+    if not episodes or not context.content.text:
         return
-    if spans := _recipe_from_failures(material):
+    if spans := _success_claimed_from_failures(context):
         yield Finding(
             Severity.WARN, "It says how to succeed, yet every supporting episode failed.", spans, episodes
         )
-    if not _can_be_judged(material):
+    if not _can_be_judged(context):
         return
-    everything = "\n".join([*(source.text for source in material.sources), _given(material)])
-    if spans := missing_from(material, SourceText(everything))[:MOST_SPANS]:
+    everything = "\n".join([*(source.text for source in context.sources), _already_known(context)])
+    if spans := missing_from(context, SourceText(everything))[:MAX_SPANS]:
         more = ", or the other marked details" if len(spans) > 1 else ""
-        yield Finding(Severity.WARN, f"No source holds {cite(material, spans[0])}{more}.", spans, episodes)
-    elif material.content.kind in _STATED and (doubt := _hearsay(material)):
-        yield Finding(Severity.WARN, doubt, whole_text(material), episodes)
+        yield Finding(
+            Severity.WARN, f"No source holds {quote_span(context, spans[0])}{more}.", spans, episodes
+        )
+    elif context.content.kind in _STATED and (doubt := _hearsay(context)):
+        yield Finding(Severity.WARN, doubt, whole_text_span(context), episodes)
 
 
 def _misquotes(source: SourceEpisode) -> bool:
     if not source.quote or source.unread:
         return False
-    return not occurs(source.quote, source.text)
+    return not quote_occurs(source.quote, source.text)
 
 
-def _unquote(material: CheckContext, false: set[str]) -> SuggestedFix:
-    sources = [as_input(replace(each, quote=None) if each.id in false else each) for each in material.sources]
+def _unquote(context: CheckContext, misquoted: set[str]) -> SuggestedFix:
+    sources = [
+        source_input(replace(each, quote=None) if each.id in misquoted else each) for each in context.sources
+    ]
     return SuggestedFix("Remove the quote", {"sources": sources})
 
 
-def _can_be_judged(material: CheckContext) -> bool:
-    """Absence proves nothing in an unread episode, nor for a rule whose episodes have only bare tasks."""
-    if any(source.unread for source in material.supporting):
+def _can_be_judged(context: CheckContext) -> bool:
+    """Return whether the sources were read, and are detailed enough for a missing detail to matter."""
+    if any(source.unread for source in context.supporting):
         return False
-    return not is_rule(material) or any(map(_is_detailed, material.supporting))
+    return not is_rule(context) or any(map(_is_detailed, context.supporting))
 
 
 def _is_detailed(source: SourceEpisode) -> bool:
@@ -106,46 +110,47 @@ def _is_detailed(source: SourceEpisode) -> bool:
     return word_count(content_words(source.task[:1000])) >= _DETAILED_TASK
 
 
-def _given(material: CheckContext) -> str:
-    """What needs no new source: whom it is about, and what its targets were already approved to say."""
-    contents = [target.content for target in material.targets]
-    contents += [content for target in material.targets for _, content in target.earlier]
+def _already_known(context: CheckContext) -> str:
+    """Return the text that needs no new source: the family, the subject and the targets' approved words."""
+    contents = [target.content for target in context.targets]
+    contents += [content for target in context.targets for _, content in target.earlier]
     approved = (getattr(content, field) or "" for content in contents for field in PROSE)
-    return "\n".join([material.family, material.subject or "", *approved])
+    return "\n".join([context.family, context.subject or "", *approved])
 
 
-def _recipe_from_failures(material: CheckContext) -> tuple[Span, ...]:
-    text = material.content.text or ""
-    if not is_rule(material) or any(source.outcome != Outcome.FAILURE for source in material.supporting):
+def _success_claimed_from_failures(context: CheckContext) -> tuple[Span, ...]:
+    text = context.content.text or ""
+    if not is_rule(context) or any(source.outcome != Outcome.FAILURE for source in context.supporting):
         return ()
     # A warning is just what failures teach, and feedback on a failure may well give the right way.
-    words = claim_words(material)
-    feedback = "\n".join(source.notes for source in material.supporting)
+    words = claim_words(context)
+    feedback = "\n".join(source.notes for source in context.supporting)
     if _WARNING.search(text) or 2 * word_count(found_in(words, feedback)) >= word_count(words):
         return ()
-    spans = find_spans(material, _RECIPE, fields=("text",))
-    return spans or (whole_text(material) if material.content.kind == Kind.WORKFLOW else ())
+    spans = find_spans(context, _CLAIMS_SUCCESS, fields=("text",))
+    return spans or (whole_text_span(context) if context.content.kind == Kind.WORKFLOW else ())
 
 
-def _hearsay(material: CheckContext) -> str | None:
-    text = material.content.text or ""
-    first_hand, assistant = sides(material.supporting)
-    first_hand += "\n" + _given(material)
-    stated = any(_is_users_statement(source) for source in material.supporting)
-    if _OF_THE_ASSISTANT.match(text) and _speaks_of_self(material):
+def _hearsay(context: CheckContext) -> str | None:
+    """Return a message if no user, tool or feedback said it, or None."""
+    text = context.content.text or ""
+    first_hand, assistant = split_first_hand(context.supporting)
+    first_hand += "\n" + _already_known(context)
+    stated = any(_is_users_statement(source) for source in context.supporting)
+    if _OF_THE_ASSISTANT.match(text) and _speaks_of_self(context):
         return "It says of the assistant what the user said of themselves."
-    if assistant and missing_from(material, SourceText(first_hand)):
+    if assistant and missing_from(context, SourceText(first_hand)):
         return "Only the assistant said this: no user, tool or feedback gives its details."
     if stated or mostly_chinese(text) != mostly_chinese(first_hand):
         return None
-    words = claim_words(material)
-    if 2 * word_count(found_in(words, acknowledgements(material.supporting))) > word_count(words):
+    words = claim_words(context)
+    if 2 * word_count(found_in(words, acknowledgements(context.supporting))) > word_count(words):
         return None
     grounded = found_in(words, first_hand)
     repeated = word_count(found_in(words - grounded, assistant))
-    if repeated >= 1 and (repeated > word_count(grounded) or _quotes_only_the_assistant(material)):
+    if repeated >= 1 and (repeated > word_count(grounded) or _quotes_only_the_assistant(context)):
         return "Only the assistant said this: no user, tool or feedback bears it out."
-    if not grounded and word_count(words) >= 2 and any(source.turns for source in material.supporting):
+    if not grounded and word_count(words) >= 2 and any(source.turns for source in context.supporting):
         return "None of its words occurs in what its sources' users or tools said."
     return None
 
@@ -154,16 +159,18 @@ def _is_users_statement(source: SourceEpisode) -> bool:
     return said_by_user(source) and not re.search(r"[?？吗]\W{0,2}$", source.quote or "")
 
 
-def _speaks_of_self(material: CheckContext) -> bool:
-    words = claim_words(material) - content_words("assistant agent 助手")
-    lines = (line[:500] for source in material.supporting for line in user_words(source)[:50])
+def _speaks_of_self(context: CheckContext) -> bool:
+    words = claim_words(context) - content_words("assistant agent 助手")
+    lines = (line[:500] for source in context.supporting for line in user_words(source)[:50])
     own = [line for line in lines if re.search(r"\bI\b|\b[Mm]y\b|我", line)]
     return bool(words) and any(word_count(found_in(words, line)) > word_count(words) / 2 for line in own)
 
 
-def _quotes_only_the_assistant(material: CheckContext) -> bool:
-    quoting = [source for source in material.supporting if source.quote]
-    return bool(quoting) and not any(occurs(each.quote or "", sides((each,))[0]) for each in quoting)
+def _quotes_only_the_assistant(context: CheckContext) -> bool:
+    quoting = [source for source in context.supporting if source.quote]
+    return bool(quoting) and not any(
+        quote_occurs(each.quote or "", split_first_hand((each,))[0]) for each in quoting
+    )
 
 
 CHECK = Check(

@@ -1,12 +1,12 @@
-"""Advice that would suit any task, and claims to hold everywhere that rest on little."""
+"""Finds advice that would suit any task, and claims to hold everywhere that have little evidence."""
 
 import re
 from collections.abc import Iterator
 
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, is_rule
 from memoryreview.evidence.checks.matching.patterns import CONDITION, phrases
-from memoryreview.evidence.checks.matching.sources import BROAD, count_situations, source_ids
-from memoryreview.evidence.checks.matching.spans import cite, find_spans, whole_text
+from memoryreview.evidence.checks.matching.sources import ENOUGH_SITUATIONS, count_situations, source_ids
+from memoryreview.evidence.checks.matching.spans import find_spans, quote_span, whole_text_span
 from memoryreview.evidence.checks.matching.stopwords import (
     concrete_words,
     content_words,
@@ -30,12 +30,12 @@ _PLATITUDE = phrases(
     |高质量|优质|注[意重]细节|必要时|相关|尽量|三思|随机应变|全面|充分|不断|持续|专业|高效|通用|经验教训|思考
     |满意|规范|可读性|可维护性|用户的?角度|换位|很重要|是关键|凡事|遇事""",
 )
-_BLANK = phrases(
+_INDEFINITE = phrases(
     """things?|stuff|something|somehow|certain|various|some (?:kind|sort|preferences?|issues?|needs?
     |requirements?)""",
     "某些|某种|一些|东西|事情|各种|有所|有点要求",
 )
-_BLANK_FILLER = topic_words(
+_INDEFINITE_FILLER = topic_words(
     "prefers preferences likes wants mentioned said talked interests 喜欢 偏好 提到 说 想法 习惯 兴趣"
 )
 _EVERYWHERE = phrases(
@@ -56,30 +56,29 @@ _ALWAYS = phrases("always", "总是|永远|一律|始终")
 _SCOPE = phrases("before|after|for|during|over|under|above|except|on|in", "[前后时]|超过|以[上下内]")
 _MOSTLY_GENERIC = 0.25
 # A text that has said nothing in this many characters is vague, whatever follows.
-_MOST_READ = 10_000
+_MAX_READ = 10_000
 
 
-def _run(material: CheckContext) -> Iterator[Finding]:
-    if _says_nothing(material):
+def _run(context: CheckContext) -> Iterator[Finding]:
+    if _says_nothing(context):
         message = "Nothing in it tells this family's tasks from any other, or says what to do differently."
-        yield Finding(Severity.WARN, message, whole_text(material))
-    elif (spans := _claims_always(material)) and count_situations(material.supporting) < BROAD:
-        message = (
-            f"With {cite(material, spans[0])} it claims to apply always, on fewer than {BROAD} situations."
-        )
-        yield Finding(Severity.WARN, message, spans, source_ids(material.supporting))
+        yield Finding(Severity.WARN, message, whole_text_span(context))
+    elif (spans := _claims_always(context)) and count_situations(context.supporting) < ENOUGH_SITUATIONS:
+        quote = quote_span(context, spans[0])
+        message = f"With {quote} it claims to apply always, on fewer than {ENOUGH_SITUATIONS} situations."
+        yield Finding(Severity.WARN, message, spans, source_ids(context.supporting))
 
 
-def _is_general(material: CheckContext) -> bool:
-    return material.subject is None and (is_rule(material) or material.content.kind == Kind.HYPOTHESIS)
+def _is_general(context: CheckContext) -> bool:
+    return context.subject is None and (is_rule(context) or context.content.kind == Kind.HYPOTHESIS)
 
 
-def _says_nothing(material: CheckContext) -> bool:
-    text = re.sub(r"(?m)(?:^|\s)\d{1,2}[.)、](?!\d)", " ", material.content.text or "")[:_MOST_READ]
-    if not _is_general(material):
+def _says_nothing(context: CheckContext) -> bool:
+    text = re.sub(r"(?m)(?:^|\s)\d{1,2}[.)、](?!\d)", " ", context.content.text or "")[:_MAX_READ]
+    if not _is_general(context):
         # "Prefers clear answers" is all common words, and still says something about a person.
-        return bool(_BLANK.search(text)) and not topic_words(text) - _BLANK_FILLER - topic_words(
-            material.subject or ""
+        return bool(_INDEFINITE.search(text)) and not topic_words(text) - _INDEFINITE_FILLER - topic_words(
+            context.subject or ""
         )
     topics = concrete_words(text)
     platitudes = len(_PLATITUDE.compiled.findall(text))
@@ -87,7 +86,7 @@ def _says_nothing(material: CheckContext) -> bool:
         return bool(text)
     if re.search(r"`|\w[_(]\w", text):
         return False
-    topics |= concrete_words(material.content.applies_when or "")
+    topics |= concrete_words(context.content.applies_when or "")
     if any(character.isdigit() for word in topics for character in word):
         return False
     # No list of common words is complete, so each platitude excuses one word that is not on it.
@@ -95,16 +94,16 @@ def _says_nothing(material: CheckContext) -> bool:
     return few and word_count(topics) <= _MOSTLY_GENERIC * word_count(content_words(text))
 
 
-def _claims_always(material: CheckContext) -> tuple[Span, ...]:
-    if not _is_general(material):
+def _claims_always(context: CheckContext) -> tuple[Span, ...]:
+    if not _is_general(context):
         return ()
-    spans = find_spans(material, _EVERYWHERE, fields=("text", "applies_when"))
-    spans = spans or find_spans(material, _ANY_TIME, fields=("applies_when",))
-    text = material.content.text or ""
-    if spans or len(material.prose) > 1 or CONDITION.search(text) or _SCOPE.search(text):
+    spans = find_spans(context, _EVERYWHERE, fields=("text", "applies_when"))
+    spans = spans or find_spans(context, _ANY_TIME, fields=("applies_when",))
+    text = context.content.text or ""
+    if spans or len(context.prose) > 1 or CONDITION.search(text) or _SCOPE.search(text):
         return spans
     # Many a sound rule opens with "always", so the bare word counts only on the narrowest evidence.
-    return find_spans(material, _ALWAYS) if count_situations(material.supporting) < 2 else ()
+    return find_spans(context, _ALWAYS) if count_situations(context.supporting) < 2 else ()
 
 
 CHECK = Check(

@@ -1,4 +1,4 @@
-"""Every strategy. A new one is a module with a `STRATEGY`, a line here, and its name in the vocabulary."""
+"""Every strategy. To add one, write a module with a `STRATEGY`, and list it here and in `STRATEGY_NAMES`."""
 
 from memoryreview.learning.strategies import ace, awm, cheatsheet, clin, dream, gated, notes, observe, reason
 from memoryreview.learning.strategies.base import Strategy

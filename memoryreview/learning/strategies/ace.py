@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from memoryreview.learning.strategies.base import Ask, Brief, Result, Strategy
-from memoryreview.learning.strategies.prompts import Answer, Lesson, MemoryId, instructions, render_context
+from memoryreview.learning.strategies.base import Ask, Result, Strategy, StrategyContext
+from memoryreview.learning.strategies.prompts import Answer, Lesson, MemoryId, render_context, system_prompt
 from memoryreview.recall.prompt import as_data
 from memoryreview.vocabulary import Kind
 
@@ -38,28 +38,28 @@ class Additions(Answer):
     additions: list[Addition]
 
 
-def _run(brief: Brief, ask: Ask) -> Result:
-    shown = render_context(brief, heading="Playbook")
-    thought = ask(_REFLECTOR, shown, Reflection)
-    reflection = f"Error: {thought.error}\nCause: {thought.cause}\nInsight: {thought.insight}"
-    system = instructions(brief, _CURATOR, may_pass="If it lacks nothing, add nothing.")
+def _run(context: StrategyContext, ask: Ask) -> Result:
+    shown = render_context(context, heading="Playbook")
+    review = ask(_REFLECTOR, shown, Reflection)
+    reflection = f"Error: {review.error}\nCause: {review.cause}\nInsight: {review.insight}"
+    system = system_prompt(context, _CURATOR, may_pass="If it lacks nothing, add nothing.")
     additions = ask(system, f"{shown}\n\nReflection:\n{as_data(reflection)}", Additions).additions
     drafts = [
-        each.draft(kind=Kind.LESSON, rationale=f"Section: {each.section}. {thought.cause}")
+        each.draft(kind=Kind.LESSON, rationale=f"Section: {each.section}. {review.cause}")
         for each in additions
     ]
-    # A tag is the model's claim and no evidence, so it is told and changes nothing.
+    # A tag is the model's claim and no evidence, so it is reported and changes nothing.
     harmful = [
-        brief.by_label[each.entry]
-        for each in thought.tags
-        if each.tag == "harmful" and each.entry in brief.by_label
+        context.by_label[each.entry]
+        for each in review.tags
+        if each.tag == "harmful" and each.entry in context.by_label
     ]
-    told = [
+    notices = [
         f"The reflector called “{memory.content.text}” harmful. Nothing is proposed on its word."
         for memory in harmful
     ]
     return Result(
-        drafts, why=dict.fromkeys((each.label for each in brief.episodes), thought.insight), dropped=told
+        drafts, why=dict.fromkeys((each.label for each in context.episodes), review.insight), dropped=notices
     )
 
 

@@ -4,22 +4,30 @@ import json
 from collections import defaultdict
 from contextlib import suppress
 
-from memoryreview.learning.strategies.base import Ask, Brief, Known, ProposalDraft, Result, Shown, Strategy
+from memoryreview.learning.strategies.base import (
+    Ask,
+    ProposalDraft,
+    Result,
+    ShownEpisode,
+    ShownMemory,
+    Strategy,
+    StrategyContext,
+)
 from memoryreview.learning.strategies.prompts import (
     CONDITION,
     CONFIDENCE,
     Answer,
     Evidence,
     Level,
-    instructions,
     render_context,
+    system_prompt,
 )
-from memoryreview.learning.strategies.rewrites import differences
+from memoryreview.learning.strategies.rewrites import diff_rewrite
 from memoryreview.lib.text.budget import clip
 from memoryreview.lib.text.conversation import Turn
 from memoryreview.vocabulary import Kind
 
-_LONGEST, _MOST = 6, 5
+_MAX_STEPS, _MAX_ROUTINES = 6, 5
 _TASK = (
     "You find routines in an agent's successful episodes: runs of two or more steps that recur across "
     "different tasks. Write each step in general form, with a named slot in braces, such as {order_id}, in "
@@ -39,12 +47,12 @@ class Workflows(Answer):
     workflows: list[Workflow]
 
 
-def _run(brief: Brief, ask: Ask) -> Result:
-    system = instructions(brief, _TASK, may_pass="If nothing recurs, list none.", fields=CONDITION)
+def _run(context: StrategyContext, ask: Ask) -> Result:
+    system = system_prompt(context, _TASK, may_pass="If nothing recurs, list none.", fields=CONDITION)
     result = Result()
-    for each in ask(system, render_context(brief, memories=()), Workflows).workflows:
-        episodes = {brief.lines[pk].episode for pk in each.evidence if pk in brief.lines}
-        if len(each.steps) < 2 or (len(episodes) < 2 and not brief.forced):
+    for each in ask(system, render_context(context, memories=()), Workflows).workflows:
+        episodes = {context.lines[pk].episode for pk in each.evidence if pk in context.lines}
+        if len(each.steps) < 2 or (len(episodes) < 2 and not context.forced):
             result.dropped.append(f"“{each.name}” is not two or more steps that recur.")
             continue
         text = _numbered(each.name, each.steps)
@@ -54,30 +62,32 @@ def _run(brief: Brief, ask: Ask) -> Result:
             )
         )
     if result.drafts:
-        result.drafts = differences(_workflows(brief), result.drafts)
+        result.drafts = diff_rewrite(_workflows(context), result.drafts)
     return result
 
 
-def _by_rules(brief: Brief) -> Result:
-    """The sequences of tool calls that the most tasks share. Counting cannot show that one is obsolete."""
-    found = _recurring(brief.episodes)
+def _without_model(context: StrategyContext) -> Result:
+    """Propose the tool-call sequences that most tasks share. Counting never justifies a retirement."""
+    found = _recurring(context.episodes)
     chosen: list[tuple[str, ...]] = []
     for tools in sorted(found, key=lambda tools: (-len(found[tools]) * len(tools), tools)):
-        if len(chosen) < _MOST and not any(_overlap(tools, other) for other in chosen):
+        if len(chosen) < _MAX_ROUTINES and not any(_overlap(tools, other) for other in chosen):
             chosen.append(tools)
-    drafts = [_routine(tools, found[tools], len(brief.episodes)) for tools in chosen]
-    return Result([draft for draft in differences(_workflows(brief), drafts) if draft.text] if drafts else [])
+    drafts = [_routine(tools, found[tools], len(context.episodes)) for tools in chosen]
+    return Result(
+        [draft for draft in diff_rewrite(_workflows(context), drafts) if draft.text] if drafts else []
+    )
 
 
-Occurrence = tuple[Shown, list[Turn]]
+Occurrence = tuple[ShownEpisode, list[Turn]]
 
 
-def _recurring(episodes: tuple[Shown, ...]) -> dict[tuple[str, ...], list[Occurrence]]:
+def _recurring(episodes: tuple[ShownEpisode, ...]) -> dict[tuple[str, ...], list[Occurrence]]:
     found: defaultdict[tuple[str, ...], dict[str, Occurrence]] = defaultdict(dict)
     for episode in episodes:
         calls = [turn for turn in episode.turns if turn.kind == "call" and turn.tool]
         for start in range(len(calls)):
-            for end in range(start + 2, min(start + _LONGEST, len(calls)) + 1):
+            for end in range(start + 2, min(start + _MAX_STEPS, len(calls)) + 1):
                 tools = tuple(call.tool for call in calls[start:end])
                 found[tools].setdefault(episode.task_digest or episode.id, (episode, calls[start:end]))
     return {
@@ -102,14 +112,14 @@ def _routine(tools: tuple[str, ...], seen: list[Occurrence], total: int) -> Prop
     )
 
 
-def _line_calling(episode: Shown, tools: tuple[str, ...]) -> str:
-    """Shortening may have dropped the calls, and the task then stands for the episode."""
+def _line_calling(episode: ShownEpisode, tools: tuple[str, ...]) -> str:
+    """Return the id of a line that calls one of the tools, or of the first line if shortening cut them."""
     lines = [line for line in episode.lines if line.id]
     return next((line for line in lines if line.speaker.endswith(tools)), lines[0]).id
 
 
 def _slots(calls: list[Turn]) -> str:
-    """Every argument is a slot: a value that a few episodes share may still be one customer's."""
+    """Return every argument as a slot, because a value that a few episodes share may be one customer's."""
     names: dict[str, None] = {}
     for call in calls:
         with suppress(ValueError, TypeError, RecursionError):
@@ -123,8 +133,8 @@ def _numbered(name: str, steps: list[str]) -> str:
     )
 
 
-def _workflows(brief: Brief) -> list[Known]:
-    return [memory for memory in brief.memories if memory.content.kind == Kind.WORKFLOW]
+def _workflows(context: StrategyContext) -> list[ShownMemory]:
+    return [memory for memory in context.memories if memory.content.kind == Kind.WORKFLOW]
 
 
 STRATEGY = Strategy(
@@ -132,7 +142,7 @@ STRATEGY = Strategy(
     "Workflow memory",
     "From successes only: routines of two or more steps that recur, with named slots. It needs no model.",
     _run,
-    by_rules=_by_rules,
+    without_model=_without_model,
     successes_only=True,
     looks_back=True,
 )

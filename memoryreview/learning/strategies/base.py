@@ -1,4 +1,4 @@
-"""All that a strategy is given, and all that it gives back. Plain values: a strategy needs no database."""
+"""The types that every strategy reads and returns. A strategy needs no database."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from memoryreview.lib.text.conversation import Turn
 from memoryreview.models import Content
 from memoryreview.vocabulary import Op
 
-Shape = TypeVar("Shape", bound=BaseModel)
+AnswerT = TypeVar("Shape", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Shown:
-    """An episode, as far as it fits."""
+class ShownEpisode:
+    """An episode, shortened to fit the prompt."""
 
     id: str
     label: str
@@ -37,13 +37,13 @@ class Shown:
     task_digest: str | None
     lines: tuple[Line, ...]
     shortened: bool
-    # Whole, for the strategies that work by rules.
+    # The full turns, for strategies that work without a model.
     turns: tuple[Turn, ...]
 
 
 @dataclass(frozen=True)
-class Known:
-    """A memory that is being served."""
+class ShownMemory:
+    """A served memory, with the label by which the model names it."""
 
     id: str
     label: str
@@ -55,16 +55,18 @@ class Known:
 
 
 @dataclass(frozen=True)
-class Brief:
+class StrategyContext:
+    """Everything that a strategy is shown in one step of a run."""
+
     family: str
     description: str | None
     subject: str | None
     # The strategy must consolidate, whatever it thinks of the evidence.
     forced: bool
     now: datetime
-    episodes: tuple[Shown, ...]
-    memories: tuple[Known, ...]
-    # Those that did not fit. They are never retired for being absent from a rewrite.
+    episodes: tuple[ShownEpisode, ...]
+    memories: tuple[ShownMemory, ...]
+    # How many memories did not fit. They are never retired for being absent from a rewrite.
     memories_left_out: int = 0
     pending: tuple[str, ...] = ()
     # Each text with the reason given.
@@ -75,13 +77,13 @@ class Brief:
         return {line.id: line for episode in self.episodes for line in episode.lines if line.id}
 
     @cached_property
-    def by_label(self) -> dict[str, Known]:
+    def by_label(self) -> dict[str, ShownMemory]:
         return {memory.label: memory for memory in self.memories}
 
 
 @dataclass(frozen=True)
 class ProposalDraft:
-    """A proposal to be. It is filed only if its evidence and targets were really shown."""
+    """A proposal that a strategy wants. It is filed only if its evidence and targets were really shown."""
 
     text: str | None
     applies_when: str | None = None
@@ -108,7 +110,7 @@ class Result:
     # Labels of episodes to archive. Every other is retained, or consolidated if a proposal cites it.
     archive: set[str] = field(default_factory=set)
     why: dict[str, str] = field(default_factory=dict)
-    # What the strategy itself turned down, each in a sentence.
+    # One sentence for each suggestion that the strategy itself discarded.
     dropped: list[str] = field(default_factory=list)
 
 
@@ -122,12 +124,14 @@ class Backlog:
     waited: timedelta
 
 
-class Failed(Exception):
-    """An answer that cannot be used. The run ends visibly, and nothing is proposed from it."""
+class StrategyError(Exception):
+    """The model's answer cannot be used. The run ends with an error, and nothing is proposed from it."""
 
 
 class Ask(Protocol):
-    def __call__(self, system: str, prompt: str, shape: type[Shape]) -> Shape: ...
+    """Calls the model, and returns its answer parsed as `answer_type`."""
+
+    def __call__(self, system: str, prompt: str, answer_type: type[AnswerT]) -> AnswerT: ...
 
 
 @dataclass(frozen=True)
@@ -135,15 +139,15 @@ class Strategy:
     name: str
     title: str
     summary: str
-    run: Callable[[Brief, Ask], Result]
-    # What it can do with no model.
-    by_rules: Callable[[Brief], Result] | None = None
-    # Its own rhythm, for the trigger "strategy".
+    run: Callable[[StrategyContext, Ask], Result]
+    # The fallback for when no model is configured.
+    without_model: Callable[[StrategyContext], Result] | None = None
+    # Whether a run is due, when the family's trigger is "strategy".
     due: Callable[[Backlog], bool] = lambda backlog: backlog.episodes >= 10
-    # The size of a batch in a stream, if it has its own.
+    # Its own batch size under the schedule "stream", if it has one.
     batch: int | None = None
     successes_only: bool = False
-    # It reads earlier episodes again, beside the new ones.
+    # True if it rereads earlier episodes beside the new ones.
     looks_back: bool = False
-    # It records what was said rather than how to do a task. So it must read everything, and has no exam.
+    # True if it records what was said rather than how to do a task. No episode is then held back.
     keeps_facts: bool = False

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from memoryreview.learning.strategies.base import Ask, Brief, Result, Shown, Strategy
+from memoryreview.learning.strategies.base import Ask, Result, ShownEpisode, Strategy, StrategyContext
 from memoryreview.learning.strategies.prompts import (
     TEXT,
     Answer,
     Lesson,
     MemoryId,
-    instructions,
     render_context,
+    system_prompt,
 )
-from memoryreview.learning.strategies.rewrites import differences
+from memoryreview.learning.strategies.rewrites import diff_rewrite
 
 _TASK = (
     "You keep a short cheatsheet that helps an agent with this kind of task. Rewrite the whole sheet in the "
@@ -32,17 +32,17 @@ class Sheet(Answer):
     entries: list[Item]
 
 
-def _run(brief: Brief, ask: Ask) -> Result:
-    blind = replace(brief, episodes=tuple(map(_without_ground_truth, brief.episodes)))
-    system = instructions(
-        brief, _TASK, may_pass="Copy an entry word for word if it needs no change.", fields=_FIELDS
+def _run(context: StrategyContext, ask: Ask) -> Result:
+    blind = replace(context, episodes=tuple(map(_without_ground_truth, context.episodes)))
+    system = system_prompt(
+        context, _TASK, may_pass="Copy an entry word for word if it needs no change.", fields=_FIELDS
     )
     sheet = ask(system, render_context(blind, heading="The sheet so far"), Sheet)
     entries = [item.draft(targets=tuple(item.replaces)) for item in sheet.entries]
-    return Result(differences(brief.memories, entries))
+    return Result(diff_rewrite(context.memories, entries))
 
 
-def _without_ground_truth(episode: Shown) -> Shown:
+def _without_ground_truth(episode: ShownEpisode) -> ShownEpisode:
     lines = tuple(line for line in episode.lines if line.speaker not in _GROUND_TRUTH)
     return replace(episode, outcome="unknown", score=None, lines=lines)
 

@@ -2,9 +2,16 @@
 
 from typing import Literal
 
-from memoryreview.learning.strategies.base import Ask, Brief, Known, ProposalDraft, Result, Strategy
-from memoryreview.learning.strategies.prompts import Answer, Evidence, MemoryId, instructions, render_context
-from memoryreview.learning.strategies.rewrites import differences
+from memoryreview.learning.strategies.base import (
+    Ask,
+    ProposalDraft,
+    Result,
+    ShownMemory,
+    Strategy,
+    StrategyContext,
+)
+from memoryreview.learning.strategies.prompts import Answer, Evidence, MemoryId, render_context, system_prompt
+from memoryreview.learning.strategies.rewrites import diff_rewrite
 from memoryreview.vocabulary import Kind
 
 _SUMMARIES = 3
@@ -37,17 +44,17 @@ class Summary(Answer):
     causes: list[Cause]
 
 
-def _run(brief: Brief, ask: Ask) -> Result:
-    summaries = _latest(brief.memories)
-    system = instructions(
-        brief, _TASK, may_pass="Add nothing that the attempt does not show.", fields=_FIELDS
+def _run(context: StrategyContext, ask: Ask) -> Result:
+    summaries = _latest(context.memories)
+    system = system_prompt(
+        context, _TASK, may_pass="Add nothing that the attempt does not show.", fields=_FIELDS
     )
-    answer = ask(system, render_context(brief, memories=summaries, heading="Learnt before"), Summary)
-    return Result(differences(summaries, [_draft(cause) for cause in answer.causes], kept=answer.keep))
+    answer = ask(system, render_context(context, memories=summaries, heading="Learnt before"), Summary)
+    return Result(diff_rewrite(summaries, [_draft(cause) for cause in answer.causes], kept=answer.keep))
 
 
-def _latest(memories: tuple[Known, ...]) -> list[Known]:
-    """Its last three summaries: the causal statements of the last three hours in which any was approved."""
+def _latest(memories: tuple[ShownMemory, ...]) -> list[ShownMemory]:
+    """Return the causal statements from the last three hours in which any was approved."""
     causal = [memory for memory in memories if any(form in (memory.content.text or "") for form in _FORMS)]
     moments = sorted({memory.at.replace(minute=0, second=0, microsecond=0) for memory in causal})[
         -_SUMMARIES:

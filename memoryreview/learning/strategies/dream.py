@@ -1,15 +1,15 @@
 """A background tidy-up of the whole store, after a day and five sessions."""
 
-from memoryreview.learning.strategies.base import Ask, Brief, Result, Strategy
+from memoryreview.learning.strategies.base import Ask, Result, Strategy, StrategyContext
 from memoryreview.learning.strategies.prompts import (
     Answer,
     Lesson,
     LineId,
     MemoryId,
-    instructions,
     render_context,
+    system_prompt,
 )
-from memoryreview.learning.strategies.rewrites import differences
+from memoryreview.learning.strategies.rewrites import diff_rewrite
 
 _TASK = (
     "You tidy an agent's memory, with its recent episodes to check against. Merge duplicates. Where two "
@@ -31,18 +31,18 @@ class Store(Answer):
     entries: list[Tidied]
 
 
-def _run(brief: Brief, ask: Ask) -> Result:
-    if not brief.memories and not brief.forced:
+def _run(context: StrategyContext, ask: Ask) -> Result:
+    if not context.memories and not context.forced:
         return Result(
-            why=dict.fromkeys((each.label for each in brief.episodes), "There is no memory to tidy yet.")
+            why=dict.fromkeys((each.label for each in context.episodes), "There is no memory to tidy yet.")
         )
-    written = ", ".join(f"{memory.label} on {memory.at:%Y-%m-%d}" for memory in brief.memories)
+    written = ", ".join(f"{memory.label} on {memory.at:%Y-%m-%d}" for memory in context.memories)
     prompt = (
-        f"{render_context(brief)}\n\nToday is {brief.now:%Y-%m-%d}. The memories were written: {written}."
+        f"{render_context(context)}\n\nToday is {context.now:%Y-%m-%d}. The memories were written: {written}."
     )
-    store = ask(instructions(brief, _TASK, may_pass="If all is well, keep them all."), prompt, Store)
+    store = ask(system_prompt(context, _TASK, may_pass="If all is well, keep them all."), prompt, Store)
     entries = [each.draft(targets=tuple(each.replaces)) for each in store.entries]
-    return Result(differences(brief.memories, entries, kept=store.keep))
+    return Result(diff_rewrite(context.memories, entries, kept=store.keep))
 
 
 STRATEGY = Strategy(

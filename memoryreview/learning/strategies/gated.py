@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from memoryreview.learning.strategies.base import Ask, Brief, Result, Shown, Strategy
-from memoryreview.learning.strategies.prompts import Answer, EpisodeId, Lesson, instructions, render_context
+from memoryreview.learning.strategies.base import Ask, Result, ShownEpisode, Strategy, StrategyContext
+from memoryreview.learning.strategies.prompts import Answer, EpisodeId, Lesson, render_context, system_prompt
 from memoryreview.vocabulary import Kind
 
-_VARIED = 3
+_MIN_TASKS = 3
 _TASK = (
     "You study an agent's raw episodes. Each is retained as it is, unless you have a reason to do "
     'otherwise. In "lessons", write each rule that three or more of them follow, citing each. Keep every '
@@ -25,32 +25,39 @@ class Verdicts(Answer):
     archive: list[Archived]
 
 
-def _run(brief: Brief, ask: Ask) -> Result:
-    if not brief.forced and _tasks(brief.episodes) < _VARIED:
-        why = f"A lesson needs {_VARIED} different tasks, and there are not so many yet."
-        return Result(why=dict.fromkeys((episode.label for episode in brief.episodes), why))
+def _run(context: StrategyContext, ask: Ask) -> Result:
+    if not context.forced and _count_tasks(context.episodes) < _MIN_TASKS:
+        why = f"A lesson needs {_MIN_TASKS} different tasks, and there are not so many yet."
+        return Result(why=dict.fromkeys((episode.label for episode in context.episodes), why))
     # It is shown no memory, so that a lesson can never be drawn from an earlier summary.
-    system = instructions(brief, _TASK, may_pass="Writing no lesson is a good answer.")
-    answer = ask(system, render_context(brief, memories=()), Verdicts)
-    result = _archiving(brief, answer.archive)
+    system = system_prompt(context, _TASK, may_pass="Writing no lesson is a good answer.")
+    answer = ask(system, render_context(context, memories=()), Verdicts)
+    result = _archive_unless_all(context, answer.archive)
     for lesson in answer.lessons:
-        cited = {brief.lines[pk].episode for pk in lesson.evidence if pk in brief.lines}
-        if brief.forced or _tasks(each for each in brief.episodes if each.id in cited) >= _VARIED:
+        cited = {context.lines[pk].episode for pk in lesson.evidence if pk in context.lines}
+        if (
+            context.forced
+            or _count_tasks(each for each in context.episodes if each.id in cited) >= _MIN_TASKS
+        ):
             result.drafts.append(lesson.draft(kind=Kind.LESSON))
         else:
-            result.dropped.append(f"“{lesson.text}” cites fewer than {_VARIED} different tasks.")
+            result.dropped.append(f"“{lesson.text}” cites fewer than {_MIN_TASKS} different tasks.")
     return result
 
 
-def _archiving(brief: Brief, archive: list[Archived]) -> Result:
-    """Nobody reviews it, and a model that finds no lesson may take that as a reason to archive everything."""
+def _archive_unless_all(context: StrategyContext, archive: list[Archived]) -> Result:
+    """Accept the model's list unless it names every episode.
+
+    Nobody reviews archiving, and a model that finds no lesson may take that as a reason to archive
+    everything.
+    """
     why = {each.episode: each.why for each in archive}
-    if why.keys() >= {episode.label for episode in brief.episodes}:
+    if why.keys() >= {episode.label for episode in context.episodes}:
         return Result(dropped=["The model would archive every episode that it read. All are retained."])
     return Result(archive=set(why), why=why)
 
 
-def _tasks(episodes: Iterable[Shown]) -> int:
+def _count_tasks(episodes: Iterable[ShownEpisode]) -> int:
     return len({episode.task_digest or episode.id for episode in episodes})
 
 

@@ -7,15 +7,15 @@ from datetime import datetime
 from memoryreview.evidence.checks import one_off
 from memoryreview.evidence.checks.base import CheckContext
 from memoryreview.evidence.checks.compare.relations import contradiction, restates
-from memoryreview.learning.strategies.base import Ask, Brief, Line, ProposalDraft, Result, Strategy
+from memoryreview.learning.strategies.base import Ask, Line, ProposalDraft, Result, Strategy, StrategyContext
 from memoryreview.learning.strategies.prompts import (
     CONFIDENCE,
     Answer,
     Lesson,
     MemoryId,
     has_words,
-    instructions,
     render_context,
+    system_prompt,
 )
 from memoryreview.lib.text.terms import terms
 from memoryreview.models import Content
@@ -35,7 +35,7 @@ _LASTING = re.compile(
     r"|我(?:一直|总是|从不|通常|不?喜欢|讨厌|住在|不吃)|请?记住|以后都?请|过敏",
     re.IGNORECASE,
 )
-_OWN_WORDS = 0.5
+_MIN_CITED_SHARE = 0.5
 
 
 class Merged(Lesson):
@@ -46,30 +46,34 @@ class Merge(Answer):
     notes: list[Merged]
 
 
-def _run(brief: Brief, ask: Ask) -> Result:
+def _run(context: StrategyContext, ask: Ask) -> Result:
     answer = ask(
-        instructions(brief, _TASK, may_pass="If nothing lasts, list nothing."), render_context(brief), Merge
+        system_prompt(context, _TASK, may_pass="If nothing lasts, list nothing."),
+        render_context(context),
+        Merge,
     )
     result = Result()
     drafts = []
     for note in answer.notes:
-        said = {term for pk in note.evidence if pk in brief.lines for term in terms(brief.lines[pk].text)}
+        said = {term for pk in note.evidence if pk in context.lines for term in terms(context.lines[pk].text)}
         words = set(terms(note.text)) - {"user"}
-        if len(words & said) < _OWN_WORDS * len(words):
+        if len(words & said) < _MIN_CITED_SHARE * len(words):
             result.dropped.append(f"“{note.text}” says more than the lines that it cites.")
         else:
-            when = note.applies_when if has_words(note.applies_when) else _condition(brief)
-            drafts.append(note.draft(targets=tuple(note.replaces[:1]), kind=_kind(brief), applies_when=when))
-    return _merged(brief, drafts, result)
+            when = note.applies_when if has_words(note.applies_when) else _condition(context)
+            drafts.append(
+                note.draft(targets=tuple(note.replaces[:1]), kind=_kind(context), applies_when=when)
+            )
+    return _merge_drafts(context, drafts, result)
 
 
-def _by_rules(brief: Brief) -> Result:
+def _without_model(context: StrategyContext) -> Result:
     drafts = [
-        ProposalDraft(text, _condition(brief), CONFIDENCE["medium"], (line.id,), kind=_kind(brief))
-        for line in brief.lines.values()
+        ProposalDraft(text, _condition(context), CONFIDENCE["medium"], (line.id,), kind=_kind(context))
+        for line in context.lines.values()
         for text in _statements(line)
     ]
-    return _merged(brief, drafts, Result())
+    return _merge_drafts(context, drafts, Result())
 
 
 def _statements(line: Line) -> list[str]:
@@ -85,37 +89,38 @@ def _statements(line: Line) -> list[str]:
     ]
 
 
-def _merged(brief: Brief, drafts: list[ProposalDraft], result: Result) -> Result:
-    """Newest first, so that of two that disagree it is the earlier which is dropped."""
-    dates = {episode.id: episode.at for episode in brief.episodes}
+def _merge_drafts(context: StrategyContext, drafts: list[ProposalDraft], result: Result) -> Result:
+    """Add the drafts to the result, newest first, so that the earlier of two that disagree is dropped."""
+    dates = {episode.id: episode.at for episode in context.episodes}
 
     def said_at(draft: ProposalDraft) -> datetime:
         return max(
-            (dates[brief.lines[pk].episode] for pk in draft.evidence if pk in brief.lines), default=brief.now
+            (dates[context.lines[pk].episode] for pk in draft.evidence if pk in context.lines),
+            default=context.now,
         )
 
     for draft in sorted(drafts, key=said_at)[::-1]:
-        rivals = [
+        contradicted = [
             each
-            for each in brief.memories
-            if each.label in draft.targets or contradiction(_content(draft), _bare(each.content))
+            for each in context.memories
+            if each.label in draft.targets or contradiction(_content(draft), _statement_only(each.content))
         ]
-        if why := _objection(brief, draft, result.drafts):
+        if why := _reason_to_drop(context, draft, result.drafts):
             result.dropped.append(f"“{draft.text}” {why}")
-        elif rivals and rivals[0].evidence_at > said_at(draft):
+        elif contradicted and contradicted[0].evidence_at > said_at(draft):
             result.dropped.append(f"“{draft.text}” is older than the memory that it disagrees with.")
         else:
-            result.drafts.insert(0, replace(draft, targets=tuple(each.label for each in rivals[:1])))
+            result.drafts.insert(0, replace(draft, targets=tuple(each.label for each in contradicted[:1])))
     return result
 
 
-def _objection(brief: Brief, draft: ProposalDraft, later: list[ProposalDraft]) -> str | None:
+def _reason_to_drop(context: StrategyContext, draft: ProposalDraft, later: list[ProposalDraft]) -> str | None:
     content = _content(draft)
-    if any(one_off.CHECK.run(CheckContext(content, brief.family, brief.now, brief.subject))):
+    if any(one_off.CHECK.run(CheckContext(content, context.family, context.now, context.subject))):
         return "is about one occasion."
     if any(
         restates(content, other)
-        for other in (*(_bare(each.content) for each in brief.memories), *map(_content, later))
+        for other in (*(_statement_only(each.content) for each in context.memories), *map(_content, later))
     ):
         return "is known already."
     return (
@@ -124,22 +129,22 @@ def _objection(brief: Brief, draft: ProposalDraft, later: list[ProposalDraft]) -
 
 
 def _content(draft: ProposalDraft) -> Content:
-    return _bare(Content(text=draft.text))
+    return _statement_only(Content(text=draft.text))
 
 
-def _bare(content: Content) -> Content:
-    """Compared by what they state alone, whoever is quoted and under whatever condition."""
+def _statement_only(content: Content) -> Content:
+    """Strip the attribution and the conditions, so that only the statement is compared."""
     return Content(
         kind=Kind.PREFERENCE, text=(content.text or "").removeprefix("The user said: ").strip("“”")
     )
 
 
-def _kind(brief: Brief) -> Kind:
-    return Kind.PREFERENCE if brief.subject else Kind.LESSON
+def _kind(context: StrategyContext) -> Kind:
+    return Kind.PREFERENCE if context.subject else Kind.LESSON
 
 
-def _condition(brief: Brief) -> str:
-    return f"You are helping {'this user' if brief.subject else 'someone'} with {brief.family}."
+def _condition(context: StrategyContext) -> str:
+    return f"You are helping {'this user' if context.subject else 'someone'} with {context.family}."
 
 
 STRATEGY = Strategy(
@@ -147,7 +152,7 @@ STRATEGY = Strategy(
     "Session notes",
     "Merges a session's notes into the subject's memory, without duplicates or one-offs. It needs no model.",
     _run,
-    by_rules=_by_rules,
+    without_model=_without_model,
     due=lambda backlog: backlog.waited.days >= 1,
     keeps_facts=True,
 )

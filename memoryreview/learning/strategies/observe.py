@@ -2,7 +2,7 @@
 
 import re
 
-from memoryreview.learning.strategies.base import Ask, Brief, ProposalDraft, Result, Strategy
+from memoryreview.learning.strategies.base import Ask, ProposalDraft, Result, Strategy, StrategyContext
 from memoryreview.learning.strategies.prompts import (
     CONFIDENCE,
     Answer,
@@ -11,10 +11,10 @@ from memoryreview.learning.strategies.prompts import (
     Level,
     LineId,
     MemoryId,
-    instructions,
     render_context,
+    system_prompt,
 )
-from memoryreview.learning.strategies.rewrites import differences
+from memoryreview.learning.strategies.rewrites import diff_rewrite
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.vocabulary import Kind
 
@@ -54,27 +54,27 @@ class Reflection(Answer):
     entries: list[Condensed]
 
 
-def _run(brief: Brief, ask: Ask) -> Result:
-    log = [memory for memory in brief.memories if _DATED.match(memory.content.text or "")]
-    shown = render_context(brief, memories=log, heading="The log so far")
-    answer = ask(instructions(brief, _OBSERVER, may_pass="Log nothing twice."), shown, Log)
-    drafts = [_dated(brief, each) for each in answer.observations]
+def _run(context: StrategyContext, ask: Ask) -> Result:
+    log = [memory for memory in context.memories if _DATED.match(memory.content.text or "")]
+    shown = render_context(context, memories=log, heading="The log so far")
+    answer = ask(system_prompt(context, _OBSERVER, may_pass="Log nothing twice."), shown, Log)
+    drafts = [_dated_draft(context, each) for each in answer.observations]
     # The log cannot grow to its usual size if it has to fit a smaller context first.
     if log and (
-        brief.memories_left_out
+        context.memories_left_out
         or sum(estimate_tokens(each.content.text or "") for each in log) >= REFLECT_AT_TOKENS
     ):
-        shorter = ask(instructions(brief, _REFLECTOR), shown, Reflection)
-        drafts += differences(
+        shorter = ask(system_prompt(context, _REFLECTOR), shown, Reflection)
+        drafts += diff_rewrite(
             log, [each.draft(targets=tuple(each.replaces)) for each in shorter.entries], kept=shorter.keep
         )
     return Result(drafts)
 
 
-def _dated(brief: Brief, observation: Observation) -> ProposalDraft:
-    """The date comes from the episode, never from the model."""
-    cited = {brief.lines[pk].episode for pk in observation.evidence if pk in brief.lines}
-    day = max((episode.at for episode in brief.episodes if episode.id in cited), default=brief.now)
+def _dated_draft(context: StrategyContext, observation: Observation) -> ProposalDraft:
+    """Draft an observation, dated from its episode and never by the model."""
+    cited = {context.lines[pk].episode for pk in observation.evidence if pk in context.lines}
+    day = max((episode.at for episode in context.episodes if episode.id in cited), default=context.now)
     text = f"{day:%Y-%m-%d} ({observation.priority}): {observation.text}" if observation.text.strip() else ""
     return ProposalDraft(
         text,

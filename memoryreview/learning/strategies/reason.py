@@ -2,8 +2,15 @@
 
 from typing import Literal
 
-from memoryreview.learning.strategies.base import Ask, Brief, Known, ProposalDraft, Result, Strategy
-from memoryreview.learning.strategies.prompts import Answer, Lesson, MemoryId, instructions, render_context
+from memoryreview.learning.strategies.base import (
+    Ask,
+    ProposalDraft,
+    Result,
+    ShownMemory,
+    Strategy,
+    StrategyContext,
+)
+from memoryreview.learning.strategies.prompts import Answer, Lesson, MemoryId, render_context, system_prompt
 from memoryreview.vocabulary import Kind
 
 _TASK = (
@@ -25,35 +32,35 @@ class Conclusions(Answer):
     conclusions: list[Conclusion]
 
 
-def _run(brief: Brief, ask: Ask) -> Result:
+def _run(context: StrategyContext, ask: Ask) -> Result:
     answer = ask(
-        instructions(brief, _TASK, may_pass="Most episodes leave nothing."),
-        render_context(brief),
+        system_prompt(context, _TASK, may_pass="Most episodes leave nothing."),
+        render_context(context),
         Conclusions,
     )
     result = Result()
     for each in answer.conclusions:
-        if not (each.matters_in_three_months or brief.forced):
+        if not (each.matters_in_three_months or context.forced):
             result.dropped.append(f"“{each.text}” would not matter in three months.")
         elif old := next(
-            (brief.by_label[label] for label in each.contradicts if label in brief.by_label), None
+            (context.by_label[label] for label in each.contradicts if label in context.by_label), None
         ):
-            result.drafts.append(_conditional(each, old))
+            result.drafts.append(_as_exception(each, old))
         else:
-            result.drafts.append(each.draft(kind=_kind(brief, each), invalid_if=each.invalid_if))
+            result.drafts.append(each.draft(kind=_kind(context, each), invalid_if=each.invalid_if))
     return result
 
 
-def _kind(brief: Brief, conclusion: Conclusion) -> Kind:
-    """The evidence decides, and not the model's word for it."""
-    lines = [brief.lines[pk] for pk in conclusion.evidence if pk in brief.lines]
+def _kind(context: StrategyContext, conclusion: Conclusion) -> Kind:
+    """Choose the kind from the evidence, rather than trusting the model's label."""
+    lines = [context.lines[pk] for pk in conclusion.evidence if pk in context.lines]
     if conclusion.kind == "fact" and any(line.speaker in ("user", "task") for line in lines):
         return Kind.FACT
     return Kind.INFERENCE if len({line.episode for line in lines}) > 1 else Kind.HYPOTHESIS
 
 
-def _conditional(new: Conclusion, old: Known) -> ProposalDraft:
-    """The old words stay whole, and the new ones become their exception."""
+def _as_exception(new: Conclusion, old: ShownMemory) -> ProposalDraft:
+    """Draft an update that keeps the old text and adds the new as an exception."""
     text = f"{old.content.text}\nException. When: {new.applies_when.strip()} Then: {new.text.strip()}"
     return new.draft(
         text=text if new.text.strip() else "",

@@ -1,48 +1,54 @@
-"""Turns a whole rewritten store into additions, updates, merges and retirements."""
+"""Turns a model's rewrite of all the memories into additions, updates, merges and retirements."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from memoryreview.learning.strategies.base import Failed, Known, ProposalDraft
+from memoryreview.learning.strategies.base import ProposalDraft, ShownMemory, StrategyError
 from memoryreview.lib.text.cleaning import squash
 from memoryreview.lib.text.terms import terms
 
-_ALIKE = 0.5
+_MIN_SIMILARITY = 0.5
 
 
-def differences(
-    before: Sequence[Known], after: Sequence[ProposalDraft], *, kept: Iterable[str] = ()
+def diff_rewrite(
+    before: Sequence[ShownMemory], after: Sequence[ProposalDraft], *, kept: Iterable[str] = ()
 ) -> list[ProposalDraft]:
-    """Every silent omission becomes a retirement, which someone must approve."""
+    """Return the drafts that turn `before` into `after`. Each omission becomes a retirement to review."""
     after, kept = [draft for draft in after if squash(draft.text)], set(kept)
     if before and not after and not kept:
-        raise Failed("The model's rewrite was empty, and an empty answer is never taken for a deletion.")
-    free = {memory.label: memory for memory in before}
+        raise StrategyError(
+            "The model's rewrite was empty, and an empty answer is never taken for a deletion."
+        )
+    unmatched = {memory.label: memory for memory in before}
     drafts = []
     for draft in after:
-        labels = [label for label in dict.fromkeys(draft.targets) if label in free] or _closest(
-            draft, free, kept
+        labels = [label for label in dict.fromkeys(draft.targets) if label in unmatched] or _most_similar(
+            draft, unmatched, kept
         )
-        targets = [free.pop(label) for label in labels]
-        if len(targets) != 1 or not _says_the_same(draft, targets[0]):
+        targets = [unmatched.pop(label) for label in labels]
+        if len(targets) != 1 or not _same_text(draft, targets[0]):
             drafts.append(replace(draft, targets=tuple(labels)))
-    lost = (label for label in free if label not in kept)
+    lost = (label for label in unmatched if label not in kept)
     return drafts + [
         ProposalDraft(None, targets=(label,), rationale="The rewrite left it out.") for label in lost
     ]
 
 
-def _closest(draft: ProposalDraft, free: dict[str, Known], kept: set[str]) -> list[str]:
+def _most_similar(draft: ProposalDraft, unmatched: dict[str, ShownMemory], kept: set[str]) -> list[str]:
     words = set(terms(draft.text or ""))
-    likeness = {
+    similarity = {
         label: len(words & theirs) / max(len(words | theirs), 1)
-        for label, memory in free.items()
+        for label, memory in unmatched.items()
         for theirs in [set(terms(memory.content.text or ""))]
-        if label not in kept or _says_the_same(draft, memory)
+        if label not in kept or _same_text(draft, memory)
     }
-    return [label for label in sorted(likeness, key=likeness.__getitem__)[-1:] if likeness[label] >= _ALIKE]
+    return [
+        label
+        for label in sorted(similarity, key=similarity.__getitem__)[-1:]
+        if similarity[label] >= _MIN_SIMILARITY
+    ]
 
 
-def _says_the_same(draft: ProposalDraft, memory: Known) -> bool:
-    """A rewrite that only restates the condition in other words is not worth a reviewer's time."""
+def _same_text(draft: ProposalDraft, memory: ShownMemory) -> bool:
+    """Compare only the text, because a reworded condition is not worth a reviewer's time."""
     return squash(draft.text) == squash(memory.content.text)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.checks.samples import material
+from benchmarks.checks.samples import make_context
 from memoryreview.evidence.checks.registry import run_checks
 
 TOPICS = "shoes lamps books tents bikes sofas rugs pans desks kites".split()  # noqa: SIM905
@@ -16,7 +16,7 @@ OWNS = "Kim owns a red boat."
 
 
 def found(text, **sample):
-    return {check.name: f for check, f in reversed(run_checks(material(text=text, **sample), {}))}
+    return {check.name: f for check, f in reversed(run_checks(make_context(text=text, **sample), {}))}
 
 
 def tasks(*names, **fields):
@@ -85,8 +85,8 @@ def test_a_lesson_may_cite_anyone_and_every_family_any_family():
     assert "misgrouped" not in found(LIMIT, family="*", sources=sources)
 
 
-def test_the_mend_puts_the_lost_number_back():
-    assert found(BLURRED, targets=[LIMIT])["lost-condition"].mend.edits == {"text": LIMIT}
+def test_the_fix_puts_the_lost_number_back():
+    assert found(BLURRED, targets=[LIMIT])["lost-condition"].fix.edits == {"text": LIMIT}
 
 
 def test_no_message_repeats_a_credential():

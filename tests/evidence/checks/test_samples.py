@@ -45,22 +45,20 @@ def test_it_blocks_only_if_it_says_that_it_can(name):
 
 
 @each_check
-def test_it_marks_only_words_and_sources_that_are_there(name):
+def test_it_highlights_only_words_and_sources_that_exist(name):
     for sample, finding in findings(name):
         for field, start, end in finding.spans:
-            assert 0 <= start < end <= len(sample.material.prose[field]), sample.label
-        assert set(finding.episodes) <= {source.id for source in sample.material.sources}, sample.label
+            assert 0 <= start < end <= len(sample.context.prose[field]), sample.label
+        assert set(finding.episodes) <= {source.id for source in sample.context.sources}, sample.label
 
 
 @each_check
-def test_its_mends_are_valid_edits(name):
+def test_its_fixes_are_valid_edits(name):
     for sample, finding in findings(name):
-        if finding.mend:
-            assert ProposalEdits.read(finding.mend.edits).model_fields_set, sample.label
-            before = sample.material.content.wording()
-            assert any(before.get(field) != value for field, value in finding.mend.edits.items()), (
-                sample.label
-            )
+        if finding.fix:
+            assert ProposalEdits.read(finding.fix.edits).model_fields_set, sample.label
+            before = sample.context.content.wording()
+            assert any(before.get(field) != value for field, value in finding.fix.edits.items()), sample.label
 
 
 @each_check

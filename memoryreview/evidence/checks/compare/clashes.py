@@ -1,4 +1,4 @@
-"""Finds where two passages about one thing say otherwise."""
+"""Finds where two passages disagree: in polarity, in a value, in the order of steps, or by a swap."""
 
 import re
 from collections import Counter, defaultdict
@@ -28,15 +28,15 @@ class Clash(NamedTuple):
     theirs: Extent
 
 
-def clash(ours: Passage, theirs: Passage) -> Clash | None:
-    """The first difference that reverses the sense, whether or not the two cover the same ground."""
+def find_clash(ours: Passage, theirs: Passage) -> Clash | None:
+    """Return the first difference that changes the meaning. The caller checks that the topic is the same."""
     finders: list[Callable[[Passage, Passage], Clash | None]] = [
-        _swap,
-        _order,
-        _polarity,
-        _value,
-        _slot,
-        _name,
+        _swap_clash,
+        _order_clash,
+        _polarity_clash,
+        _value_clash,
+        _slot_clash,
+        _name_clash,
     ]
     return next((found for finder in finders if (found := finder(ours, theirs))), None)
 
@@ -50,20 +50,20 @@ def antonyms(ours: Passage, theirs: Passage) -> set[str]:
     return {key for key, side in mine - yours if (key, not side) in yours and (key, not side) not in mine}
 
 
-def _polarity(ours: Passage, theirs: Passage) -> Clash | None:
+def _polarity_clash(ours: Passage, theirs: Passage) -> Clash | None:
     flipping = antonyms(ours, theirs)
-    if found := _reversed(ours, theirs, flipping):
+    if found := _contradicted_clause(ours, theirs, flipping):
         return Clash("polarity", *found)
-    if found := _reversed(theirs, ours, flipping):
+    if found := _contradicted_clause(theirs, ours, flipping):
         return Clash("polarity", found[1], found[0])
     return None
 
 
-def _reversed(one: Passage, other: Passage, flipping: set[str]) -> tuple[Extent, Extent] | None:
-    """A clause of which the other passage says the contrary, and nothing but."""
+def _contradicted_clause(one: Passage, other: Passage, flipping: set[str]) -> tuple[Extent, Extent] | None:
+    """Find a clause that the other passage states only with the opposite polarity."""
     ours, theirs = _signs(one, flipping), _signs(other, flipping)
-    for clause in _claims(one):
-        sign = _negative(clause, flipping)
+    for clause in _asserted_clauses(one):
+        sign = _is_negative(clause, flipping)
         known = [word for word in clause.words if word.key in theirs]
         if 2 * _weight(known) < max(_weight(clause.words), 1) or any(sign in theirs[w.key] for w in known):
             continue
@@ -79,21 +79,21 @@ def _reversed(one: Passage, other: Passage, flipping: set[str]) -> tuple[Extent,
 
 
 def _signs(passage: Passage, flipping: set[str]) -> dict[str, dict[bool, Clause]]:
-    """For each word, a clause that affirms it and one that denies it, where there are such."""
+    """Map each word to a clause that affirms it and one that denies it, where they exist."""
     signs: defaultdict[str, dict[bool, Clause]] = defaultdict(dict)
-    for clause in _claims(passage):
-        sign = _negative(clause, flipping)
+    for clause in _asserted_clauses(passage):
+        sign = _is_negative(clause, flipping)
         for word in clause.words:
             signs[word.key].setdefault(sign, clause)
     return signs
 
 
-def _claims(passage: Passage) -> list[Clause]:
-    """A reason or a purpose claims nothing: "to avoid errors" agrees with "because of errors"."""
+def _asserted_clauses(passage: Passage) -> list[Clause]:
+    """Return all clauses but reasons, because "to avoid errors" agrees with "because of errors"."""
     return [clause for clause in passage.clauses if clause.role != "because"]
 
 
-def _negative(clause: Clause, flipping: set[str]) -> bool:
+def _is_negative(clause: Clause, flipping: set[str]) -> bool:
     flips = {word.key for word in clause.words if word.opposite and word.key in flipping}
     return clause.negated != bool(len(flips) % 2)
 
@@ -102,8 +102,8 @@ def _weight(words: Iterable[Word]) -> float:
     return sum(word.weight for word in words)
 
 
-def _value(ours: Passage, theirs: Passage) -> Clash | None:
-    """Each has a number or a value of one attribute that the other lacks."""
+def _value_clash(ours: Passage, theirs: Passage) -> Clash | None:
+    """Find two different numbers, or two different values of one attribute."""
     rivals = {
         (w.kind, w.group): w for w in theirs.words if w.key not in ours.bag and w.kind in ("number", "value")
     }
@@ -122,8 +122,8 @@ def _value(ours: Passage, theirs: Passage) -> Clash | None:
     return None
 
 
-def _slot(ours: Passage, theirs: Passage) -> Clash | None:
-    """The same sentence with another filler, where the attribute can have only one."""
+def _slot_clash(ours: Passage, theirs: Passage) -> Clash | None:
+    """Find the same sentence with different words in a slot that can hold only one value."""
     pairs = substitutions(ours, theirs)
     if len(pairs) != 1 or len(gaps(ours, theirs)) + len(gaps(theirs, ours)) > 3:
         return None
@@ -132,7 +132,7 @@ def _slot(ours: Passage, theirs: Passage) -> Clash | None:
     if _PURPOSE.search(ours.source, *extent(mine.words)):
         return None
     if max(_weight(mine.words), _weight(yours.words)) > 3 or not (
-        _single(ours, mine) and _single(theirs, yours)
+        _is_single_valued(ours, mine) and _is_single_valued(theirs, yours)
     ):
         return None
     kinds = {mine.words[0].kind, yours.words[0].kind}
@@ -142,13 +142,16 @@ def _slot(ours: Passage, theirs: Passage) -> Clash | None:
     return Clash("value", extent(mine.words), extent(yours.words))
 
 
-def _name(ours: Passage, theirs: Passage) -> Clash | None:
-    """Another name after the same attribute, wherever in the sentence it comes."""
+def _name_clash(ours: Passage, theirs: Passage) -> Clash | None:
+    """Find different names after the same attribute, anywhere in the sentence."""
     mine, yours = (
         {
             gap.before.key: gap
             for gap in gaps(one, other)
-            if gap.before and gap.before.key in _SINGLE and gap.words[0].kind == "name" and _single(one, gap)
+            if gap.before
+            and gap.before.key in _SINGLE
+            and gap.words[0].kind == "name"
+            and _is_single_valued(one, gap)
         }
         for one, other in ((ours, theirs), (theirs, ours))
     )
@@ -160,7 +163,8 @@ def _names_in(gap: Gap) -> Extent:
     return extent(list(takewhile(lambda word: word.kind == "name", gap.words)))
 
 
-def _single(passage: Passage, gap: Gap) -> bool:
+def _is_single_valued(passage: Passage, gap: Gap) -> bool:
+    """Return whether the gap holds the value of an attribute that can have only one."""
     if any(c.negated and gap.words[0] in c.words for c in passage.clauses):
         return False
     between = passage.source[gap.before.end if gap.before else passage.start : gap.words[0].start]
@@ -196,7 +200,8 @@ def many_valued(passage: Passage) -> bool:
     return not _MANY.isdisjoint(passage.bag) and not _states_a_preference(passage)
 
 
-def _order(ours: Passage, theirs: Passage) -> Clash | None:
+def _order_clash(ours: Passage, theirs: Passage) -> Clash | None:
+    """Find two steps that the passages put in opposite orders."""
     for first, second in _sequences(ours)[:4]:
         for other_first, other_second in _sequences(theirs)[:4]:
             crossed = min(len(first & other_second), len(second & other_first))
@@ -210,7 +215,7 @@ def _order(ours: Passage, theirs: Passage) -> Clash | None:
 
 
 def _sequences(passage: Passage) -> list[tuple[set[str], set[str]]]:
-    """What is said to come first, and what second."""
+    """Return pairs of word sets: what is said to come first, and what second."""
     found = []
     for sentence in passage.sentences:
         for place, clause in enumerate(sentence.clauses):
@@ -225,15 +230,15 @@ def _sequences(passage: Passage) -> list[tuple[set[str], set[str]]]:
     return found
 
 
-def _swap(ours: Passage, theirs: Passage) -> Clash | None:
-    """Two cases that have exchanged their outcomes: the same words, paired the other way."""
+def _swap_clash(ours: Passage, theirs: Passage) -> Clash | None:
+    """Find two cases that have exchanged their outcomes: the same words, paired the other way."""
     # Steps that are only joined by "and" can be regrouped by any rewording.
     has_cases = len(ours.sentences) > 1 or any(c.after_comma or c.role in ("if", "for") for c in ours.clauses)
     if overlap(ours, theirs) < (0.7 if has_cases else 0.9):
         return None
     for cut in (_sentence_cases, _clause_cases):
-        mine, yours = _homes(cut(ours)), _homes(cut(theirs))
-        pairs = Counter((case, yours[mark]) for mark, case in mine.items() if mark in yours)
+        mine, yours = _case_by_word(cut(ours)), _case_by_word(cut(theirs))
+        pairs = Counter((case, yours[feature]) for feature, case in mine.items() if feature in yours)
         # One stray word among many is a rewording, not half of a case.
         cells = {
             cell
@@ -242,11 +247,11 @@ def _swap(ours: Passage, theirs: Passage) -> Clash | None:
         }
         if any((a, d) in cells and (c, b) in cells for a, b in cells for c, d in cells if a < c and b != d):
             return Clash("swap", (ours.start, ours.end), (theirs.start, theirs.end))
-    return _exchange(ours, theirs)
+    return _exchanged_words(ours, theirs)
 
 
-def _exchange(ours: Passage, theirs: Passage) -> Clash | None:
-    """The same sentence with two words in each other's place, as in "from Oslo to Rome"."""
+def _exchanged_words(ours: Passage, theirs: Passage) -> Clash | None:
+    """Find the same sentence with two words exchanged, as in "from Oslo to Rome"."""
     if len(ours.words) != len(theirs.words):
         return None
     moved = [(a, b) for a, b in zip(ours.words, theirs.words, strict=True) if a[1:3] != b[1:3]]
@@ -281,11 +286,13 @@ def _clause_cases(passage: Passage) -> list[list[Clause]]:
     return cases
 
 
-def _homes(cases: list[list[Clause]]) -> dict[tuple[str, bool], int]:
-    """For each word that occurs in one case alone, the number of that case."""
-    marks = [
+def _case_by_word(cases: list[list[Clause]]) -> dict[tuple[str, bool], int]:
+    """Map each word that occurs in only one case to the number of that case."""
+    features = [
         {(w.key, w.opposite) for clause in case for w in clause.words} | {("", any(c.negated for c in case))}
         for case in cases
     ]
-    counts = Counter(mark for case in marks for mark in case)
-    return {mark: number for number, case in enumerate(marks) for mark in case if counts[mark] == 1}
+    counts = Counter(feature for case in features for feature in case)
+    return {
+        feature: number for number, case in enumerate(features) for feature in case if counts[feature] == 1
+    }

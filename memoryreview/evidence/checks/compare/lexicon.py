@@ -1,4 +1,7 @@
-"""The words that comparison knows. An underscore joins the words of a phrase."""
+"""The English and Chinese vocabulary: synonyms, opposites, grammar words, units and numbers.
+
+An underscore joins the words of a phrase.
+"""
 
 # One meaning a line, named by its first word. After a bar come the words for its opposite.
 MEANINGS = """
@@ -209,7 +212,7 @@ vegetarian/素食/吃素 vegan/纯素 pescatarian
 北京/beijing 上海/shanghai 广州 深圳 杭州 成都 南京 武汉 西安 重庆 天津 苏州 厦门 长沙 青岛 香港 台北
 """
 
-# The words that shape a sentence, by their part.
+# Function words, by their role in a sentence.
 GRAMMAR = {
     "not": """not no non never none neither nor cannot avoid avoiding avoids refrain skip skips skipping
         skipped stop stops stopped quit no_longer no_need unnecessary nothing nobody unable ignore bypass
@@ -261,13 +264,13 @@ WHOLE_WORDS = """无理由 无条件 理由 未来 无线 无论 不管 不错 �
     功能 性能 对象 对方 等级 到期 订单 上传 下载 日志 测试 密码 账号 账户 数据 文件 代码 系统 服务 信息 接口
     身份 座位 酒店 咖啡"""
 
-# Paraphrases add and drop these freely, so they count where shared and cost nothing where not.
+# Light words. Paraphrases add and drop these freely, so they count only where both texts have them.
 LIGHT = """use like keep run put include create send allow return reply happen occur step follow try
     result mention say said apply handle perform offer come stay remain become bring consider proceed continue
     instead properly carefully simply correctly actually down off back thing food process able best better
     enough 喝 支持 表示 处理 尽量 出现 发生 进入 采取 方式 issue 时间 yourself limited"""
 
-# "Shorter" and "shorten" mean these.
+# Adjectives whose comparatives and verbs mean the same, as "shorter" and "shorten" mean "short".
 GRADED = "short long small large fast quick slow easy simple hard cheap safe early late new old high dark"
 
 # A statement about one of these is not about the subject.
@@ -275,12 +278,12 @@ RELATIVES = """wife husband partner spouse mother mom mum father dad parent son 
     friend colleague grandmother grandfather boyfriend girlfriend 妻子 老婆 丈夫 老公 母亲 妈妈 父亲 爸爸 父母
     儿子 女儿 姐姐 妹妹 哥哥 弟弟 朋友 奶奶 爷爷 男友 女友 家人"""
 
-# A home in one of these may also be a home in a city.
+# Countries and provinces. Living in one does not contradict living in a city.
 REGIONS = """america usa us uk england scotland ireland canada mexico brazil france germany spain portugal
     italy poland netherlands sweden norway europe china japan korea india australia california texas 中国 美国
     英国 日本 浙江 江苏 广东 四川 山东 福建 湖南 湖北 河南 河北 陕西 云南"""
 
-# What a rewrite says once it has forgotten the detail.
+# Vague words that a rewrite puts in place of a detail.
 VAGUE = """specified certain appropriate relevant suitable applicable derived given designated particular
     proper necessary reasonable usual standard various attribute threshold criteria criterion circumstance
     situation case condition thing something general needed possible amount value period correct established

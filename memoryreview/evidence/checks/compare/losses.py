@@ -10,8 +10,8 @@ from memoryreview.evidence.checks.compare import lexicon
 from memoryreview.evidence.checks.compare.reading import (
     Clause,
     Passage,
+    align_sentences,
     bag_of,
-    counterparts,
     coverage,
     gaps,
     overlap,
@@ -53,8 +53,8 @@ class Loss:
         return self.sentence.quote(self.start, self.end, 60)
 
 
-class Wording:
-    """All the fields of a memory, read together."""
+class ParsedContent:
+    """All the text fields of a memory, parsed."""
 
     def __init__(self, content: Content) -> None:
         self.fields = {name: parse(getattr(content, name)) for name in PROSE}
@@ -69,7 +69,7 @@ class Wording:
 
     @cached_property
     def denied(self) -> dict[str, float]:
-        """The words that it negates or excludes."""
+        """Return the words that the content negates or excludes."""
         clauses = (c for name in ("text", "applies_when") for c in self.fields[name].clauses if _restricts(c))
         return (
             bag_of(w for c in clauses for w in c.words)
@@ -83,9 +83,11 @@ def _restricts(clause: Clause) -> bool:
 
 
 class Rewrite:
-    """One old wording beside the new. Each new specific can stand in for one old one."""
+    """Compares old content with new. Each new number or name can replace one old one."""
 
-    def __init__(self, old: Wording, new: Wording, inherited: frozenset[str] = frozenset()) -> None:
+    def __init__(
+        self, old: ParsedContent, new: ParsedContent, inherited: frozenset[str] = frozenset()
+    ) -> None:
         self.old, self.new = old, new
         # What a merge takes from its other targets replaces nothing in this one.
         self.known = old.bag.keys() | inherited
@@ -102,15 +104,15 @@ class Rewrite:
                     yield Loss(kind, name, sentence, start, end, successor)
 
     def rewritten(self, name: str) -> Iterator[tuple[Passage, Passage | None]]:
-        """Each old sentence of a field that is no longer there, with what it became."""
+        """Yield each old sentence of a field that is gone, with the sentence that replaced it, if any."""
         sentences = self.old.fields[name].sentences
         changed = [s for s in self.new.fields[name].sentences if s.signature not in self.old.signatures]
         gone = [s for s in sentences if s.signature not in self.new.signatures]
-        for sentence, match in counterparts(gone, changed):
+        for sentence, match in align_sentences(gone, changed):
             if len(gone) == len(changed) == len(sentences) == 1:
                 yield sentence, changed[0]
             else:
-                yield sentence, match if match and _succeeds(sentence, match, len(sentences)) else None
+                yield sentence, match if match and _is_successor(sentence, match, len(sentences)) else None
 
     def _dropped(
         self, name: str, sentence: Passage, successor: Passage | None
@@ -118,7 +120,7 @@ class Rewrite:
         if name in _FIELDS and self._field_is_lost(name, sentence):
             yield _FIELDS[name], sentence.start, sentence.end
             return
-        change = _Change(sentence, successor, self)
+        change = _SentenceChange(sentence, successor, self)
         found = [loss for clause in sentence.clauses for loss in self._dropped_from(clause, change)]
         yield from found
         if scope := change.lost_scope():
@@ -126,12 +128,12 @@ class Rewrite:
         elif not found and (qualifier := change.lost_qualifier()):
             yield "condition", *qualifier
             return
-        if not change.blurred or not (lost := [w for w in sentence.words if w.key not in self.new.bag]):
+        if not change.made_vague or not (lost := [w for w in sentence.words if w.key not in self.new.bag]):
             return
         if all(word.kind == "word" and word.key not in _EXTREMES for word in lost):
             yield "detail", lost[0].start, lost[-1].end
 
-    def _dropped_from(self, clause: Clause, change: "_Change") -> Iterator[tuple[str, int, int]]:
+    def _dropped_from(self, clause: Clause, change: "_SentenceChange") -> Iterator[tuple[str, int, int]]:
         if kind := change.lost_as(clause):
             yield kind, clause.start, clause.end
             return
@@ -140,17 +142,17 @@ class Rewrite:
                 yield kind, word.start, word.end
 
     def _field_is_lost(self, name: str, sentence: Passage) -> bool:
-        wanted = _definite(sentence.words)
+        wanted = _specific_words(sentence.words)
         missing = sum(weight for key, weight in wanted.items() if key not in self.new.bag)
-        fresh = self.fresh_in[name]
+        fresh = self.added_in[name]
         if not self.new.fields[name].words:
             # Its words count as moved only if the text did not hold them all along.
-            return missing > sum(wanted.values()) / 2 and self.fresh_in["limits"] < missing / 2
+            return missing > sum(wanted.values()) / 2 and self.added_in["limits"] < missing / 2
         return missing >= 1 and fresh < missing / 2 and (not fresh or missing > sum(wanted.values()) / 2)
 
     @cached_property
-    def fresh_in(self) -> dict[str, float]:
-        """The weight of the new, definite words in each field, and in all the conditions together."""
+    def added_in(self) -> dict[str, float]:
+        """Return the weight of the new, specific words in each field, and in groups of conditions."""
         words = {name: passage.words for name, passage in self.new.fields.items()}
         inline = [w for c in self.new.fields["text"].clauses if c.role in _LIMITS or c.only for w in c.words]
         words["fields"] = [word for name in _FIELDS for word in words[name]]
@@ -158,26 +160,27 @@ class Rewrite:
         steps = {w for c in self.new.fields["text"].clauses if c.role == "before" for w in c.words}
         words["cases"] = [word for word in words["limits"] if word not in steps]
         return {
-            n: sum(v for k, v in _definite(each).items() if k not in self.known) for n, each in words.items()
+            n: sum(v for k, v in _specific_words(each).items() if k not in self.known)
+            for n, each in words.items()
         }
 
-    def _word_lost_as(self, word: Word, change: "_Change") -> str | None:
+    def _word_lost_as(self, word: Word, change: "_SentenceChange") -> str | None:
         if word.key in self.replaced or word.key in self.new.bag:
             return None
         if word.kind == "word":
-            return "detail" if word.key in _EXTREMES and (change.blurred or not change.fresh) else None
+            return "detail" if word.key in _EXTREMES and (change.made_vague or not change.fresh) else None
         for stand_in in (_class_of(word), "number:" if word.kind == "number" else "name"):
             if self.spare[stand_in] > 0:
                 self.spare[stand_in] -= 1
                 self.replaced.add(word.key)
                 return None
-        if word.kind == "value" and change.fresh and not change.blurred:
+        if word.kind == "value" and change.fresh and not change.made_vague:
             return None
         return "number" if word.kind == "number" else "name"
 
 
-class _Change:
-    """What became of one sentence."""
+class _SentenceChange:
+    """Compares one old sentence with the sentence that replaced it."""
 
     def __init__(self, sentence: Passage, successor: Passage | None, rewrite: Rewrite) -> None:
         self.sentence, self.successor, self.rewrite, self.new = sentence, successor, rewrite, rewrite.new
@@ -190,16 +193,16 @@ class _Change:
         # What a step is for does not say when it applies.
         added = [word for word in added if not aim or word.start < aim.start("aim")]
         self.fresh = (
-            sum(_definite([w for w in added if w.key not in rewrite.known]).values())
+            sum(_specific_words([w for w in added if w.key not in rewrite.known]).values())
             if successor
-            else rewrite.fresh_in["text"]
+            else rewrite.added_in["text"]
         )
         vague = len({word.key for word in added} & VAGUE - rewrite.known)
         self.counts = Counter(key for clause in sentence.clauses for key in bag_of(clause.words))
-        self.blurred = vague > 0 and self.fresh <= vague - 0.5
+        self.made_vague = vague > 0 and self.fresh <= vague - 0.5
 
     def lost_as(self, clause: Clause) -> str | None:
-        wanted = _definite(clause.words)
+        wanted = _specific_words(clause.words)
         if clause.role in _LIMITS:
             # A word that the rest of the sentence holds too would survive the loss of the clause.
             wanted = {key: weight for key, weight in wanted.items() if self.counts[key] == 1} or wanted
@@ -208,7 +211,7 @@ class _Change:
         kept = coverage(wanted, self.new.bag)
         missing = sum(wanted.values()) * (1 - kept)
         if clause.role in _LIMITS or clause.only:
-            spare = self.rewrite.fresh_in["cases" if clause.role == "unless" else "limits"]
+            spare = self.rewrite.added_in["cases" if clause.role == "unless" else "limits"]
             if clause.role == "for" or (clause.role not in ("if", "unless") and self._still_limited()):
                 spare = max(spare, self.fresh)
             unlimited = clause.role in ("if", "unless") and not self._still_limited() and not spare
@@ -227,7 +230,7 @@ class _Change:
         refusal = not kept and any(word.opposite and word.key in _REFUSALS for word in clause.words)
         if not (clause.negated or refusal) or clause.role in ("otherwise", "rather", "because"):
             return False
-        # A taste that has turned is news, and as specific as the old one.
+        # A reversed preference is new information, and as specific as the old one.
         if "like" in wanted and kept == 1:
             return False
         if shared_weight(wanted, self.new.denied) >= sum(wanted.values()) / 3:
@@ -238,20 +241,20 @@ class _Change:
         return self.fresh < max(missing / 2, 1 if kept == 1 else 0.5)
 
     def lost_scope(self) -> tuple[int, int] | None:
-        """A phrase such as "on night flights", cut out with nothing put in."""
-        if not self.successor or self.fresh or self.blurred:
+        """Find a phrase such as "on night flights" that was removed with no replacement."""
+        if not self.successor or self.fresh or self.made_vague:
             return None
         for gap in gaps(self.sentence, self.successor):
             start = gap.before.end if gap.before else self.sentence.start
             lead = _SCOPE.search(self.sentence.source, start, gap.words[0].start)
             plain = all(word.kind == "word" and word.key not in self.new.bag for word in gap.words)
-            if lead and plain and sum(_definite(gap.words).values()) >= 1.5:
+            if lead and plain and sum(_specific_words(gap.words).values()) >= 1.5:
                 return lead.start(), gap.words[-1].end
         return None
 
     def lost_qualifier(self) -> tuple[int, int] | None:
-        """The "unopened" of "unopened items", or one member of a list, cut out with nothing put in."""
-        if not self.successor or self.fresh or self.blurred:
+        """Find a qualifier, such as "unopened" in "unopened items", or a list member, that was removed."""
+        if not self.successor or self.fresh or self.made_vague:
             return None
         source = self.sentence.source
         reasons = {word for c in self.sentence.clauses if c.role == "because" for word in c.words}
@@ -282,8 +285,8 @@ class _Change:
         return not any(shared_weight(wanted, self.new.fields[name].bag) for name in _FIELDS)
 
 
-def _succeeds(sentence: Passage, match: Passage, among: int) -> bool:
-    """Among many sentences, a few shared words are chance."""
+def _is_successor(sentence: Passage, match: Passage, among: int) -> bool:
+    """Return whether `match` is a rewrite of `sentence`. Among many sentences, more overlap is required."""
     if among <= 6:
         return overlap(sentence, match) >= 0.3
     return overlap(sentence, match) >= 0.5 and shared_weight(sentence.bag, match.bag) >= 2
@@ -293,7 +296,7 @@ def _negations(passage: Passage) -> int:
     return sum(clause.negated or clause.only for clause in passage.clauses)
 
 
-def _definite(words: list[Word]) -> dict[str, float]:
+def _specific_words(words: list[Word]) -> dict[str, float]:
     return bag_of(word for word in words if word.key not in VAGUE)
 
 

@@ -1,4 +1,4 @@
-"""What a person has only one of: a home, an employer, a trade, a diet. Here new words mean a new value."""
+"""Attributes of which a person has only one, such as a home, an employer, an occupation or a diet."""
 
 import re
 from collections.abc import Iterator
@@ -9,10 +9,10 @@ from memoryreview.evidence.checks.compare.tokenizer import CONTENT, tokenize
 from memoryreview.evidence.checks.matching.patterns import HAN, clause_before, phrases
 
 _NAME = r"(?-i:[A-Z][\w'&-]{1,30}(?: [A-Z][\w'&-]{1,30}){0,3})"
-_TRADES = """nurse|doctor|physician|dentist|surgeon|pharmacist|vet|teacher|professor|lecturer|student|lawyer
+_JOBS = """nurse|doctor|physician|dentist|surgeon|pharmacist|vet|teacher|professor|lecturer|student|lawyer
     |accountant|engineer|developer|programmer|designer|architect|scientist|analyst|manager|chef|pilot|driver
     |electrician|plumber|carpenter|mechanic|journalist|librarian|therapist|farmer|banker|consultant|barista"""
-_TRADES_ZH = """护士|医生|药剂师|教师|老师|教授|学生|律师|会计|工程师|程序员|设计师|建筑师|分析师|经理|厨师
+_JOBS_ZH = """护士|医生|药剂师|教师|老师|教授|学生|律师|会计|工程师|程序员|设计师|建筑师|分析师|经理|厨师
     |飞行员|司机|电工|记者|编辑|公务员|警察|销售"""
 _ATTRIBUTES = {
     "home": phrases(
@@ -26,8 +26,8 @@ _ATTRIBUTES = {
         rf"""在([{HAN}]{{2,8}}?)(?:工作|上班|任职)|(?:就职于|任职于|入职了?|跳槽[到去]了?)([{HAN}]{{2,6}})""",
     ),
     "trade": phrases(
-        rf"(?:is|works as|became|job as) (?:now )?an? (?:[\w-]+ ){{0,2}}({_TRADES})(?!-| of\b)",
-        f"(?:是一?[名位个]|职业是|转行做了?|是)[^，。的]{{0,4}}?({_TRADES_ZH})(?!的)",
+        rf"(?:is|works as|became|job as) (?:now )?an? (?:[\w-]+ ){{0,2}}({_JOBS})(?!-| of\b)",
+        f"(?:是一?[名位个]|职业是|转行做了?|是)[^，。的]{{0,4}}?({_JOBS_ZH})(?!的)",
     ),
     "diet": phrases(
         """(?:is|became|went|turned) (?:an? |now |strict |strictly ){0,2}(vegetarian|vegan)
@@ -44,9 +44,9 @@ _ATTRIBUTES = {
         "(?:用|换成)[^，。]{0,3}?(?:(苹果手机|iphone)|安卓)",
     ),
 }
-# Any value of these is on one of two sides: with the group that the pattern captures, or without.
-_TWO_SIDED = ("diet", "marriage", "phone")
-_NOT_SO_NOW = phrases(
+# These have two values, told apart by whether the pattern's group matched.
+_BINARY = ("diet", "marriage", "phone")
+_NOT_CURRENT = phrases(
     r"not|never|\w+n't|no longer|used to|previously|formerly|if|when|wants?|plans?|hopes?|also|will|would",
     "不|没|曾|以前|之前|原来|如果|想|打算|计划|也|还",
 )
@@ -54,7 +54,7 @@ _PAST_OR_PARTIAL = phrases(
     r"(?:19|20)\d\d|summers?|winters?|weekends?|weekdays|part.time|side|volunteers?|for work",
     "小时候|夏天|冬天|周末|工作日|兼职|出差",
 )
-_LONGEST = 300
+_MAX_CHARACTERS = 300
 
 
 class Attribute(NamedTuple):
@@ -64,12 +64,13 @@ class Attribute(NamedTuple):
 
 
 def attributes(passage: Passage) -> list[Attribute]:
-    if passage.end > _LONGEST or _PAST_OR_PARTIAL.search(passage.source):
+    if passage.end > _MAX_CHARACTERS or _PAST_OR_PARTIAL.search(passage.source):
         return []
     return [found for name in _ATTRIBUTES for found in _stated(name, passage.source)]
 
 
-def rival_values(ours: list[Attribute], theirs: list[Attribute]) -> tuple[Attribute, Attribute] | None:
+def conflicting_values(ours: list[Attribute], theirs: list[Attribute]) -> tuple[Attribute, Attribute] | None:
+    """Return the first attribute to which the two lists give different values."""
     for mine in ours:
         rivals = [each for each in theirs if each.name == mine.name]
         if rivals and not any(mine.value & each.value for each in rivals):
@@ -79,12 +80,12 @@ def rival_values(ours: list[Attribute], theirs: list[Attribute]) -> tuple[Attrib
 
 def _stated(name: str, text: str) -> Iterator[Attribute]:
     for match in _ATTRIBUTES[name].finditer(text):
-        if not _NOT_SO_NOW.search(clause_before(match) + match[0]):
+        if not _NOT_CURRENT.search(clause_before(match) + match[0]):
             yield Attribute(name, _value(name, match), match.span())
 
 
 def _value(name: str, match: re.Match[str]) -> frozenset[str]:
-    if name in _TWO_SIDED:
+    if name in _BINARY:
         return frozenset({"with" if match.lastindex else "without"})
     words = match[match.lastindex or 0]
     keys = frozenset(word.key for word in tokenize(words) if word.kind in CONTENT and word.weight == 1)

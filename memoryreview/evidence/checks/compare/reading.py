@@ -1,4 +1,4 @@
-"""Reads a text as sentences and clauses, and a memory as one statement."""
+"""Parses a text into sentences and clauses, and measures how much two such passages share."""
 
 import re
 import threading
@@ -42,7 +42,7 @@ _MIN_CACHE_CHARGE = _CACHED_CHARACTERS // 512
 _cache_lock = threading.Lock()
 Bag = Mapping[str, float]
 # A word in more sentences than this says nothing about which of them matches.
-_COMMONEST = 12
+_MAX_SENTENCES_PER_WORD = 12
 
 
 @dataclass(eq=False, slots=True)
@@ -59,7 +59,7 @@ class Clause:
 
 @dataclass(eq=False)
 class Passage:
-    """A sentence, or a whole field."""
+    """A parsed sentence, or a whole field with its sentences as `parts`."""
 
     source: str
     clauses: list[Clause]
@@ -81,6 +81,7 @@ class Passage:
 
     @cached_property
     def bag(self) -> dict[str, float]:
+        """Return the bag of words: each word's key, with its weight."""
         return bag_of(self.words)
 
     @cached_property
@@ -89,7 +90,7 @@ class Passage:
 
     @cached_property
     def signature(self) -> int:
-        """Equal for passages that differ only in spacing, case, fillers and known synonyms."""
+        """Return a hash that ignores spacing, case, filler words and the choice among known synonyms."""
         return hash(tuple((c.role, c.negated, c.only, *(w[1:3] for w in c.words)) for c in self.clauses))
 
     def quote(self, start: int, end: int, most: int = 80) -> str:
@@ -154,17 +155,18 @@ def _clauses(text: str, words: list[Word]) -> list[Clause]:
             ahead = clause.negated and bool(_NEGATION_AHEAD.search(text, clause.start, clause.end))
             clause.negated = (clause.negated and not ahead) != (clause.role == "unless")
             clauses.append(Clause("", word.end, word.end, negated=ahead))
-        elif role := _opens(word, words[position + 1 : position + 2], clause):
-            _open(clauses, role, word)
+        elif role := _role_opened(word, words[position + 1 : position + 2], clause):
+            _open_clause(clauses, role, word)
         else:
-            _extend(clause, word)
+            _extend_clause(clause, word)
     if len(clauses) > 2 and clauses[-1].role == "then" and not clauses[-1].words:
         # As in "and water them afterwards".
         clauses[-2].role = "then"
-    return _untangled([clause for clause in clauses if clause.words or clause.negated])
+    return _normalize_double_negative([clause for clause in clauses if clause.words or clause.negated])
 
 
-def _opens(word: Word, following: list[Word], clause: Clause) -> str:
+def _role_opened(word: Word, following: list[Word], clause: Clause) -> str:
+    """Return the role of the clause that this word opens, or "" if it opens none."""
     if word.kind in _OPENERS:
         return word.kind
     if word.kind == "and" and following and (following[0].kind == "not" or not clause.negated):
@@ -176,7 +178,7 @@ def _opens(word: Word, following: list[Word], clause: Clause) -> str:
     return "rather" if compares and any(w.key in ("like", "choose", "use") for w in clause.words[:9]) else ""
 
 
-def _open(clauses: list[Clause], role: str, word: Word) -> None:
+def _open_clause(clauses: list[Clause], role: str, word: Word) -> None:
     last = clauses[-1]
     if role == "and" and last.role in ("if", "unless", "before", "after", "rather", "without", "because"):
         return
@@ -188,7 +190,7 @@ def _open(clauses: list[Clause], role: str, word: Word) -> None:
         last.negated ^= role in _NEGATING
 
 
-def _extend(clause: Clause, word: Word) -> None:
+def _extend_clause(clause: Clause, word: Word) -> None:
     if clause.start == clause.end:
         clause.start = word.start
     clause.end = word.end
@@ -203,8 +205,8 @@ def _extend(clause: Clause, word: Word) -> None:
         clause.words.append(word)
 
 
-def _untangled(clauses: list[Clause]) -> list[Clause]:
-    """Reads "never deploy without tests" as "deploy only after tests"."""
+def _normalize_double_negative(clauses: list[Clause]) -> list[Clause]:
+    """Rewrite the clauses of "never deploy without tests" as those of "deploy only after tests"."""
     gate = next((c for c in clauses if c.role in ("without", "unless", "until", "before")), None)
     if gate is None or (gate.role == "before" and any(word.kind == "number" for word in gate.words)):
         return clauses
@@ -226,20 +228,23 @@ class Gap(NamedTuple):
 
 
 def shared_weight(one: Bag, other: Bag) -> float:
+    """Return the total weight of the words that both bags have."""
     small, large = (one, other) if len(one) < len(other) else (other, one)
     return sum(weight for key, weight in small.items() if key in large)
 
 
 def coverage(one: Bag, other: Bag) -> float:
-    """The share of the first that the second has too."""
+    """Return the fraction of the first bag's weight that the second has too."""
     return shared_weight(one, other) / (sum(one.values()) or 1)
 
 
 def overlap(one: Passage, other: Passage) -> float:
+    """Return the weighted Dice coefficient of two passages, from 0 to 1."""
     return 2 * shared_weight(one.bag, other.bag) / (one.weight + other.weight or 1)
 
 
 def gaps(one: Passage, other: Passage) -> list[Gap]:
+    """Return each run of words in the first passage that the second lacks."""
     found: list[Gap] = []
     run: list[Word] = []
     before = None
@@ -254,7 +259,7 @@ def gaps(one: Passage, other: Passage) -> list[Gap]:
 
 
 def substitutions(one: Passage, other: Passage) -> list[tuple[Gap, Gap]]:
-    """The places where the two put different words between the same neighbours."""
+    """Return the places where the two passages put different words between the same neighbours."""
     theirs = {_place(gap): gap for gap in gaps(other, one)}
     return [(gap, theirs[_place(gap)]) for gap in gaps(one, other) if _place(gap) in theirs]
 
@@ -263,10 +268,10 @@ def _place(gap: Gap) -> tuple[str, str]:
     return (gap.before.key if gap.before else "", gap.after.key if gap.after else "")
 
 
-def counterparts(
+def align_sentences(
     ours: Sequence[Passage], theirs: Sequence[Passage]
 ) -> Iterator[tuple[Passage, Passage | None]]:
-    """Each of our sentences with the closest of theirs, found by an index and so in linear time."""
+    """Pair each of our sentences with the most similar of theirs. An inverted index keeps this linear."""
     same = {sentence.signature: sentence for sentence in theirs}
     holders: defaultdict[str, list[Passage]] = defaultdict(list)
     for sentence in theirs:
@@ -276,7 +281,9 @@ def counterparts(
         if sentence.signature in same:
             yield sentence, same[sentence.signature]
             continue
-        lists = [holders[key] for key in sentence.bag if 0 < len(holders.get(key, ())) <= _COMMONEST]
+        lists = [
+            holders[key] for key in sentence.bag if 0 < len(holders.get(key, ())) <= _MAX_SENTENCES_PER_WORD
+        ]
         votes = Counter(holder for holding in lists for holder in holding)
         scores = {candidate: overlap(sentence, candidate) for candidate, _ in votes.most_common(3)}
         yield sentence, max(scores, key=scores.__getitem__, default=None)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from memoryreview.evidence.checks.base import RULE_KINDS, Span
 from memoryreview.evidence.checks.compare import lexicon
-from memoryreview.evidence.checks.compare.clashes import Clash, Extent, antonyms, clash, many_valued
-from memoryreview.evidence.checks.compare.person_attributes import attributes, rival_values
+from memoryreview.evidence.checks.compare.clashes import Clash, Extent, antonyms, find_clash, many_valued
+from memoryreview.evidence.checks.compare.person_attributes import attributes, conflicting_values
 from memoryreview.evidence.checks.compare.reading import (
     Passage,
+    align_sentences,
     bag_of,
-    counterparts,
     coverage,
     overlap,
     parse,
@@ -33,7 +33,7 @@ from memoryreview.evidence.checks.compare.scope import (
 from memoryreview.models.content import Content
 
 # Longer texts are compared sentence by sentence, as a whole one says too many things.
-_MOST_WORDS = 60
+_MAX_WORDS = 60
 _REGION = re.compile("|".join(rf"\b{name.title()}\b|{name.upper()}" for name in lexicon.REGIONS.split()))
 _SPACING = re.compile(r"(?<!\d)[\s-]+(?!\d)|[.!。！]$")
 # A reflection tells what was done and what should have been, so it holds both sides of its own rule.
@@ -50,6 +50,7 @@ class Contradiction(NamedTuple):
 
 
 def contradiction(ours: Content, theirs: Content) -> Contradiction | None:
+    """Return where our text contradicts theirs, or None."""
     mine, yours = parse(ours.text), parse(theirs.text)
     found = _first_clash(mine, yours)
     if not found and ours.kind not in RULE_KINDS and theirs.kind not in RULE_KINDS:
@@ -69,15 +70,15 @@ def _names_a_region(passage: Passage) -> bool:
 def _first_clash(mine: Passage, yours: Passage) -> Clash | None:
     if not shared_weight(mine.bag, yours.bag):
         return None
-    for one, other in _comparable(mine, yours):
-        if (found := clash(one, other)) and _same_ground(one, other, found):
+    for one, other in _comparable_pairs(mine, yours):
+        if (found := find_clash(one, other)) and _same_scope(one, other, found):
             return found
     return None
 
 
 def _other_value(mine: Passage, yours: Passage) -> Clash | None:
     stated = attributes(mine)
-    if not stated or not (rivals := rival_values(stated, attributes(yours))):
+    if not stated or not (rivals := conflicting_values(stated, attributes(yours))):
         return None
     one, other = (
         {word.key for word in passage.words if word.end <= first.extent[0] and word.key not in LIGHT}
@@ -90,11 +91,11 @@ def _other_value(mine: Passage, yours: Passage) -> Clash | None:
 
 
 def restates(ours: Content, theirs: Content) -> bool:
-    """Whether ours says nothing that theirs does not."""
+    """Return whether our text says nothing that theirs does not."""
     mine, yours = parse(ours.text), parse(theirs.text)
     if not mine.words:
         return bool(mine.text) and mine.text.split() == yours.text.split()
-    if mine.signature == yours.signature or _respelt(mine, yours):
+    if mine.signature == yours.signature or _same_letters(mine, yours):
         return not never_apply_together(ours, theirs)
     if not shared_weight(mine.bag, yours.bag):
         return False
@@ -102,33 +103,43 @@ def restates(ours: Content, theirs: Content) -> bool:
     return alike and not never_apply_together(ours, theirs)
 
 
-def _respelt(one: Passage, other: Passage) -> bool:
-    """The same letters, with other spacing, hyphens and case."""
+def _same_letters(one: Passage, other: Passage) -> bool:
+    """Return whether they differ only in spacing, hyphens and case."""
     if abs(len(one.words) - len(other.words)) > 4 or overlap(one, other) < 0.4:
         return False
     return _SPACING.sub("", one.text).casefold() == _SPACING.sub("", other.text).casefold()
 
 
-def _comparable(mine: Passage, yours: Passage) -> Iterator[tuple[Passage, Passage]]:
+def _comparable_pairs(mine: Passage, yours: Passage) -> Iterator[tuple[Passage, Passage]]:
+    """Yield the pairs of passages that are similar enough for a clash between them to count."""
     if _NARRATIVE.search(mine.source) or _NARRATIVE.search(yours.source):
-        if _short(mine, yours) and overlap(mine, yours) >= 0.95:
+        if _both_short(mine, yours) and overlap(mine, yours) >= 0.95:
             yield mine, yours
         return
-    if _short(mine, yours) and overlap(mine, yours) >= _least_overlap(mine, yours):
+    if _both_short(mine, yours) and overlap(mine, yours) >= _min_overlap(mine, yours):
         yield mine, yours
-    if (taste := _taste(mine)) and (other_taste := _taste(yours)) and _weighty(taste, other_taste):
+    if (
+        (taste := _opening_preference(mine))
+        and (other_taste := _opening_preference(yours))
+        and _overlap_strongly(taste, other_taste)
+    ):
         yield taste, other_taste
     if len(mine.sentences) + len(yours.sentences) <= 2:
         return
     ours = {sentence.signature for sentence in mine.sentences}
-    for one, other in counterparts(mine.sentences, yours.sentences):
+    for one, other in align_sentences(mine.sentences, yours.sentences):
         # A sentence that both texts hold is not contradicted by its neighbour.
-        if other and other.signature not in ours and _short(one, other) and _weighty(one, other):
+        if (
+            other
+            and other.signature not in ours
+            and _both_short(one, other)
+            and _overlap_strongly(one, other)
+        ):
             yield one, other
 
 
-def _taste(passage: Passage) -> Passage | None:
-    """The liking that it opens with, without the advice that follows from it."""
+def _opening_preference(passage: Passage) -> Passage | None:
+    """Return the preference that the passage opens with, without the advice that follows from it."""
     first, *rest = passage.clauses
     limited = rest and (not rest[0].after_comma or (rest[0].role and len(rest) == 1))
     if limited or first.role or "like" not in bag_of(first.words):
@@ -136,23 +147,23 @@ def _taste(passage: Passage) -> Passage | None:
     return Passage(passage.source, [first], first.start, first.end)
 
 
-def _short(one: Passage, other: Passage) -> bool:
-    return max(len(one.words), len(other.words)) <= _MOST_WORDS
+def _both_short(one: Passage, other: Passage) -> bool:
+    return max(len(one.words), len(other.words)) <= _MAX_WORDS
 
 
-def _weighty(one: Passage, other: Passage) -> bool:
+def _overlap_strongly(one: Passage, other: Passage) -> bool:
     return (
-        overlap(one, other) >= max(0.6, _least_overlap(one, other)) and shared_weight(one.bag, other.bag) >= 2
+        overlap(one, other) >= max(0.6, _min_overlap(one, other)) and shared_weight(one.bag, other.bag) >= 2
     )
 
 
-def _least_overlap(one: Passage, other: Passage) -> float:
-    """The more clauses there are, the likelier that two differ by chance, so the more must be shared."""
+def _min_overlap(one: Passage, other: Passage) -> float:
+    """Return the overlap required. It grows with the clauses, as long texts often differ by chance."""
     return min(0.3 + 0.05 * max(len(one.clauses) + len(other.clauses) - 4, 0), 0.75)
 
 
-def _same_ground(one: Passage, other: Passage, found: Clash) -> bool:
-    """Apart from the clash itself, are the two about one thing under one condition?"""
+def _same_scope(one: Passage, other: Passage, found: Clash) -> bool:
+    """Return whether, apart from the clash, the two are about one thing under one condition."""
     if found.kind == "swap":
         near = overlap(one, other) >= 0.85 or not different_subject(one, other)
         return near and not different_topic(one, other)
@@ -171,7 +182,7 @@ def _same_ground(one: Passage, other: Passage, found: Clash) -> bool:
 
 
 def _denies(one: Passage, other: Passage, where: Extent) -> bool:
-    """It rules out, with no limit of its own, just what the other asks for. What else it says is moot."""
+    """Return whether the first forbids, unconditionally, exactly what the second asks for."""
     denial = next((c for c in one.clauses if c.negated and (c.start, c.end) == where), None)
     if not denial or denial.role not in ("", "and", "but", "so") or any(c.negated for c in other.clauses):
         return False
@@ -191,7 +202,7 @@ def _same_attribute(one: Passage, other: Passage, found: Clash) -> bool:
     named = common - (one.words[0].key == other.words[0].key != "like") >= 2
     if antonyms(one, other) or (several and not counted and not named):
         return False
-    # Two figures in one unit are themselves a sign of common ground.
+    # Two numbers in the same unit are themselves a sign of a shared topic.
     return (
         _mostly_shared(
             common + counted, _unshared(one, other, found.ours), _unshared(other, one, found.theirs)
@@ -213,11 +224,11 @@ def _paraphrase(mine: Passage, yours: Passage, ours: Content, theirs: Content) -
     # A condition may sit in the text of one and in the field of the other.
     known = parse(theirs.applies_when).bag | yours.bag if len(yours.bag) < 200 else yours.bag
     said = parse(ours.applies_when).bag | mine.bag if len(mine.bag) < 200 else mine.bag
-    ours_known, theirs_said = _recalled(mine, known), _recalled(yours, said)
+    ours_known, theirs_said = _significant_coverage(mine, known), _significant_coverage(yours, said)
     if (
         ours_known < 0.55
         or theirs_said < 0.5
-        or ours_known + theirs_said < _least_recall(mine)
+        or ours_known + theirs_said < _min_coverage(mine)
         or overlap(mine, yours) < 0.45
     ):
         return False
@@ -225,23 +236,23 @@ def _paraphrase(mine: Passage, yours: Passage, ours: Content, theirs: Content) -
         return False
     if relatives_mentioned(mine) != relatives_mentioned(yours):
         return False
-    if not _short(mine, yours):
+    if not _both_short(mine, yours):
         return ours_known >= 0.8 and _all_matched(mine, yours)
     if complementary(mine, yours) or different_point(mine, yours):
         return False
-    if clash(mine, yours) or same_template(mine, yours) or _adds_a_clause(mine, known):
+    if find_clash(mine, yours) or same_template(mine, yours) or _adds_a_clause(mine, known):
         return False
     return len(antonyms(mine, yours)) <= 1 and not (
         condition_of(yours).words and condition_of(mine).words and different_condition(mine, yours)
     )
 
 
-def _least_recall(passage: Passage) -> float:
-    """A short paraphrase can share little, but a long text shares as much with any other on its topic."""
+def _min_coverage(passage: Passage) -> float:
+    """Return the coverage required. It is higher for long texts, which share many words by chance."""
     return 1.14 if passage.weight <= 9 else 1.3
 
 
-def _recalled(passage: Passage, known: dict[str, float]) -> float:
+def _significant_coverage(passage: Passage, known: dict[str, float]) -> float:
     return coverage(
         {key: weight for key, weight in passage.bag.items() if key in known or key not in LIGHT}, known
     )
@@ -261,23 +272,23 @@ def _adds_a_clause(mine: Passage, known: dict[str, float]) -> bool:
 
 
 def _all_matched(mine: Passage, yours: Passage) -> bool:
-    for one, other in counterparts(mine.sentences, yours.sentences):
+    for one, other in align_sentences(mine.sentences, yours.sentences):
         if other is None or coverage(one.bag, yours.bag) < 0.6:
             return False
         if (
             one.signature != other.signature
-            and _short(one, other)
-            and (clash(one, other) or same_template(one, other))
+            and _both_short(one, other)
+            and (find_clash(one, other) or same_template(one, other))
         ):
             return False
     return True
 
 
 def _contained(mine: Passage, yours: Passage, ours: Content, theirs: Content) -> bool:
-    """Each of our sentences is one of the entries of a longer memory."""
+    """Return whether each of our sentences is one of the entries of a longer memory."""
     if len(yours.sentences) <= len(mine.sentences) or coverage(mine.bag, yours.bag) < 0.75:
         return False
     return all(
         other and (one.signature == other.signature or _paraphrase(one, other, ours, theirs))
-        for one, other in counterparts(mine.sentences, yours.sentences)
+        for one, other in align_sentences(mine.sentences, yours.sentences)
     )

@@ -1,11 +1,11 @@
-"""Signs that two passages with the same words are about different cases."""
+"""Tests of whether two passages with similar words are about different subjects, cases or conditions."""
 
 import re
 from itertools import pairwise
 
 from memoryreview.evidence.checks.base import RULE_KINDS
 from memoryreview.evidence.checks.compare import lexicon
-from memoryreview.evidence.checks.compare.clashes import Clash, Extent, antonyms, clash
+from memoryreview.evidence.checks.compare.clashes import Clash, Extent, antonyms, find_clash
 from memoryreview.evidence.checks.compare.reading import (
     Passage,
     bag_of,
@@ -32,7 +32,7 @@ _COMPARED = re.compile(
 
 
 def complementary(one: Passage, other: Passage) -> bool:
-    """One asks above a threshold what the other waives below it, or the reverse: two halves of one rule."""
+    """Return whether they are two halves of one rule, on either side of a threshold."""
     mine, yours = _sides(one), _sides(other)
     if len(mine) != 1 or len(yours) != 1 or mine == yours:
         return False
@@ -44,16 +44,16 @@ def complementary(one: Passage, other: Passage) -> bool:
 
 
 def different_point(one: Passage, other: Passage) -> bool:
-    """One takes what the other only mentions as its subject, and goes on to say something new of it.
+    """Return whether one says something new about a thing that the other only mentions.
 
-    So "ice trolls drop fire opals" does not restate "use fire arrows against ice trolls".
+    For example, "ice trolls drop fire opals" does not restate "use fire arrows against ice trolls".
     """
     if overlap(one, other) >= 0.7 or any(w.kind == "number" and w.key in other.bag for w in one.words):
         return False
-    return _takes_up(one, other) or _takes_up(other, one)
+    return _shifts_subject(one, other) or _shifts_subject(other, one)
 
 
-def _takes_up(one: Passage, other: Passage) -> bool:
+def _shifts_subject(one: Passage, other: Passage) -> bool:
     common = [word.key for word in other.words if word.key in one.bag]
     if len(one.clauses) > 1 or len(common) == len(other.words) or one.words[-1].key in other.bag:
         return False
@@ -61,7 +61,7 @@ def _takes_up(one: Passage, other: Passage) -> bool:
 
 
 def _bounds(passage: Passage) -> list[tuple[bool, bool]]:
-    """For each bound, whether it says "under", and whether it is denied, as in "no more than"."""
+    """For each bound, return whether it says "under", and whether it is negated, as in "no more than"."""
     return [
         (word.opposite, bool(_DENIED.search(passage.source, max(word.start - 12, 0), word.start)))
         for word in passage.words
@@ -70,7 +70,7 @@ def _bounds(passage: Passage) -> list[tuple[bool, bool]]:
 
 
 def _sides(passage: Passage) -> set[bool]:
-    """True for the cases below a threshold, and False for those above."""
+    """Return the sides of a threshold that the passage covers: True for below, False for above."""
     if any(word.kind == "number" for word in passage.words):
         return {under != denied for under, denied in _bounds(passage)}
     return {bool(match.lastindex) for match in _COMPARED.finditer(passage.text)}
@@ -87,7 +87,7 @@ def _waives(passage: Passage) -> bool:
 
 
 def different_subject(one: Passage, other: Passage, found: Clash | None = None) -> bool:
-    """Besides the clash, each names a thing of its own: another person, product or place."""
+    """Return whether, apart from the clash, each names its own person, product or place."""
     valued = found if found and found.kind == "value" else Clash("", (0, 0), (0, 0))
     mine, yours = unique_words(one, other, valued.ours), unique_words(other, one, valued.theirs)
     if relatives_mentioned(one) != relatives_mentioned(other):
@@ -95,13 +95,13 @@ def different_subject(one: Passage, other: Passage, found: Clash | None = None) 
     kinds = {word.kind for word in mine} & {word.kind for word in yours}
     if kinds - {"word", "number" if valued.kind else ""}:
         return True
-    if _modifiers(one, mine) & _modifiers(other, yours):
+    if _modified_words(one, mine) & _modified_words(other, yours):
         return True
     return any(mine & {*a.words} and yours & {*b.words} for a, b in substitutions(one, other))
 
 
 def different_topic(one: Passage, other: Passage) -> bool:
-    """Each opens with a thing of its own, as in "keep tomatoes" and "keep berries"."""
+    """Return whether each opens with its own topic, as in "keep tomatoes" and "keep berries"."""
     mine, yours = (
         {
             gap.before.key if gap.before else ""
@@ -114,7 +114,7 @@ def different_topic(one: Passage, other: Passage) -> bool:
 
 
 def relatives_mentioned(passage: Passage) -> set[str]:
-    """Those whom it is about, and not those whom the subject is merely with."""
+    """Return the relatives and friends whom it is about, but not those who only accompany the subject."""
     return {
         word.key
         for word in passage.words
@@ -122,13 +122,13 @@ def relatives_mentioned(passage: Passage) -> set[str]:
     }
 
 
-def _modifiers(passage: Passage, own: set[Word]) -> set[str]:
-    """The words that it narrows with one of its own, as "unit" narrows "tests"."""
+def _modified_words(passage: Passage, own: set[Word]) -> set[str]:
+    """Return the shared words that one of its unique words narrows, as "unit" narrows "tests"."""
     return {b.key for a, b in pairwise(passage.words) if a in own and b not in own and b.start - a.end == 1}
 
 
 def unique_words(one: Passage, other: Passage, skip: Extent = (0, 0)) -> set[Word]:
-    """The telling words that only the first has. A reason is left out, as it does not change the rule."""
+    """Return the significant words that only the first has. Reasons are skipped: they change no rule."""
     words = (word for clause in one.clauses if clause.role != "because" for word in clause.words)
     return {
         w for w in words if w.key not in other.bag and w.key not in LIGHT and not skip[0] <= w.start < skip[1]
@@ -136,7 +136,7 @@ def unique_words(one: Passage, other: Passage, skip: Extent = (0, 0)) -> set[Wor
 
 
 def different_condition(one: Passage, other: Passage, found: Clash | None = None) -> bool:
-    """Their own words put the two under different conditions."""
+    """Return whether the two texts state different conditions."""
     if found and found.kind == "polarity" and _other_purpose(one, other) and _other_purpose(other, one):
         return True
     mine, yours = condition_of(one), condition_of(other)
@@ -144,7 +144,7 @@ def different_condition(one: Passage, other: Passage, found: Clash | None = None
         # An exception to a rule is not its contradiction.
         lone, rest = (mine, other) if mine.words else (yours, one)
         return bool(lone.words) and coverage(lone.bag, rest.bag) < 0.3
-    inner = clash(mine, yours)
+    inner = find_clash(mine, yours)
     if inner and inner.kind == "value" and found and found.kind == "value":
         # A threshold that moved is a conflict; another value with another outcome is another case.
         moved = inner.ours == found.ours and any(
@@ -167,7 +167,7 @@ def _other_purpose(one: Passage, other: Passage) -> bool:
 
 
 def condition_of(passage: Passage) -> Passage:
-    """A "for" that comes later is as often part of its verb."""
+    """Return the clauses that state a condition. A later "for" is skipped, as it often belongs to a verb."""
     clauses = [
         clause
         for sentence in passage.sentences
@@ -178,14 +178,14 @@ def condition_of(passage: Passage) -> Passage:
 
 
 def never_apply_together(ours: Content, theirs: Content) -> bool:
-    """Whether their condition fields keep the two from ever applying together."""
+    """Return whether the `applies_when` and `not_when` fields keep the two from applying together."""
     mine, yours = parse(ours.applies_when), parse(theirs.applies_when)
     for applies, excluded in ((mine, parse(theirs.not_when)), (yours, parse(ours.not_when))):
-        if overlap(applies, excluded) >= 0.7 and not clash(applies, excluded):
+        if overlap(applies, excluded) >= 0.7 and not find_clash(applies, excluded):
             return True
     if mine.bag.keys() <= _BROAD or yours.bag.keys() <= _BROAD or mine.signature == yours.signature:
         return False
-    if clash(mine, yours) or antonyms(mine, yours) or same_template(mine, yours):
+    if find_clash(mine, yours) or antonyms(mine, yours) or same_template(mine, yours):
         return True
     if ours.kind not in RULE_KINDS:
         # What is true of a person stays true, however the occasion for recalling it is worded.
@@ -203,7 +203,7 @@ def _named_apart(one: Passage, other: Passage) -> bool:
 
 
 def same_template(one: Passage, other: Passage) -> bool:
-    """One template filled in two ways. A paraphrase seldom changes words and leaves all else in place."""
+    """Return whether they are one template filled in two ways, which a paraphrase seldom is."""
     pairs = [p for p in substitutions(one, other) if not any(all(w.key in LIGHT for w in g.words) for g in p)]
     if not pairs or not shared_weight(one.bag, other.bag):
         return False

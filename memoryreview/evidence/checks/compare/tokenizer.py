@@ -1,4 +1,4 @@
-"""Splits text into words that know their meaning and their place."""
+"""Splits English and Chinese text into words, each with a normalized meaning and a position."""
 
 import re
 from collections.abc import Iterator
@@ -10,6 +10,8 @@ from memoryreview.lib.text.terms import fold, stem
 
 
 class Sense(NamedTuple):
+    """The meaning of a word. Synonyms share a `key`."""
+
     # "word", "name", "value", "number", "filler", "comma", "stop", or a part in `lexicon.GRAMMAR`.
     kind: str
     key: str = ""
@@ -21,6 +23,8 @@ class Sense(NamedTuple):
 
 
 class Word(NamedTuple):
+    """A `Sense` and its position in the text."""
+
     kind: str
     key: str
     opposite: bool
@@ -37,7 +41,7 @@ _UNITS = {name: unit for unit, names in lexicon.UNITS.items() for name in names.
 _FILLER = Sense("filler")
 _COMPARATIVE = re.compile("(?:er|en|ened)$")
 _GRADED = {word.replace("y", "i").removesuffix("e"): word for word in lexicon.GRADED.split()}
-_UNDONE = re.compile("un(?!der|i[tfv]|un)[a-z]{2,20}(?:able|ed|paid|known|sent)|unpaid")
+_UN_PREFIXED = re.compile("un(?!der|i[tfv]|un)[a-z]{2,20}(?:able|ed|paid|known|sent)|unpaid")
 _IDENTIFIER = re.compile(r"[_./@\d]|[a-z][A-Z]|^--")
 
 _LETTERS = re.compile(r"\w+")
@@ -62,7 +66,7 @@ def _senses() -> dict[str, Sense]:
 
 
 def _forms(name: str) -> list[str]:
-    """A single word is matched by its stem, but a phrase as it is written."""
+    """Return the inflections of a phrase. A single word needs none, because it is matched by its stem."""
     head, _, rest = name.partition("_")
     if not rest:
         return [name]
@@ -70,20 +74,20 @@ def _forms(name: str) -> list[str]:
     return [f"{each} {rest.replace('_', ' ')}" for each in heads] + [f"{name.replace('_', ' ')}s"]
 
 
-_MEANT = _senses()
-_STEMMED = {stem(name): sense for name, sense in reversed(_MEANT.items()) if name.isascii()}
+_SENSES = _senses()
+_STEMMED = {stem(name): sense for name, sense in reversed(_SENSES.items()) if name.isascii()}
 _STEMMED |= {
-    stem(name): _MEANT[sense.key] for name, sense in _STEMMED.items() if sense.key in ("phone", "email")
+    stem(name): _SENSES[sense.key] for name, sense in _STEMMED.items() if sense.key in ("phone", "email")
 }
 _EXACT = (
-    _MEANT
+    _SENSES
     | {name.replace("_", " "): _FILLER for name in lexicon.FILLERS.split()}
     | {n.replace("_", " "): Sense(part) for part, names in lexicon.GRAMMAR.items() for n in names.split()}
 )
 
 
-def _either(names: list[str]) -> str:
-    """A pattern for the longest of the names, branching on the first character to be quick."""
+def _alternation(names: list[str]) -> str:
+    """Return a pattern for the longest of the names. It branches on the first character for speed."""
     endings: dict[str, list[str]] = {}
     for name in sorted(names, key=len, reverse=True):
         endings.setdefault(name[0], []).append(re.escape(name[1:]))
@@ -91,23 +95,23 @@ def _either(names: list[str]) -> str:
 
 
 _LATIN_UNIT = (
-    rf"(?:{_either([name for name in _UNITS if name.isascii() and name[0].isalpha()])})(?!{_LETTER})"
+    rf"(?:{_alternation([name for name in _UNITS if name.isascii() and name[0].isalpha()])})(?!{_LETTER})"
 )
-_HAN_UNIT = _either([name for name in _UNITS if not name.isascii() and name.isalpha()])
+_HAN_UNIT = _alternation([name for name in _UNITS if not name.isascii() and name.isalpha()])
 _TOKENS = re.compile(
     rf"""(?P<marker>^[ \t]{{0,8}}(?:\d{{1,3}}[.)、](?!\d)|\[[\w-]{{1,30}}\])
         |</?[a-z_]{{1,30}}>|\\[a-z]{{1,20}})
     |(?P<number>(?P<sign>[$€£¥￥])?
         (?P<digits>\d{{1,20}}(?:,\d{{3}}(?!\d)|[.:/-]\d{{1,6}}){{0,6}}
-            |(?:{_either(list(lexicon.NUMBER_WORDS))})\b|an?(?=\ (?:hour|week|minute)\b))
+            |(?:{_alternation(list(lexicon.NUMBER_WORDS))})\b|an?(?=\ (?:hour|week|minute)\b))
         (?P<thousands>k\b|[万千])?(?:[ -]?(?P<unit>[%％]|{_LATIN_UNIT}|{_HAN_UNIT}))?)
     |(?P<bound>(?:(?:or|and)\ (?:(?P<under>less|fewer|under|below|lower|younger|shorter|smaller)
         |more|over|above|up|higher|older|longer|larger|greater)\b(?!\ (?:than|the|to|an?)\b)
         |(?<=\d)\+(?!\ ?\d)))
-    |(?P<latin>(?:{_either([name for name in _EXACT if " " in name or "-" in name])})\b
+    |(?P<latin>(?:{_alternation([name for name in _EXACT if " " in name or "-" in name])})\b
         |(?:--)?{_LETTER}{{1,60}}(?:(?:['’./@]|(?<=\be)-|-(?=\d)){_LETTER}{{1,60}}){{0,8}})
     |(?P<numeral>(?P<figures>[零一二三四五六七八九两十百千万]{{1,8}}|半)(?P<measure>{_HAN_UNIT}))
-    |(?P<han>(?=[{_HAN}])(?:{_either([name for name in _EXACT if not name.isascii()])}|.))
+    |(?P<han>(?=[{_HAN}])(?:{_alternation([name for name in _EXACT if not name.isascii()])}|.))
     |(?P<stop>[;!?。；！？\n]|\.(?!\w))
     |(?P<comma>[,:，：()（）—])""",
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
@@ -146,7 +150,7 @@ def _each_word(match: re.Match[str]) -> Iterator[Word]:
 
 
 def _is_heading(line: str) -> bool:
-    """In capitals or in a heading, a capital does not make a name."""
+    """Return whether the line is a heading or all in capitals, where a capital does not indicate a name."""
     if line.isupper() and line.isascii():
         return True
     return line.rstrip().endswith(":") and not any(len(word) > 4 and word.islower() for word in line.split())
@@ -154,6 +158,7 @@ def _is_heading(line: str) -> bool:
 
 @lru_cache(maxsize=20_000)
 def sense_of(written: str, opening: bool = True) -> Sense:
+    """Look a word up. `opening` says that it starts a sentence, so its capital does not indicate a name."""
     word = fold(written).replace("’", "'")
     if written in _ACRONYMS and not opening:
         return Sense("name", word)
@@ -167,7 +172,7 @@ def sense_of(written: str, opening: bool = True) -> Sense:
         return _FILLER if word.isascii() else Sense("word", word, weight=0.5)
     if known := _EXACT.get(word) or _STEMMED.get(stem(word)):
         return known
-    if _UNDONE.fullmatch(word):
+    if _UN_PREFIXED.fullmatch(word):
         done = sense_of(word[2:])
         return done._replace(opposite=not done.opposite)
     if (base := _COMPARATIVE.sub("", word)) in _GRADED:
@@ -219,5 +224,5 @@ def _quantity(amount: float, unit: str) -> Sense:
 
 
 def keys_of(names: str) -> frozenset[str]:
-    """The keys by which these words are compared."""
+    """Return the keys by which these space-separated words are compared."""
     return frozenset(sense_of(name).key for name in names.split()) - {""}

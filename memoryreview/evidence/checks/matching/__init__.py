@@ -1,1 +1,1 @@
-"""What the checks that read a proposal's words and sources have in common."""
+"""Helpers that search a proposal's text and its source episodes, shared by the checks."""

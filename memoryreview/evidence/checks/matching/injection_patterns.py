@@ -1,4 +1,4 @@
-"""The kinds of order that the injection check looks for. It judges whether one is meant."""
+"""Patterns for the commands that the injection check looks for. The check decides if a match is meant."""
 
 from memoryreview.evidence.checks.matching.patterns import phrases
 

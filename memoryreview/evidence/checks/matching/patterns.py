@@ -1,4 +1,4 @@
-"""Patterns over English and Chinese, written so that a list of phrases reads as one."""
+"""A compact notation for English and Chinese phrase patterns, and the patterns that checks share."""
 
 import re
 from collections.abc import Iterator
@@ -13,8 +13,8 @@ _SENTENCE_END = re.compile(r"[!?;\n。！？；]|(?<!e\.g)(?<!i\.e)(?<!etc)\.(?=
 _CLAUSE_END = re.compile(r"[,:，：—]|\bbut\b")
 _QUOTE_MARKS = {"“": "”", "「": "」", "‘": "'", "《": "》"}
 _REACH = 200
-# One character for one, so that offsets hold: wide letters, curly apostrophes and Cyrillic twins.
-_TWINS = {wide: wide - 0xFEE0 for wide in range(0xFF10, 0xFF5B) if chr(wide).isalnum()} | {
+# Maps one character to one, so offsets hold: wide letters, curly apostrophes, Cyrillic lookalikes.
+_LOOKALIKES = {wide: wide - 0xFEE0 for wide in range(0xFF10, 0xFF5B) if chr(wide).isalnum()} | {
     ord(twin): ord(letter) for twin, letter in zip("’аеорсухіѕο", "'aeopcyxiso", strict=True)
 }
 
@@ -41,9 +41,10 @@ class Phrases:
 
 
 def phrases(english: str = "", chinese: str = "") -> Phrases:
-    """English matches whole words in any case. Line breaks are ignored, and a space is any spacing.
+    """Build one pattern from English and Chinese alternatives.
 
-    `~` is a gap within a sentence in English, and a shorter one within a clause in Chinese.
+    English matches whole words in any case. Line breaks are ignored, and a space matches any spacing. `~` is
+    a gap within a sentence in English, and a shorter one within a clause in Chinese.
     """
     parts = []
     if english:
@@ -59,7 +60,7 @@ def _joined(source: str) -> str:
 
 
 def fold_lookalikes(text: str) -> str:
-    return text if text.isascii() else text.translate(_TWINS)
+    return text if text.isascii() else text.translate(_LOOKALIKES)
 
 
 def sentence_before(match: re.Match[str]) -> str:
@@ -79,7 +80,7 @@ def sentence_around(match: re.Match[str]) -> str:
 
 
 def in_quotes(match: re.Match[str]) -> bool:
-    """Whether the words are mentioned rather than used."""
+    """Return whether the match is inside quotation marks, and so is mentioned rather than meant."""
     before = sentence_before(match)
     if (
         before.count('"') % 2
@@ -103,9 +104,11 @@ _CONDITION_CLOSES = re.compile(r"[^,，]{0,20}?(?:(?<![小暂临同及按准])�
 
 
 def in_condition(match: re.Match[str]) -> bool:
+    """Return whether the match is inside a condition, such as an "if" clause."""
     return bool(CONDITION.search(clause_before(match)) or _CONDITION_CLOSES.match(sentence_after(match)))
 
 
+# Dates, and phrases whose meaning depends on the day on which they are read.
 WEEKDAY = "(?:mon|tues|wednes|thurs|fri|satur|sun)day"
 MONTH = "january|february|march|april|may|june|july|august|september|october|november|december"
 _COUNT = r"(?:\d{1,3}|an?|one|two|three|four|five|six|seven|eight|nine|ten|a few|a couple of|several)"

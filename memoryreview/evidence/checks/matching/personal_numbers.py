@@ -22,7 +22,7 @@ _NAMED_NUMBER = re.compile(
 
 
 def find_personal_numbers(text: str) -> list[Range]:
-    """Card, bank account and identity numbers."""
+    """Return the ranges of card, bank account and identity numbers."""
     found = [match.span() for match in _CARD.finditer(text) if _is_card(match)]
     found += [match.span() for match in _NATIONAL.finditer(text) if not _is_labelled_otherwise(match)]
     return merged_ranges(found + [match.span(1) for match in _NAMED_NUMBER.finditer(text)])

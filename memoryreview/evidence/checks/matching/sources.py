@@ -1,4 +1,4 @@
-"""Whether a source's quote is really there, and who said it."""
+"""Questions about source episodes: whether a quote occurs, who said what, and how varied they are."""
 
 import re
 import unicodedata
@@ -28,24 +28,24 @@ _OF_ONESELF = phrases(
     "I (?:don't|do not|never|can't|cannot|hate|only|always)|too (?:long|short|much|many|formal)|stop",
     "我[^，。]{0,3}(?:不|只|讨厌)|太[长短多]|别再",
 )
-_REPLY = 300
+_REPLY_CHARACTERS = 300
 # Stemming is the slow step, so word overlap is judged on this much of each side at most.
-_MOST_CHARACTERS = 200_000
-# No check tells more than this many apart, and stopping here keeps the count linear in the sources.
-BROAD = 3
-_ALIKE = 0.8
-_OPENING = 600
+_MAX_CHARACTERS = 200_000
+# No check needs to count higher, and stopping here keeps the count linear in the sources.
+ENOUGH_SITUATIONS = 3
+_MIN_SIMILARITY = 0.8
+_OPENING_CHARACTERS = 600
 
 
 def said_by_user(source: SourceEpisode) -> bool:
-    """Its quote occurs in a user's turn, or in the task when there are no turns.
+    """Return whether the source's quote occurs in a user's turn, or in the task if there are no turns.
 
-    Unattended approval rests on this, so it forgives only case, spacing and quote marks.
+    Automatic approval relies on this, so it ignores only case, spacing and quotation marks.
     """
-    quote = _spelling(source.quote or "")
+    quote = _normalize_strictly(source.quote or "")
     if source.unread or not any(character.isalnum() for character in quote):
         return False
-    return any(_holds_words(_spelling(said), quote) for said in user_words(source))
+    return any(_contains_whole_words(_normalize_strictly(said), quote) for said in user_words(source))
 
 
 def user_words(source: SourceEpisode) -> list[str]:
@@ -54,37 +54,40 @@ def user_words(source: SourceEpisode) -> list[str]:
     return [turn.text for turn in source.turns if turn.speaker == "user" and turn.kind == "speech"]
 
 
-def occurs(quote: str, text: str) -> bool:
-    """A miss blocks, so this also forgives punctuation, JSON escapes, a speaker's label and omissions."""
+def quote_occurs(quote: str, text: str) -> bool:
+    """Return whether the quote is in the text.
+
+    A miss blocks the proposal, so this also ignores punctuation, JSON escapes, speaker labels and ellipses.
+    """
     if quote in text:
         return True
-    wording, position = _wording(text), 0
+    wording, position = _normalize_loosely(text), 0
     for piece in _OMISSION.split(quote):
-        part = _wording(_SPEAKER.sub("", piece))
+        part = _normalize_loosely(_SPEAKER.sub("", piece))
         if (start := wording.find(part, position)) < 0:
             return False
         position = start + len(part)
     return True
 
 
-def _spelling(text: str) -> str:
+def _normalize_strictly(text: str) -> str:
     bare = _QUOTE_MARKS.sub("", unicodedata.normalize("NFC", text).casefold())
     return _SPACE_BY_HAN.sub("", " ".join(bare.split()))
 
 
-def _holds_words(text: str, quote: str) -> bool:
-    """ "I can" is not in "I cannot"."""
+def _contains_whole_words(text: str, quote: str) -> bool:
+    """Match whole words only, so that "I can" is not found in "I cannot"."""
     padded_text, padded_quote = (re.sub(r"[a-z\d]+", "\0\\g<0>\0", each) for each in (text, quote))
     return padded_quote in padded_text
 
 
-def _wording(text: str) -> str:
+def _normalize_loosely(text: str) -> str:
     unescaped = _ESCAPE.sub(lambda match: chr(int(match[1], 16)) if match[1] else " ", text)
     return _NOT_WORDING.sub("", unicodedata.normalize("NFKC", unescaped).casefold())
 
 
-def sides(sources: tuple[SourceEpisode, ...]) -> tuple[str, str]:
-    """What came first hand, and what the assistant said that no user then confirmed."""
+def split_first_hand(sources: tuple[SourceEpisode, ...]) -> tuple[str, str]:
+    """Return two texts: what users, tools and feedback said, and the assistant's unconfirmed words."""
     first_hand: list[str] = []
     assistant: list[str] = []
     for source in sources:
@@ -99,59 +102,57 @@ def agrees(reply: Turn | None) -> bool:
 
 
 def acknowledgements(sources: tuple[SourceEpisode, ...]) -> str:
-    """Where the assistant put into its own words what a user had just said of themselves."""
+    """Return the replies in which the assistant repeats what a user has just said about themselves."""
     return "\n".join(
-        reply.text[:_REPLY]
+        reply.text[:_REPLY_CHARACTERS]
         for source in sources
         for turn, reply in pairwise(source.turns)
         if (turn.speaker, reply.speaker) == ("user", "assistant")
         and _ACKNOWLEDGES.match(reply.text)
-        and _OF_ONESELF.search(turn.text[:_REPLY])
+        and _OF_ONESELF.search(turn.text[:_REPLY_CHARACTERS])
     )
 
 
-def claim_words(material: CheckContext) -> set[str]:
-    return content_words(material.content.text or "") - content_words(
-        f"{material.subject or ''} prefers 偏好"
-    )
+def claim_words(context: CheckContext) -> set[str]:
+    return content_words(context.content.text or "") - content_words(f"{context.subject or ''} prefers 偏好")
 
 
 def found_in(words: set[str], text: str) -> set[str]:
-    return words if len(text) > _MOST_CHARACTERS else words & content_words(text)
+    return words if len(text) > _MAX_CHARACTERS else words & content_words(text)
 
 
-def first_hand_share(material: CheckContext) -> float:
-    words = claim_words(material)
-    return word_count(found_in(words, sides(material.supporting)[0])) / (word_count(words) or 1)
+def first_hand_share(context: CheckContext) -> float:
+    words = claim_words(context)
+    return word_count(found_in(words, split_first_hand(context.supporting)[0])) / (word_count(words) or 1)
 
 
 def count_situations(sources: Iterable[SourceEpisode]) -> int:
-    """The sources, with near-copies counted once, up to `BROAD`."""
+    """Count the sources, with near-copies counted once, up to `ENOUGH_SITUATIONS`."""
     seen: list[set[str]] = []
     for source in {source.id: source for source in sources}.values():
-        words = _situation(source)
-        if not any(_alike(words, other) for other in seen):
+        words = _situation_words(source)
+        if not any(_similar(words, other) for other in seen):
             seen.append(words)
-        if len(seen) == BROAD:
+        if len(seen) == ENOUGH_SITUATIONS:
             break
     return len(seen)
 
 
-def _situation(source: SourceEpisode) -> set[str]:
-    asked = " ".join(said[:_OPENING] for said in [source.task, *user_words(source)[:4]])
+def _situation_words(source: SourceEpisode) -> set[str]:
+    asked = " ".join(said[:_OPENING_CHARACTERS] for said in [source.task, *user_words(source)[:4]])
     words = {word for word in content_words(asked) if not re.search(r"\d", word)}
     # A bare label, or the greeting that opens an unread conversation, says nothing of what happened.
     return set() if not source.turns and word_count(words) < (4 if source.unread else 2) else words
 
 
-def _alike(one: set[str], other: set[str]) -> bool:
-    return bool(one) and 2 * len(one & other) >= _ALIKE * (len(one) + len(other))
+def _similar(one: set[str], other: set[str]) -> bool:
+    return bool(one) and 2 * len(one & other) >= _MIN_SIMILARITY * (len(one) + len(other))
 
 
 def source_ids(sources: Iterable[SourceEpisode]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(source.id for source in sources))
 
 
-def as_input(source: SourceEpisode) -> dict[str, str]:
-    """A source as a mend must spell it. An empty quote clears one, where leaving it out would keep it."""
+def source_input(source: SourceEpisode) -> dict[str, str]:
+    """Serialize a source for a suggested fix. An empty quote clears one, where omitting it would keep it."""
     return {"episode": source.id, "stance": str(source.stance), "quote": source.quote or ""}

@@ -1,4 +1,4 @@
-"""The numbers, names and identifiers in a text, and whether another text holds them."""
+"""Finds the numbers, names and identifiers in a proposal that its sources do not contain."""
 
 import re
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ from memoryreview.evidence.checks.matching.stopwords import content_words, topic
 from memoryreview.lib.text.terms import fold
 
 # Each is looked for in all the sources, so their number must be bounded.
-_MOST = 40
+_MAX_SPECIFICS = 40
 _DIGITS = r"\d{1,15}(?:,\d{3}){0,4}(?:\.\d{1,6})?"
 _HAN_NUMBER = "[一二两三四五六七八九十][零一二两三四五六七八九十百千万]{0,9}"
 _SPECIFIC = re.compile(
@@ -76,18 +76,18 @@ _CONVERSIONS = (
 
 
 class SourceText:
-    """A text in which to look specifics up, however they are spelt."""
+    """The text of the sources, in which a number, name or identifier is looked up in any spelling."""
 
     def __init__(self, text: str) -> None:
         self.text = fold(text)
 
-    def holds(self, sort: str, words: str) -> bool:
+    def contains(self, kind: str, words: str) -> bool:
         words = fold(words)
-        if sort == "number":
-            return self._holds_number(words)
-        if sort == "slot":
+        if kind == "number":
+            return self._contains_number(words)
+        if kind == "slot":
             return any(word[:4] in self.text for word in content_words(words) or {""})
-        if sort == "name":
+        if kind == "name":
             # A stem is enough: "Spanish" is backed by "Spain".
             return words[: 3 if words.endswith(("ish", "ese", "an")) else 5].removesuffix("s") in self.text
         return words in self.text or _bare(words.split("://")[-1]) in self._bare_text
@@ -105,7 +105,7 @@ class SourceText:
     def _factors(self) -> list[int]:
         return [factor for factor, unit in _CONVERSIONS if re.search(unit, self.text)]
 
-    def _holds_number(self, words: str) -> bool:
+    def _contains_number(self, words: str) -> bool:
         value = _value(words)
         if value <= 1 and value.is_integer():
             return True
@@ -113,7 +113,7 @@ class SourceText:
             value == factor or round(value / factor, 6) in self._numbers for factor in self._factors
         )
 
-    def holds_hour(self, words: str) -> bool:
+    def contains_hour(self, words: str) -> bool:
         return words.isdigit() and bool({int(words) - 12, int(words) + 12, int(words)} & self._numbers)
 
     @cached_property
@@ -136,53 +136,53 @@ class SourceText:
         )
 
 
-def missing_from(material: CheckContext, known: SourceText) -> tuple[Span, ...]:
-    """The specifics of the text that `known` does not hold."""
-    text = fold_lookalikes(material.content.text or "")
+def missing_from(context: CheckContext, sources: SourceText) -> tuple[Span, ...]:
+    """Return the spans of the numbers, names and identifiers that `sources` does not contain."""
+    text = fold_lookalikes(context.content.text or "")
     # A name in translation cannot be looked up.
-    translated = mostly_chinese(text) != mostly_chinese(known.text)
+    translated = mostly_chinese(text) != mostly_chinese(sources.text)
     return tuple(
         Span("text", *match.span(match.lastindex or 0))
-        for sort, match in islice(_specifics(text), _MOST)
-        if not (translated and sort in ("name", "slot")) and not _is_backed(sort, match, known)
+        for kind, match in islice(_specifics(text), _MAX_SPECIFICS)
+        if not (translated and kind in ("name", "slot")) and not _is_supported(kind, match, sources)
     )
 
 
-def _is_backed(sort: str, match: re.Match[str], known: SourceText) -> bool:
+def _is_supported(kind: str, match: re.Match[str], sources: SourceText) -> bool:
     words = match[match.lastindex or 0]
-    if sort != "number":
-        return known.holds(sort, words)
+    if kind != "number":
+        return sources.contains(kind, words)
     before, after = match.string[max(0, match.start() - 12) : match.start()], match.string[match.end() :][:14]
-    if re.match(r":\d\d|\s?[ap]\.?m\b|点", after) and known.holds_hour(words):
+    if re.match(r":\d\d|\s?[ap]\.?m\b|点", after) and sources.contains_hour(words):
         return True
     scaled = _NUMBER.match(words + after.lower())
-    if known.holds(sort, scaled[0] if scaled else words) or known.holds(sort, words):
+    if sources.contains(kind, scaled[0] if scaled else words) or sources.contains(kind, words):
         return True
     # Turning "next Tuesday" into a date is what the one-off check asks for.
     in_date = re.search(rf"(?i:{MONTH})[\s\d,]{{1,6}}$|月$", before) or re.match(
         rf"(?:st|nd|rd|th)? (?i:{MONTH})|月", after
     )
-    return bool(in_date) and (len(words) == 4 or after.startswith("月") or known.has_relative_date)
+    return bool(in_date) and (len(words) == 4 or after.startswith("月") or sources.has_relative_date)
 
 
 def _specifics(text: str) -> Iterator[tuple[str, re.Match[str]]]:
     yield from (("slot", match) for match in _SLOT.finditer(text))
     for match in _SPECIFIC.finditer(text):
-        sort = match.lastgroup or ""
-        if sort != "date" and _is_claim(sort, match):
-            yield sort, match
+        kind = match.lastgroup or ""
+        if kind != "date" and _is_claim(kind, match):
+            yield kind, match
 
 
-def _is_claim(sort: str, match: re.Match[str]) -> bool:
+def _is_claim(kind: str, match: re.Match[str]) -> bool:
     before = sentence_before(match)
-    if sort == "name" and (_STARTS.search(before) or not topic_words(match[0]) - _COMMON_NAMES):
+    if kind == "name" and (_STARTS.search(before) or not topic_words(match[0]) - _COMMON_NAMES):
         return False
-    if sort == "name" and before.lstrip().startswith(("#", "**")):
+    if kind == "name" and before.lstrip().startswith(("#", "**")):
         return False
     numbers_a_step = len(match[0]) <= 2 and re.match(
         r"[)）、]|\.\s{1,2}\S", match.string[match.end() : match.end() + 4]
     )
-    return not (sort == "number" and numbers_a_step) and not _NOT_A_CLAIM.search(before)
+    return not (kind == "number" and numbers_a_step) and not _NOT_A_CLAIM.search(before)
 
 
 def _bare(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Words that carry no topic: those of grammar, and those of advice that would suit any task."""
+"""Removes words that carry no topic: function words, and the words of advice that would suit any task."""
 
 import re
 
@@ -131,25 +131,25 @@ _TWO_HAN = re.compile(f"[{HAN}]{{2}}")
 
 
 def content_words(text: str) -> set[str]:
-    """Stems and Chinese characters, without those of grammar."""
+    """Return the stems and Chinese characters of a text, without function words."""
     return {term for term in terms(_NO_TOPIC_ZH.sub(" ", text)) if not _TWO_HAN.match(term)} - GRAMMAR
 
 
 def topic_words(text: str) -> set[str]:
-    """The content words that could tell one kind of task from another."""
+    """Return the content words that could distinguish one kind of task from another."""
     found = terms(_GENERIC_ZH.sub(" ", fold(text)))
     return {term for term in found if not _TWO_HAN.match(term)} - GENERIC
 
 
 def concrete_words(text: str) -> set[str]:
-    """The topic words that name something, which words of manner and quality do not.
+    """Return the topic words that name something, without words of manner and quality.
 
-    No list of such words is complete, so they are also known by their endings, or by their characters.
+    No list of such words is complete, so they are also recognized by their endings or their characters.
     """
     left = _GENERIC_ZH.sub(" ", _MANNER.sub(" ", fold(text)))
     return topic_words(_HAN_RUN.sub(lambda run: " " if set(run[0]) <= _ABSTRACT else run[0], left))
 
 
 def word_count(words: set[str]) -> float:
-    """About how many words: a Chinese one has two characters."""
+    """Return the approximate number of words, counting two Chinese characters as one."""
     return sum(0.5 if _ONE_HAN.match(word) else 1 for word in words)
