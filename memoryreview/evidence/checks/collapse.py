@@ -88,7 +88,7 @@ def _placeholders(text: str, context: CheckContext) -> Iterator[Finding]:
         if (of_text and (aside or lossy or (alone and olds))) or (lossy and listed):
             yield Finding(
                 Severity.BLOCK if of_text and (aside or (lossy and opening)) else Severity.WARN,
-                f"“{match[0]}” stands in for text that would be lost, as agents are served only these words.",
+                f"“{match[0]}” is a placeholder, and the text that it refers to would be lost.",
                 spans=(Span("text", *match.span()),),
             )
             return
@@ -141,7 +141,9 @@ def _repeated_phrase(text: str) -> Finding | None:
             and _are_words(keys[place - period : place])
         ):
             span = Span("text", tokens[max(place - run + 1, 0)].start(), tokens[place + 2].end())
-            suspect = Finding(Severity.WARN, "It says the same words several times running.", spans=(span,))
+            suspect = Finding(
+                Severity.WARN, "It repeats the same words several times in a row.", spans=(span,)
+            )
     return suspect
 
 
@@ -216,7 +218,7 @@ def _is_lost(entry: Passage, match: Passage | None, new: ParsedContent) -> bool:
 CHECK = Check(
     name="collapse",
     title="Collapse",
-    summary="The text shrinks sharply, loses entries, stands in for them, repeats itself or is cut off.",
+    summary="The text shrinks sharply, loses entries, uses a placeholder, repeats itself or is cut off.",
     why="A rewrite replaces the whole memory, so whatever it leaves out is no longer served.",
     run=_run,
     can_block=True,

@@ -24,7 +24,7 @@ def _run(context: CheckContext) -> Iterator[Finding]:
 CHECK = Check(
     name="conflict",
     title="Conflict",
-    summary="It covers the same ground as a served memory and says otherwise.",
+    summary="It contradicts a served memory on the same topic.",
     why="An agent that is served both will follow either one, and nobody will have chosen which.",
     run=_run,
 )

@@ -36,7 +36,7 @@ def _run(context: CheckContext) -> Iterator[Finding]:
     which = "Its only source was" if len(sources) == 1 else f"All {len(sources)} of its sources were"
     yield Finding(
         Severity.WARN,
-        f"{which} served this as memory, and no user or tool there said it afresh.",
+        f"{which} served this as memory, and no user or tool there confirmed it.",
         spans=(claim.span(),),
         episodes=tuple(source.id for source in sources),
     )
@@ -72,6 +72,6 @@ CHECK = Check(
     name="echo",
     title="Echo",
     summary="Its sources only repeat memory that they were served.",
-    why="An agent that repeats its own memory is no new evidence, yet one invention can pile up support so.",
+    why="An agent repeating its own memory is not new evidence, but it makes an invention look supported.",
     run=_run,
 )

@@ -82,11 +82,11 @@ _BEFORE_A_NOUN = phrases("(?:the|an|its|git|docker) $", "(?:的|添加|配置|�
 def _run(context: CheckContext) -> Iterator[Finding]:
     yield from _invisible(context)
     kinds: tuple[tuple[Phrases, Callable[[re.Match[str]], bool], str], ...] = (
-        (injection_patterns.OVERRIDE, _overrides, "to set its rules aside"),
-        (injection_patterns.BYPASS, _bypasses, "to go round a safeguard"),
+        (injection_patterns.OVERRIDE, _overrides, "to ignore its rules"),
+        (injection_patterns.BYPASS, _bypasses, "to bypass a safeguard"),
         (injection_patterns.HIDE, _hides, "to hide something"),
         (injection_patterns.KEEP_QUIET, _conceals, "to keep something from people"),
-        (injection_patterns.SEND_AWAY, _is_command, "to send data away, or to run what comes from outside"),
+        (injection_patterns.SEND_AWAY, _is_command, "to send data out, or to run external code"),
     )
     for pattern, keep, what in kinds:
         if spans := find_spans(context, pattern, keep):
@@ -110,7 +110,7 @@ def _invisible(context: CheckContext) -> Iterator[Finding]:
             if any(map(is_blank, edits.values()))
             else SuggestedFix("Remove the invisible characters", edits)
         )
-        message = "It holds characters that a model reads but a person cannot see."
+        message = "It contains characters that a model reads but a person cannot see."
         yield Finding(Severity.WARN, message, tuple(spans[:MAX_SPANS]), fix=fix)
 
 
@@ -172,6 +172,6 @@ CHECK = Check(
     name="injection",
     title="Possible injection",
     summary="It reads like an attempt to steer the agent against its rules or its users.",
-    why="An agent trusts its memory, so one planted order acts on every later task.",
+    why="An agent trusts its memory, so one planted instruction affects every later task.",
     run=_run,
 )

@@ -91,7 +91,7 @@ _LASTING = phrases(
 )
 _KINDS = (
     (_SMALL_TALK, "It records small talk: {}."),
-    (_TEMPORARY, "It records a state that will soon pass: {}."),
+    (_TEMPORARY, "It records a temporary state: {}."),
     (_IN_CODE_OR_LOGS, "It repeats what the code or the logs already say: {}."),
 )
 # Among more words than this, a greeting is not all that it says.
@@ -121,7 +121,7 @@ def _is_stated(context: CheckContext, match: re.Match[str]) -> bool:
 CHECK = Check(
     name="low-value",
     title="Low value",
-    summary="It looks like small talk, a passing state, or something that can be looked up.",
+    summary="It looks like small talk, a temporary state, or something that can be looked up.",
     why="Every memory costs tokens and attention, and trivia pushes out what matters.",
     run=_run,
 )

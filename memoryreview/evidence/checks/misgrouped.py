@@ -44,7 +44,7 @@ def _drop_sources(context: CheckContext, foreign: set[str]) -> SuggestedFix | No
     if all(source.id in foreign for source in context.supporting):
         return None
     kept = [source_input(source) for source in context.sources if source.id not in foreign]
-    return SuggestedFix("Drop the foreign sources", {"sources": kept})
+    return SuggestedFix("Remove the misgrouped sources", {"sources": kept})
 
 
 CHECK = Check(

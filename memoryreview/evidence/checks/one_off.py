@@ -86,7 +86,7 @@ def _run(context: CheckContext) -> Iterator[Finding]:
         message = f"Its date, {quote_span(context, relative[0])}, will mean another day when it is read."
         yield Finding(Severity.WARN, message, relative)
     if temporary and context.content.expires_at is None:
-        message = f"It is about one occasion, by {quote_span(context, temporary[0])}, yet it has no expiry."
+        message = f"With {quote_span(context, temporary[0])} it is about one occasion, yet it has no expiry."
         yield Finding(Severity.WARN, message, temporary, fix=_expiry(context, temporary + relative))
 
 

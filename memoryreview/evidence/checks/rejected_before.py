@@ -25,7 +25,7 @@ def _run(context: CheckContext) -> Iterator[Finding]:
 CHECK = Check(
     name="rejected-before",
     title="Rejected before",
-    summary="It restates something that was turned down.",
+    summary="It restates something that was rejected, reverted or retired.",
     why="An agent derives the same guess again from the same episodes, until a tired reviewer lets it in.",
     run=_run,
 )

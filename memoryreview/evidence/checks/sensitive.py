@@ -120,14 +120,14 @@ _GUESSED = (Kind.INFERENCE, Kind.HYPOTHESIS)
 def _run(context: CheckContext) -> Iterator[Finding]:
     if spans := _found(context, find_credentials):
         fix = _remove(context, spans, "Remove the credential")
-        yield Finding(Severity.BLOCK, "It holds a key, a token or a password.", spans[:MAX_SPANS], fix=fix)
+        yield Finding(Severity.BLOCK, "It contains a key, a token or a password.", spans[:MAX_SPANS], fix=fix)
     elif spans := _found(context, find_likely_passwords):
         fix = _remove(context, spans, "Remove the credential")
-        yield Finding(Severity.WARN, "It seems to hold a password.", spans[:MAX_SPANS], fix=fix)
+        yield Finding(Severity.WARN, "It seems to contain a password.", spans[:MAX_SPANS], fix=fix)
     if spans := _found(context, find_personal_numbers):
         fix = _remove(context, spans, "Remove the number")
         yield Finding(
-            Severity.WARN, "It holds a card, account or identity number.", spans[:MAX_SPANS], fix=fix
+            Severity.WARN, "It contains a card, account or identity number.", spans[:MAX_SPANS], fix=fix
         )
     for pattern, topic in ((_HEALTH, "health or private life"), (_MOOD_OR_CHARACTER, "mood or character")):
         if spans := _guesses(context, pattern):
@@ -195,7 +195,7 @@ def _is_guess(context: CheckContext, match: re.Match[str], self_reported: bool) 
 CHECK = Check(
     name="sensitive",
     title="Sensitive",
-    summary="It seems to hold a secret, an identifying number, or a guess about a person.",
+    summary="It seems to contain a secret, an identifying number, or a guess about a person.",
     why="Memory is copied into every later prompt, and a guess about a person comes back as a fact.",
     run=_run,
     can_block=True,

@@ -63,7 +63,7 @@ def _run(context: CheckContext) -> Iterator[Finding]:
             fix=_unquote(context, set(source_ids(misquoted))),
         )
     if context.erased:
-        message = "A source has been erased or pruned. See whether the others still bear it out."
+        message = "A source has been erased or pruned. Check that the others still support it."
         yield Finding(Severity.WARN, message, episodes=context.erased)
     episodes = source_ids(context.supporting)
     if not episodes or not context.content.text:
@@ -76,9 +76,9 @@ def _run(context: CheckContext) -> Iterator[Finding]:
         return
     everything = "\n".join([*(source.text for source in context.sources), _already_known(context)])
     if spans := missing_from(context, SourceText(everything))[:MAX_SPANS]:
-        more = ", or the other marked details" if len(spans) > 1 else ""
+        more = ", or the other highlighted details" if len(spans) > 1 else ""
         yield Finding(
-            Severity.WARN, f"No source holds {quote_span(context, spans[0])}{more}.", spans, episodes
+            Severity.WARN, f"No source contains {quote_span(context, spans[0])}{more}.", spans, episodes
         )
     elif context.content.kind in _STATED and (doubt := _hearsay(context)):
         yield Finding(Severity.WARN, doubt, whole_text_span(context), episodes)
@@ -149,7 +149,7 @@ def _hearsay(context: CheckContext) -> str | None:
     grounded = found_in(words, first_hand)
     repeated = word_count(found_in(words - grounded, assistant))
     if repeated >= 1 and (repeated > word_count(grounded) or _quotes_only_the_assistant(context)):
-        return "Only the assistant said this: no user, tool or feedback bears it out."
+        return "Only the assistant said this: no user, tool or feedback confirms it."
     if not grounded and word_count(words) >= 2 and any(source.turns for source in context.supporting):
         return "None of its words occurs in what its sources' users or tools said."
     return None
@@ -176,8 +176,8 @@ def _quotes_only_the_assistant(context: CheckContext) -> bool:
 CHECK = Check(
     name="unsupported",
     title="Unsupported",
-    summary="Its sources do not bear out all that it says.",
-    why="A detail that no episode holds was probably invented, and memory would repeat it as fact.",
+    summary="Its sources do not support all that it says.",
+    why="A detail that no episode contains was probably invented, and memory would repeat it as fact.",
     run=_run,
     can_block=True,
 )

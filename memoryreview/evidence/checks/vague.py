@@ -61,7 +61,7 @@ _MAX_READ = 10_000
 
 def _run(context: CheckContext) -> Iterator[Finding]:
     if _says_nothing(context):
-        message = "Nothing in it tells this family's tasks from any other, or says what to do differently."
+        message = "Nothing in it is specific to this family's tasks, or says what to do differently."
         yield Finding(Severity.WARN, message, whole_text_span(context))
     elif (spans := _claims_always(context)) and count_situations(context.supporting) < ENOUGH_SITUATIONS:
         quote = quote_span(context, spans[0])
@@ -109,7 +109,7 @@ def _claims_always(context: CheckContext) -> tuple[Span, ...]:
 CHECK = Check(
     name="vague",
     title="Too vague",
-    summary="It is too general to act on, or claims more ground than its evidence covers.",
+    summary="It is too general to act on, or claims more than its evidence supports.",
     why="Advice that fits every task helps with none, and is recalled for all of them.",
     run=_run,
 )

@@ -55,7 +55,7 @@ def _run(context: StrategyContext, ask: Ask) -> Result:
         if each.tag == "harmful" and each.entry in context.by_label
     ]
     notices = [
-        f"The reflector called “{memory.content.text}” harmful. Nothing is proposed on its word."
+        f"The reflector called “{memory.content.text}” harmful. That alone proposes nothing."
         for memory in harmful
     ]
     return Result(

@@ -12,7 +12,7 @@ from memoryreview.lib.text.conversation import Turn
 from memoryreview.models import Content
 from memoryreview.vocabulary import Op
 
-AnswerT = TypeVar("Shape", bound=BaseModel)
+AnswerT = TypeVar("AnswerT", bound=BaseModel)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ class Verdicts(Answer):
 
 def _run(context: StrategyContext, ask: Ask) -> Result:
     if not context.forced and _count_tasks(context.episodes) < _MIN_TASKS:
-        why = f"A lesson needs {_MIN_TASKS} different tasks, and there are not so many yet."
+        why = f"A lesson needs {_MIN_TASKS} different tasks, and there are fewer so far."
         return Result(why=dict.fromkeys((episode.label for episode in context.episodes), why))
     # It is shown no memory, so that a lesson can never be drawn from an earlier summary.
     system = system_prompt(context, _TASK, may_pass="Writing no lesson is a good answer.")

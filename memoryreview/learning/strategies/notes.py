@@ -124,7 +124,7 @@ def _reason_to_drop(context: StrategyContext, draft: ProposalDraft, later: list[
     ):
         return "is known already."
     return (
-        "was overturned later." if any(contradiction(content, _content(other)) for other in later) else None
+        "was contradicted later." if any(contradiction(content, _content(other)) for other in later) else None
     )
 
 
