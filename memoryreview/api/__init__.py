@@ -1,1 +1,1 @@
-"""The HTTP API. Each route parses, authorises, calls one function and renders."""
+"""The HTTP API. Each route parses its input, checks the caller's role, calls one function and serializes."""

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
-from memoryreview.api.paging import Listing, listing
+from memoryreview.api.paging import Listing, paginate
 from memoryreview.core.audit import queries
 from memoryreview.schemas.filters import EventFilter
 
@@ -33,11 +33,11 @@ class CheckpointOut(BaseModel):
 
 @router.get("/audit", response=Listing[EventOut], auth=auth.people)
 def list_events(request: Request, wanted: Query[EventFilter]) -> dict[str, Any]:
-    """Newest first."""
-    return listing(queries.find_events(wanted, actor=request.auth), wanted, queries.describe, by="-seq")
+    """List audit events, newest first."""
+    return paginate(queries.find_events(wanted, actor=request.auth), wanted, queries.describe, by="-seq")
 
 
 @router.get("/audit/checkpoint", response=CheckpointOut, auth=auth.people)
 def get_checkpoint(request: Request) -> dict[str, Any]:
-    """Keep it somewhere else, for `memoryreview verify --checkpoint`."""
+    """Get the audit log's latest hash, to store elsewhere for `memoryreview verify --checkpoint`."""
     return queries.checkpoint(request.auth.project)

@@ -1,4 +1,4 @@
-"""A limit on each token's requests. It is counted in the process, so that recall still writes nothing."""
+"""Bearer-token authentication, role checks and the per-token rate limit."""
 
 import math
 import threading
@@ -15,13 +15,17 @@ from memoryreview.lib.errors import TooMany
 from memoryreview.vocabulary import Role
 
 _MINUTE = 60.0
-# For each token, when it will have paid off every request that it has made.
+# For each token, the time at which its allowance is full again. It is kept in the process, so that a recall
+# writes nothing to the database.
 _clear_at: dict[str | None, float] = {}
 _lock = threading.Lock()
 
 
 def admit(token_id: str | None) -> None:
-    """A token may spend a minute's allowance at once, and then earns it back evenly."""
+    """Count one request against the token's rate limit, or raise `TooMany`.
+
+    A token may use a minute's allowance at once, and then regains it evenly.
+    """
     if not (limit := settings.RATE_LIMIT):
         return
     with _lock:
@@ -41,14 +45,14 @@ class Request(HttpRequest):
 
 
 class Bearer(HttpBearer):
-    """Checks the role too, so that a caller with the wrong one hears 403 before any word about its body."""
+    """Authenticates and checks the role, so that a wrong role gets 403 before the body is validated."""
 
     def __init__(self, roles: tuple[Role, ...]) -> None:
         super().__init__()
         self.roles = roles
 
     def __call__(self, request: HttpRequest) -> Actor | None:
-        """As ninja's, which would first build a dictionary of all the headers."""
+        """Do what ninja's method does, without the cost of building a dictionary of all headers."""
         scheme, _, token = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
         return self.authenticate(request, token) if scheme.lower() == "bearer" else None
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.episodes import IdOut
-from memoryreview.api.paging import Items, Listing, listing
+from memoryreview.api.paging import Items, Listing, paginate
 from memoryreview.learning import scheduling
 from memoryreview.learning.serializers import describe, describe_step
 from memoryreview.models.queries import where
@@ -26,7 +26,7 @@ class ConsolidationOut(IdOut):
     schedule: str
     state: Progress
     error: str | None
-    waiting: str | None = Field(description="Why it cannot go on just now.")
+    waiting: str | None = Field(description="Why it is waiting, if it is.")
     warning: str | None
     actor: str
     created_at: datetime
@@ -39,7 +39,7 @@ class StepOut(BaseModel):
     tokens: int
     episodes: list[dict[str, Any]] = Field(description="Each with its `id`, `fate`, `why` and `shortened`.")
     held_back: list[str]
-    unread: int = Field(description="New episodes that one pass had no room for.")
+    unread: int = Field(description="How many new episodes did not fit in this pass.")
     calls: list[dict[str, Any]] = Field(
         description="Each with its `system`, `prompt`, `answer` and `tokens`."
     )
@@ -54,24 +54,27 @@ class WholeConsolidationOut(ConsolidationOut):
 
 @router.post("/consolidations", response={201: Items[ConsolidationOut]}, auth=auth.reviewers)
 def start_consolidation(request: Request, body: ConsolidationIn) -> Status[Any]:
-    """Queues a run for each subject. 409 says why it cannot. A run files proposals, and serves nothing."""
+    """Queue a consolidation for each subject. It only files proposals. 409 if it cannot start."""
     return Status(201, {"items": [describe(run) for run in scheduling.start_runs(body, actor=request.auth)]})
 
 
 @router.get("/consolidations", response=Listing[ConsolidationOut], auth=auth.people)
 def list_consolidations(request: Request, wanted: Query[CaseFilter]) -> dict[str, Any]:
+    """List consolidations, newest first."""
     if wanted.family:
         request.auth.require_family(wanted.family)
     runs = where(scheduling.visible_runs(actor=request.auth), family__name=wanted.family)
-    return listing(runs.prefetch_related("steps"), wanted, describe, by="-seq")
+    return paginate(runs.prefetch_related("steps"), wanted, describe, by="-seq")
 
 
 @router.get("/consolidations/{id}", response=WholeConsolidationOut, auth=auth.people)
 def get_consolidation(request: Request, id: str) -> dict[str, Any]:
+    """Get a consolidation with all of its steps."""
     run = scheduling.get_run(id, actor=request.auth)
     return describe(run) | {"steps": [describe_step(step) for step in run.steps.all()]}
 
 
 @router.post("/consolidations/{id}/stop", response=ConsolidationOut, auth=auth.reviewers)
 def stop_consolidation(request: Request, id: str) -> dict[str, Any]:
+    """Stop a consolidation that is queued or running."""
     return describe(scheduling.stop_run(id, actor=request.auth))

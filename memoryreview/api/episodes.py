@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
-from memoryreview.api.paging import Items, Listing, cursor_of, listing
+from memoryreview.api.paging import Items, Listing, paginate, parse_cursor
 from memoryreview.core.episodes import queries, recorder
 from memoryreview.models import Episode
 from memoryreview.review.decide_episode import decide_episode, pins
@@ -39,7 +39,7 @@ class EpisodeOut(FeedbackOut):
     receipt: str | None
     occurred_at: datetime
     metadata: dict[str, Any]
-    origin: Origin | None = Field(description="Set where it only stands in for an episode.")
+    origin: Origin | None = Field(description="Set if this is a placeholder for a real episode.")
     archived: bool
     held: bool
     seq: int
@@ -52,7 +52,7 @@ class KeepingOut(IdOut):
     pins: list[str] = Field(description="The memories that serve it as a pinned example.")
 
 
-def as_recorded(episode: Episode) -> dict[str, Any]:
+def serialize_as_recorded(episode: Episode) -> dict[str, Any]:
     fields = {name: getattr(episode, name) for name in EpisodeOut.model_fields}
     return fields | {
         "family": episode.family.name,
@@ -61,51 +61,53 @@ def as_recorded(episode: Episode) -> dict[str, Any]:
     }
 
 
-def with_feedback(episode: Episode) -> dict[str, Any]:
+def serialize_episode(episode: Episode) -> dict[str, Any]:
+    """Serialize an episode with its latest outcome, score and feedback."""
     latest = {name: episode.latest(name) for name in ("score", "feedback")}
-    return as_recorded(episode) | latest | {"outcome": episode.latest_outcome}
+    return serialize_as_recorded(episode) | latest | {"outcome": episode.latest_outcome}
 
 
 @router.post("/episodes", response={200: EpisodeOut, 201: EpisodeOut}, auth=auth.proposers)
 def record_episode(request: Request, body: EpisodeIn) -> Status[Any]:
-    """201 for a new episode, 200 for one that is already stored, 409 for a known key with other content."""
+    """Record an episode. 201 if new, 200 if already stored, 409 if its key has other content."""
     (recorded,) = recorder.record_episodes([body], actor=request.auth)
     episode = queries.get_episode(recorded.id, actor=request.auth)
-    # An agent hears back only what it sent, not what others have said of it since.
-    describe = with_feedback if request.auth.is_person else as_recorded
-    return Status(201 if recorded.created else 200, describe(episode))
+    # An agent gets back only what it sent, without feedback that others added later.
+    serialize = serialize_episode if request.auth.is_person else serialize_as_recorded
+    return Status(201 if recorded.created else 200, serialize(episode))
 
 
 @router.post("/episodes/batch", response=Items[IdOut], auth=auth.proposers)
 def record_episodes(request: Request, body: EpisodeBatchIn) -> dict[str, Any]:
-    """All or none. The ids come back in order."""
+    """Record several episodes, all or none, and return their ids in order."""
     return {"items": [{"id": item.id} for item in recorder.record_episodes(body.items, actor=request.auth)]}
 
 
 @router.post("/episodes/{id}/feedback", response=FeedbackOut, auth=auth.proposers)
 def add_feedback(request: Request, id: str, body: FeedbackIn) -> dict[str, Any]:
-    """Appended; the newest counts."""
+    """Append feedback to an episode. The newest outcome, score and feedback count."""
     episode = recorder.add_feedback(id, body, actor=request.auth).episode
     return body.model_dump() | {"id": episode.pk, "outcome": episode.latest_outcome}
 
 
 @router.get("/episodes", response=Listing[EpisodeOut], auth=auth.people)
 def list_episodes(request: Request, wanted: Query[EpisodeFilter]) -> dict[str, Any]:
-    """The most recently recorded first."""
+    """List or search episodes, most recently recorded first."""
     episodes = queries.find_episodes(
-        wanted, actor=request.auth, count=wanted.limit + 1, before=cursor_of(wanted)
+        wanted, actor=request.auth, count=wanted.limit + 1, before=parse_cursor(wanted)
     )
-    return listing(episodes.prefetch_related("later_feedback"), wanted, with_feedback, by="-seq")
+    return paginate(episodes.prefetch_related("later_feedback"), wanted, serialize_episode, by="-seq")
 
 
 @router.get("/episodes/{id}", response=EpisodeOut, auth=auth.people)
 def get_episode(request: Request, id: str) -> dict[str, Any]:
-    return with_feedback(queries.live_episode(id, actor=request.auth))
+    """Get an episode with its latest feedback."""
+    return serialize_episode(queries.live_episode(id, actor=request.auth))
 
 
 @router.post("/episodes/{id}/decision", response=KeepingOut, auth=auth.reviewers)
 def decide_on_episode(request: Request, id: str, body: EpisodeDecisionIn) -> dict[str, Any]:
-    """Pin it as an example, archive it, or hold it back from pruning; or the reverse of each."""
+    """Pin an episode as an example, archive it or protect it from pruning, or reverse one of these."""
     episode = decide_episode(id, body, actor=request.auth)
     pinned = [memory.pk for memory in pins(episode)]
     return {"id": episode.pk, "archived": episode.archived, "held": episode.held, "pins": pinned}

@@ -13,7 +13,7 @@ router = Router(tags=["Erasure"])
 
 
 class ItemOut(BaseModel):
-    action: inventory.Fate = Field(description="What is flagged or kept stays, though it may hold the words.")
+    action: inventory.Fate = Field(description="A flagged or kept item stays, and may hold the text.")
     kind: str
     id: str = Field(description="For a version, revision, comment or reason: its memory's or proposal's.")
     number: int | None = Field(description="Of a version or a revision.")
@@ -22,7 +22,7 @@ class ItemOut(BaseModel):
 class ErasureOut(BaseModel):
     found: bool = Field(description="False if nothing is stored under that name.")
     message: str | None
-    plan: str = Field(description="Send it as `seen`, to erase no other lessons than a dry run named.")
+    plan: str = Field(description="Send it as `seen`, to erase only the lessons that a dry run listed.")
     items: list[ItemOut]
     episodes: int
     memories: int
@@ -42,12 +42,12 @@ class ErasureOut(BaseModel):
     withdrawn: int = Field(description="Waiting proposals that are withdrawn.")
     flagged: int = Field(description="Memories and proposals that stay, with some evidence gone.")
     backups: int = Field(description="Automatic backups in the data folder, which a fresh one replaces.")
-    files_pending: bool = Field(description="A reader or a fault held up the files. The worker tries again.")
+    files_pending: bool = Field(description="The files are not yet cleaned. The worker will retry.")
 
 
 @router.post("/erasures", response=ErasureOut, auth=auth.admins)
 def erase(request: Request, body: ErasureIn) -> dict[str, Any]:
-    """For good, from every copy. Who and when remain. It answers once it is done."""
+    """Permanently erase a subject, episode, memory or proposal. The audit log keeps who and when."""
     replaced = len(backups.automatic())
     done = (eraser.preview if body.dry_run else eraser.erase)(body, actor=request.auth)
     return done.plan.counts() | {

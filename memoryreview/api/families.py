@@ -5,7 +5,7 @@ from pydantic import Field
 
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
-from memoryreview.api.paging import Listing, listing
+from memoryreview.api.paging import Listing, paginate
 from memoryreview.core import families
 from memoryreview.models import Family
 from memoryreview.schemas.families import FamilyName, Policy, PolicyPatch
@@ -22,24 +22,28 @@ class FamilyOut(Policy):
 
 class Seen(Filter):
     seen: int | None = Field(
-        None, ge=0, le=LARGEST_NUMBER, description="The `seq` that you saw. 409 if it has moved."
+        None, ge=0, le=LARGEST_NUMBER, description="The `seq` that you saw. 409 if it has changed."
     )
 
 
-def describe(family: Any) -> dict[str, Any]:
+def serialize_family(family: Any) -> dict[str, Any]:
     return {"name": family.name, "seq": family.policy_seq, **family.settings}
 
 
 @router.get("/families", response=Listing[FamilyOut], auth=auth.people)
 def list_families(request: Request, wanted: Query[Page]) -> dict[str, Any]:
-    return listing(
-        families.with_policy_seq(families.visible_families(actor=request.auth)), wanted, describe, by="seq"
+    """List families with their policies, oldest first."""
+    return paginate(
+        families.with_policy_seq(families.visible_families(actor=request.auth)),
+        wanted,
+        serialize_family,
+        by="seq",
     )
 
 
 @router.patch("/families/{name}", response=FamilyOut, auth=auth.admins)
 def change_policy(request: Request, name: str, body: PolicyPatch, given: Query[Seen]) -> dict[str, Any]:
-    """Makes the family if it does not exist yet."""
+    """Change a family's policy, creating the family if it does not exist."""
     name = FamilyName.read({"name": name}).name
     family = families.change_policy(name, body, actor=request.auth, seen=given.seen)
-    return describe(families.with_policy_seq(Family.objects.all()).get(pk=family.pk))
+    return serialize_family(families.with_policy_seq(Family.objects.all()).get(pk=family.pk))

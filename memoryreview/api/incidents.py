@@ -1,4 +1,4 @@
-"""Looking into the past, and going back to it."""
+"""Routes for investigating an incident: explain, diff, blame, blast radius, rollback and undo."""
 
 from typing import Any, Literal
 
@@ -11,11 +11,11 @@ from memoryreview.api.memories import (
     DecisionOut,
     MemoryOut,
     VersionOut,
-    describe,
-    describe_decision,
-    with_decision,
+    serialize_decision,
+    serialize_memory,
+    serialize_version,
 )
-from memoryreview.api.paging import Items, Listing, listing
+from memoryreview.api.paging import Items, Listing, paginate
 from memoryreview.core.audit.queries import moment
 from memoryreview.core.episodes.queries import live_episode
 from memoryreview.core.families import get_family
@@ -35,12 +35,12 @@ router = Router(tags=["Incidents"])
 
 
 class KnowledgeOut(Items[VersionOut]):
-    inferred: bool = Field(description="The episode has no good receipt, so this is what was in force then.")
+    inferred: bool = Field(description="With no valid receipt, this is the memory current at the time.")
     omitted: int
     examples: list[str] = Field(description="The episodes that it was given as examples, unreviewed.")
     conversations: list[str] = Field(description="The episodes in its digest.")
     notes: list[str] = Field(description="Its session notes. They are deleted when the session ends.")
-    unnamed: int = Field(description="How many more of these three there were than a receipt can name.")
+    unnamed: int = Field(description="How many more of those three did not fit in the receipt.")
 
 
 class DifferenceOut(BaseModel):
@@ -85,16 +85,16 @@ class ReachOut(Listing[ServedOut]):
 
 @router.get("/episodes/{id}/memory", response=KnowledgeOut, auth=auth.people)
 def explain_episode(request: Request, id: str) -> dict[str, Any]:
-    """The versions that it was served, each with its decision."""
+    """List the memory versions that an episode was served, each with its decision."""
     known = memory_served_to(live_episode(id, actor=request.auth), actor=request.auth)
     seen = [version for version in known.versions if request.auth.reaches(version.memory.family.name)]
-    items = [with_decision(version, request.auth) for version in seen]
+    items = [serialize_version(version, request.auth) for version in seen]
     return {"items": items, "inferred": known.inferred, "omitted": known.omitted, **vars(known.extras)}
 
 
 @router.get("/families/{name}/diff", response=DiffOut, auth=auth.people)
 def diff_family(request: Request, name: str, span: Query[Span]) -> dict[str, Any]:
-    """What differs between two points. From now back to an earlier one, it previews a rollback."""
+    """Compare a family's memory at two points. From now to an earlier point, it previews a rollback."""
     actor = request.auth
     actor.require_family(name)
     family = get_family(name, actor=actor)
@@ -103,8 +103,8 @@ def diff_family(request: Request, name: str, span: Query[Span]) -> dict[str, Any
         {
             "memory": each.memory.pk,
             "change": each.change,
-            "before": each.before and describe(each.before, actor),
-            "after": each.after and describe(each.after, actor),
+            "before": each.before and serialize_memory(each.before, actor),
+            "after": each.after and serialize_memory(each.after, actor),
         }
         for each in differences(family, moment(span.start, actor=actor).seq, end)
     ]
@@ -113,25 +113,25 @@ def diff_family(request: Request, name: str, span: Query[Span]) -> dict[str, Any
 
 @router.post("/families/{name}/rollback", response=DecisionOut, auth=auth.reviewers)
 def roll_back_family(request: Request, name: str, body: RollbackIn) -> dict[str, Any]:
-    """One decision, with a new version of each memory that differs. 409 if the family is past `seq`."""
+    """Roll a family's memory back to an earlier point, in one decision. 409 if it changed after `seq`."""
     request.auth.require_family(name)
-    return describe_decision(roll_back(name, body, actor=request.auth))
+    return serialize_decision(roll_back(name, body, actor=request.auth))
 
 
 @router.post("/decisions/{id}/undo", response=DecisionOut, auth=auth.reviewers)
 def undo_decision(request: Request, id: str) -> dict[str, Any]:
-    """409 once any version that it made has moved on."""
-    return describe_decision(undo(id, actor=request.auth))
+    """Undo a decision. 409 if a version that it made has since been replaced."""
+    return serialize_decision(undo(id, actor=request.auth))
 
 
 @router.get("/memories/{id}/blame", response=Items[BlamedOut], auth=auth.people)
 def blame_memory(request: Request, id: str, wanted: Query[VersionLookup]) -> dict[str, Any]:
-    """For each run of lines, the version that brought it, which may be of a memory that was merged away."""
+    """Show which version introduced each run of a memory's lines, following merges."""
     return {
         "items": [
             {name: getattr(run, name) for name in ("field", "first_line", "lines", "episodes")}
             | {"memory": run.version.memory_id, "version": run.version.number}
-            | {"decision": describe_decision(run.version.decision)}
+            | {"decision": serialize_decision(run.version.decision)}
             for run in Ancestry().blame(get_version(id, wanted.version, actor=request.auth))
         ]
     }
@@ -139,7 +139,7 @@ def blame_memory(request: Request, id: str, wanted: Query[VersionLookup]) -> dic
 
 @router.get("/memories/{id}/reach", response=ReachOut, auth=auth.people)
 def blast_radius(request: Request, id: str, wanted: Query[ReachFilter]) -> dict[str, Any]:
-    """The episodes that were served a version, newest first, and the memories learnt from them."""
+    """List the episodes that were served a version, newest first, and the memories learnt from them."""
     version = get_version(id, wanted.version, actor=request.auth)
     served = request.auth.scope(reach.served_episodes(version))
     descendants = [
@@ -148,8 +148,12 @@ def blast_radius(request: Request, id: str, wanted: Query[ReachFilter]) -> dict[
         if request.auth.reaches(each.memory.family.name)
     ]
     shown = where(served.defer(*Episode.bulky), latest_outcome=wanted.outcome)
-    return listing(shown, wanted, _served, by="-seq") | reach.outcomes(served) | {"descendants": descendants}
+    return (
+        paginate(shown, wanted, _serialize_served, by="-seq")
+        | reach.outcomes(served)
+        | {"descendants": descendants}
+    )
 
 
-def _served(episode: Episode) -> dict[str, Any]:
+def _serialize_served(episode: Episode) -> dict[str, Any]:
     return {"id": episode.pk, "key": episode.key, "outcome": episode.latest_outcome}

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
-from memoryreview.api.paging import Listing, listing
+from memoryreview.api.paging import Listing, paginate
 from memoryreview.core.access import Actor
 from memoryreview.core.memories import queries
 from memoryreview.models import Content, Decision, Version
@@ -49,8 +49,8 @@ class MemoryOut(ContentOut):
     verdict: str = Field(description='The passing replay verdict that it was approved on, or "unproven".')
     seq: int
     created_at: datetime
-    origin: Origin | None = Field(None, description="Set if it has no episode evidence: what it has instead.")
-    erased: bool = Field(False, description="Its words are gone for good.")
+    origin: Origin | None = Field(None, description="Its origin, if no source is a real episode.")
+    erased: bool = Field(False, description="Its text was permanently erased.")
 
 
 class DecisionOut(BaseModel):
@@ -72,7 +72,7 @@ class VersionOut(MemoryOut):
     restores: int | None = Field(description="On a revert or an undo, the version that this one repeats.")
 
 
-def describe_content(content: Content, actor: Actor) -> dict[str, Any]:
+def serialize_content(content: Content, actor: Actor) -> dict[str, Any]:
     sources = [
         {"episode": source.episode_id, "stance": source.stance, "quote": source.quote}
         if actor.is_person
@@ -82,14 +82,14 @@ def describe_content(content: Content, actor: Actor) -> dict[str, Any]:
     return content.wording() | {"sources": sources}
 
 
-def describe_decision(decision: Decision) -> dict[str, Any]:
+def serialize_decision(decision: Decision) -> dict[str, Any]:
     same = ("action", "to", "reason", "actor", "seq", "in_bulk", "by_author", "override")
     fields = {name: getattr(decision, name) for name in same}
     return fields | {"id": str(decision.pk), "at": decision.created_at, "proposal": decision.proposal_id}
 
 
-def describe(version: Version, actor: Actor) -> dict[str, Any]:
-    return describe_content(version.content, actor) | {
+def serialize_memory(version: Version, actor: Actor) -> dict[str, Any]:
+    return serialize_content(version.content, actor) | {
         "id": version.memory_id,
         "version": version.number,
         "status": version.status,
@@ -103,34 +103,38 @@ def describe(version: Version, actor: Actor) -> dict[str, Any]:
     }
 
 
-def with_decision(version: Version, actor: Actor) -> dict[str, Any]:
-    made = {"decision": describe_decision(version.decision), "restores": version.restores or None}
-    return describe(version, actor) | made
+def serialize_version(version: Version, actor: Actor) -> dict[str, Any]:
+    """Serialize a version with the decision that made it."""
+    made = {"decision": serialize_decision(version.decision), "restores": version.restores or None}
+    return serialize_memory(version, actor) | made
 
 
 @router.get("/memories", response=Listing[MemoryOut], auth=auth.readers)
 @decorate_view(conditional_page)
 def list_memories(request: Request, wanted: Query[MemoryFilter]) -> dict[str, Any]:
-    """Oldest first. An agent sees only text that is being served. Honours `If-None-Match`."""
+    """List memories, oldest first. An agent sees only served text. Supports `If-None-Match`."""
     versions = queries.find_memories(wanted, actor=request.auth).prefetch_related("sources")
-    return listing(versions, wanted, partial(describe, actor=request.auth), by="memory__seq")
+    return paginate(versions, wanted, partial(serialize_memory, actor=request.auth), by="memory__seq")
 
 
 @router.get("/memories/{id}", response=MemoryOut, auth=auth.readers)
 @decorate_view(conditional_page)
 def get_memory(request: Request, id: str, wanted: Query[MemoryLookup]) -> dict[str, Any]:
-    return describe(queries.get_memory(id, actor=request.auth, subject=wanted.subject).current, request.auth)
+    """Get a memory's current version. Supports `If-None-Match`."""
+    return serialize_memory(
+        queries.get_memory(id, actor=request.auth, subject=wanted.subject).current, request.auth
+    )
 
 
 @router.get("/memories/{id}/versions", response=Listing[VersionOut], auth=auth.people)
 def list_versions(request: Request, id: str, wanted: Query[Page]) -> dict[str, Any]:
-    """Newest first."""
+    """List a memory's versions, newest first."""
     versions = queries.history(queries.get_memory(id, actor=request.auth))
-    return listing(versions, wanted, partial(with_decision, actor=request.auth), by="-number")
+    return paginate(versions, wanted, partial(serialize_version, actor=request.auth), by="-number")
 
 
 @router.post("/memories/{id}/decision", response=MemoryOut, auth=auth.reviewers)
 def decide_on_memory(request: Request, id: str, body: MemoryDecisionIn) -> dict[str, Any]:
-    """Edit, downgrade, revert, retire or reaffirm. 409 if the memory has moved past `version`."""
+    """Edit, downgrade, revert, retire or reaffirm a memory. 409 if it changed after `version`."""
     decision = decide_memory(id, body, actor=request.auth)
-    return describe(decision.versions.get(memory=id), request.auth)
+    return serialize_memory(decision.versions.get(memory=id), request.auth)

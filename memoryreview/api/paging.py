@@ -21,19 +21,19 @@ class Listing(Items[T], Generic[T]):
     next: str | None
 
 
-def listing(rows: QuerySet[M], page: Page, describe: Callable[[M], Any], *, by: str) -> dict[str, Any]:
-    """One page, ordered by a unique number such as `-seq`, so that new rows never shift the pages."""
+def paginate(rows: QuerySet[M], page: Page, serialize: Callable[[M], Any], *, by: str) -> dict[str, Any]:
+    """Return one page, ordered by a unique number such as `-seq`, so that new rows never shift pages."""
     column = by.removeprefix("-")
-    if (last := cursor_of(page)) is not None:
+    if (last := parse_cursor(page)) is not None:
         rows = rows.filter(**{f"{column}__{'gt' if column == by else 'lt'}": last})
     found = list(rows.order_by(by)[: page.limit + 1])
     shown = found[: page.limit]
     cursor = f"c{reduce(getattr, column.split('__'), shown[-1])}" if len(found) > len(shown) else None
-    return {"items": [describe(row) for row in shown], "next": cursor}
+    return {"items": [serialize(row) for row in shown], "next": cursor}
 
 
-def cursor_of(page: Page) -> int | None:
-    """The number of the last row on the page before."""
+def parse_cursor(page: Page) -> int | None:
+    """Return the number of the last row on the previous page, or None on the first page."""
     if page.cursor is None:
         return None
     if not re.fullmatch(r"c[0-9]{1,18}", page.cursor):

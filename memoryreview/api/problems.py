@@ -43,7 +43,7 @@ def problem(status: int, detail: str, field: str | None = None) -> HttpResponse:
     return response
 
 
-def answer(request: HttpRequest, error: Exception | type[Exception]) -> HttpResponse:
+def handle_error(request: HttpRequest, error: Exception | type[Exception]) -> HttpResponse:
     refusal = _as_refusal(error)
     response = problem(refusal.status, str(refusal), refusal.field)
     if isinstance(refusal, TooMany):
@@ -75,7 +75,7 @@ def _as_refusal(error: object) -> Refusal:
 
 
 def _within_input(location: tuple[str | int, ...]) -> tuple[str | int, ...]:
-    """Ninja's locations start with the part of the request, and then the view's own argument."""
+    """Strip the request part and the view's argument name from the start of ninja's error location."""
     _, *rest = location
     return tuple(rest[1:] if rest and rest[0] in ("body", "wanted") else rest)
 
@@ -83,7 +83,7 @@ def _within_input(location: tuple[str | int, ...]) -> tuple[str | int, ...]:
 def problem_middleware(
     get_response: Callable[[HttpRequest], HttpResponse],
 ) -> Callable[[HttpRequest], HttpResponse]:
-    """For the failures that Django answers itself, before or after a route."""
+    """Turn the error responses that Django makes itself, outside any route, into problem JSON."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)

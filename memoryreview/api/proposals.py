@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field
 
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
-from memoryreview.api.memories import ContentOut, DecisionOut, describe_content, describe_decision
-from memoryreview.api.paging import Listing, listing
+from memoryreview.api.memories import ContentOut, DecisionOut, serialize_content, serialize_decision
+from memoryreview.api.paging import Listing, paginate
 from memoryreview.core.access import Actor
 from memoryreview.core.proposals import queries
 from memoryreview.core.proposals.disclosure import disclosed
@@ -65,7 +65,7 @@ class ProposalOut(ContentOut):
     targets: list[TargetOut]
     revision: int
     state: State
-    stale: bool = Field(description="A target has moved on. An edit with fresh `targets` mends it.")
+    stale: bool = Field(description="A target has changed. An edit with current `targets` fixes this.")
     suggested_sources: list[str] = Field(description="Episodes that repeats of this proposal cited.")
     findings: list[FindingOut]
     comments: list[CommentOut] = Field(description="An agent gets only the requests for a change.")
@@ -76,11 +76,11 @@ class ProposalOut(ContentOut):
     created_at: datetime
 
 
-def describe(proposal: Proposal, actor: Actor) -> dict[str, Any]:
+def serialize_proposal(proposal: Proposal, actor: Actor) -> dict[str, Any]:
     shown = disclosed(proposal, actor=actor)
     cited = {source.episode_id for source in shown.content.sources}
-    decision = proposal.decision and describe_decision(proposal.decision) | {"reason": shown.reason}
-    return describe_content(shown.content, actor) | {
+    decision = proposal.decision and serialize_decision(proposal.decision) | {"reason": shown.reason}
+    return serialize_content(shown.content, actor) | {
         "id": proposal.pk,
         "key": proposal.key,
         "family": proposal.family.name,
@@ -98,7 +98,7 @@ def describe(proposal: Proposal, actor: Actor) -> dict[str, Any]:
             for c in proposal.comments.all()
             if actor.is_person or (c.request_change and proposal.pending)
         ],
-        "replay": _replay(proposal, actor),
+        "replay": _serialize_replay(proposal, actor),
         "decision": decision,
         "memory": proposal.memory_id,
         "proposer": proposal.actor,
@@ -106,7 +106,7 @@ def describe(proposal: Proposal, actor: Actor) -> dict[str, Any]:
     }
 
 
-def _replay(proposal: Proposal, actor: Actor) -> dict[str, Any] | None:
+def _serialize_replay(proposal: Proposal, actor: Actor) -> dict[str, Any] | None:
     if (replay := proposal.replay) is None:
         return None
     if not actor.is_person:
@@ -115,70 +115,71 @@ def _replay(proposal: Proposal, actor: Actor) -> dict[str, Any] | None:
     return serializers.serialize_replay(replay) | {"tags": replay.tags or [], "error": replay.error}
 
 
-def serialize_proposal(proposal_id: str, actor: Actor) -> dict[str, Any]:
-    return describe(open_proposal(proposal_id, actor=actor), actor)
+def load_and_serialize_proposal(proposal_id: str, actor: Actor) -> dict[str, Any]:
+    return serialize_proposal(open_proposal(proposal_id, actor=actor), actor)
 
 
 @router.post("/proposals", response={200: ProposalOut, 201: ProposalOut}, auth=auth.proposers)
 def file_proposal(request: Request, body: ProposalIn) -> Status[Any]:
-    """201 for a new proposal. 200 and the earlier one for a known `key`, or a repeat of a pending one."""
+    """File a proposal. 201 if new, 200 with the earlier one for a known `key` or a pending repeat."""
     filed = propose.propose(body, actor=request.auth)
-    return Status(201 if filed.created else 200, serialize_proposal(filed.proposal.pk, request.auth))
+    return Status(201 if filed.created else 200, load_and_serialize_proposal(filed.proposal.pk, request.auth))
 
 
 @router.get("/proposals", response=Listing[ProposalOut], auth=auth.readers)
 def list_proposals(request: Request, wanted: Query[ProposalFilter]) -> dict[str, Any]:
-    """Oldest first. An agent sees only its own."""
+    """List proposals, oldest first. An agent sees only its own."""
     # An agent may be shown its first revision in place of the current one.
     related = ["suggestions", "comments", *([] if request.auth.is_person else ["revisions__sources"])]
     proposals = queries.with_related(queries.find_proposals(wanted, actor=request.auth)).prefetch_related(
         *related
     )
-    return listing(proposals, wanted, partial(describe, actor=request.auth), by="seq")
+    return paginate(proposals, wanted, partial(serialize_proposal, actor=request.auth), by="seq")
 
 
 @router.get("/proposals/{id}", response=ProposalOut, auth=auth.readers)
 def get_proposal(request: Request, id: str) -> dict[str, Any]:
-    """An agent gets no text back once its proposal is decided."""
-    return serialize_proposal(id, request.auth)
+    """Get a proposal with its findings. An agent gets no text back once it is decided."""
+    return load_and_serialize_proposal(id, request.auth)
 
 
 @router.patch("/proposals/{id}", response=ProposalOut, auth=auth.reviewers)
 def edit_proposal(request: Request, id: str, body: ProposalPatch) -> dict[str, Any]:
-    """Makes a new revision. 409 if the proposal has moved past `revision`."""
+    """Edit a proposal, making a new revision. 409 if it changed after `revision`."""
     decide_proposal.edit_proposal(id, body, actor=request.auth)
-    return serialize_proposal(id, request.auth)
+    return load_and_serialize_proposal(id, request.auth)
 
 
 @router.post("/proposals/{id}/withdraw", response=ProposalOut, auth=auth.proposers)
 def withdraw_proposal(request: Request, id: str) -> dict[str, Any]:
+    """Withdraw a pending proposal."""
     propose.withdraw(id, actor=request.auth)
-    return serialize_proposal(id, request.auth)
+    return load_and_serialize_proposal(id, request.auth)
 
 
 @router.post("/proposals/{id}/decision", response=ProposalOut, auth=auth.reviewers)
 def decide_on_proposal(request: Request, id: str, body: ProposalDecisionIn) -> dict[str, Any]:
-    """Approve, downgrade, reject or undo. 409 if the proposal or a target has moved on."""
+    """Approve, downgrade or reject a proposal, or undo that. 409 if it or a target has changed."""
     decide_proposal.decide_proposal(id, body, actor=request.auth)
-    return serialize_proposal(id, request.auth)
+    return load_and_serialize_proposal(id, request.auth)
 
 
 @router.post("/proposals/{id}/replay", response=ProposalOut, auth=auth.reviewers)
 def replay_proposal(request: Request, id: str, body: ReplayIn = ReplayIn()) -> dict[str, Any]:  # noqa: B008
-    """Starts a replay, or adds cases to the last one. 409 says why it cannot be replayed."""
+    """Start a replay of a proposal, or add cases to its last one. 409 if it cannot be replayed."""
     replays.request_replay(id, body, actor=request.auth)
-    return serialize_proposal(id, request.auth)
+    return load_and_serialize_proposal(id, request.auth)
 
 
 @router.post("/proposals/{id}/replay/stop", response=ProposalOut, auth=auth.reviewers)
 def stop_replay(request: Request, id: str) -> dict[str, Any]:
-    """Its answers are kept, and starting it again goes on from there."""
+    """Stop a proposal's replay. Its answers are kept, so starting it again resumes it."""
     replays.stop_replay(id, actor=request.auth)
-    return serialize_proposal(id, request.auth)
+    return load_and_serialize_proposal(id, request.auth)
 
 
 @router.post("/proposals/{id}/comments", response=ProposalOut, auth=auth.reviewers)
 def comment_on_proposal(request: Request, id: str, body: CommentIn) -> dict[str, Any]:
-    """With `request_change`, the proposer reads it in `comments`, and can withdraw and propose again."""
+    """Comment on a proposal. With `request_change`, the proposer can read the comment too."""
     comment(id, body, actor=request.auth)
-    return serialize_proposal(id, request.auth)
+    return load_and_serialize_proposal(id, request.auth)

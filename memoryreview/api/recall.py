@@ -42,14 +42,14 @@ class RecallOut(BaseModel):
     cut_short: list[str] = Field(
         [], description='Which of "notes", "profile" and "digest" did not fit whole.'
     )
-    hybrid: str | None = Field(None, description='With embeddings on: "applied", or why words alone ranked.')
+    hybrid: str | None = Field(None, description='With embeddings on: "applied", or why they were not.')
     two_stage: str | None = Field(None, description='"applied", or why the model\'s choice was not.')
 
 
 @router.post("/recall", response=RecallOut, auth=auth.readers)
 def recall(request: Request, body: RecallIn) -> HttpResponse:
-    """Approved memory for one task, within a token budget."""
-    # Rendered directly: validating a hundred memories on the way out would cost more than finding them.
+    """Get the approved memory for one task, within a token budget."""
+    # This skips response validation, which would take longer than the recall itself.
     answer = layers.recall(body, actor=request.auth)
     return HttpResponse(pydantic_core.to_json(answer), content_type="application/json")
 
@@ -66,5 +66,5 @@ class RouteOut(BaseModel):
 
 @router.post("/route", response=RouteOut, auth=auth.readers)
 def route(request: Request, body: RouteIn) -> dict[str, Any]:
-    """Suggests the family for a task, among those that the token reaches."""
+    """Suggest the family for a task, among those that the token can access."""
     return asdict(routing.route(body, actor=request.auth))

@@ -46,7 +46,7 @@ class CleaningParser(Parser):
 
 
 class ExactRenderer(JSONRenderer):
-    """Django's encoder cuts times to milliseconds, which would make an event's `at` useless as `as_of`."""
+    """Keeps microseconds. Django's encoder drops them, which would break an event's `at` as an `as_of`."""
 
     def render(self, request: HttpRequest, data: Any, *, response_status: int) -> bytes:
         return pydantic_core.to_json(data)
@@ -71,14 +71,14 @@ api = API(
     version="1",
     description=_DESCRIPTION,
     urls_namespace="api",
-    # The narrowest, so that a route that forgets to name its callers is closed.
+    # The strictest role is the default, so a route that forgets `auth=` is open to admins only.
     auth=auth.admins,
     parser=CleaningParser(),
     renderer=ExactRenderer(),
     docs=Swagger(settings={"validatorUrl": None, "defaultModelsExpandDepth": 0}),
 )
 for handled in problems.HANDLED:
-    api.add_exception_handler(handled, problems.answer)
+    api.add_exception_handler(handled, problems.handle_error)
 for module in (
     recall,
     episodes,

@@ -12,7 +12,7 @@ from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.episodes import IdOut
 from memoryreview.api.paging import Items
-from memoryreview.api.proposals import ProposalOut, serialize_proposal
+from memoryreview.api.proposals import ProposalOut, load_and_serialize_proposal
 from memoryreview.core.access import Actor
 from memoryreview.core.notes import serialize_note, session_notes
 from memoryreview.schemas.sessions import ClaimIn, FileDeletionIn, FileIn, FolderIn, NoteIn, SessionIn
@@ -51,8 +51,8 @@ class FileOut(BaseModel):
     updated_at: datetime
     memory: str | None = Field(description="The approved memory under this name, if there is one.")
     version: int | None
-    status: str | None = Field(description="That memory's. Mark a tentative one as unverified.")
-    family: str | None = Field(description='That memory\'s, which for a subject may be "*".')
+    status: str | None = Field(description="That memory's status. Show a tentative one as unverified.")
+    family: str | None = Field(description='That memory\'s family. For a subject it may be "*".')
     subject: str | None
     proposal: str | None
 
@@ -68,60 +68,63 @@ class WrittenOut(BaseModel):
 
 @router.post("/notes", response={200: NoteOut, 201: NoteOut}, auth=auth.proposers)
 def add_note(request: Request, body: NoteIn) -> Status[Any]:
+    """Save a note for the rest of a session. 201 if new, 200 if an equal note exists."""
     note, created = notes.add_note(body, actor=request.auth)
     return Status(201 if created else 200, serialize_note(note))
 
 
 @router.get("/notes", response=Items[NoteOut], auth=auth.proposers)
 def list_notes(request: Request, wanted: Query[SessionIn]) -> dict[str, Any]:
+    """List this token's notes in a session."""
     own = session_notes(wanted.session, wanted.subject, actor=request.auth)
     return {"items": [serialize_note(note) for note in own.filter(path=None)]}
 
 
 @router.delete("/notes/{id}", response=IdOut, auth=auth.proposers)
 def delete_note(request: Request, id: str) -> dict[str, Any]:
+    """Delete one of this token's notes."""
     notes.delete_note(id, actor=request.auth)
     return {"id": id}
 
 
 @router.post("/sessions/end", response=EndingOut, auth=auth.proposers)
 def end_session(request: Request, body: SessionIn) -> dict[str, Any]:
-    """Its durable notes become proposals that cite it. The rest, and its scratch files, are deleted."""
+    """End a session. Its durable notes become proposals; other notes and scratch files are deleted."""
     ending = notes.end_session(body, actor=request.auth)
     return {
-        "proposals": [serialize_proposal(each.pk, request.auth) for each in ending.proposals],
+        "proposals": [load_and_serialize_proposal(each.pk, request.auth) for each in ending.proposals],
         "lapsed": ending.lapsed,
     }
 
 
 @router.post("/claims", response={200: ProposalOut, 201: ProposalOut}, auth=auth.proposers)
 def file_claim(request: Request, body: ClaimIn) -> Status[Any]:
-    """As `POST /proposals`, for a writer that has no episode to cite."""
+    """File a proposal without citing an episode. Otherwise the same as `POST /proposals`."""
     filed = claims.claim(body, actor=request.auth)
-    return Status(201 if filed.created else 200, serialize_proposal(filed.proposal.pk, request.auth))
+    return Status(201 if filed.created else 200, load_and_serialize_proposal(filed.proposal.pk, request.auth))
 
 
 @router.get("/files", response=FolderOut, auth=auth.readers)
 @decorate_view(conditional_page)
 def list_files(request: Request, wanted: Query[FolderIn]) -> dict[str, Any]:
-    """All that recall could serve, as files, in order of path. Honours `If-None-Match`."""
+    """List everything that recall could serve as files, sorted by path. Supports `If-None-Match`."""
     found = folder.read_folder(wanted, actor=request.auth)
-    return {"items": [_describe(file) for file in found.files.values()], "seq": found.seq}
+    return {"items": [_serialize_file(file) for file in found.files.values()], "seq": found.seq}
 
 
 @router.put("/files", response=WrittenOut, auth=auth.proposers)
 def write_file(request: Request, body: FileIn) -> dict[str, Any]:
-    """Proposes the file, or revises this session's waiting proposal of it. `scratch/` needs no review."""
-    return _written(file_writes.write_file(body, actor=request.auth), request.auth)
+    """Propose a file, or revise this session's pending proposal for it. `scratch/` needs no review."""
+    return _serialize_write(file_writes.write_file(body, actor=request.auth), request.auth)
 
 
 @router.post("/files/delete", response=WrittenOut, auth=auth.proposers)
 def delete_file(request: Request, body: FileDeletionIn) -> dict[str, Any]:
-    """Proposes to retire an approved file. A waiting or scratch file goes at once."""
-    return _written(file_writes.delete_file(body, actor=request.auth), request.auth)
+    """Propose to retire an approved file. A pending or scratch file is deleted at once."""
+    return _serialize_write(file_writes.delete_file(body, actor=request.auth), request.auth)
 
 
-def _describe(file: folder.File) -> dict[str, Any]:
+def _serialize_file(file: folder.File) -> dict[str, Any]:
     entry = file.entry
     return file.content.wording() | {
         "path": file.path,
@@ -136,8 +139,8 @@ def _describe(file: folder.File) -> dict[str, Any]:
     }
 
 
-def _written(written: file_writes.Written, actor: Actor) -> dict[str, Any]:
+def _serialize_write(written: file_writes.Written, actor: Actor) -> dict[str, Any]:
     return {
         "state": written.state,
-        "proposal": written.proposal and serialize_proposal(written.proposal.pk, actor),
+        "proposal": written.proposal and load_and_serialize_proposal(written.proposal.pk, actor),
     }

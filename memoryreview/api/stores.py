@@ -30,6 +30,7 @@ class AdoptionOut(BaseModel):
 
 @router.get("/stores", response=Items[StoreOut], auth=auth.people)
 def list_stores(request: Request) -> dict[str, Any]:
+    """List the imported memory stores."""
     stores = visible_stores(actor=request.auth)
     return {
         "items": [
@@ -41,6 +42,6 @@ def list_stores(request: Request) -> dict[str, Any]:
 
 @router.post("/stores/{id}/adopt", response=AdoptionOut, auth=auth.reviewers)
 def adopt_store(request: Request, id: str, body: AdoptionIn) -> dict[str, Any]:
-    """Approves up to 1,000 of what waits from it. An entry with no condition gets one from its own words."""
+    """Approve up to 1,000 of a store's pending entries, deriving any missing condition from the text."""
     adoption = adopt(clean(id), body, actor=request.auth)
     return {"adopted": len(adoption.decisions), "left": adoption.left}

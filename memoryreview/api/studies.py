@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
-from memoryreview.api.paging import Listing, listing
+from memoryreview.api.paging import Listing, paginate
 from memoryreview.models.queries import where
 from memoryreview.schemas.studies import Report, StudyFilter, StudyIn, StudyKind, Trigger
 from memoryreview.studies import engine, scheduling
@@ -45,34 +45,35 @@ class StudyOut(Report):
     message: str = Field(description="What it found, or what it waits for, in plain words.")
     steps: int = Field(description="How many memory states it has replayed.")
     culprit: CulpritOut | None
-    alarm: AlarmOut | None = Field(description="Set on the last curve that bore an alarm out.")
+    alarm: AlarmOut | None = Field(description="Set on the last curve that confirmed an alarm.")
     url: str
 
 
 @router.post("/studies", response={201: StudyOut, 200: StudyOut}, auth=auth.reviewers)
 def start_study(request: Request, body: StudyIn) -> Status[dict[str, Any]]:
-    """201, or 200 and an equal study that is under way. 409 says why the family cannot be studied."""
+    """Start a study. 201 if new, 200 if an equal one is running, 409 if the family cannot be studied."""
     study, created = scheduling.start_study(body, actor=request.auth)
     return Status(201 if created else 200, describe(study))
 
 
 @router.get("/studies", response=Listing[StudyOut], auth=auth.people)
 def list_studies(request: Request, wanted: Query[StudyFilter]) -> dict[str, Any]:
-    """Newest first."""
+    """List studies, newest first."""
     if wanted.family:
         request.auth.require_family(wanted.family)
     found = where(visible_studies(actor=request.auth), family__name=wanted.family, kind=wanted.kind)
-    return listing(found, wanted, describe, by="-seq")
+    return paginate(found, wanted, describe, by="-seq")
 
 
 @router.get("/studies/{id}", response=StudyOut, auth=auth.people)
 def read_study(request: Request, id: str) -> dict[str, Any]:
+    """Get a study with its results so far."""
     return describe(get_study(id, actor=request.auth))
 
 
 @router.post("/studies/{id}/stop", response=StudyOut, auth=auth.reviewers)
 def stop_study(request: Request, id: str) -> dict[str, Any]:
-    """Its answers are kept for the next study. 409 if it has ended."""
+    """Stop a study, keeping its answers for the next one. 409 if it has already ended."""
     study = scheduling.stop_study(id, actor=request.auth)
     engine.advance_studies(study.family)
     return describe(study)

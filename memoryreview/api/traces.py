@@ -1,4 +1,4 @@
-"""`/v1/traces`: OTLP over HTTP. It answers as that protocol says, and so stands outside the JSON API."""
+"""`/v1/traces`: OTLP over HTTP. It follows that protocol's responses, so it is outside the JSON API."""
 
 import logging
 from http import HTTPStatus
@@ -18,9 +18,10 @@ logger = logging.getLogger(__name__)
 _MOST_REASONS = 5
 
 
-# Only a bearer token opens it, and a browser never adds one unasked.
+# CSRF does not apply: this needs a bearer token, which a browser never adds by itself.
 @csrf_exempt
 def export_traces(request: HttpRequest) -> HttpResponse:
+    """Receive OpenTelemetry spans, which become episodes once their trace is complete."""
     if request.method != "POST":
         return _failure(request, HTTPStatus.METHOD_NOT_ALLOWED, "Send spans by POST.", {"Allow": "POST"})
     try:
@@ -44,12 +45,12 @@ def _export(request: HttpRequest) -> HttpResponse:
     spans = protocol.read_request(request.body, request.content_type or "", encoding)
     rejected = receiver.receive(spans, actor=actor)
     why = " ".join(reason for reason, _ in rejected.most_common(_MOST_REASONS))
-    content_type = _answer_type(request)
+    content_type = _response_type(request)
     return HttpResponse(protocol.write_response(content_type, rejected.total(), why), content_type)
 
 
 def _failure(request: HttpRequest, status: int, message: str, headers: dict[str, str]) -> HttpResponse:
-    content_type = _answer_type(request)
+    content_type = _response_type(request)
     return HttpResponse(protocol.write_status(content_type, message), content_type, status, headers=headers)
 
 
@@ -59,5 +60,5 @@ def _headers(refusal: Refusal) -> dict[str, str]:
     return {"WWW-Authenticate": "Bearer"} if isinstance(refusal, Unauthenticated) else {}
 
 
-def _answer_type(request: HttpRequest) -> str:
+def _response_type(request: HttpRequest) -> str:
     return protocol.PROTOBUF if request.content_type == protocol.PROTOBUF else protocol.JSON
