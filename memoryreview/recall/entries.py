@@ -66,7 +66,7 @@ class IndexEntry:
             return searched_text(self.content.text, self.content.applies_when)
         return "\n".join(example.lines[0] for example in self.examples if example.lines)
 
-    def described(self) -> dict[str, Any]:
+    def serialize(self) -> dict[str, Any]:
         """As an agent is told it: sources as ids only."""
         return {
             "id": self.id,

@@ -1,4 +1,8 @@
-"""Recall with its options: each layer takes a share of the one budget, and memory gets the rest."""
+"""Answers a recall request. This is the entry point for the API and for MCP.
+
+A plain recall selects memories and signs a receipt for them. Options add layers to the prompt: notes, the
+caller's context, a digest and examples. Each layer gets a share of the token budget; memory gets the rest.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -16,25 +20,49 @@ from memoryreview.lib.text.credentials import mask_credentials
 from memoryreview.models import Family, Note
 from memoryreview.recall import prompt, selector, serve_memories, similar_episodes
 from memoryreview.recall.budget import NOTHING
+from memoryreview.recall.serve_memories import Recalled
 from memoryreview.schemas.recall import RecallIn
 
 T = TypeVar("T")
 
-# Of the budget, the most that each may take. Notes outrank memory, so they are served first.
-_NOTES_SHARE, _GIVEN_SHARE, _DIGEST_SHARE, _EXAMPLES_SHARE = 0.4, 0.2, 0.2, 0.5
+# The largest share of the budget that each layer may take. Notes outrank memory, so they are served first.
+_NOTES_SHARE, _CONTEXT_SHARE, _DIGEST_SHARE, _EXAMPLES_SHARE = 0.4, 0.2, 0.2, 0.5
 _CONVERSATIONS = 15
 _SNIPPET_TOKENS = 40
 
 
+def recall(wanted: RecallIn, *, actor: Actor) -> dict[str, Any]:
+    """Return the body of the response to a recall request."""
+    if not wanted.is_plain:
+        return _recall_with_options(wanted, actor)
+    recalled = serve_memories.recall(wanted, actor=actor)
+    return _serialize(recalled, recalled.packed.blocks, recalled.receipt)
+
+
+def _serialize(recalled: Recalled, blocks: list[str], receipt: str) -> dict[str, Any]:
+    body = {
+        "memories": [entry.serialize() for entry in recalled.packed.memories],
+        "episodes": recalled.packed.episodes,
+        "prompt": prompt.frame(blocks),
+        "notes": [],
+        "omitted": recalled.packed.omitted,
+        "seq": recalled.seq,
+        "receipt": receipt,
+    }
+    if recalled.hybrid_outcome:
+        body["hybrid"] = recalled.hybrid_outcome
+    return body
+
+
 @dataclass
 class _Budget:
-    whole: float
+    total: float
     left: float
     cut_short: list[str] = field(default_factory=list)
 
     def take(self, layer: str, share: float, items: Iterable[tuple[T, str]]) -> list[tuple[T, str]]:
-        """Those of the blocks that fit, in order. One that does not is skipped, never cut."""
-        room, taken = min(share * self.whole, self.left - prompt.FRAME_TOKENS), []
+        """Return the items whose blocks fit the layer's share, in order. A block is never shortened."""
+        room, taken = min(share * self.total, self.left - prompt.FRAME_TOKENS), []
         for item, block in items:
             if (tokens := estimate_tokens(block)) <= room:
                 room, self.left = room - tokens, self.left - tokens
@@ -44,43 +72,51 @@ class _Budget:
         return taken
 
 
-def recall(wanted: RecallIn, *, actor: Actor) -> dict[str, Any]:
-    """The answer as the API gives it."""
-    if wanted.is_plain:
-        return serve_memories.recall(wanted, actor=actor).described()
+def _recall_with_options(wanted: RecallIn, actor: Actor) -> dict[str, Any]:
     actor.require(READERS)
     actor.require_family(wanted.family)
-    family = _opted_in(wanted, actor)
+    family = _opted_in_family(wanted, actor)
+
     budget = _Budget(wanted.budget_tokens, wanted.budget_tokens)
     notes = budget.take("notes", _NOTES_SHARE, _notes(wanted, actor))[::-1]
-    given = budget.take("profile", _GIVEN_SHARE, _given(wanted))
+    context = budget.take("profile", _CONTEXT_SHARE, _caller_context(wanted))
     digest = budget.take("digest", _DIGEST_SHARE, _digest(family, wanted) if family and wanted.digest else [])
-    recalled, extras = _memory(wanted, family, budget.left, actor)
+    choice = _model_choice(wanted, family, actor) if family and wanted.two_stage else None
+    # After the model's choice, so that a revert made during the model call takes effect.
+    recalled = _memories(wanted, budget.left, choice, actor)
     spare = budget.left - estimate_tokens(recalled.packed.prompt)
     similar = similar_episodes.for_recall(family, wanted, spare, recalled.packed) if family else NOTHING
-    middle = [*recalled.packed.blocks, *similar.blocks]
-    blocks = [*(block for _, block in given), *middle, *(block for _, block in (*digest, *notes))]
-    beside = receipts.Extras(
+
+    blocks = [
+        *(block for _, block in context),
+        *recalled.packed.blocks,
+        *similar.blocks,
+        *(block for _, block in digest),
+        *(block for _, block in notes),
+    ]
+    extras = receipts.Extras(
         notes=[note.pk for note, _ in notes],
         examples=[episode["id"] for episode in similar.episodes],
         conversations=[conversation["id"] for conversation, _ in digest],
     )
-    return (
-        recalled.described()
-        | extras
-        | {
-            "episodes": [*recalled.packed.episodes, *similar.episodes],
-            "notes": [serialize_note(note) for note, _ in notes],
-            "digest": [conversation for conversation, _ in digest],
-            "cut_short": budget.cut_short,
-            "prompt": prompt.frame(blocks),
-            "receipt": receipts.issue(actor.project.pk, recalled.packed.version_ids, beside),
-        }
-    )
+    receipt = receipts.issue(actor.project.pk, recalled.packed.version_ids, extras)
+
+    body = _serialize(recalled, blocks, receipt)
+    if choice:
+        body["two_stage"] = choice.outcome
+    return body | {
+        "episodes": [*recalled.packed.episodes, *similar.episodes],
+        "notes": [serialize_note(note) for note, _ in notes],
+        "digest": [conversation for conversation, _ in digest],
+        "cut_short": budget.cut_short,
+    }
 
 
-def _opted_in(wanted: RecallIn, actor: Actor) -> Family | None:
-    """Rule 1: raw episodes, and digests of them, need the family's opt-in."""
+def _opted_in_family(wanted: RecallIn, actor: Actor) -> Family | None:
+    """Load the family if an option needs it.
+
+    Episodes and their digests are unreviewed, so this raises unless the family's policy allows them.
+    """
     if not (wanted.digest or wanted.examples or wanted.episodes_only or wanted.two_stage):
         return None
     family = Family.objects.filter(project=actor.project, name=wanted.family).first()
@@ -96,19 +132,20 @@ def _opted_in(wanted: RecallIn, actor: Actor) -> Family | None:
     return family
 
 
-def _memory(
-    wanted: RecallIn, family: Family | None, tokens: float, actor: Actor
-) -> tuple[serve_memories.Recalled, dict[str, Any]]:
+def _model_choice(wanted: RecallIn, family: Family, actor: Actor) -> selector.Choice:
+    """Recall a wider set of candidates, and have the model choose among them."""
+    wide = {"limit": min(wanted.limit * 2, selector.MAX_CANDIDATES), "budget_tokens": 10**9}
+    candidates = serve_memories.recall(wanted.model_copy(update=wide), actor=actor).packed
+    return selector.choose(family, wanted.query, candidates)
+
+
+def _memories(wanted: RecallIn, tokens: float, choice: selector.Choice | None, actor: Actor) -> Recalled:
     if wanted.episodes_only:
-        return serve_memories.Recalled(NOTHING, 0, receipts.issue(actor.project.pk, [])), {}
-    within = wanted.model_copy(
-        update={"budget_tokens": tokens * (1 - _EXAMPLES_SHARE * bool(wanted.examples))}
-    )
-    if not (wanted.two_stage and family):
-        return serve_memories.recall(within, actor=actor), {}
-    choice = selector.choose(family, wanted, actor=actor)
-    # Recalled afresh: a revert made while the model was thinking must hold.
-    return serve_memories.recall(within, actor=actor, only=choice.memories), {"two_stage": choice.outcome}
+        return Recalled(NOTHING, 0, actor.project.pk)
+    if wanted.examples:
+        tokens *= 1 - _EXAMPLES_SHARE
+    within_budget = wanted.model_copy(update={"budget_tokens": tokens})
+    return serve_memories.recall(within_budget, actor=actor, only=choice.memories if choice else None)
 
 
 def _notes(wanted: RecallIn, actor: Actor) -> Iterable[tuple[Note, str]]:
@@ -120,7 +157,7 @@ def _notes(wanted: RecallIn, actor: Actor) -> Iterable[tuple[Note, str]]:
                 yield note, prompt.plain_block("session_note", note.text + condition, ' status="unreviewed"')
 
 
-def _given(wanted: RecallIn) -> Iterable[tuple[None, str]]:
+def _caller_context(wanted: RecallIn) -> Iterable[tuple[None, str]]:
     for tag, fields in (("user_profile", wanted.profile), ("session_metadata", wanted.session_metadata)):
         if fields:
             yield None, prompt.plain_block(tag, "\n".join(f"{k}: {as_text(v)}" for k, v in fields.items()))

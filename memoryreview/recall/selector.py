@@ -4,18 +4,16 @@ import json
 from dataclasses import dataclass
 
 from memoryreview.core import spending
-from memoryreview.core.access import Actor
 from memoryreview.lib import llm
 from memoryreview.lib.errors import Conflict
 from memoryreview.lib.text.budget import clip
 from memoryreview.models import Family, Version
-from memoryreview.recall import serve_memories
+from memoryreview.recall.budget import Packed
 from memoryreview.recall.entries import IndexEntry
 from memoryreview.recall.prompt import as_data
-from memoryreview.schemas.recall import RecallIn
 from memoryreview.vocabulary import Status
 
-_CANDIDATES = 20
+MAX_CANDIDATES = 20
 _CANDIDATE_TOKENS, _QUERY_TOKENS = 150, 1000
 _SYSTEM = (
     "You choose which stored memories an assistant should read before it does a task. Keep a memory only if "
@@ -32,20 +30,18 @@ class Choice:
     outcome: str
 
 
-def choose(family: Family, wanted: RecallIn, *, actor: Actor) -> Choice:
-    """A model that fails must not leave an agent with no memory, so it only ever costs the filtering."""
-    wide = {"limit": min(wanted.limit * 2, _CANDIDATES), "budget_tokens": 10**9}
-    first = serve_memories.recall(wanted.model_copy(update=wide), actor=actor).packed
+def choose(family: Family, query: str, candidates: Packed) -> Choice:
+    """Ask the model which candidates to keep. If the model fails, nothing is filtered out."""
     try:
         model = _model()
         if spending.capped(family):
             return Choice(None, "Skipped: this family has reached its daily cap on model tokens.")
-        kept = _ask(model, family, wanted.query, first.memories) if first.memories else set()
+        kept = _ask(model, family, query, candidates.memories) if candidates.memories else set()
     except llm.ModelError as error:
         if error.tokens:
             spending.spend(family, error.tokens)
         return Choice(None, f"Skipped: {error}")
-    examples = Version.objects.filter(pk__in=first.version_ids, status=Status.EPISODES)
+    examples = Version.objects.filter(pk__in=candidates.version_ids, status=Status.EPISODES)
     return Choice(kept | set(examples.values_list("memory", flat=True)), "applied")
 
 

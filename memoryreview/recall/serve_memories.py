@@ -26,24 +26,20 @@ from memoryreview.vocabulary import EVERY_FAMILY
 @dataclass(frozen=True)
 class Recalled:
     packed: Packed
+    # The last change to the indexes that were searched.
     seq: int
-    receipt: str
-    meaning: hybrid.QueryEmbedding | None = None
+    project_id: int
+    # With embeddings on: "applied", or why they were not.
+    hybrid_outcome: str | None = None
 
-    def described(self) -> dict[str, Any]:
-        return {
-            "memories": [entry.described() for entry in self.packed.memories],
-            "episodes": self.packed.episodes,
-            "prompt": self.packed.prompt,
-            "notes": [],
-            "omitted": self.packed.omitted,
-            "seq": self.seq,
-            "receipt": self.receipt,
-            **({"hybrid": self.meaning.outcome} if self.meaning else {}),
-        }
+    @property
+    def receipt(self) -> str:
+        """A receipt that names these memories and nothing else."""
+        return receipts.issue(self.project_id, self.packed.version_ids)
 
 
 def recall(wanted: RecallIn, *, actor: Actor, only: Set[str] | None = None) -> Recalled:
+    """Select the best memories that fit the budget. `only` limits the choice to those memory ids."""
     actor.require(READERS)
     actor.require_family(wanted.family)
     then = None if wanted.as_of is None else moment(wanted.as_of, actor=actor)
@@ -61,7 +57,7 @@ def recall(wanted: RecallIn, *, actor: Actor, only: Set[str] | None = None) -> R
             meaning=meaning,
         )
         seq = max(max(shelf.seq, shelf.purged_seq) for shelf in shelves)
-    return Recalled(packed, seq, receipts.issue(actor.project.pk, packed.version_ids), meaning)
+    return Recalled(packed, seq, actor.project.pk, meaning.outcome if meaning else None)
 
 
 def _meaning(wanted: RecallIn, actor: Actor) -> hybrid.QueryEmbedding | None:
