@@ -1,12 +1,12 @@
 """Keeps each shelf's index in the process, and never lets a stale one answer."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from cachetools import LRUCache
 from django.db.models import QuerySet
 
 from memoryreview.core.memories.queries import in_force
@@ -17,8 +17,11 @@ from memoryreview.recall.index import Index
 
 # In short memories; a long one counts as several. So does an empty shelf, to bound a stream of new subjects.
 CAPACITY = 200_000
-_SHELF_OVERHEAD = 4
+_INDEX_OVERHEAD = 4
 _BYTES_PER_WEIGHT = 2000
+
+# A family's id and a subject.
+_Key = tuple[str, str | None]
 
 
 class FamilyVersion(NamedTuple):
@@ -66,60 +69,63 @@ def _changed_since(family: str, subject: str | None, seq: int) -> QuerySet[Versi
 
 
 class _Cache:
+    """A thread-safe LRU cache of indexes, bounded by their total weight."""
+
     def __init__(self) -> None:
-        self._shelves: OrderedDict[tuple[str, str | None], CachedIndex] = OrderedDict()
-        self._weight = 0
+        # An index that is heavier than the whole capacity is still cached, by itself.
+        self.indexes: LRUCache[_Key, CachedIndex] = LRUCache(
+            CAPACITY, getsizeof=lambda cached: min(cached.weight, CAPACITY)
+        )
         self._lock = threading.Lock()
 
-    def get(self, key: tuple[str, str | None]) -> CachedIndex:
+    def get_or_create(self, key: _Key) -> CachedIndex:
         with self._lock:
-            if key not in self._shelves:
-                self._shelves[key] = CachedIndex()
-            self._shelves.move_to_end(key)
-            return self._shelves[key]
+            try:
+                return self.indexes[key]
+            except KeyError:
+                cached = self.indexes[key] = CachedIndex()
+                return cached
 
-    def holds(self, key: tuple[str, str | None]) -> bool:
-        return key in self._shelves
-
-    def weigh(self, key: tuple[str, str | None], shelf: CachedIndex) -> None:
-        """Count the shelf's size, and drop the least recently used until everything fits."""
+    def update_weight(self, key: _Key, cached: CachedIndex) -> None:
+        """Record a change in an index's size, which may evict the least recently used."""
+        weight = cached.index.weight + cached.index.meanings.bytes // _BYTES_PER_WEIGHT + _INDEX_OVERHEAD
+        if weight == cached.weight:
+            return
         with self._lock:
-            if self._shelves.get(key) is shelf:
-                weight = (
-                    shelf.index.weight + shelf.index.meanings.bytes // _BYTES_PER_WEIGHT + _SHELF_OVERHEAD
-                )
-                self._weight, shelf.weight = self._weight + weight - shelf.weight, weight
-            while self._weight > CAPACITY and len(self._shelves) > 1:
-                self._weight -= self._shelves.popitem(last=False)[1].weight
+            if self.indexes.get(key) is cached:
+                # cachetools measures a value only when it is stored.
+                del self.indexes[key]
+                cached.weight = weight
+                self.indexes[key] = cached
 
     def drop(self, family_ids: Set[str]) -> None:
         with self._lock:
-            for key in [key for key in self._shelves if key[0] in family_ids]:
-                self._weight -= self._shelves.pop(key).weight
+            for key in [key for key in self.indexes if key[0] in family_ids]:
+                del self.indexes[key]
 
 
 _cache = _Cache()
 
 
 def drop_families(family_ids: Set[str]) -> None:
-    """Free this process's copies now. Every other process rebuilds its own before it next answers."""
+    """Free this process's indexes of these families. Other processes rebuild theirs at their next recall."""
     _cache.drop(family_ids)
 
 
 @contextmanager
 def current_index(family: Family | FamilyVersion, subject: str | None) -> Iterator[CachedIndex]:
-    """The shelf as of `family.changed_seq` or later, held still while it is in use."""
+    """Yield the index, up to date with `family.changed_seq` and locked while it is in use."""
     key = (family.pk, subject)
-    shelf = _cache.get(key)
-    with shelf.lock:
-        shelf.catch_up(family, subject)
-        _cache.weigh(key, shelf)
-        yield shelf
+    cached = _cache.get_or_create(key)
+    with cached.lock:
+        cached.catch_up(family, subject)
+        _cache.update_weight(key, cached)
+        yield cached
 
 
 def refresh(family_id: str, subject: str | None) -> None:
     """After a decision has committed, so that this process's next recall need not wait for it."""
-    if _cache.holds((family_id, subject)):
+    if (family_id, subject) in _cache.indexes:
         for marks in Family.objects.filter(pk=family_id).values_list(*FamilyVersion._fields):
             with current_index(FamilyVersion._make(marks), subject):
                 pass

@@ -7,12 +7,13 @@ docs/explanation/routing.md has the figures.
 import math
 import sys
 import threading
-from collections import Counter, OrderedDict
+from collections import Counter
 from collections.abc import Set
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain
 
+from cachetools import LRUCache
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Left, Right
 from django.utils import timezone
@@ -90,37 +91,12 @@ class _Profile:
         return self.stamp == stamp and (self.until is None or timezone.now() < self.until)
 
 
-class _Cache:
-    def __init__(self) -> None:
-        self._profiles: OrderedDict[str, _Profile] = OrderedDict()
-        self._size = 0
-        self._lock = threading.Lock()
-
-    def get(self, family_id: str) -> _Profile | None:
-        with self._lock:
-            if family_id in self._profiles:
-                self._profiles.move_to_end(family_id)
-            return self._profiles.get(family_id)
-
-    def put(self, family_id: str, profile: _Profile) -> None:
-        with self._lock:
-            self._remove(family_id)
-            self._profiles[family_id] = profile
-            self._size += len(profile.texts) + 1
-            while self._size > CAPACITY:
-                self._remove(next(iter(self._profiles)))
-
-    def drop(self, family_ids: Set[str]) -> None:
-        with self._lock:
-            for family_id in family_ids:
-                self._remove(family_id)
-
-    def _remove(self, family_id: str) -> None:
-        if profile := self._profiles.pop(family_id, None):
-            self._size -= len(profile.texts) + 1
+def _size(profile: _Profile) -> int:
+    return len(profile.texts) + 1
 
 
-_cache = _Cache()
+_cache: LRUCache[str, _Profile] = LRUCache(CAPACITY, getsizeof=_size)
+_lock = threading.Lock()
 
 
 def route(wanted: RouteIn, *, actor: Actor) -> Route:
@@ -135,7 +111,9 @@ def route(wanted: RouteIn, *, actor: Actor) -> Route:
 
 def drop_profiles(family_ids: Set[str]) -> None:
     """Free this process's copies now. Every other process drops its own before it next answers."""
-    _cache.drop(family_ids)
+    with _lock:
+        for family_id in family_ids:
+            _cache.pop(family_id, None)
 
 
 def _score(ordinary: dict[str, float], profile: _Profile) -> float:
@@ -176,13 +154,17 @@ def _profiles(actor: Actor) -> dict[str, _Profile]:
 
 
 def _profile(family_id: str, stamp: _Stamp) -> _Profile:
-    held = _cache.get(family_id)
+    with _lock:
+        held = _cache.get(family_id)
     if held and held.holds(stamp):
         return held
     # An erasure changes rows in place, so nothing that was read before it is kept.
     known = held.texts if held and held.stamp.purged_seq == stamp.purged_seq else {}
     profile = _learn(Family.objects.get(pk=family_id), stamp, known)
-    _cache.put(family_id, profile)
+    with _lock:
+        # Removed first, so that its old size does not cause an eviction.
+        _cache.pop(family_id, None)
+        _cache[family_id] = profile
     return profile
 
 

@@ -2,12 +2,12 @@
 
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
+from cachetools import LRUCache
 from django.db.models import Max
 from django.db.models.functions import Left
 from django.utils import timezone
@@ -139,7 +139,7 @@ class _Held:
     fresh_until: float
 
 
-_held: OrderedDict[str, _Held] = OrderedDict()
+_held: LRUCache[str, _Held] = LRUCache(_FAMILIES)
 _lock = threading.Lock()
 
 
@@ -169,7 +169,4 @@ def _precedents(family: Family) -> SimilarEpisodes:
             precedents = SimilarEpisodes(family)
             rest = _REST * (time.monotonic() - began) if len(precedents) > _ALWAYS_FRESH else 0
             held = _held[family.pk] = _Held(precedents, seq, family.purged_seq, began + rest)
-        _held.move_to_end(family.pk)
-        if len(_held) > _FAMILIES:
-            _held.popitem(last=False)
         return held.precedents

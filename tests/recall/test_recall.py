@@ -195,8 +195,8 @@ def test_an_index_kept_up_to_date_answers_as_a_fresh_one_does(world, new_process
         else:
             memories[position] = world.edit(memory, text=text, confidence=chance.random())
         world.recall()
-    (shelf,) = cache._shelves.values()
-    assert len(shelf.index) < len(shelf.index.slots) < 70, "It holds dead slots, and was compacted."
+    (cached,) = cache.indexes.values()
+    assert len(cached.index) < len(cached.index.slots) < 70, "It holds dead slots, and was compacted."
     searches = ["", *words, " ".join(words)]
     warm = [world.recall(query=query) for query in searches]
     new_process()
@@ -218,7 +218,7 @@ def test_a_load_that_fails_halfway_leaves_the_index_as_it_was(world, new_process
     with monkeypatch.context() as patch, pytest.raises(ConnectionError):
         patch.setattr(index_cache, "load_entries", load_one)
         world.recall()
-    assert {entry.version for shelf in cache._shelves.values() for entry in shelf.index} == {1}
+    assert {entry.version for cached in cache.indexes.values() for entry in cached.index} == {1}
     assert [memory["version"] for memory in world.recall()["memories"]] == [2, 2]
 
 
@@ -228,7 +228,7 @@ def test_the_cache_is_bounded_under_a_stream_of_subjects(world, new_process, mon
     world.memory("Hers.", subject="kim")
     for subject in ["kim", *map(str, range(40)), "kim"]:
         assert world.served(subject=subject) == (["Hers."] if subject == "kim" else [])
-        assert len(cache._shelves) <= 7
+        assert len(cache.indexes) <= 7
 
 
 def test_the_cache_counts_long_memories_for_more(world, new_process, monkeypatch):
@@ -236,4 +236,4 @@ def test_the_cache_counts_long_memories_for_more(world, new_process, monkeypatch
     cache = new_process()
     for family in ("a", "b", "c"):
         world.recall(world.memory(filler(10_000), family)["family"])
-    assert len(cache._shelves) == 1
+    assert len(cache.indexes) == 1

@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from cachetools import LRUCache
 from django.utils import timezone
 
 from memoryreview.recall import routing
@@ -115,6 +116,7 @@ def test_a_warm_call_is_one_query_after_the_tokens_and_a_new_episode_alone_is_re
 
 def test_the_cache_is_bounded_and_a_project_always_fits(world, monkeypatch):
     monkeypatch.setattr(routing, "CAPACITY", 6)
+    monkeypatch.setattr(routing, "_cache", LRUCache(6, routing._cache.getsizeof))
     other = World("other")
     for each in (world, other):
         teach(each, "a", "Apples", "Apricots")
