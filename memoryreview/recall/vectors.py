@@ -15,7 +15,6 @@ from memoryreview.core.audit.log import write
 from memoryreview.lib.llm import embeddings
 from memoryreview.lib.llm.embeddings import Embedder, Vectors
 from memoryreview.models import Case, Chore, Family, Project, Replay, Revision, Vector, Version
-from memoryreview.models.prepared import prepared
 from memoryreview.models.queries import in_batches
 from memoryreview.recall.entries import searched_text
 from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT, UNFINISHED
@@ -49,13 +48,10 @@ def paused() -> Iterator[None]:
 
 
 def stored(model: Embedder, owners: Iterable[str]) -> dict[str, Vectors]:
-    rows = _numbers_of(model.identity, wanted) if (wanted := tuple(owners)) else []
-    return {owner: np.frombuffer(numbers, _STORED_AS) for owner, numbers in rows}
-
-
-@prepared
-def _numbers_of(identity: str, owners: Iterable[str]) -> QuerySet[Vector, Any]:
-    return Vector.objects.filter(embedder=identity, owner__in=owners).values_list("owner", "numbers")
+    rows = Vector.objects.filter(embedder=model.identity, owner__in=list(owners))
+    return {
+        owner: np.frombuffer(numbers, _STORED_AS) for owner, numbers in rows.values_list("owner", "numbers")
+    }
 
 
 def forget(owners: Iterable[str]) -> None:
