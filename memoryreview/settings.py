@@ -74,7 +74,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "memoryreview.web.pages.frame",
+                "memoryreview.web.pages.top_bar_context",
             ],
             "builtins": [
                 "django.contrib.humanize.templatetags.humanize",

@@ -1,1 +1,1 @@
-"""The pages. Each view parses, calls one function and renders."""
+"""The web interface: `views` handle requests, `forms` read input, and `presenters` prepare data for pages."""

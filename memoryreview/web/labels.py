@@ -62,7 +62,7 @@ ARMS = {
     "guards": "Current memory, on guards",
 }
 
-DONE = {
+PAST_TENSE = {
     "approve": "Approved",
     "absorb": "Added as evidence",
     "downgrade": "Downgraded",

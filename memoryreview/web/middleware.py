@@ -1,3 +1,5 @@
+"""Security headers, the database outage page, and the host check."""
+
 import logging
 from collections.abc import Callable
 

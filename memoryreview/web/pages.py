@@ -1,4 +1,4 @@
-"""What every page shares: who is asking, the frame around it, links and paging."""
+"""What every page shares: the access check, the top bar, links and pagination."""
 
 import math
 import shlex
@@ -17,20 +17,22 @@ from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 from django_htmx.middleware import HtmxDetails
 
-from memoryreview.core.access import PEOPLE, REVIEWERS, Actor
+from memoryreview.core.access import PEOPLE, Actor
 from memoryreview.core.accounts.projects import DEFAULT, actor_for, projects_of
 from memoryreview.lib.errors import Refusal
 from memoryreview.models import Proposal, User
 from memoryreview.review import rechecks
 from memoryreview.schemas.filters import Filter
 from memoryreview.vocabulary import Role, State
-from memoryreview.web import clock
+from memoryreview.web import timezones
 
 P = ParamSpec("P")
 M = TypeVar("M")
 F = TypeVar("F", bound=Filter)
 
 PAGE_SIZE = 50
+# Links keep these parameters, so that "next" stays inside the list that the reviewer chose.
+_QUEUE_FILTERS = ("family", "op", "q", "show", "sort")
 
 
 class Request(HttpRequest):
@@ -52,7 +54,7 @@ def page(
         def guarded(request: Request, project: str, *args: P.args, **kwargs: P.kwargs) -> HttpResponseBase:
             if not request.user.is_authenticated:
                 return _ask_to_sign_in(request)
-            timezone.activate(clock.zone_of(request))
+            timezone.activate(timezones.zone_of(request))
             try:
                 request.actor = actor_for(request.user, project)
                 request.actor.require((write if request.method == "POST" else read) or ())
@@ -69,9 +71,6 @@ def page(
     return decorate
 
 
-reviewed_page = page(write=REVIEWERS)
-
-
 def _ask_to_sign_in(request: Request) -> HttpResponse:
     if request.htmx and (request.method == "POST" or not request.htmx.boosted):
         # Leaving the page would lose what was typed. The script says what to do.
@@ -79,7 +78,7 @@ def _ask_to_sign_in(request: Request) -> HttpResponse:
     return redirect_to_login(request.get_full_path())
 
 
-def frame(request: HttpRequest) -> dict[str, Any]:
+def top_bar_context(request: HttpRequest) -> dict[str, Any]:
     """Context for the top bar. It is lazy, so that a fragment pays for none of it."""
     actor: Actor | None = getattr(request, "actor", None)
     if actor is None:
@@ -108,13 +107,13 @@ def link(actor: Actor, name: str, *args: object, **query: object) -> str:
     return reverse(name, args=[actor.project.name, *args], query=wanted)
 
 
-def way_back(request: Request, default: str) -> str:
+def back_url(request: Request, default: str) -> str:
     """The list that a form was sent from, with its filters."""
     back = request.GET.get("back", "")
     return back if back.startswith(link(request.actor, "queue")) and back.isprintable() else default
 
 
-def command(actor: Actor, words: str) -> str:
+def command_line(actor: Actor, words: str) -> str:
     """A command line to copy, for this project."""
     name = actor.project.name
     return f"memoryreview {words}" + ("" if name == DEFAULT else f" --project {shlex.quote(name)}")
@@ -124,10 +123,10 @@ def read_filter(request: HttpRequest, kind: type[F], **defaults: object) -> F:
     given: dict[str, Any] = {
         name: value for name, value in request.GET.items() if name in kind.model_fields and value
     }
-    return kind.read(defaults | clock.with_zones(given))
+    return kind.read(defaults | timezones.with_zones(given))
 
 
-def whole_number(text: object, default: int = 0) -> int:
+def parse_int(text: object, default: int = 0) -> int:
     return (
         int(text)
         if isinstance(text, str) and text.isascii() and text.isdigit() and len(text) < 10
@@ -136,7 +135,7 @@ def whole_number(text: object, default: int = 0) -> int:
 
 
 @dataclass(frozen=True)
-class Window(Generic[M]):
+class ListPage(Generic[M]):
     """One page of a list. It never counts the whole, which may be a million rows."""
 
     rows: list[M]
@@ -144,14 +143,14 @@ class Window(Generic[M]):
     next: int | None
 
 
-def window(request: HttpRequest, rows: QuerySet[Any, M]) -> Window[M]:
+def paginate(request: HttpRequest, rows: QuerySet[Any, M]) -> ListPage[M]:
     """Past the end, as when the list has shrunk, it is the last page."""
     number = _page_number(request)
     found = list(rows[(number - 1) * PAGE_SIZE : rows_needed(request)])
     if not found and number > 1:
         number = max(math.ceil(rows.count() / PAGE_SIZE), 1)
         found = list(rows[(number - 1) * PAGE_SIZE : number * PAGE_SIZE])
-    return Window(found[:PAGE_SIZE], number - 1 or None, number + 1 if len(found) > PAGE_SIZE else None)
+    return ListPage(found[:PAGE_SIZE], number - 1 or None, number + 1 if len(found) > PAGE_SIZE else None)
 
 
 def rows_needed(request: HttpRequest) -> int:
@@ -160,4 +159,8 @@ def rows_needed(request: HttpRequest) -> int:
 
 
 def _page_number(request: HttpRequest) -> int:
-    return max(whole_number(request.GET.get("page")), 1)
+    return max(parse_int(request.GET.get("page")), 1)
+
+
+def queue_filters(request: Request) -> dict[str, str]:
+    return {name: value for name in _QUEUE_FILTERS if (value := request.GET.get(name))}

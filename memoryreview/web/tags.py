@@ -19,7 +19,7 @@ from memoryreview.evidence.checks.registry import CHECKS
 from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.diff import diff
 from memoryreview.models import Episode
-from memoryreview.web import clock, pages
+from memoryreview.web import pages, timezones
 from memoryreview.web.labels import FIELDS, WORDS
 
 register = template.Library()
@@ -55,11 +55,11 @@ def ago(moment: datetime) -> SafeString:
 
 @register.filter
 def stamp(moment: datetime) -> SafeString:
-    return _time(moment, clock.spelt(moment))
+    return _time(moment, timezones.format_time(moment))
 
 
 def _time(moment: datetime, text: str) -> SafeString:
-    exact = clock.spelt(moment, seconds=True)
+    exact = timezones.format_time(moment, seconds=True)
     return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, text)
 
 
@@ -132,17 +132,17 @@ def pretty(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
 
 
-def compared(old: str, new: str, spans: Sequence[tuple[int, int]] = ()) -> SafeString:
+def diff_html(old: str, new: str, spans: Sequence[tuple[int, int]] = ()) -> SafeString:
     """A diff, with the spans of the new text marked."""
     parts, position = [], 0
     for change, text in diff(old, new):
         inside = [] if change == "removed" else [(start - position, end - position) for start, end in spans]
-        parts.append((format_html(_DIFF_MARKUP[change], marked(text, inside)),))
+        parts.append((format_html(_DIFF_MARKUP[change], highlight(text, inside)),))
         position += 0 if change == "removed" else len(text)
     return format_html_join("", "{}", parts)
 
 
-def marked(text: str, spans: Iterable[tuple[int, int]]) -> SafeString:
+def highlight(text: str, spans: Iterable[tuple[int, int]]) -> SafeString:
     parts, position = [], 0
     for start, end in sorted(spans):
         start, end = max(start, position), min(end, len(text))

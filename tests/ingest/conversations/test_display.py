@@ -1,7 +1,7 @@
 import json
 
 from memoryreview.lib.text.conversation import Turn
-from memoryreview.web.transcripts import steps
+from memoryreview.web.presenters.transcripts import steps
 
 
 def passage(arguments, quote=None):

@@ -1,0 +1,1 @@
+"""Django forms. They report what was typed, and `schemas` and `review` enforce the rules."""

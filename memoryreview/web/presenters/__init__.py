@@ -1,0 +1,1 @@
+"""Read-only code that prepares data for templates, including which actions a page offers."""

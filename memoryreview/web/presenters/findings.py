@@ -1,0 +1,90 @@
+"""Findings as the proposal page shows them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from memoryreview.core.proposals.revisions import RevisionDraft
+from memoryreview.evidence.checks.base import Check
+from memoryreview.evidence.checks.findings import Stored, examine
+from memoryreview.evidence.checks.registry import CHECKS
+from memoryreview.lib.errors import Conflict, Invalid
+from memoryreview.lib.text.cleaning import digest
+from memoryreview.lib.text.credentials import find_credentials
+from memoryreview.models import Content, Episode, Proposal
+from memoryreview.vocabulary import Severity
+
+Spans = dict[str, list[tuple[int, int]]]
+
+
+@dataclass(frozen=True)
+class FindingRow:
+    check: Check
+    finding: Stored
+
+    @property
+    def is_duplicate(self) -> bool:
+        return self.check.name == "duplicate" and bool(self.finding["memory"])
+
+    @property
+    def is_conflict(self) -> bool:
+        return self.check.name == "conflict" and bool(self.finding["memory"])
+
+    @property
+    def key(self) -> str:
+        """Names a mend by what it does, so that a button cannot come to mean another after a refresh."""
+        return digest(self.finding["mend"])[:16]
+
+
+def finding_rows(findings: list[Stored] | None) -> list[FindingRow]:
+    return [FindingRow(CHECKS[finding["check"]], finding) for finding in findings or ()]
+
+
+def fix_for(proposal: Proposal, draft: RevisionDraft, key: str) -> dict[str, Any]:
+    """The suggested fix of that name. It is worked out again for words that have been edited."""
+    chosen = next(
+        (
+            each.finding
+            for each in finding_rows(proposal.findings)
+            if each.finding["mend"] and each.key == key
+        ),
+        None,
+    )
+    if chosen is None:
+        raise Conflict("The findings have changed since you opened this page. Look at them again.")
+    if draft == RevisionDraft.of(proposal.current):
+        return dict(chosen["mend"])
+    again = examine(proposal.family, proposal.subject, proposal.op, draft, proposal)
+    fixes = [each["mend"] for each in again if each["check"] == chosen["check"] and each["mend"]]
+    if not fixes:
+        raise Invalid("That fix is not needed for what you have typed.")
+    return dict(max(fixes, key=lambda fix: fix["label"] == chosen["mend"]["label"]))
+
+
+def flagged_spans(findings: list[Stored] | None) -> Spans:
+    spans = defaultdict(list)
+    for finding in findings or ():
+        for span in finding["spans"] if finding["severity"] != Severity.INFO else ():
+            spans[span["field"]].append((span["start"], span["end"]))
+    return spans
+
+
+def flagged_sources(findings: list[Stored] | None) -> list[tuple[str, str, str]]:
+    """An episode's id, with the title and severity of a check that means it."""
+    raised = [each for each in finding_rows(findings) if each.finding["severity"] != Severity.INFO]
+    return list(
+        {(pk, e.check.title, e.finding["severity"]): 0 for e in raised for pk in e.finding["episodes"]}
+    )
+
+
+def sources_with_credentials(content: Content) -> list[Episode]:
+    """Recall masks what it recognises. The page names these, so that a reviewer can look for more."""
+    episodes = Episode.objects.filter(pk__in=[source.episode_id for source in content.sources])
+    return [
+        episode
+        for episode in episodes.only("key", "task", "feedback", "messages").iterator(chunk_size=10)
+        if any(
+            find_credentials(text or "")
+            for text in (episode.task, episode.feedback, *(t.text for t in episode.turns))
+        )
+    ]

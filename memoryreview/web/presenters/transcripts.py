@@ -1,0 +1,116 @@
+"""An episode laid out as a conversation."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from django.utils.safestring import SafeString
+
+from memoryreview.lib.text.cleaning import clean
+from memoryreview.lib.text.conversation import Turn, as_text
+from memoryreview.web.tags import highlight
+
+_OPENING_STEPS, _CLOSING_STEPS = 10, 6
+_FOLD_CHARACTERS = 1200
+_SHOWN_CHARACTERS = 30_000
+
+
+@dataclass
+class Passage:
+    turn: Turn
+    quote: re.Pattern[str] | None
+
+    def __post_init__(self) -> None:
+        self.match = self.quote.search(self.turn.text) if self.quote else None
+
+    @property
+    def cut(self) -> int:
+        return max(len(self.turn.text) - _SHOWN_CHARACTERS, 0)
+
+    @property
+    def html(self) -> SafeString:
+        if self.turn.kind == "call" and not self.match and not self.cut:
+            return highlight(_arguments(self.turn.text, in_full=True), [])
+        # Of a huge message, show the part that is quoted.
+        start = self.match.start() - 500 if self.match and self.match.end() > _SHOWN_CHARACTERS else 0
+        start = max(start, 0)
+        spans = [(self.match.start() - start, self.match.end() - start)] if self.match else []
+        return highlight(
+            "…" * bool(start) + self.turn.text[start + bool(start) : start + _SHOWN_CHARACTERS], spans
+        )
+
+    @property
+    def gist(self) -> str:
+        text = _arguments(self.turn.text) if self.turn.kind == "call" else self.turn.text
+        return " ".join(text[:400].split())
+
+
+@dataclass
+class Step:
+    """Something said, or a tool call with its result."""
+
+    passages: list[Passage] = field(default_factory=list)
+    # Steps that were left out just before this one.
+    skipped: int = 0
+
+    @property
+    def turn(self) -> Turn:
+        return self.passages[0].turn
+
+    @property
+    def quoted(self) -> bool:
+        return any(passage.match for passage in self.passages)
+
+    @property
+    def folded(self) -> bool:
+        return (
+            self.turn.kind != "speech"
+            or self.turn.speaker == "system"
+            or len(self.turn.text) > _FOLD_CHARACTERS
+        )
+
+
+def steps(turns: list[Turn], quote: str | None = None) -> list[Step]:
+    pattern = re.compile(r"\s+".join(map(re.escape, quote.split())), re.IGNORECASE) if quote else None
+    found: list[Step] = []
+    unanswered: dict[str, Step] = {}
+    for turn in turns:
+        step = unanswered.pop(turn.call_id, None) if turn.kind == "result" else None
+        if step is None:
+            found.append(step := Step())
+        if turn.kind == "call":
+            unanswered[turn.call_id] = step
+        step.passages.append(Passage(turn, pattern))
+        # Only the first place is marked: that is who said it, and the rest repeat it.
+        pattern = None if step.quoted else pattern
+    return found
+
+
+def abridged(all_steps: list[Step]) -> Iterator[Step]:
+    """The opening, the close, and whatever is quoted."""
+    if len(all_steps) <= _OPENING_STEPS + _CLOSING_STEPS + 4:
+        yield from all_steps
+        return
+    skipped = 0
+    for position, step in enumerate(all_steps):
+        if step.quoted or not _OPENING_STEPS <= position < len(all_steps) - _CLOSING_STEPS:
+            step.skipped, skipped = skipped, 0
+            yield step
+        else:
+            skipped += 1
+
+
+def _arguments(text: str, *, in_full: bool = False) -> str:
+    """`{"input": "Nick Park"}` reads better as `Nick Park`, and code with its line breaks."""
+    try:
+        arguments = json.loads(text) if len(text) < _SHOWN_CHARACTERS else None
+    except (ValueError, RecursionError):
+        return text
+    if not isinstance(arguments, dict):
+        return text
+    if len(arguments) == 1 and not in_full:
+        return clean(as_text(*arguments.values()))
+    separator = "\n" if in_full else ", "
+    # JSON can spell a lone surrogate, which no page can hold.
+    return clean(separator.join(f"{name}: {as_text(value)}" for name, value in arguments.items()))

@@ -1,1 +1,0 @@
-"""The pages that replay a family over its history."""

@@ -1,0 +1,1 @@
+"""Function views, with a module for each part of the site. `urls.py` routes to them."""

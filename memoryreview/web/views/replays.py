@@ -1,0 +1,60 @@
+"""The replay card on a proposal's page, with its case tables and full answers."""
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django_htmx.http import HTMX_STOP_POLLING
+
+from memoryreview.core.access import REVIEWERS
+from memoryreview.core.proposals.queries import get_proposal
+from memoryreview.lib.errors import Conflict, NotFound
+from memoryreview.models import Run
+from memoryreview.review.replays import request_replay, stop_replay
+from memoryreview.schemas.replays import ReplayIn
+from memoryreview.web.pages import Request, link, page, parse_int, queue_filters
+from memoryreview.web.presenters.actions import decision_context
+from memoryreview.web.presenters.replays import case_tables
+
+
+@page(write=REVIEWERS)
+def replay_card(request: Request, proposal_id: str) -> HttpResponse:
+    """GET is the card, which polls while the replay runs. POST starts it, adds cases or stops it."""
+    if request.method == "POST":
+        start_or_stop(request, proposal_id)
+        return redirect(link(request.actor, "proposal", proposal_id, **queue_filters(request)))
+    proposal = get_proposal(proposal_id, actor=request.actor)
+    if parse_int(request.GET.get("seen")) not in (0, proposal.current.number):
+        # Another revision's verdict must not stand beside the words on this page.
+        return render(request, "replay/card.html#moved", {"proposal": proposal}, status=HTMX_STOP_POLLING)
+    context = decision_context(request, proposal, request.GET.get("do"))
+    running = proposal.replay and proposal.replay.unfinished
+    return render(
+        request, "replay/card.html", context | {"polled": True}, status=200 if running else HTMX_STOP_POLLING
+    )
+
+
+def start_or_stop(request: Request, proposal_id: str) -> None:
+    tags = request.POST.getlist("tag") if "scope" in request.POST else None
+    try:
+        if request.POST.get("action") == "stop":
+            stop_replay(proposal_id, actor=request.actor)
+        elif not request_replay(proposal_id, ReplayIn.read({"tags": tags}), actor=request.actor):
+            messages.info(request, "It has used every held-out case. Add cases to the family to run more.")
+    except Conflict as conflict:
+        messages.error(request, conflict.message)
+
+
+@page()
+def replay_cases(request: Request, proposal_id: str) -> HttpResponse:
+    """The tables alone, to refresh them when a verdict comes in."""
+    proposal = get_proposal(proposal_id, actor=request.actor)
+    context = decision_context(request, proposal, None) | case_tables(proposal)
+    return render(request, "replay/tables.html", context)
+
+
+@page()
+def whole_answer(request: Request, run_id: str) -> HttpResponse:
+    run = Run.objects.filter(replay__project=request.actor.project, pk=run_id, output__isnull=False).first()
+    if run is None:
+        raise NotFound("There is no such answer.")
+    return render(request, "replay/answer.html", {"run": run})
