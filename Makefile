@@ -1,17 +1,21 @@
 # make run [ARGS="--port 9000"]   set up, then start the web server and the worker
 # make test [ARGS="-k recall"]    set up, then run the tests
-# make lint                       ruff, mypy, the import rules and missing migrations
+# make test-postgres              the same on a PostgreSQL server that it starts
+# make lint                       ruff, djLint, mypy, the import rules and missing migrations
 # make constraints                pin the newest releases that pyproject.toml allows
 
 PYTHON ?= $(shell command -v python3.11 || echo python3)
 BIN := .venv/bin
 # pip's isolated builds ignore --constraint, so the build backend is installed first, like any package.
 BACKEND := hatchling editables
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt
 # Loading the settings makes a data folder, which must not be the user's own.
 SCRATCH := MEMORYREVIEW_HOME=.venv/scratch MEMORYREVIEW_DATABASE_URL=
 
-.PHONY: run test lint dev constraints
+# Without bytecode, each of the many processes that the tests start would compile everything again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run test test-postgres lint dev constraints
 
 run: .venv/.run
 	@exec $(BIN)/memoryreview serve --demo $(ARGS)
@@ -19,9 +23,13 @@ run: .venv/.run
 test: dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadgroup $(ARGS)
 
+test-postgres: dev
+	.ci/postgres $(MAKE) test
+
 lint: dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/djlint templates --check --lint
 	$(SCRATCH) $(BIN)/mypy
 	$(BIN)/lint-imports
 	$(SCRATCH) $(BIN)/python manage.py makemigrations --check --dry-run
