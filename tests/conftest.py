@@ -1,21 +1,50 @@
 import gc
+from functools import cache
 
 import pytest
 from django.contrib.contenttypes.management import create_contenttypes
 from django.db import connection
 from django.db.models.signals import post_migrate
 
+from tests.paths import ROOT
 from tests.world import World
+
+
+# Races, migrations, search, erasure, backups, and what SQLite and PostgreSQL store differently.
+DATABASE_MATTERS = (
+    "browser/test_two_reviewers.py",
+    "core/episodes",
+    "erasure/test_erasing.py",
+    "erasure/test_files.py",
+    "ops/test_backup.py",
+    "ops/test_deployment.py",
+    "recall/test_prepared.py",
+    "releases",
+    "review/test_races.py",
+    "sessions/test_notes.py",
+)
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "postgres: has no meaning on SQLite, and is left out there")
+    config.addinivalue_line("markers", "database: CI runs it on PostgreSQL too")
 
 
 def pytest_sessionstart():
     """The app uses neither table, and filling them again would slow every test that empties the database."""
     post_migrate.disconnect(create_contenttypes)
     post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
+
+
+def pytest_itemcollected(item):
+    if any(item.path.is_relative_to(path) for path in _database_paths()):
+        item.add_marker("database")
+
+
+@cache
+def _database_paths():
+    """Strictly resolved, so that a file that was renamed cannot drop out of CI unnoticed."""
+    return [(ROOT / "tests" / name).resolve(strict=True) for name in DATABASE_MATTERS]
 
 
 def pytest_collection_modifyitems(config, items):
