@@ -15,7 +15,7 @@ from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Proposal, Recheck
 from memoryreview.review import rechecks, triage
-from memoryreview.review.apply_decision import decide
+from memoryreview.review.apply_decision import apply_decision
 from memoryreview.schemas.decisions import ProposalDecisionIn
 from memoryreview.vocabulary import Action, Kind, Result, Role, Stance, Status
 
@@ -74,7 +74,7 @@ def _apply(log: Log, rule: Rule, proposal: Proposal) -> None:
         return
     reason = f"By the family's policy {rule.name}."
     data = ProposalDecisionIn.read(rule.decision | {"revision": proposal.current.number, "reason": reason})
-    decision = decide(log, proposal, data)
+    decision = apply_decision(log, proposal, data)
     if _sampled(proposal, log.actor):
         rechecks.flag(log, decision.versions.get(memory=proposal.memory_id), "sampled")
 

@@ -10,11 +10,32 @@ from memoryreview.evidence.replay import scheduling
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Comment, Decision, Proposal
 from memoryreview.review import gate, triage
-from memoryreview.review.apply_decision import decide
+from memoryreview.review.apply_decision import apply_decision
 from memoryreview.review.replays import advance_replays, rerun_if_needed
 from memoryreview.review.staleness import require_pending, require_revision
+from memoryreview.review.undo import undo_latest
 from memoryreview.schemas.decisions import CommentIn, ProposalDecisionIn
 from memoryreview.schemas.proposals import ProposalPatch
+from memoryreview.vocabulary import Action
+
+
+def decide_proposal(
+    proposal_id: str, data: ProposalDecisionIn, *, actor: Actor, in_bulk: bool = False
+) -> Decision:
+    actor.require(ADMINS if data.override else REVIEWERS)
+    try:
+        with write(actor) as log:
+            proposal = get_proposal(proposal_id, actor=actor)
+            if data.action == Action.UNDO:
+                decision = undo_latest(log, proposal, data, in_bulk=in_bulk)
+            else:
+                decision = apply_decision(log, proposal, data, in_bulk=in_bulk)
+    except gate.Blocked as blocked:
+        if not in_bulk and rerun_if_needed(get_proposal(proposal_id, actor=actor), actor=actor):
+            raise gate.Blocked(f"{blocked.message} A new replay has started.") from None
+        raise
+    advance_replays(proposal.family)
+    return decision
 
 
 def edit_proposal(proposal_id: str, patch: ProposalPatch, *, actor: Actor) -> Proposal:
@@ -46,22 +67,6 @@ def _rewrite(
             triage.check_revision(proposal)
     advance_replays(proposal.family)
     return proposal
-
-
-def decide_proposal(
-    proposal_id: str, data: ProposalDecisionIn, *, actor: Actor, in_bulk: bool = False
-) -> Decision:
-    actor.require(ADMINS if data.override else REVIEWERS)
-    try:
-        with write(actor) as log:
-            proposal = get_proposal(proposal_id, actor=actor)
-            decision = decide(log, proposal, data, in_bulk=in_bulk)
-    except gate.Blocked as blocked:
-        if not in_bulk and rerun_if_needed(get_proposal(proposal_id, actor=actor), actor=actor):
-            raise gate.Blocked(f"{blocked.message} A new replay has started.") from None
-        raise
-    advance_replays(proposal.family)
-    return decision
 
 
 def comment(proposal_id: str, data: CommentIn, *, actor: Actor) -> Comment:

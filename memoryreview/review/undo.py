@@ -1,6 +1,7 @@
 """Takes back one particular decision, on a proposal, a memory or a whole family."""
 
 import re
+from contextlib import suppress
 
 from memoryreview.core.access import REVIEWERS, Actor
 from memoryreview.core.audit.log import Log, write
@@ -10,14 +11,15 @@ from memoryreview.core.memories.queries import get_memory
 from memoryreview.core.memories.reverts import undo_changes
 from memoryreview.core.memories.snapshots import rollback_changes
 from memoryreview.core.proposals.queries import get_proposal
+from memoryreview.core.proposals.revisions import RevisionDraft, save_draft
+from memoryreview.evidence.replay import scheduling
 from memoryreview.lib.errors import Conflict, NotFound
-from memoryreview.models import Decision
+from memoryreview.models import Decision, Proposal, Revision
 from memoryreview.review import rechecks
-from memoryreview.review.apply_decision import reopen
-from memoryreview.review.record_decision import record_on_family, record_on_memory
-from memoryreview.review.staleness import require_decision, require_family_state
-from memoryreview.schemas.decisions import RollbackIn
-from memoryreview.vocabulary import Action, State
+from memoryreview.review.record_decision import record_on_family, record_on_memory, record_on_proposal
+from memoryreview.review.staleness import require_decision, require_family_state, require_revision
+from memoryreview.schemas.decisions import ProposalDecisionIn, RollbackIn
+from memoryreview.vocabulary import Action, Progress, State
 
 
 def undo(decision_id: str, *, actor: Actor, in_bulk: bool = False) -> Decision:
@@ -33,7 +35,46 @@ def undo(decision_id: str, *, actor: Actor, in_bulk: bool = False) -> Decision:
         proposal = get_proposal(decision.proposal_id, actor=actor)
         require_decision(proposal, decision.pk)
         reversal.state = State.PENDING
-        return reopen(log, proposal, reversal)
+        return _reopen(log, proposal, reversal)
+
+
+def undo_latest(log: Log, proposal: Proposal, data: ProposalDecisionIn, *, in_bulk: bool) -> Decision:
+    """Undo the proposal's latest decision, inside the caller's transaction."""
+    if data.decision:
+        require_decision(proposal, int(data.decision))
+    require_revision(proposal, data.revision)
+    reversal = Decision(
+        action=Action.UNDO, to=data.to, reason=data.reason, state=State.PENDING, in_bulk=in_bulk
+    )
+    return _reopen(log, proposal, reversal)
+
+
+def _reopen(log: Log, proposal: Proposal, decision: Decision) -> Decision:
+    if proposal.decision is None or proposal.state == State.WITHDRAWN:
+        raise Conflict(f"This proposal is {proposal.state}, so there is no decision to undo.")
+    if proposal.current.erased:
+        raise Conflict("This proposal was erased, so it cannot be reopened.")
+    undone = proposal.decision
+    if before := _before_bulk_edits(proposal, undone):
+        save_draft(log, proposal, RevisionDraft.of(before))
+    decision = record_on_proposal(log, proposal, decision, undo_changes(undone))
+    rechecks.put_back(log, undone)
+    if before:
+        scheduling.restart(log, proposal)
+    elif proposal.replay and proposal.replay.state == Progress.STOPPED:
+        # If it can no longer be replayed, its page says why.
+        with suppress(Conflict):
+            scheduling.ask(log, proposal, None)
+    return decision
+
+
+def _before_bulk_edits(proposal: Proposal, decision: Decision) -> Revision | None:
+    """The revision from before a bulk decision gave it a condition or a confidence, if one did."""
+    current = proposal.current
+    saved_just_before = current.seq + 1 == decision.seq and current.created_at == decision.created_at
+    if not (decision.in_bulk and saved_just_before):
+        return None
+    return proposal.revisions.filter(number=current.number - 1, erased_seq=None).first()
 
 
 def _undo_on_memories(log: Log, decision: Decision, reversal: Decision) -> Decision:
