@@ -1,6 +1,5 @@
 """Asking for replays, and what follows from their results."""
 
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -8,16 +7,12 @@ from typing import Any
 from memoryreview.core.access import REVIEWERS, Actor
 from memoryreview.core.audit.log import write
 from memoryreview.core.proposals.queries import get_proposal
-from memoryreview.evidence.replay import attempts, batches, engine, runs, scheduling, solver
+from memoryreview.evidence.replay import attempts, engine, runs, scheduling
 from memoryreview.lib.errors import Conflict
-from memoryreview.models import Family, Proposal, Replay, Run
+from memoryreview.models import Family, Proposal, Run
 from memoryreview.review import auto_approval, triage
 from memoryreview.review.staleness import require_pending
 from memoryreview.schemas.replays import ReplayIn, ResultIn
-from memoryreview.vocabulary import UNFINISHED
-
-# A task hands over to a fresh one after this, so that none runs into the cluster's time limit.
-_TASK_SECONDS = 20
 
 # What to call once runs may have come in. Studies are a layer above, and pass one that moves them on too.
 Mover = Callable[[Family], None]
@@ -69,8 +64,7 @@ def rerun_if_needed(proposal: Proposal, *, actor: Actor) -> bool:
 def claim_runs(limit: int, *, actor: Actor, then: Mover = advance_replays) -> list[dict[str, Any]]:
     claimed = runs.claim(limit, actor=actor)
     if not claimed:
-        queued = actor.scope(Replay.objects.filter(state__in=UNFINISHED)).values("family")
-        for family in Family.objects.filter(pk__in=queued):
+        for family in runs.families_in_progress(actor):
             then(family)
     return claimed or runs.claim(limit, actor=actor)
 
@@ -79,21 +73,3 @@ def submit_result(run_id: str, result: ResultIn, *, actor: Actor, then: Mover = 
     run = runs.take_result(run_id, result, actor=actor)
     then(run.replay.family)
     return run
-
-
-def call_models(family_id: str, *, then: Mover) -> None:
-    family = Family.objects.filter(pk=family_id).first()
-    deadline = time.monotonic() + _TASK_SECONDS
-    while family and solver.work_once(family):
-        then(family)
-        if time.monotonic() > deadline:
-            return batches.wake_worker(family_id)
-    return None
-
-
-def sweep(*, then: Mover) -> None:
-    """Pick up what a killed worker, a lost task, a pause or yesterday's cap left undone."""
-    for family in Family.objects.filter(pk__in=Replay.objects.filter(state__in=UNFINISHED).values("family")):
-        then(family)
-        if solver.has_work(family):
-            batches.wake_worker(family.pk)

@@ -15,7 +15,7 @@ from memoryreview.evidence.replay.batches import wake_worker
 from memoryreview.lib.errors import Conflict, Invalid, NotFound
 from memoryreview.lib.text.budget import clip
 from memoryreview.lib.text.cleaning import clean
-from memoryreview.models import Replay, Run
+from memoryreview.models import Family, Replay, Run
 from memoryreview.schemas.replays import ResultIn
 from memoryreview.vocabulary import UNFINISHED, Progress
 
@@ -57,6 +57,12 @@ def lease(runs: QuerySet[Run], limit: int, duration: timedelta) -> list[Run]:
 
 def extend(runs: QuerySet[Run], duration: timedelta) -> int:
     return runs.filter(state=Progress.RUNNING).update(free_at=timezone.now() + duration)
+
+
+def families_in_progress(actor: Actor | None = None) -> QuerySet[Family]:
+    """Return the families with an unfinished replay or study. With an actor, only those in its scope."""
+    unfinished = Replay.objects.filter(state__in=UNFINISHED)
+    return Family.objects.filter(pk__in=(actor.scope(unfinished) if actor else unfinished).values("family"))
 
 
 def for_runners(*, actor: Actor) -> QuerySet[Run]:
