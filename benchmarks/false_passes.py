@@ -57,7 +57,7 @@ NO_BETTER = {
 
 
 def wealth(d: Numbers, m: float = 0.0) -> Numbers:
-    """`evidence` after each case of each trial."""
+    """Return `evidence` after each case of each trial."""
     paths = np.mean([np.cumprod(1 + stake * (d - m) / (1 + m), axis=1) for stake in STAKES], axis=0)
     for trial in range(CHECKED_TRIALS):
         if not math.isclose(paths[trial, -1], evidence(d[trial].tolist(), m), rel_tol=1e-9):
@@ -66,7 +66,7 @@ def wealth(d: Numbers, m: float = 0.0) -> Numbers:
 
 
 def replay(d: Numbers, bar: float = BAR) -> tuple[Flags, Flags]:
-    """Whether each trial has passed, and has failed, by each look. A replay stops at its first verdict."""
+    """Return whether each trial has passed, and has failed, by each look. The first verdict stands."""
     passing, failing = wealth(d) >= bar, wealth(-d) >= BAR
     check_verdicts(d, np.where(failing, "fail", np.where(passing, "pass", "inconclusive")), bar)
     return ever(passing & ~ever(failing)), ever(failing & ~ever(passing))
@@ -77,7 +77,7 @@ def ever(flags: Flags) -> Flags:
 
 
 def check_verdicts(d: Numbers, verdicts: NDArray[np.str_], bar: float) -> None:
-    """Every look of one trial of each kind, since a pass is too rare to meet by chance."""
+    """Compare with the product at every look of one trial per verdict. A random trial would rarely pass."""
     for kind in ("pass", "fail", "inconclusive"):
         for trial in np.flatnonzero((verdicts == kind).any(axis=1))[:1]:
             looks = [Baseline(d[trial, :seen].tolist(), 0, 0) for seen in range(1, CASES + 1)]
@@ -90,7 +90,7 @@ def mean_went_up(d: Numbers) -> Flags:
 
 
 def t_test(d: Numbers) -> Flags:
-    """One-sided and paired, at 5%, after each case from the fifth."""
+    """Run a one-sided paired t-test at 5% after each case from the fifth."""
     n = np.arange(5, CASES + 1)
     mean = np.cumsum(d, axis=1)[:, 4:] / n
     variance = np.maximum(np.cumsum(d**2, axis=1)[:, 4:] - n * mean**2, 0) / (n - 1)
@@ -106,7 +106,7 @@ def t_test(d: Numbers) -> Flags:
 
 
 def false_passes(random: np.random.Generator) -> tuple[float, float]:
-    """The highest rate in one replay, and over all attempts."""
+    """Print the false pass rates. Return the highest for one replay, and the highest over all attempts."""
     heading("No better", "One replay", f"Any of {ATTEMPTS} attempts", "The mean went up", "Paired t-test")
     rates = []
     for name, draw in NO_BETTER.items():

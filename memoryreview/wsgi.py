@@ -1,3 +1,5 @@
+"""The WSGI entry point. It also handles request bodies that are too large or that state no length."""
+
 import gc
 import io
 import os
@@ -12,7 +14,8 @@ from memoryreview.lib import limits
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryreview.settings")
 _django = get_wsgi_application()
-# Walking the loaded code, and recall's many small objects, would hold a request up for tens of milliseconds.
+# A garbage collection that walks the loaded code and the recall index delays a request by tens of
+# milliseconds. So load everything now, exclude it from collection, and collect less often.
 import_module(settings.ROOT_URLCONF)
 gc.freeze()
 gc.set_threshold(20_000)
@@ -24,15 +27,15 @@ def application(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]
     length = environ.get("CONTENT_LENGTH")
     # Not only chunked requests: HTTP/2 can leave the length out with no header to say so.
     if not length and environ["REQUEST_METHOD"] not in ("GET", "HEAD"):
-        _measure(environ)
+        _buffer_body(environ)
     elif length and length.isdigit() and int(length) > limits.REQUEST_BYTES:
-        # Closing on a client that is still sending would show it a reset in place of our 413.
+        # Read the body first, or a client that is still sending sees a connection reset and not our 413.
         _drain(environ["wsgi.input"], min(int(length), 4 * limits.REQUEST_BYTES))
     return _django(environ, start_response)
 
 
-def _measure(environ: dict[str, Any]) -> None:
-    """Django reads a body that states no length as empty."""
+def _buffer_body(environ: dict[str, Any]) -> None:
+    """Read the body into memory and set its length, because Django treats a body with no length as empty."""
     body = io.BytesIO()
     while body.tell() <= limits.REQUEST_BYTES and (chunk := environ["wsgi.input"].read(_CHUNK)):
         body.write(chunk)

@@ -1,4 +1,4 @@
-"""Acts the story out through the same functions that agents, runners and reviewers call."""
+"""Builds the demo through the same functions that agents, runners and reviewers call."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -42,18 +42,20 @@ class Desk:
         self.now = timezone.now()
         self._solve = solve
         self._system = Actor.system(project, "demo")
-        self._agents = {name: self._hire(name, Role.AGENT) for name in (AGENT, CHINESE_AGENT, CONSOLIDATOR)}
-        self._runner = self._hire(_RUNNER, Role.RUNNER)
+        self._agents = {
+            name: self._create_actor(name, Role.AGENT) for name in (AGENT, CHINESE_AGENT, CONSOLIDATOR)
+        }
+        self._runner = self._create_actor(_RUNNER, Role.RUNNER)
         self._instructions: dict[str, str] = {}
         self._episode_ids: dict[str, str] = {}
 
     def open_family(self, family: str, description: str) -> None:
         self._set_policy(family, description=description)
 
-    def set_exam(
+    def enable_replays(
         self, family: str, instructions: str, questions: Sequence[Question], *, grader: str = "exact"
     ) -> None:
-        """From now on, each proposal in the family is replayed."""
+        """Give the family its cases and a runner, so that each later proposal in it is replayed."""
         self._instructions[family] = instructions
         self._set_policy(
             family, runner="external", runner_version=MODEL, instructions=instructions, grader=grader
@@ -102,7 +104,7 @@ class Desk:
         decide_proposal(proposal.pk, data, actor=self._system)
 
     def close(self) -> None:
-        """Label the replays, and hand the families over to whatever model the user sets up."""
+        """Label the replays as recorded, switch the families to the user's model, and revoke the tokens."""
         replays = Replay.objects.filter(project=self._system.project)
         if stuck := replays.exclude(state=Progress.DONE).first():
             raise Conflict(f"A replay in the demo did not finish. {stuck.error or ''}")
@@ -112,7 +114,7 @@ class Desk:
         for actor in (*self._agents.values(), self._runner):
             revoke_token(str(actor.token_id), actor=self._system)
 
-    def _hire(self, name: str, role: Role) -> Actor:
+    def _create_actor(self, name: str, role: Role) -> Actor:
         _, secret = create_token(TokenIn(role=role, name=name), actor=self._system)
         return authenticate(secret)
 

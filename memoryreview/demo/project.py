@@ -1,4 +1,4 @@
-"""Adds the demo's project, and removes it. It is known by its flag, never by its name."""
+"""Adds and removes the demo project, which is identified by its `is_demo` flag and never by its name."""
 
 from itertools import count
 from pathlib import Path
@@ -22,33 +22,33 @@ def demo_project() -> Project | None:
 
 
 def add_demo(solve: Solver = play_back) -> Project:
-    """All or nothing."""
-    # Recall's index learns of these versions before they are committed. That is safe here alone: nobody else
+    """Create the demo project in one transaction."""
+    # The recall index gets these versions before they are committed. That is safe only here: nobody else
     # can see the new families until then, and after a rollback their ids are never used again.
-    # Its recorded answers are to prompts that were ranked by words.
+    # Embeddings are paused because the answers were recorded for prompts ranked by keywords.
     with transaction.atomic(), vectors.paused():
         project = _create_project()
-        desk = Desk(project, solve)
+        demo = Desk(project, solve)
         for chapter in _CHAPTERS:
-            chapter.tell(desk)
-        desk.close()
+            chapter.build(demo)
+        demo.close()
     return project
 
 
 def offer_demo() -> Project | None:
     """Add the demo, unless it is there or was once removed. Returns the project if it is new."""
-    return None if demo_project() or _removal_mark().exists() else add_demo()
+    return None if demo_project() or _removed_flag_file().exists() else add_demo()
 
 
 def remove_demo() -> bool:
     """Delete the demo's project and all that is in it, whoever added it. False if there is none."""
     with transaction.atomic():
-        # The project's lock, so that no write is half way through.
+        # Take the project's lock, so that no write is in progress.
         head = Head.objects.select_for_update().filter(project__is_demo=True).first()
         if head is None:
             return False
         head.project.delete()
-        _removal_mark().touch()
+        _removed_flag_file().touch()
     return True
 
 
@@ -66,5 +66,5 @@ def _create_project() -> Project:
     return project
 
 
-def _removal_mark() -> Path:
+def _removed_flag_file() -> Path:
     return Path(settings.HOME) / "demo-removed"

@@ -26,7 +26,7 @@ def recorded_answers() -> dict[str, str]:
 
 
 def play_back(system: str, task: str) -> str:
-    """An answer counts only for the very prompt that it was given to."""
+    """Return the recorded answer to exactly this prompt and task."""
     try:
         return recorded_answers()[answer_key(system, task)]
     except KeyError:

@@ -18,7 +18,7 @@ class Tool:
 
 @dataclass(frozen=True)
 class Chat:
-    """An episode. Its strings are said by the customer and the assistant in turn."""
+    """An episode. The strings in `steps` alternate between the customer and the assistant."""
 
     key: str
     days_ago: int

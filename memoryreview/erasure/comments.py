@@ -1,4 +1,4 @@
-"""Which comments, reasons and findings go with what is erased."""
+"""Finds the comments, decision reasons and findings that must be erased with the rest."""
 
 from collections.abc import Set
 
@@ -10,11 +10,11 @@ from memoryreview.evidence.checks.findings import Stored
 from memoryreview.models import Comment, Decision, Memory, Project, Proposal, ShownFindings
 from memoryreview.models.queries import in_batches
 
-# These quote the family's other memories without naming them.
-_QUOTE_UNNAMED = ("echo", "crowding")
+# These checks quote the family's other memories without naming them.
+_CHECKS_QUOTING_OTHERS = ("echo", "crowding")
 
 
-def follow(plan: Plan, traces: ErasedText, mentioned: Mentions, project: Project) -> None:
+def follow(plan: Plan, erased_text: ErasedText, mentioned: Mentions, project: Project) -> None:
     reasons = Decision.objects.filter(project=project, reason__isnull=False)
     comments = Comment.objects.filter(project=project, text__isnull=False)
     for proposal in plan.proposals.values():
@@ -22,52 +22,56 @@ def follow(plan: Plan, traces: ErasedText, mentioned: Mentions, project: Project
             *comments.filter(proposal=proposal),
             *reasons.filter(proposal=proposal),
         ]
-        _take_retelling(plan, traces, proposal, remarks)
+        _add_paraphrasing(plan, erased_text, proposal, remarks)
     for memory in plan.memories.values():
-        _take_retelling(plan, traces, memory, list(reasons.filter(versions__memory=memory)))
-    _take_quoting(plan, traces, mentioned)
-    _follow_findings(plan, project)
+        _add_paraphrasing(plan, erased_text, memory, list(reasons.filter(versions__memory=memory)))
+    _add_quoting(plan, erased_text, mentioned)
+    _add_findings(plan, project)
 
 
-def _take_quoting(plan: Plan, traces: ErasedText, mentioned: Mentions) -> None:
-    """A comment or a reason cites nothing, so on any memory or proposal a quotation shows its origin."""
+def _add_quoting(plan: Plan, erased_text: ErasedText, mentioned: Mentions) -> None:
+    """Add comments and reasons anywhere that quote erased text. They cite no sources, so only text tells."""
     for (model, pk, owner), owner_id in mentioned.items():
         if model in (Comment, Decision) and pk not in plan.rows[model]:
             remark = model._default_manager.filter(pk=pk).get()
             about = (Memory if owner is Memory else Proposal).objects.get(pk=owner_id).current
-            quoted = traces.quoted_in(getattr(remark, remark.private[0]), remark.seq)
+            quoted = erased_text.quoted_in(getattr(remark, remark.private[0]), remark.seq)
             if unexplained(plan, quoted, about.sources.all(), [about]):
-                plan.take([remark])
+                plan.add([remark])
 
 
-def _take_retelling(
-    plan: Plan, traces: ErasedText, about: Memory | Proposal, remarks: list[Comment | Decision]
+def _add_paraphrasing(
+    plan: Plan, erased_text: ErasedText, about: Memory | Proposal, remarks: list[Comment | Decision]
 ) -> None:
+    """Add the remarks on an affected lesson: all if its text is erased, or else those that paraphrase."""
     if not remarks:
         return None
-    if plan.takes(about) or plan.takes(about.current):
-        return plan.take(remarks)
+    if plan.erases(about) or plan.erases(about.current):
+        return plan.add(remarks)
     sources = about.current.sources.all()
-    return plan.take(
+    return plan.add(
         each
         for each in remarks
         if unexplained(
-            plan, traces.retold_in(getattr(each, each.private[0]), each.seq), sources, [about.current]
+            plan,
+            erased_text.paraphrased_in(getattr(each, each.private[0]), each.seq),
+            sources,
+            [about.current],
         )
     )
 
 
-def _follow_findings(plan: Plan, project: Project) -> None:
-    # A finding quotes the reason for which something like it was turned down.
-    reasoned = in_batches(Decision.objects.all(), "pk", plan.rows[Decision])
-    told = {
+def _add_findings(plan: Plan, project: Project) -> None:
+    # A finding can quote the reason why a similar proposal was rejected.
+    decisions = in_batches(Decision.objects.all(), "pk", plan.rows[Decision])
+    with_erased_reason = {
         pk
-        for batch in reasoned
+        for batch in decisions
         for row in batch.values_list("proposal", "versions__memory")
         for pk in row
         if pk
     }
-    ids = plan.memories.keys() | plan.proposals.keys() | told
+    ids = plan.memories.keys() | plan.proposals.keys() | with_erased_reason
     families = {memory.family_id for memory in plan.memories.values()}
     checked = Proposal.objects.filter(project=project, findings__isnull=False)
     for pk, family, findings in checked.values_list("pk", "family", "findings").iterator():
@@ -84,6 +88,6 @@ def _may_quote(findings: list[Stored] | None, ids: Set[str], *, same_family: boo
     return any(
         finding["proposal"] in ids
         or (finding["memory"] or {}).get("memory") in ids
-        or (same_family and finding["check"] in _QUOTE_UNNAMED)
+        or (same_family and finding["check"] in _CHECKS_QUOTING_OTHERS)
         for finding in findings or ()
     )

@@ -20,45 +20,45 @@ class Lessons:
 
 
 def descendants(plan: Plan, repeating: Lessons) -> Lessons:
-    """Those that ever cited an erased episode, and all that was made from them by an update or a merge.
+    """Return the lessons that ever cited an erased episode, and all made from them by an update or a merge.
 
-    An agent that was served erased words can learn them again. So those that repeat the words descend too,
-    if they cite an episode that was served them.
+    Nothing outside this set may be erased. An agent that was served the erased text can learn it again, so a
+    lesson in `repeating` is included if it cites an episode that was served that text.
     """
-    found = _citing("episode", plan.rows[Episode])
+    found = _lessons_citing("episode", plan.rows[Episode])
     found.memories |= plan.rows[Memory]
     found.proposals |= plan.rows[Proposal]
     if plan.rows[Episode]:
-        relearnt = _citing("episode__served", tainted_receipts(plan))
+        relearnt = _lessons_citing("episode__served", tainted_receipts(plan))
         found.memories |= relearnt.memories & repeating.memories
         found.proposals |= relearnt.proposals & repeating.proposals
-    # A decision can also retire a neighbour or bring one back, whose words are not the proposal's.
+    # A decision can also retire or restore another memory, whose text is not the proposal's.
     made = Version.objects.filter(restores=None).exclude(status=Status.RETIRED)
     size = 0
     while size < (size := len(found.memories) + len(found.proposals)):
-        found.proposals |= _column(
+        found.proposals |= _related_ids(
             Revision.objects.all(), "targets__version__memory", found.memories, "proposal"
         )
-        found.memories |= _column(made, "decision__proposal", found.proposals, "memory")
-    # These wrote the words that go.
-    found.proposals |= _column(Version.objects.all(), "pk", plan.rows[Version], "decision__proposal")
-    found.proposals |= _column(Source.objects.all(), "episode", plan.rows[Episode], "suggested_for")
+        found.memories |= _related_ids(made, "decision__proposal", found.proposals, "memory")
+    # Add the proposals that wrote an erased version, or had an erased episode suggested as a source.
+    found.proposals |= _related_ids(Version.objects.all(), "pk", plan.rows[Version], "decision__proposal")
+    found.proposals |= _related_ids(Source.objects.all(), "episode", plan.rows[Episode], "suggested_for")
     return found
 
 
 def tainted_receipts(plan: Plan) -> set[str]:
-    """Those that name a version which goes."""
-    return _column(Receipt.versions.through.objects.all(), "version", plan.rows[Version], "receipt")
+    """Return the receipts that name an erased version."""
+    return _related_ids(Receipt.versions.through.objects.all(), "version", plan.rows[Version], "receipt")
 
 
-def _citing(lookup: str, values: set[str]) -> Lessons:
+def _lessons_citing(lookup: str, values: set[str]) -> Lessons:
     sources = Source.objects.all()
     return Lessons(
-        _column(sources, lookup, values, "version__memory"),
-        _column(sources, lookup, values, "revision__proposal"),
+        _related_ids(sources, lookup, values, "version__memory"),
+        _related_ids(sources, lookup, values, "revision__proposal"),
     )
 
 
-def _column(rows: QuerySet[Model], lookup: str, values: Iterable[str], column: str) -> set[str]:
+def _related_ids(rows: QuerySet[Model], lookup: str, values: Iterable[str], column: str) -> set[str]:
     batches = in_batches(rows, lookup, values)
     return {value for batch in batches for value in batch.values_list(column, flat=True) if value}

@@ -1,4 +1,4 @@
-"""Recognises erased words in other text: a sentence, a long run of words, an identifier or a name."""
+"""Recognises erased text inside other text, by a sentence, a long run of words, an identifier or a name."""
 
 import re
 from collections import defaultdict
@@ -14,25 +14,29 @@ _ASCII_WORD = re.compile("[a-z0-9]+")
 _SENTENCE_END = re.compile(r"[\n!?;。]|\.(?![a-z0-9])")
 _CLAUSE_END = re.compile(r"""[,:"“”()\[\]{}—、]""")
 _COMPOUND = re.compile(r"[a-z0-9]+(?:[_@.+-]+[a-z0-9]+)*")
-# An order number, an address, a key or a made-up word: what two texts do not share by chance.
+# An order number, an address, a key or a made-up word: two texts do not share one by chance.
 _IDENTIFIER = re.compile(r"(?=.*\d).{5,}|.*@.*|[a-z_]{16,}")
 _LONG_WORD = re.compile(r"[a-z]{5,}")
 _CHARACTER_PAIR = re.compile(r"(?=([^\W\x00-\x7f]{2}))")
 # In words: the shortest whole sentence, whole clause and part of a sentence that count as repeated.
-_SENTENCE, _CLAUSE, _RUN = 3, 4, 8
-_QUOTATION = 6
+_MIN_SENTENCE, _MIN_CLAUSE, _RUN_LENGTH = 3, 4, 8
+_MIN_QUOTATION = 6
 
 Phrase = tuple[str, ...]
 
 
 class ErasedText:
-    """Each trace keeps the number of the event that brought it. What is older cannot have come from it."""
+    """The phrases of everything that is being erased.
+
+    Each phrase keeps the `seq` of the event that first brought it in. Older text cannot have been copied from
+    it.
+    """
 
     def __init__(self) -> None:
         self._name: Phrase = ()
-        self._since: dict[Phrase, int] = {}
+        self._first_seq: dict[Phrase, int] = {}
         self._lengths: defaultdict[str, set[int]] = defaultdict(set)
-        # Those that unrelated texts often share, such as a date, a product's code or a stock condition.
+        # Phrases that unrelated texts often share, such as a date, a product code or a stock condition.
         self._common: set[Phrase] = set()
         self._long_words: dict[str, int] = {}
 
@@ -52,7 +56,7 @@ class ErasedText:
             self._common.add(identifier)
 
     def add_whole(self, text: str | None, seq: int) -> None:
-        """A lesson that is erased by name is a trace however short it is."""
+        """Add the whole text as one phrase, however short it is."""
         if phrase := words(text):
             self._add(phrase, seq)
 
@@ -66,28 +70,28 @@ class ErasedText:
             self._name = words(name)
 
     def _add(self, phrase: Phrase, seq: int) -> None:
-        self._since[phrase] = min(seq, self._since.get(phrase, seq))
+        self._first_seq[phrase] = min(seq, self._first_seq.get(phrase, seq))
         self._lengths[phrase[0]].add(len(phrase))
 
     def found_in(self, text: str | None, seq: int) -> set[Phrase]:
-        """The traces in a text that was written at the event `seq`."""
-        said = words(text)
+        """Return the erased phrases in a text that was written at the event `seq`."""
+        text_words = words(text)
         candidates = (
-            said[start : start + length]
-            for start, word in enumerate(said)
+            text_words[start : start + length]
+            for start, word in enumerate(text_words)
             for length in self._lengths.get(word, ())
         )
-        return {phrase for phrase in candidates if self._since.get(phrase, seq + 1) <= seq}
+        return {phrase for phrase in candidates if self._first_seq.get(phrase, seq + 1) <= seq}
 
-    def retold_in(self, text: str | None, seq: int) -> set[Phrase]:
-        """Also single long words, as a comment or a reason can retell an episode in its own way."""
+    def paraphrased_in(self, text: str | None, seq: int) -> set[Phrase]:
+        """Like `found_in`, but also match single long words, since a comment can paraphrase an episode."""
         shared = (
             word for word in _long_words(fold(text or "")) if self._long_words.get(word, seq + 1) <= seq
         )
         return self.found_in(text, seq) | set(map(words, shared))
 
     def mentioned_in(self, text: str | None, seq: int) -> bool:
-        """Whether it holds a name that cannot be an ordinary word, or a trace that is not common."""
+        """Return whether the text names the subject, or holds an erased phrase that is not a common one."""
         return self.names_subject(text) or bool(self.uncommon_in(text, seq))
 
     def names_subject(self, text: str | None) -> bool:
@@ -97,9 +101,9 @@ class ErasedText:
         return self.found_in(text, seq) - self._common
 
     def quoted_in(self, text: str | None, seq: int) -> set[Phrase]:
-        """Those that cannot be there by chance: the long ones, and any that stands beside the name."""
+        """Return the phrases that cannot be there by chance: long ones, or any if the subject is named."""
         named = self.names_subject(text)
-        return {each for each in self.uncommon_in(text, seq) if named or _length(each) >= _QUOTATION}
+        return {each for each in self.uncommon_in(text, seq) if named or _length(each) >= _MIN_QUOTATION}
 
 
 def words(text: str | None) -> Phrase:
@@ -107,31 +111,33 @@ def words(text: str | None) -> Phrase:
     return tuple((_ASCII_WORD if folded.isascii() else _WORD).findall(folded))
 
 
-def without(traces: set[Phrase], texts: Iterable[str | None]) -> set[Phrase]:
-    """Those of the traces that none of the texts holds."""
-    for text in texts if traces else ():
-        spelt = f" {' '.join(words(text))} "
-        if not (traces := {trace for trace in traces if f" {' '.join(trace)} " not in spelt}):
+def without(phrases: set[Phrase], texts: Iterable[str | None]) -> set[Phrase]:
+    """Return the phrases that appear in none of the texts."""
+    for text in texts if phrases else ():
+        joined = f" {' '.join(words(text))} "
+        if not (phrases := {phrase for phrase in phrases if f" {' '.join(phrase)} " not in joined}):
             break
-    return traces
+    return phrases
 
 
 def _phrases(folded: str) -> Iterator[Phrase]:
     for sentence in set(_SENTENCE_END.split(folded)):
-        said = words(sentence)
-        yield from (said[start : start + _RUN] for start in range(len(said) - _RUN + 1))
-        if _is_short(said, _SENTENCE):
-            yield said
-        yield from (part for part in map(words, _CLAUSE_END.split(sentence)) if _is_short(part, _CLAUSE))
+        text_words = words(sentence)
+        yield from (
+            text_words[start : start + _RUN_LENGTH] for start in range(len(text_words) - _RUN_LENGTH + 1)
+        )
+        if _is_short(text_words, _MIN_SENTENCE):
+            yield text_words
+        yield from (part for part in map(words, _CLAUSE_END.split(sentence)) if _is_short(part, _MIN_CLAUSE))
 
 
-def _is_short(phrase: Phrase, least: int) -> bool:
-    """Too short to hold a run, and long enough to count."""
-    return len(phrase) < _RUN and _length(phrase) >= least
+def _is_short(phrase: Phrase, minimum: int) -> bool:
+    """Return whether the phrase is shorter than a run, but still long enough to count."""
+    return len(phrase) < _RUN_LENGTH and _length(phrase) >= minimum
 
 
 def _length(phrase: Phrase) -> float:
-    """In words. A Chinese character is less than one."""
+    """Return the length in words. A Chinese character counts as less than one."""
     return sum(0.75 if _UNSPACED.match(word) else 1 for word in phrase)
 
 

@@ -1,4 +1,4 @@
-"""Carries an erasure out, in one transaction."""
+"""Previews an erasure, and carries it out in one transaction."""
 
 from dataclasses import dataclass, replace
 
@@ -44,7 +44,7 @@ from memoryreview.review.triage import open_proposal
 from memoryreview.schemas.erasures import ErasureIn
 from memoryreview.vocabulary import Action, Status
 
-_MENTIONS = (
+_MENTION_WARNING = (
     "This names someone, or repeats something, that has just been erased. Check it before you approve it."
 )
 _NO_DETAILS: dict[str, object] = {"spans": [], "episodes": [], "memory": None, "proposal": None, "mend": None}
@@ -69,7 +69,10 @@ def preview(data: ErasureIn, *, actor: Actor) -> Erasure:
 
 
 def erase(data: ErasureIn, *, actor: Actor) -> Erasure:
-    """With `seen`, nothing changes if other lessons or cases would now be lost than the preview named."""
+    """Erase the data.
+
+    If `data.seen` is given, raise unless the same lessons and cases go as in that preview.
+    """
     with write(actor) as log:
         plan = plan_erasure(data, actor=actor)
         if data.seen is not None and data.seen != plan.mark:
@@ -85,35 +88,36 @@ def erase(data: ErasureIn, *, actor: Actor) -> Erasure:
             forget_subject(actor.project, data.subject)
         leftovers.clear()
     for proposal in plan.warned:
-        # Checked again now, so that the queue shows the warning.
+        # Rerun the checks now, so that the queue shows the warning.
         open_proposal(proposal.pk, actor=actor)
     return erasure
 
 
 def _take_out_of_use(log: Log, plan: Plan) -> None:
+    """Withdraw, retire or flag the affected lessons, and remove the affected cases."""
     for proposal in plan.withdrawn:
         take_back(log, proposal)
     for memory in plan.retired:
-        record_on_memory(log, memory, Decision(action=Action.ERASE), [_wordless_retirement(memory)])
+        record_on_memory(log, memory, Decision(action=Action.ERASE), [_retirement_without_text(memory)])
     for memory in plan.flagged:
         cause = "erased-words" if memory.pk in plan.mentions[Memory] else "erased-source"
         rechecks.flag(log, memory.current, cause)
     for proposal in plan.warned:
         if proposal.pk in plan.mentions[Proposal]:
             entry = log.event("proposal.commented", proposal.pk, proposal.family)
-            entry.save(Comment(proposal=proposal, text=_MENTIONS))
+            entry.save(Comment(proposal=proposal, text=_MENTION_WARNING))
     for case in among(Case.objects.filter(removed=False).defer("messages"), "pk", plan.rows[Case]):
         log.event("case.removed", case.pk, case.family)
         Case.objects.filter(pk=case.pk).update(removed=True)
 
 
-def _wordless_retirement(memory: Memory) -> Change:
+def _retirement_without_text(memory: Memory) -> Change:
     sources = tuple(replace(source, quote=None) for source in memory.current.content.sources)
     return Change(memory, Status.RETIRED, Content(kind=memory.current.kind, sources=sources))
 
 
 def purge(plan: Plan, seq: int) -> None:
-    """The copies that no seal covers. `seq` is the event that made the tombstones."""
+    """Erase the copies outside the audit chain, such as caches and indexes. `seq` is the erasure's event."""
     erase_copies(plan.copies)
     for notes in in_batches(Note.objects.all(), "pk", plan.notes):
         notes.delete()
@@ -146,7 +150,7 @@ def _purge_proposal(plan: Plan, proposal: Proposal) -> None:
         blanks.append("fingerprint")
         ImportedStore.objects.filter(entries__proposal=proposal).update(name="An imported store", copies=[])
         ImportedEntry.objects.filter(proposal=proposal).delete()
-    if plan.takes(proposal.current):
+    if plan.erases(proposal.current):
         blanks.append("search_text")
         Sketch.objects.filter(proposal=proposal).delete()
     Proposal.objects.filter(pk=proposal.pk).update(**dict.fromkeys(blanks))

@@ -22,7 +22,7 @@ from memoryreview.models import (
 )
 from memoryreview.models.queries import in_batches
 
-Fate = Literal["erase", "retire", "withdraw", "flag", "keep"]
+ItemAction = Literal["erase", "retire", "withdraw", "flag", "keep"]
 _TITLE_CHARACTERS = 200
 
 # For each table: what the API calls its rows, and the columns for an item's id, title and number.
@@ -42,32 +42,34 @@ _TABLES: dict[type[Model], tuple[str, str | Coalesce, str, str | None]] = {
 
 @dataclass(frozen=True)
 class Item:
-    action: Fate
+    """One row of an erasure's listing, as the page and the API show it."""
+
+    action: ItemAction
     kind: str
-    # A version, a revision, a comment or a reason goes by the id of its memory or proposal.
+    # For a version, revision, comment or reason, this is the id of its memory or proposal.
     id: str
     title: str | None
     number: int | None = None
 
 
 def items(plan: Plan) -> list[Item]:
-    """The parts of what goes whole are not listed apart."""
-    going: dict[type[Model], Iterable[object]] = {Note: plan.notes, Upload: plan.uploads}
-    going |= plan.rows.items()
+    """List the plan item by item. A memory or proposal that is erased whole is listed without its parts."""
+    erased_ids: dict[type[Model], Iterable[object]] = {Note: plan.notes, Upload: plan.uploads}
+    erased_ids |= plan.rows.items()
     whole = plan.rows[Memory] | plan.rows[Proposal]
-    erased = [item for model in _TABLES for item in _named("erase", model, going.get(model, ()))]
+    erased = [item for model in _TABLES for item in _load_items("erase", model, erased_ids.get(model, ()))]
     flagged = {each.pk for each in (*plan.flagged, *plan.warned)}
     return [
         *(item for item in erased if item.kind in ("memory", "proposal") or item.id not in whole),
-        *_named("retire", Memory, [each.pk for each in plan.retired]),
-        *_named("withdraw", Proposal, [each.pk for each in plan.withdrawn]),
-        *_named("flag", Memory, flagged),
-        *_named("flag", Proposal, flagged),
-        *(item for model, ids in plan.mentions.items() for item in _named("keep", model, ids - flagged)),
+        *_load_items("retire", Memory, [each.pk for each in plan.retired]),
+        *_load_items("withdraw", Proposal, [each.pk for each in plan.withdrawn]),
+        *_load_items("flag", Memory, flagged),
+        *_load_items("flag", Proposal, flagged),
+        *(item for model, ids in plan.mentions.items() for item in _load_items("keep", model, ids - flagged)),
     ]
 
 
-def _named(action: Fate, model: type[Model], ids: Iterable[object]) -> Iterator[Item]:
+def _load_items(action: ItemAction, model: type[Model], ids: Iterable[object]) -> Iterator[Item]:
     kind, owner, title, number = _TABLES[model]
     rows: QuerySet[Model] = model._default_manager.order_by("pk")
     seen = set()

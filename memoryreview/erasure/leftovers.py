@@ -1,4 +1,4 @@
-"""Where erased text can linger outside our own tables."""
+"""Removes erased text from outside our own tables: sessions, task results, backups and SQLite's files."""
 
 import fcntl
 import logging
@@ -18,19 +18,19 @@ from memoryreview.ops import backups
 
 logger = logging.getLogger(__name__)
 
-_OWED = "scrub the files"
+_SCRUB_CHORE = "scrub the files"
 _TASK_SECONDS = 3600
-# Rewriting the file holds up every writer for as long as it takes.
-_LARGEST_REWRITTEN = 256 * limits.MB
+# VACUUM blocks every writer while it runs, so it is skipped for a larger file.
+_MAX_VACUUM_BYTES = 256 * limits.MB
 
 
 def clear() -> None:
-    """Call it inside the erasure's transaction. The files follow once that has committed."""
+    """Clear sessions and task results inside the erasure's transaction, and scrub the files on commit."""
     _drop_unread_toasts()
     # A task takes ids only, but the traceback of one that failed could quote anything.
     Task.objects.update(result=None)
     # If this process dies first, the sweep finds the row.
-    Chore.objects.update_or_create(name=_OWED, defaults={"due_at": timezone.now()})
+    Chore.objects.update_or_create(name=_SCRUB_CHORE, defaults={"due_at": timezone.now()})
     transaction.on_commit(scrub_files)
 
 
@@ -42,17 +42,18 @@ def _drop_unread_toasts() -> None:
 
 
 def files_owed() -> bool:
-    return Chore.objects.filter(name=_OWED).exists()
+    """Return whether the files may still hold erased text."""
+    return Chore.objects.filter(name=_SCRUB_CHORE).exists()
 
 
 def sweep() -> None:
-    """As a task of its own, since a large database takes longer than a tick may."""
+    """Queue an unfinished scrub as its own task, since a large database takes longer than a tick may."""
     if files_owed():
         async_task("memoryreview.tasks.scrub_files", timeout=_TASK_SECONDS)
 
 
 def scrub_files() -> None:
-    """Safe to call at any time. What cannot be done now stays owed."""
+    """Rewrite the files that may hold erased text. If that cannot be done now, the sweep retries it."""
     try:
         with (settings.HOME / "scrub.lock").open("w") as lock:
             # Two at once would each delete the backup that the other is making.
@@ -65,19 +66,19 @@ def scrub_files() -> None:
 
 
 def _scrub() -> None:
-    if (owed := Chore.objects.filter(name=_OWED).first()) is None:
+    if (chore := Chore.objects.filter(name=_SCRUB_CHORE).first()) is None:
         return
     search_index.rewrite()
     backups.replace_automatic()
     if connection.vendor != "sqlite" or _rewrite_sqlite():
-        Chore.objects.filter(name=_OWED, due_at=owed.due_at).delete()
+        Chore.objects.filter(name=_SCRUB_CHORE, due_at=chore.due_at).delete()
 
 
 def _rewrite_sqlite() -> bool:
-    """False while a reader still needs the old pages."""
+    """Rewrite the database file and empty its WAL. Return False if a reader still needs the old pages."""
     with connection.cursor() as cursor:
         size = cursor.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
         # secure_delete zeroes what is freed, but not the stale copies that moving rows between pages leaves.
-        if size.fetchone()[0] <= _LARGEST_REWRITTEN:
+        if size.fetchone()[0] <= _MAX_VACUUM_BYTES:
             cursor.execute("VACUUM")
         return not cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]

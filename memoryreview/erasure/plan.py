@@ -1,4 +1,4 @@
-"""What an erasure would take. The preview shows the very plan that is then carried out."""
+"""What an erasure would do. The preview and the erasure itself use the same plan."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -36,34 +36,37 @@ _COUNTED: dict[str, type[Sealed]] = {
 
 @dataclass
 class Plan:
-    # For the log, which can never hold a subject's name.
+    # The id that the audit log records. The log must never hold a subject's name.
     target: str = SUBJECT
     # The rows that become tombstones.
     rows: defaultdict[type[Sealed], set[Any]] = field(default_factory=lambda: defaultdict(set))
-    # Every memory and proposal that goes, or that drew on something that goes.
+    # Every memory and proposal that is erased, or that drew on something erased.
     memories: dict[str, Memory] = field(default_factory=dict)
     proposals: dict[str, Proposal] = field(default_factory=dict)
     retired: list[Memory] = field(default_factory=list)
     flagged: list[Memory] = field(default_factory=list)
     withdrawn: list[Proposal] = field(default_factory=list)
     warned: list[Proposal] = field(default_factory=list)
-    # What stays although it names the subject or repeats what goes.
+    # Rows that are kept although they name the subject or repeat erased text.
     mentions: defaultdict[type[Sealed], set[Any]] = field(default_factory=lambda: defaultdict(set))
-    # Proposals whose findings may quote what goes.
+    # Proposals whose findings may quote erased text.
     findings: set[str] = field(default_factory=set)
     copies: Copies = field(default_factory=lambda: Copies(set(), set(), set()))
+    # Consolidation steps that quote erased text.
     steps: set[int] = field(default_factory=set)
     notes: set[str] = field(default_factory=set)
     uploads: set[str] = field(default_factory=set)
+    # Imported traces that are not episodes yet.
     staged: set[str] = field(default_factory=set)
+    # How many of the erased episodes were on hold.
     held: int = 0
 
-    def take(self, rows: Iterable[Sealed]) -> None:
+    def add(self, rows: Iterable[Sealed]) -> None:
         for row in rows:
             if not row.erased:
                 self.rows[type(row)].add(row.pk)
 
-    def takes(self, row: Sealed) -> bool:
+    def erases(self, row: Sealed) -> bool:
         return row.pk in self.rows[type(row)]
 
     @property
@@ -76,7 +79,7 @@ class Plan:
 
     @property
     def mark(self) -> str:
-        """Equal while the same lessons and cases would be lost. More episodes do not change it."""
+        """A hash of the lessons and cases that would be lost. More episodes do not change it."""
         lost = [*self.rows[Version], *self.rows[Revision], *self.rows[Case]]
         return digest(sorted([*lost, *(row.pk for row in (*self.retired, *self.withdrawn))]))[:16]
 

@@ -1,4 +1,4 @@
-"""Takes erased words out of replays. Scores are only numbers, and stay."""
+"""Erases the copies of text that replays and consolidations keep. Scores are only numbers, so they stay."""
 
 from collections.abc import Set
 from dataclasses import dataclass
@@ -9,20 +9,24 @@ from memoryreview.models import Project, Prompt, Replay, Run, Trial
 from memoryreview.models.queries import among, in_batches
 from memoryreview.vocabulary import UNFINISHED, Progress
 
-_SPOILED = "Some of what it used has been erased. Run it again."
+_ERASED_MESSAGE = "Some of what it used has been erased. Run it again."
 
 
 @dataclass(frozen=True)
 class Copies:
+    """The ids of the replay rows that hold or used erased text."""
+
     prompts: set[int]
     runs: set[str]
     replays: set[str]
 
 
-def find_copies(project: Project, held: Set[str], cases: Set[str]) -> Copies:
-    """`held` names versions, revisions and episodes. An answer may repeat its prompt or its case."""
+def find_copies(project: Project, erased_ids: Set[str], cases: Set[str]) -> Copies:
+    """Find the prompts that quote these versions, revisions or episodes, and the runs that may repeat them."""
     stored = Prompt.objects.filter(family__project=project, text__isnull=False)
-    prompts = {pk for pk, holds in stored.values_list("pk", "holds").iterator() if not held.isdisjoint(holds)}
+    prompts = {
+        pk for pk, holds in stored.values_list("pk", "holds").iterator() if not erased_ids.isdisjoint(holds)
+    }
     runs = Run.objects.only("pk")
     runs_found = {run.pk for run in (*among(runs, "prompt", prompts), *among(runs, "case", cases))}
     trials = Trial.objects.filter(replay__project=project) if prompts or cases else Trial.objects.none()
@@ -38,7 +42,10 @@ def _replays_using(trials: QuerySet[Trial], prompts: Set[int], cases: Set[str]) 
 
 
 def erase_copies(copies: Copies) -> None:
-    """Call it under the project's lock. A stopped run takes no result, so a call in flight writes nothing."""
+    """Blank the prompts and answers. Call it under the project's lock.
+
+    Unfinished runs are stopped, so that a call in flight cannot write the text back.
+    """
     for prompts in in_batches(Prompt.objects.all(), "pk", copies.prompts):
         prompts.update(text=None, digest=None)
     for runs in in_batches(Run.objects.all(), "pk", copies.runs):
@@ -46,4 +53,6 @@ def erase_copies(copies: Copies) -> None:
         runs.exclude(state=Progress.DONE).update(state=Progress.STOPPED)
     for replays in in_batches(Replay.objects.all(), "pk", copies.replays):
         replays.update(spoiled=True, error=None)
-        replays.filter(state__in=(*UNFINISHED, Progress.ERROR)).update(state=Progress.ERROR, error=_SPOILED)
+        replays.filter(state__in=(*UNFINISHED, Progress.ERROR)).update(
+            state=Progress.ERROR, error=_ERASED_MESSAGE
+        )

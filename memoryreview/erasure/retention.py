@@ -1,4 +1,4 @@
-"""The retention rule: old episodes become tombstones, unless something needs them."""
+"""Prunes episodes that are older than the family's retention period, unless something needs them."""
 
 from datetime import timedelta
 
@@ -17,11 +17,14 @@ from memoryreview.models import Episode, Family, Project, Proposal, Source
 from memoryreview.models.queries import among
 from memoryreview.vocabulary import State
 
-_AT_A_TIME = 500
+_BATCH_SIZE = 500
 
 
 def prunable(family: Family) -> QuerySet[Episode]:
-    """Age counts from both when it happened and when it arrived, so an import of old traces is not lost."""
+    """Return the episodes to prune.
+
+    Each must also have arrived long ago, so an import of old ones is kept.
+    """
     if not family.policy.keep_days:
         return Episode.objects.none()
     cutoff = timezone.now() - timedelta(days=family.policy.keep_days)
@@ -32,15 +35,15 @@ def prunable(family: Family) -> QuerySet[Episode]:
 
 
 def prune(family: Family) -> int:
-    """One batch, so that a reviewer never waits long. Returns how many went."""
+    """Prune one batch, so that the lock is not held for long. Return the number of episodes pruned."""
     if not prunable(family).exists():
         return 0
     with write(Actor.system(family.project, "retention")) as log:
         plan = Plan()
-        plan.take(prunable(log.family(family.name)).only("erased_seq").order_by("seq")[:_AT_A_TIME])
+        plan.add(prunable(log.family(family.name)).only("erased_seq").order_by("seq")[:_BATCH_SIZE])
         if plan.empty:
             return 0
-        _follow_to_proposals(plan, family.project)
+        _add_citing_proposals(plan, family.project)
         add_copies(plan, family.project)
         purge(
             plan,
@@ -49,16 +52,16 @@ def prune(family: Family) -> int:
     return len(plan.rows[Episode])
 
 
-def _follow_to_proposals(plan: Plan, project: Project) -> None:
-    """Now, as a later erasure could no longer tell whose words a rejected proposal holds."""
+def _add_citing_proposals(plan: Plan, project: Project) -> None:
+    """Add decided proposals that repeat these episodes. A later erasure could no longer match their text."""
     citing = list(among(Source.objects.select_related("revision"), "episode", plan.rows[Episode]))
-    traces = ErasedText()
+    erased_text = ErasedText()
     for episode in among(
         Episode.objects.only("search_text", "seq"), "pk", {each.episode_id for each in citing}
     ):
-        traces.add(episode.search_text, episode.seq)
+        erased_text.add(episode.search_text, episode.seq)
     ids = {each.revision.proposal_id if each.revision else each.suggested_for_id for each in citing}
     for proposal in among(Proposal.objects.select_related("current"), "pk", ids):
-        lessons.follow_proposal(plan, traces, proposal)
+        lessons.follow_proposal(plan, erased_text, proposal)
     follow_to_stand_ins(plan)
-    comments.follow(plan, traces, {}, project)
+    comments.follow(plan, erased_text, {}, project)

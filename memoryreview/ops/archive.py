@@ -1,7 +1,7 @@
 """The backup file: a zip with a manifest, and one JSON Lines member for each table.
 
-The manifest names the migration that the tables stood at. Both ways use that migration's own models, so any
-later release can restore the file, on either kind of database.
+The manifest names the migration that the tables stood at. Backup and restore both use that migration's
+models, so any later release can restore the file, on SQLite or PostgreSQL.
 """
 
 import json
@@ -31,8 +31,16 @@ from memoryreview.models import Project, User
 from memoryreview.models.queries import insert_many
 
 _APP, _FORMAT, _MANIFEST = "memoryreview", 1, "memoryreview-backup.json"
-_AT_A_TIME = 100
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, ValidationError)
+_BATCH_SIZE = 100
+_CORRUPTION_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    KeyError,
+    TypeError,
+    ValueError,
+    ValidationError,
+)
 
 
 def is_backup(path: Path) -> bool:
@@ -50,7 +58,10 @@ def last_migration() -> str | None:
 
 
 def write(path: Path) -> int:
-    """One consistent state, while writers go on. The file appears whole or not at all. Returns its rows."""
+    """Write a consistent backup without blocking writers, and return the number of rows.
+
+    The file appears complete or not at all.
+    """
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=f"{path.name}.") as scratch:
         with (draft := Path(scratch) / "draft").open("wb") as file:
             rows = write_to(file)
@@ -61,7 +72,7 @@ def write(path: Path) -> int:
 
 
 def restore(path: Path) -> int:
-    """Into a database that has no project and no user. Returns how many rows it loaded."""
+    """Load a backup into a database that has no project and no user. Return the number of rows."""
     if not is_backup(path):
         raise Invalid(f"{path} is not a whole file from memoryreview backup.")
     if Project.objects.exists() or User.objects.exists():
@@ -74,7 +85,7 @@ def restore(path: Path) -> int:
             migration = _migration_of(archive)
             _migrate(_APP, migration)
             rows = _load(archive, _models_at(migration))
-    except _DAMAGE as error:
+    except _CORRUPTION_ERRORS as error:
         raise Invalid(f"{path} is damaged ({type(error).__name__}), so nothing was restored.") from error
     finally:
         _migrate()
@@ -90,15 +101,15 @@ def write_to(file: IO[bytes]) -> int:
         manifest = {"format": _FORMAT, "migration": migration, "at": timezone.now().isoformat()}
         archive.writestr(_MANIFEST, json.dumps(manifest))
         for model in _models_at(migration):
-            with archive.open(_member(model), "w", force_zip64=True) as member:
-                for row in model._base_manager.order_by("pk").values().iterator(_AT_A_TIME):
-                    member.write(json.dumps(row, default=_spell).encode() + b"\n")
+            with archive.open(_member_name(model), "w", force_zip64=True) as member:
+                for row in model._base_manager.order_by("pk").values().iterator(_BATCH_SIZE):
+                    member.write(json.dumps(row, default=_to_json).encode() + b"\n")
                     rows += 1
     return rows
 
 
-def _spell(value: date | bytes | memoryview) -> str:
-    """As the field's `to_python` reads it."""
+def _to_json(value: date | bytes | memoryview) -> str:
+    """Encode a value in the form that its field's `to_python` reads back."""
     return value.isoformat() if isinstance(value, date) else b64encode(value).decode()
 
 
@@ -114,13 +125,13 @@ def _load(archive: zipfile.ZipFile, models: list[type[Model]]) -> int:
     # Both databases check foreign keys at the commit, so the order of the tables does not matter.
     with transaction.atomic(), connection.cursor() as cursor:
         for model in models:
-            # A server that ran here has left a heartbeat and a sign-in link.
+            # Even an unused database can hold a heartbeat and a sign-in link.
             cursor.execute(f"DELETE FROM {connection.ops.quote_name(model._meta.db_table)}")
-            if model._meta.auto_created and _member(model) not in archive.namelist():
+            if model._meta.auto_created and _member_name(model) not in archive.namelist():
                 continue
-            with archive.open(_member(model)) as member:
+            with archive.open(_member_name(model)) as member:
                 instances = _instances(model, member)
-                while batch := list(islice(instances, _AT_A_TIME)):
+                while batch := list(islice(instances, _BATCH_SIZE)):
                     insert_many(batch, with_ids=True)
                     rows += len(batch)
         for statement in connection.ops.sequence_reset_sql(no_style(), models):
@@ -140,7 +151,7 @@ def _models_at(migration: str) -> list[type[Model]]:
     return list(app.get_models(include_auto_created=True))
 
 
-def _member(model: type[Model]) -> str:
+def _member_name(model: type[Model]) -> str:
     return f"{model._meta.model_name}.jsonl"
 
 

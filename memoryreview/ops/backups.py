@@ -1,4 +1,4 @@
-"""The copies of the database that are made in the data folder before each migration."""
+"""The automatic backups that are made in the data folder before each migration."""
 
 from pathlib import Path
 
@@ -12,12 +12,15 @@ _KEPT = 3
 
 
 def automatic() -> list[Path]:
-    """Oldest first, with any that a crash left half written."""
+    """Return the automatic backups, oldest first, including any that a crash left half written."""
     return sorted(_folder().glob("auto-*"))
 
 
 def make_automatic() -> None:
-    """One copy for each migration, so that an upgrade that keeps failing cannot push the earlier ones out."""
+    """Make a backup and delete old ones.
+
+    One is kept per migration, so that an upgrade that keeps failing cannot push out the earlier backups.
+    """
     if (migration := archive.last_migration()) is None:
         return
     _folder().mkdir(mode=0o700, exist_ok=True)
@@ -32,7 +35,7 @@ def make_automatic() -> None:
 def _copy_to(draft: Path) -> Path:
     try:
         if connection.vendor == "sqlite":
-            # Far quicker than an archive, and it opens as it is.
+            # This is much faster than an archive, and the copy opens directly.
             connection.cursor().execute("VACUUM INTO %s", [str(draft)])
             return draft.replace(draft.with_suffix(".sqlite3"))
         with draft.open("wb") as file:
@@ -43,7 +46,10 @@ def _copy_to(draft: Path) -> Path:
 
 
 def replace_automatic() -> None:
-    """The old ones go first: a full disk must not keep erased text alive."""
+    """Replace all automatic backups with a new one.
+
+    The old ones are deleted first, so that erased text is gone even if the disk is too full for the new one.
+    """
     if old := automatic():
         for path in old:
             path.unlink(missing_ok=True)

@@ -1,3 +1,5 @@
+"""Creates and migrates the database when a command starts."""
+
 import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,15 +17,15 @@ _ADVISORY_LOCK = 0x6D656D72
 
 def prepare() -> None:
     """Create or migrate the database. Commands that start together take turns."""
-    # Locked before connecting: SQLite does not wait its turn to switch a new file to WAL.
+    # Lock before connecting, because SQLite fails rather than waits when it switches a new file to WAL.
     with _folder_lock():
-        if _is_behind():
+        if _needs_migrating():
             with _server_lock():
                 backups.make_automatic()
                 call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
 
 
-def _is_behind() -> bool:
+def _needs_migrating() -> bool:
     executor = MigrationExecutor(connection)
     applied = {key for key in executor.loader.applied_migrations if key[0] == "memoryreview"}
     if applied - executor.loader.graph.nodes.keys():
@@ -42,7 +44,7 @@ def _folder_lock() -> Iterator[None]:
 
 @contextmanager
 def _server_lock() -> Iterator[None]:
-    """For commands that share a PostgreSQL database but not a data folder."""
+    """Take PostgreSQL's advisory lock, for commands that share a database but not a data folder."""
     if connection.vendor != "postgresql":
         yield
         return

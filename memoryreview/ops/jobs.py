@@ -10,7 +10,7 @@ from django_q.tasks import async_task
 from memoryreview.models import Heartbeat
 
 TICK = timedelta(seconds=15)
-# django-q2 can wedge with its processes still alive, so silence is the only sure sign.
+# django-q2 can hang with its processes still alive, so only a missing heartbeat shows that it has.
 SILENCE = timedelta(seconds=90)
 
 
@@ -38,7 +38,7 @@ def last_beat(cluster: str) -> datetime | None:
 
 
 def forget_taken_tasks() -> None:
-    """Drop what a dead cluster had taken long ago. Our own rows say what is still to do."""
+    """Delete tasks that a dead cluster took over an hour ago. The sweeps queue any work that is left."""
     taken_within_the_hour = timezone.now() + timedelta(hours=23)
     OrmQ.objects.filter(lock__gt=timezone.now(), lock__lt=taken_within_the_hour).delete()
 

@@ -28,6 +28,8 @@ _RESTART_PAUSE = timedelta(seconds=2)
 
 
 class Child:
+    """A supervised process. It runs under the watchdog, which stops it if the supervisor dies."""
+
     def __init__(self, name: str, *arguments: str, env: dict[str, str] | None = None) -> None:
         self.name = name
         self._env = {"MEMORYREVIEW_PROCESS": name} | (env or {})
@@ -57,7 +59,7 @@ class Child:
         self.ask_to_stop()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(tether.GRACE_SECONDS + 2)
-        # The tether does this itself, unless it was the one that got killed.
+        # The watchdog does this itself, unless it was killed.
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
@@ -69,7 +71,7 @@ class Child:
 
 
 class StopSignal:
-    """A plain flag: a handler that set a threading.Event could deadlock on the lock that `wait` holds."""
+    """Records a signal to stop. It is a plain flag, since setting an Event in a handler can deadlock."""
 
     def __init__(self) -> None:
         self._received = False
@@ -88,7 +90,7 @@ class StopSignal:
 
 
 def serve(address: Address, workers: int, *, only: str | None, when_ready: Callable[[], None]) -> None:
-    """`only` is "web" or "worker", or None for both."""
+    """Run until a signal to stop arrives. `only` is "web" or "worker", or None for both."""
     stopping = StopSignal()
     web = None if only == "worker" else _start_web(address, workers)
     cluster = None if only == "web" else Child("worker", "django", "qcluster", "--skip-checks")
@@ -110,7 +112,7 @@ def _start_web(address: Address, workers: int) -> Child:
 
 
 def _shared_counters(address: Address) -> dict[str, str]:
-    """Any web process may answer /metrics, so they count in one folder."""
+    """Return the environment that makes all web processes keep their metrics in one folder."""
     if not settings.METRICS_TOKEN:
         return {}
     folder = settings.HOME / f"metrics-{address.port}"
@@ -142,6 +144,7 @@ def _watch(children: list[Child], cluster: Child | None, name: str, stopping: St
 
 
 def check_pulse(cluster: Child, name: str) -> None:
+    """Restart the cluster if its heartbeat has stopped, and queue the next tick."""
     try:
         heard = max(jobs.last_beat(name) or cluster.started_at, cluster.started_at)
         if timezone.now() - heard > jobs.SILENCE:

@@ -18,7 +18,7 @@ def main(command: list[str]) -> None:
     child = subprocess.Popen(command, stdin=subprocess.DEVNULL)
     while child.poll() is None and not select.select([sys.stdin], [], [], 0.2)[0]:
         pass
-    # Only the leader is asked: django-q2 hangs if its workers die before it does.
+    # Signal only the leader, because django-q2 hangs if its workers die before it does.
     child.terminate()
     with contextlib.suppress(subprocess.TimeoutExpired):
         child.wait(GRACE_SECONDS)

@@ -11,7 +11,7 @@ _THREADS = 8
 
 
 def arguments(host: str, port: int, workers: int, application: str = "memoryreview.wsgi") -> list[str]:
-    """What follows `python -m`."""
+    """Return the arguments after `python -m` that start granian."""
     return [
         *("granian", f"{application}:application", "--interface", "wsgi", "--log-level", "error"),
         *("--host", host, "--port", str(port), "--workers", str(workers)),
@@ -41,7 +41,10 @@ class Address:
         return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
 
     def claim(self) -> str:
-        """The IP address to listen on. Granian would share a busy port without a word, so try it first."""
+        """Check that the port is free, and return the IP address to listen on.
+
+        Granian would silently share a port that is in use.
+        """
         try:
             family, kind, _, _, address = socket.getaddrinfo(self.host, self.port, type=socket.SOCK_STREAM)[0]
             with socket.socket(family, kind) as probe:
@@ -55,6 +58,7 @@ class Address:
         return str(address[0])
 
     def answers(self) -> bool:
+        """Return whether a server at this address passes its health check."""
         try:
             with contextlib.closing(HTTPConnection(self.reachable_host, self.port, timeout=5)) as http:
                 http.request("GET", "/healthz", headers={"Host": "localhost"})

@@ -1,4 +1,4 @@
-"""One decision on a proposal, inside its caller's transaction: a person's or a policy's."""
+"""Applies a person's or a policy's decision to a pending proposal, inside the caller's transaction."""
 
 from dataclasses import replace
 
@@ -70,13 +70,13 @@ def _save_edits_and_recheck(log: Log, proposal: Proposal, data: ProposalDecision
 def _plan_changes(
     log: Log, proposal: Proposal, data: ProposalDecisionIn
 ) -> tuple[list[Change], list[gate.Obstacle]]:
-    """What accepting would write, and what stands in its way."""
+    """Return the changes that accepting the proposal would write, and the obstacles to writing them."""
     actor, draft, status = log.actor, RevisionDraft.of(proposal.current), data.to or Status.ACTIVE
     if data.into:
         change, obstacles = _absorb_into(proposal, data.into, actor=actor)
         return [change], obstacles
     changes = effects(proposal.op, draft, status, shared_ids(data.share, draft.content, actor=actor))
-    # Keeping the episodes serves none of the text and leaves the targets alone, so nothing stops it.
+    # Keeping only the episodes serves none of the text and changes no target, so it needs no gate.
     if status == Status.EPISODES:
         return changes, []
     require_fresh(draft)
@@ -93,7 +93,7 @@ def _plan_changes(
 
 
 def _absorb_into(proposal: Proposal, into: TargetIn, *, actor: Actor) -> tuple[Change, list[gate.Obstacle]]:
-    """The proposal's sources become more evidence for a memory. Its words, and so its verdict, stay."""
+    """Add the proposal's sources to an existing memory, which keeps its text and so its verdict."""
     if proposal.op != Op.ADD:
         raise Conflict("Only a proposed new memory can become evidence for another.")
     memory = _related_memory(proposal, into, actor, field="into")
@@ -111,6 +111,7 @@ def _retire_replaced(proposal: Proposal, old: TargetIn, *, actor: Actor) -> Chan
 
 
 def _narrow_conditions(proposal: Proposal, narrowed: Narrowing, *, actor: Actor) -> Change:
+    """Narrow the conditions of a conflicting memory, so that both can be served."""
     memory = _related_memory(proposal, narrowed, actor, field="narrows")
     conditions = narrowed.model_dump(include={"applies_when", "not_when"}, exclude_unset=True)
     content = replace(memory.current.content, **conditions)
@@ -120,6 +121,7 @@ def _narrow_conditions(proposal: Proposal, narrowed: Narrowing, *, actor: Actor)
 
 
 def _related_memory(proposal: Proposal, named: TargetIn, actor: Actor, *, field: str) -> Memory:
+    """Return the memory that a decision also changes. It must be one that is served beside the proposal."""
     memory = get_memory(named.memory, actor=actor)
     served_together = memory.family_id == proposal.family_id or memory.family.name == EVERY_FAMILY
     if not served_together or memory.subject != proposal.subject:

@@ -1,4 +1,4 @@
-"""The two policies under which a proposal is accepted with no person present. Both are off by default."""
+"""The two policies that accept a proposal without a person. Both are off by default."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,13 +22,14 @@ from memoryreview.vocabulary import Action, Kind, Result, Role, Stance, Status
 
 @dataclass(frozen=True)
 class Rule:
-    # The field of the family's policy that switches it on. The log names it too.
+    # The policy field that switches the rule on. The audit log records the same name.
     name: str
     holds: Callable[[Proposal], bool]
     decision: dict[str, str]
 
 
 def _passed_cleanly(proposal: Proposal) -> bool:
+    """Return whether a current replay passed, ran guard cases, and made no case worse."""
     replay = proposal.replay
     if replay is None or not replay.passed or replay.verdict != Result.PASS or out_of_date(replay):
         return False
@@ -36,10 +37,11 @@ def _passed_cleanly(proposal: Proposal) -> bool:
 
 
 def _quotes_its_subject(proposal: Proposal) -> bool:
+    """Return whether this is a fact or preference that the subject stated in a quoted source."""
     content, targets = proposal.current.content, proposal.current.target_versions
     if proposal.subject is None or content.kind not in (Kind.FACT, Kind.PREFERENCE):
         return False
-    # It never overwrites what a person approved in full.
+    # This policy never overwrites a memory that a person approved in full.
     if any(version.status != Status.TENTATIVE for version in targets):
         return False
     return any(
@@ -56,18 +58,21 @@ RULES = (
 
 
 def consider(proposal: Proposal) -> None:
-    """Call it after a write has committed. What a policy cannot accept simply stays in the queue."""
+    """Accept the proposal if one of its family's policies allows that. Otherwise it stays in the queue.
+
+    This opens its own transaction, so call it outside any `write` block.
+    """
     for rule in RULES:
         if getattr(proposal.family.policy, rule.name):
             actor = Actor(proposal.project, f"policy:{rule.name}", Role.REVIEWER)
             with suppress(Refusal), write(actor) as log:
-                _apply(log, rule, get_proposal(proposal.pk, actor=actor))
+                _apply_rule(log, rule, get_proposal(proposal.pk, actor=actor))
 
 
-def _apply(log: Log, rule: Rule, proposal: Proposal) -> None:
-    # Once a person has taken a decision back or asked for a change, the proposal is theirs.
-    in_hand = proposal.decisions.exists() or proposal.comments.filter(request_change=True).exists()
-    if in_hand or not getattr(proposal.family.policy, rule.name) or not rule.holds(proposal):
+def _apply_rule(log: Log, rule: Rule, proposal: Proposal) -> None:
+    # Once a person has undone a decision or requested a change, only a person decides.
+    person_involved = proposal.decisions.exists() or proposal.comments.filter(request_change=True).exists()
+    if person_involved or not getattr(proposal.family.policy, rule.name) or not rule.holds(proposal):
         return
     triage.refresh(proposal)
     if not findings.clean(proposal.findings):
@@ -75,12 +80,15 @@ def _apply(log: Log, rule: Rule, proposal: Proposal) -> None:
     reason = f"By the family's policy {rule.name}."
     data = ProposalDecisionIn.read(rule.decision | {"revision": proposal.current.number, "reason": reason})
     decision = apply_decision(log, proposal, data)
-    if _sampled(proposal, log.actor):
+    if _is_sampled(proposal, log.actor):
         rechecks.flag(log, decision.versions.get(memory=proposal.memory_id), "sampled")
 
 
-def _sampled(proposal: Proposal, actor: Actor) -> bool:
-    """A policy's first decision always is. After that the proposal's salt decides, which no agent knows."""
+def _is_sampled(proposal: Proposal, actor: Actor) -> bool:
+    """Return whether a person should spot-check this decision.
+
+    A policy's first decision is always checked. After that the proposal's salt decides, which no agent knows.
+    """
     earlier = Recheck.objects.filter(project=actor.project, memory__family=proposal.family, actor=actor.name)
     return (
         int(digest(proposal.salt)[:8], 16) < proposal.family.policy.sample_rate * 16**8

@@ -14,7 +14,7 @@ from memoryreview.schemas.decisions import EpisodeDecisionIn
 from memoryreview.vocabulary import Action, Status
 
 # For each action: the column, its new value, and the event.
-_SWITCHES = {
+_FLAG_ACTIONS = {
     "archive": ("archived", True, "episode.archived"),
     "unarchive": ("archived", False, "episode.unarchived"),
     "hold": ("held", True, "episode.held"),
@@ -24,11 +24,11 @@ _TITLE_TOKENS = 60
 
 
 def decide_episode(episode_id: str, data: EpisodeDecisionIn, *, actor: Actor) -> Episode:
-    """Asking for what already holds changes nothing."""
+    """Archive, hold or pin an episode, or reverse one of those. Repeating an action changes nothing."""
     actor.require(REVIEWERS)
     with write(actor) as log:
         episode = live_episode(episode_id, actor=actor)
-        if data.action in _SWITCHES:
+        if data.action in _FLAG_ACTIONS:
             switch(log, episode, data.action)
         elif data.action == Action.PIN:
             _pin(log, episode, share=data.share)
@@ -39,7 +39,8 @@ def decide_episode(episode_id: str, data: EpisodeDecisionIn, *, actor: Actor) ->
 
 
 def switch(log: Log, episode: Episode, action: str) -> None:
-    column, value, event = _SWITCHES[action]
+    """Set or clear the episode's `archived` or `held` flag, as the action says."""
+    column, value, event = _FLAG_ACTIONS[action]
     if getattr(episode, column) != value:
         log.event(event, episode.pk, episode.family)
         setattr(episode, column, value)
@@ -47,12 +48,13 @@ def switch(log: Log, episode: Episode, action: str) -> None:
 
 
 def pins(episode: Episode) -> QuerySet[Memory]:
+    """Return the memories that serve this episode as a pinned example."""
     serving = Memory.objects.filter(current__sources__episode=episode, current__status=Status.EPISODES)
     return serving.filter(versions__decision__action=Action.PIN).select_related("family", "current")
 
 
 def _pin(log: Log, episode: Episode, *, share: bool) -> None:
-    """A pin is a memory that serves one episode, so it has a history and can be reverted like any other."""
+    """Create a memory that serves this one episode, so that the pin has a history and can be reverted."""
     if episode.origin:
         raise Conflict("This only stands in for an episode, so it cannot be an example.")
     subject = None if share else episode.subject

@@ -19,7 +19,7 @@ from memoryreview.review.staleness import require_version
 from memoryreview.schemas.decisions import MemoryDecisionIn
 from memoryreview.vocabulary import UNPROVEN, Action, Status
 
-_STEPS_DOWN: dict[str, tuple[str, ...]] = {
+_DOWNGRADES: dict[str, tuple[str, ...]] = {
     Status.ACTIVE: (Status.TENTATIVE, Status.EPISODES),
     Status.TENTATIVE: (Status.EPISODES,),
 }
@@ -32,21 +32,24 @@ def decide_memory(memory_id: str, data: MemoryDecisionIn, *, actor: Actor, in_bu
         memory = get_memory(memory_id, actor=actor)
         require_version(memory, data.version)
         changes = memory_changes(memory, data, actor=actor)
-        if _serves_new_words(data, changes[0]):
+        if _serves_new_text(data, changes[0]):
             require_evidence(changes[0])
             gate.require_reason(memory.family, data.reason)
             decision.override = gate.raise_if_blocked(gate.edit_obstacles(changes[0]), override=data.override)
         return record_on_memory(log, memory, decision, changes)
 
 
-def _serves_new_words(data: MemoryDecisionIn, change: Change) -> bool:
-    """A revert is the emergency brake, and a plain step down only serves less: neither is ever gated."""
-    edited_on_the_way = data.action == Action.DOWNGRADE and bool(data.edits.model_fields_set)
-    return change.serves_text and (data.action == Action.EDIT or edited_on_the_way)
+def _serves_new_text(data: MemoryDecisionIn, change: Change) -> bool:
+    """Return whether the decision must pass the gate.
+
+    A revert is the emergency brake, and a downgrade without edits only serves less, so neither is gated.
+    """
+    downgrade_with_edits = data.action == Action.DOWNGRADE and bool(data.edits.model_fields_set)
+    return change.serves_text and (data.action == Action.EDIT or downgrade_with_edits)
 
 
 def memory_changes(memory: Memory, data: MemoryDecisionIn, *, actor: Actor) -> list[Change]:
-    """What the decision would write. The page previews the same."""
+    """Return the changes that the decision would write. The preview page uses this too."""
     if memory.erased:
         raise Conflict("This memory was erased.")
     if data.action == Action.REVERT:
@@ -70,7 +73,7 @@ def _reaffirmed(memory: Memory, data: MemoryDecisionIn) -> Change:
 
 def _downgraded(memory: Memory, data: MemoryDecisionIn, actor: Actor) -> Change:
     current = memory.current
-    if data.to not in _STEPS_DOWN.get(current.status, ()):
+    if data.to not in _DOWNGRADES.get(current.status, ()):
         raise Conflict(f"This memory's status is {current.status}, so {data.to} is not a step down.")
     content = edited(current.content, data.edits, actor=actor)
     if data.to == Status.EPISODES:
@@ -87,5 +90,5 @@ def _edited(memory: Memory, data: MemoryDecisionIn, actor: Actor) -> Change:
         raise Invalid("Nothing was changed.", field="edits")
     if status == Status.EPISODES:
         content = as_episodes(content, {source.episode_id for source in content.sources if source.shared})
-    # Rule 5: the new version starts unproven, whatever the old one had earned.
+    # An edit voids the old text's verdict, so the new version starts unproven.
     return Change(memory, status, content)

@@ -22,6 +22,7 @@ from memoryreview.vocabulary import Action
 def decide_proposal(
     proposal_id: str, data: ProposalDecisionIn, *, actor: Actor, in_bulk: bool = False
 ) -> Decision:
+    """Approve, downgrade, absorb or reject a proposal, or undo the last decision on it."""
     actor.require(ADMINS if data.override else REVIEWERS)
     try:
         with write(actor) as log:
@@ -39,12 +40,14 @@ def decide_proposal(
 
 
 def edit_proposal(proposal_id: str, patch: ProposalPatch, *, actor: Actor) -> Proposal:
-    return _rewrite(proposal_id, patch.revision, lambda each: draft_with(each, patch, actor=actor), actor)
+    return _save_revision(
+        proposal_id, patch.revision, lambda each: draft_with(each, patch, actor=actor), actor
+    )
 
 
 def restore_revision(proposal_id: str, number: int, *, seen: int, actor: Actor) -> Proposal:
-    """Makes a new revision that equals an earlier one: how an edit is undone."""
-    return _rewrite(proposal_id, seen, lambda each: _earlier_draft(each, number), actor)
+    """Undo an edit by saving a new revision that equals an earlier one."""
+    return _save_revision(proposal_id, seen, lambda each: _earlier_draft(each, number), actor)
 
 
 def _earlier_draft(proposal: Proposal, number: int) -> RevisionDraft:
@@ -54,7 +57,7 @@ def _earlier_draft(proposal: Proposal, number: int) -> RevisionDraft:
     return RevisionDraft.of(revision)
 
 
-def _rewrite(
+def _save_revision(
     proposal_id: str, seen: int, draft: Callable[[Proposal], RevisionDraft], actor: Actor
 ) -> Proposal:
     actor.require(REVIEWERS)

@@ -1,4 +1,7 @@
-"""Rule 8, and a family's own requirements: what stands between some text and the agents."""
+"""Decides whether a text may be served.
+
+A failed replay, a blocking finding or an unmet family requirement stops it, unless an admin overrides.
+"""
 
 from dataclasses import dataclass
 from typing import cast
@@ -19,12 +22,14 @@ class Blocked(Conflict):
 
 @dataclass(frozen=True)
 class Obstacle:
+    """One reason why a text may not be served."""
+
     name: str
     message: str
 
     @property
     def in_sight(self) -> bool:
-        """Whether the proposal's page shows it anyway, as a finding or a verdict."""
+        """Whether the proposal's page already shows this, as a finding or a verdict."""
         return self.name in ("finding", "own-replay-failed")
 
 
@@ -32,8 +37,8 @@ def proposal_obstacles(proposal: Proposal, *, actor: Actor) -> list[Obstacle]:
     policy = proposal.family.policy
     found = finding_obstacles(blocking(proposal.findings)) if proposal.op != Op.RETIRE else []
     if failure := attempts.standing_failure(proposal):
-        found.append(_failure(proposal, failure))
-    elif policy.require_replay and proposal.op != Op.RETIRE and (message := _missing_pass(proposal)):
+        found.append(_failure_obstacle(proposal, failure))
+    elif policy.require_replay and proposal.op != Op.RETIRE and (message := _why_no_pass(proposal)):
         found.append(Obstacle("replay-required", f"This family requires a passing replay, and {message}"))
     if policy.second_reviewer and proposal.current.actor == actor.name:
         message = "This family requires a second reviewer, and you wrote this revision. Save it for another."
@@ -42,14 +47,18 @@ def proposal_obstacles(proposal: Proposal, *, actor: Actor) -> list[Obstacle]:
 
 
 def edit_obstacles(change: Change) -> list[Obstacle]:
-    """A direct edit has had no replay and no second reader. Where those are required, it must be proposed."""
+    """Return the obstacles to editing a memory directly.
+
+    A direct edit has had no replay and no second reviewer. Where a family requires those, it must be
+    proposed.
+    """
     memory = cast(Memory, change.memory)
     draft = RevisionDraft(change.content, [memory.current], None)
     policy = memory.family.policy
     found = finding_obstacles(blocking(examine(memory.family, memory.subject, Op.UPDATE, draft)))
     if attempts.failure_of(attempts.text_fingerprint(memory.family, memory.subject, change.content)):
         found.append(Obstacle("replay-failed", "These very words failed a replay."))
-    elif memory.current.status == Status.EPISODES and _kept_after_failure(memory):
+    elif memory.current.status == Status.EPISODES and _downgraded_after_failure(memory):
         found.append(Obstacle("replay-failed", "This memory's text failed a replay. Propose the edit."))
     if policy.require_replay:
         found.append(Obstacle("replay-required", "This family requires a passing replay. Propose the edit."))
@@ -70,24 +79,28 @@ def require_reason(family: Family, reason: str | None) -> None:
 
 
 def raise_if_blocked(obstacles: list[Obstacle], *, override: bool) -> bool:
-    """Whether an override was needed."""
+    """Raise Blocked if there are obstacles and no override. Return whether the override was needed."""
     if obstacles and not override:
         raise Blocked(" ".join(obstacle.message for obstacle in obstacles))
     return bool(obstacles)
 
 
 def credit(proposal: Proposal) -> str:
+    """Return the verdict that the approved version carries: its replay's if that passed, or else unproven."""
     replay = proposal.replay
     return replay.verdict or UNPROVEN if replay and replay.passed else UNPROVEN
 
 
-def _kept_after_failure(memory: Memory) -> bool:
-    """Or downgrading a failed proposal, then promoting it with a comma moved, would get round rule 8."""
+def _downgraded_after_failure(memory: Memory) -> bool:
+    """Return whether the memory came from a proposal that failed its replay and was downgraded.
+
+    Without this check, a trivial edit could promote the failed text past the gate.
+    """
     origin = Proposal.objects.filter(memory=memory, state=State.DOWNGRADED).first()
     return origin is not None and attempts.standing_failure(origin) is not None
 
 
-def _failure(proposal: Proposal, verdict: Verdict) -> Obstacle:
+def _failure_obstacle(proposal: Proposal, verdict: Verdict) -> Obstacle:
     if verdict.replay_id == proposal.replay_id:
         return Obstacle("own-replay-failed", "Its replay failed, so this text cannot be served.")
     return Obstacle(
@@ -96,7 +109,7 @@ def _failure(proposal: Proposal, verdict: Verdict) -> Obstacle:
     )
 
 
-def _missing_pass(proposal: Proposal) -> str | None:
+def _why_no_pass(proposal: Proposal) -> str | None:
     replay = proposal.replay
     if replay is None:
         return "this revision has had none."

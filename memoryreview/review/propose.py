@@ -29,17 +29,21 @@ def propose_all(items: Sequence[ProposalIn], *, actor: Actor, even_decided: bool
 
 
 def submit(log: Log, data: ProposalIn, *, even_decided: bool = False, session: str | None = None) -> Filed:
-    """Once the transaction has committed, the caller must `follow_up` on what was created."""
+    """File a proposal inside the caller's transaction. Pass new proposals to `follow_up` after that block."""
     filed = file_proposal(log, data, even_decided=even_decided, session=session)
     if filed.created:
         scheduling.restart(log, filed.proposal)
         triage.check_revision(filed.proposal)
-    # A repeat counts too: it may bring one more episode.
+    # A duplicate counts too, since it may cite one more episode.
     rechecks.flag_contradicted(log, filed.proposal)
     return filed
 
 
 def follow_up(proposals: Sequence[Proposal]) -> None:
+    """Apply the auto-approval policies to new proposals, and start their replays.
+
+    This opens its own transactions, so call it outside any `write` block.
+    """
     for proposal in proposals:
         auto_approval.consider(proposal)
     for family in {proposal.family for proposal in proposals if proposal.replay}:
@@ -57,4 +61,5 @@ def withdraw(proposal_id: str, *, actor: Actor) -> Proposal:
 
 
 def take_back(log: Log, proposal: Proposal) -> None:
+    """Withdraw a proposal inside the caller's transaction."""
     record_on_proposal(log, proposal, Decision(action=Action.WITHDRAW, state=State.WITHDRAWN), [])

@@ -1,4 +1,4 @@
-"""Brings a served memory back to the queue. Any decision on it takes it out again."""
+"""Flags a served memory for a recheck, which puts it back in the queue until someone decides on it."""
 
 from datetime import timedelta
 
@@ -12,8 +12,11 @@ from memoryreview.evidence.checks.findings import conflicting_memories
 from memoryreview.models import Decision, Episode, Event, Family, Project, Proposal, Recheck, Source, Version
 from memoryreview.vocabulary import EVERY_FAMILY, Action, Stance, Status
 
+_BATCH_SIZE = 500
+
 
 def flag(log: Log, version: Version, cause: str, because: Version | None = None) -> None:
+    """Open a recheck of this version, unless one is already open for the same cause."""
     earlier = Recheck.objects.filter(version=version, cause=cause).first()
     if earlier and earlier.open:
         return
@@ -25,36 +28,37 @@ def flag(log: Log, version: Version, cause: str, because: Version | None = None)
 
 
 def put_back(log: Log, undone: Decision) -> None:
-    """After an undo: the flags that the decision closed come back, and those that it raised go."""
+    """After an undo, reopen the rechecks that the decision closed, and close those that it opened."""
     for version in undone.versions.select_related("memory__current", "memory__family"):
         now = version.memory.current
-        # Absorbing closes none, but its undo has, as every other decision does.
+        # Absorbing closes no recheck, but undoing it does, like any other decision.
         closed = _closed_by(now if undone.action == Action.ABSORB else version)
         for recheck in closed if now.status != Status.RETIRED else ():
             flag(log, now, recheck.cause, recheck.because)
         if version.restores is not None:
-            _take_back(
+            _unflag(
                 log,
                 Recheck.objects.filter(because__memory=version.memory, because__number__gt=version.restores),
             )
 
 
 def _closed_by(version: Version) -> QuerySet[Recheck]:
+    """Return the rechecks that were closed by the decision that wrote this version."""
     earlier = version.memory.versions.filter(number__lt=version.number).exclude(
         decision__action=Action.ABSORB
     )
     since = earlier.aggregate(last=Max("seq", default=0))["last"]
-    taken_back = Event.objects.filter(
+    unflagged_later = Event.objects.filter(
         project=version.project_id,
         target=version.memory_id,
         action="memory.unflagged",
         seq__gt=OuterRef("seq"),
     )
     rechecks = version.memory.rechecks.filter(seq__gt=since, seq__lt=version.seq).select_related("because")
-    return rechecks.exclude(Exists(taken_back), cause="descendant")
+    return rechecks.exclude(Exists(unflagged_later), cause="descendant")
 
 
-def _take_back(log: Log, rechecks: QuerySet[Recheck]) -> None:
+def _unflag(log: Log, rechecks: QuerySet[Recheck]) -> None:
     for recheck in rechecks.filter(open=True).select_related("memory__family"):
         log.event("memory.unflagged", recheck.memory_id, recheck.memory.family)
         Recheck.objects.filter(pk=recheck.pk).update(open=False)
@@ -65,17 +69,15 @@ def waiting(*, actor: Actor) -> QuerySet[Recheck]:
     return actor.scope(Recheck.objects.filter(open=True), family="memory__family__name")
 
 
-_AT_A_TIME = 500
-
-
 def flag_due() -> None:
+    """Flag the memories whose review date has passed."""
     due = _unflagged("due").filter(review_by__lte=timezone.now())
     for project in Project.objects.filter(pk__in=due.values("project")):
         _flag_all(project, due.filter(project=project), "due")
 
 
 def flag_unused(family: Family) -> None:
-    """Only receipts show use, so a family whose agents send none is left alone."""
+    """Flag the memories that have gone unused. Only receipts show use, so skip a family that has none."""
     if not family.policy.unused_days:
         return
     since = timezone.now() - timedelta(days=family.policy.unused_days)
@@ -87,7 +89,7 @@ def flag_unused(family: Family) -> None:
 
 
 def flag_contradicted(log: Log, proposal: Proposal) -> None:
-    """For a proposal that has just been filed and checked."""
+    """Flag the memories that this newly checked proposal contradicts, once enough episodes oppose them."""
     needed = proposal.family.policy.contradictions
     opposed = set(conflicting_memories(proposal.findings))
     if any(source.stance == Stance.CONTRADICTS for source in proposal.current.content.sources):
@@ -98,16 +100,18 @@ def flag_contradicted(log: Log, proposal: Proposal) -> None:
 
 
 def _episodes_against(version: Version) -> set[str]:
-    """Cited against it, or for something in conflict with it, since a person last decided on it."""
+    """Return the episodes cited against this version, or for a conflicting proposal, since it was written."""
     since = Proposal.objects.filter(project=version.project_id, seq__gt=version.seq)
     likely = since.alias(raw=Cast("findings", TextField())).filter(raw__contains=version.memory_id)
-    rivals = [
+    conflicting = [
         pk
         for pk, found in likely.values_list("pk", "findings")
         if version.memory_id in conflicting_memories(found)
     ]
     against = Q(revision__targets__version=version, stance=Stance.CONTRADICTS)
-    instead = Q(revision__current_of__in=rivals, stance=Stance.SUPPORTS) | Q(suggested_for__in=rivals)
+    instead = Q(revision__current_of__in=conflicting, stance=Stance.SUPPORTS) | Q(
+        suggested_for__in=conflicting
+    )
     cited = {
         pk
         for part in (against, instead)
@@ -117,6 +121,7 @@ def _episodes_against(version: Version) -> set[str]:
 
 
 def _unflagged(cause: str) -> QuerySet[Version]:
+    """Return the served versions that have never been flagged for this cause."""
     flagged = Recheck.objects.filter(version=OuterRef("pk"), cause=cause)
     unexpired = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
     served = Version.objects.filter(unexpired, current_of__isnull=False).exclude(status=Status.RETIRED)
@@ -126,5 +131,5 @@ def _unflagged(cause: str) -> QuerySet[Version]:
 def _flag_all(project: Project, versions: QuerySet[Version], cause: str) -> None:
     while versions.exists():
         with write(Actor.system(project, "forgetting")) as log:
-            for version in versions.order_by("seq")[:_AT_A_TIME]:
+            for version in versions.order_by("seq")[:_BATCH_SIZE]:
                 flag(log, version, cause)

@@ -1,4 +1,4 @@
-"""Writes a decision, its versions and its event together."""
+"""Writes a decision, its versions and its audit event together."""
 
 from collections.abc import Iterator, Sequence
 
@@ -85,30 +85,35 @@ def _save(
     log: Log, entry: LogEntry, decision: Decision, changes: Sequence[Change], subject: str | None
 ) -> list[Version]:
     entry.save(decision)
-    told = {name: getattr(decision, name) for name in ("to", "in_bulk", "by_author", "override")}
-    entry.data.update({name: value for name, value in told.items() if value}, decision=decision.pk)
-    turned_down = list(_turned_down(decision, changes))
-    for version in turned_down:
+    logged = {name: getattr(decision, name) for name in ("to", "in_bulk", "by_author", "override")}
+    entry.data.update({name: value for name, value in logged.items() if value}, decision=decision.pk)
+    rejected = list(_rejected_versions(decision, changes))
+    for version in rejected:
         if version.status in SERVES_TEXT:
             sketches.remember_version(version)
     versions = write_versions(entry, decision, changes, subject=subject)
-    for shelf in {(version.memory.family_id, version.memory.subject) for version in versions}:
-        transaction.on_commit(lambda shelf=shelf: cache.refresh(*shelf), robust=True)  # type: ignore[misc]
+    for family_id, subject_served in {(each.memory.family_id, each.memory.subject) for each in versions}:
+        _refresh_index_on_commit(family_id, subject_served)
     if decision.action != Action.ABSORB:
         Recheck.objects.filter(memory__in=[version.memory_id for version in versions], open=True).update(
             open=False
         )
     if decision.action in (Action.REVERT, Action.ROLLBACK):
-        for descendant in descendants(turned_down):
+        for descendant in descendants(rejected):
             rechecks.flag(log, descendant.memory.current, "descendant", because=descendant.under)
     Family.objects.filter(pk=entry.family and entry.family.pk).update(reviewed_seq=entry.seq)
     return versions
 
 
-def _turned_down(decision: Decision, changes: Sequence[Change]) -> Iterator[Version]:
-    """The versions that this decision says no to, so that their words are known if they come back.
+def _refresh_index_on_commit(family_id: str, subject: str | None) -> None:
+    transaction.on_commit(lambda: cache.refresh(family_id, subject), robust=True)
 
-    An undo takes back a slip, and a merge carries its targets' words on. Neither is a no.
+
+def _rejected_versions(decision: Decision, changes: Sequence[Change]) -> Iterator[Version]:
+    """Yield the versions that this decision reverts or retires, so that checks notice if their text returns.
+
+    An undo only corrects a mistake, and a merge carries its targets' text forward, so neither rejects
+    anything.
     """
     if decision.action == Action.UNDO or (decision.proposal and decision.proposal.op == Op.MERGE):
         return

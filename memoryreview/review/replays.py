@@ -1,4 +1,4 @@
-"""Asking for replays, and what follows from their results."""
+"""Starts and stops a proposal's replay, and acts on its verdict."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,7 +19,10 @@ Mover = Callable[[Family], None]
 
 
 def advance_replays(family: Family) -> None:
-    """Call it after a write has committed, never inside one."""
+    """Advance the family's replays, then re-rank and maybe auto-approve the proposals that got a verdict.
+
+    This opens its own transactions, so call it outside any `write` block.
+    """
     for replay in engine.advance(family):
         actor = Actor.system(family.project, "replay")
         with write(actor):
@@ -30,7 +33,7 @@ def advance_replays(family: Family) -> None:
 
 
 def request_replay(proposal_id: str, data: ReplayIn, *, actor: Actor) -> bool:
-    """False when it has used every case that there is."""
+    """Start, resume or extend the proposal's replay. Return False if it has already used every case."""
     actor.require(REVIEWERS)
     with write(actor) as log:
         proposal = get_proposal(proposal_id, actor=actor)
@@ -41,7 +44,7 @@ def request_replay(proposal_id: str, data: ReplayIn, *, actor: Actor) -> bool:
 
 
 def stop_replay(proposal_id: str, *, actor: Actor) -> None:
-    """Its answers are kept, and asking again goes on from there. An earlier failure stands."""
+    """Stop the proposal's replay. Its answers are kept for a later resume, and an earlier failure stands."""
     actor.require(REVIEWERS)
     with write(actor) as log:
         proposal = get_proposal(proposal_id, actor=actor)
@@ -53,7 +56,7 @@ def stop_replay(proposal_id: str, *, actor: Actor) -> None:
 
 
 def rerun_if_needed(proposal: Proposal, *, actor: Actor) -> bool:
-    """An approval that lacks only a current verdict starts the replay that it needs."""
+    """Start a new replay if the family requires a pass and this one is out of date. Return whether it did."""
     replay = proposal.replay
     if proposal.family.policy.require_replay and replay and replay.passed and attempts.out_of_date(replay):
         with suppress(Conflict):

@@ -1,4 +1,4 @@
-"""A decision is about what the reviewer saw. If that has moved, these refuse it and say who did what."""
+"""Refuses a decision if what the reviewer saw has since changed, and says who changed it."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,7 @@ from memoryreview.lib.text.budget import clip
 from memoryreview.models import Decision, Family, Memory, Proposal
 from memoryreview.vocabulary import Action, Status
 
-_DEEDS: dict[str, str] = {
+_ACTION_PHRASES: dict[str, str] = {
     Action.APPROVE: "approved {}",
     Action.ABSORB: "added a proposal's sources to a memory",
     Action.DOWNGRADE: "downgraded {}",
@@ -44,34 +44,35 @@ def require_revision(proposal: Proposal, seen: int) -> None:
 def require_decision(proposal: Proposal, seen: int) -> None:
     if proposal.decision_id != seen:
         later = proposal.decisions.filter(pk__gt=seen).order_by("seq")
-        raise Stale("proposal", _deeds(later, "it"), field="decision")
+        raise Stale("proposal", _who_did_what(later, "it"), field="decision")
 
 
 def require_fresh(draft: RevisionDraft) -> None:
+    """Raise if a memory that the draft targets has a newer version."""
     for version in draft.targets:
         if version.moved_on:
             now = version.memory.current
-            way_out = "Revert the memory" if now.status == Status.RETIRED else "Move it onto that version"
+            advice = "Revert the memory" if now.status == Status.RETIRED else "Move it onto that version"
             raise Conflict(
                 f"This proposal is stale: it was written against version {version.number} of a memory that "
-                f"is now at version {now.number}, by {actor_label(now.actor)}. {way_out}, or reject it."
+                f"is now at version {now.number}, by {actor_label(now.actor)}. {advice}, or reject it."
             )
 
 
 def require_no_new_conflict(proposal: Proposal, seen: Iterable[str]) -> None:
-    """`seen` names the memories that it was shown to contradict."""
+    """Raise if the proposal conflicts with a memory outside `seen`, the conflicts shown to the reviewer."""
     unseen = Memory.objects.filter(pk__in=conflicting_memories(proposal.findings)).exclude(pk__in=seen)
-    if rival := unseen.select_related("current").first():
+    if conflicting := unseen.select_related("current").first():
         raise Conflict(
-            f"This conflicts with a memory that {actor_label(rival.current.actor)} accepted, and you were "
-            f"not shown that: “{clip(rival.current.text or '', 60)}” It still waits."
+            f"This conflicts with a memory that {actor_label(conflicting.current.actor)} accepted, and you were "
+            f"not shown that: “{clip(conflicting.current.text or '', 60)}” It still waits."
         )
 
 
 def require_version(memory: Memory, seen: int) -> None:
     if memory.current.number != seen:
         later = Decision.objects.filter(versions__memory=memory, versions__number__gt=seen).order_by("seq")
-        raise Stale("memory", _deeds(later, "it", proposed="an update"), field="version")
+        raise Stale("memory", _who_did_what(later, "it", proposed="an update"), field="version")
 
 
 def require_family_state(family: Family, seen: int) -> None:
@@ -79,13 +80,16 @@ def require_family_state(family: Family, seen: int) -> None:
         later = (
             Decision.objects.filter(versions__memory__family=family, seq__gt=seen).distinct().order_by("seq")
         )
-        raise Stale("family", _deeds(later, "a memory", proposed="a proposal"), field="seq")
+        raise Stale("family", _who_did_what(later, "a memory", proposed="a proposal"), field="seq")
 
 
-def _deeds(
+def _who_did_what(
     decisions: Iterable[Decision], thing: str, *, proposed: str | None = None
 ) -> list[tuple[str, str]]:
     return [
-        (each.actor, _DEEDS[each.action].format(proposed if proposed and each.proposal_id else thing))
+        (
+            each.actor,
+            _ACTION_PHRASES[each.action].format(proposed if proposed and each.proposal_id else thing),
+        )
         for each in decisions
     ]

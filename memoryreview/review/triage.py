@@ -1,4 +1,4 @@
-"""Keeps a proposal's findings current, and its place in the queue with them."""
+"""Keeps a proposal's findings up to date, and ranks it in the review queue by risk."""
 
 from django.db.models import F, Max
 
@@ -11,14 +11,14 @@ from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Proposal
 from memoryreview.vocabulary import Op, Result, Severity, State
 
-# Each step outweighs any number of findings on the step below.
+# Risk weights. Each outweighs any number of findings of the next weight down.
 _BLOCKED, _DANGEROUS, _FAILED, WARNED = 40_000, 20_000, 10_000, 100
 _DANGEROUS_CHECKS = ("injection", "sensitive")
 _SERIOUS_CHECKS = ("conflict", "lost-condition", "collapse", "unsupported", "rejected-before")
 
 
 def open_proposal(proposal_id: str, *, actor: Actor) -> Proposal:
-    """The proposal, with its findings made again if the family has changed since they were."""
+    """Return the proposal, rerunning its checks first if the family has changed since they last ran."""
     outdated = visible_proposals(actor=actor).filter(
         state=State.PENDING, checked_seq__lt=F("family__reviewed_seq")
     )
@@ -35,11 +35,13 @@ def needs_checking(proposal: Proposal) -> bool:
 
 
 def refresh(proposal: Proposal) -> None:
+    """Rerun the checks if the family has changed since they last ran."""
     if needs_checking(proposal):
         _check(proposal)
 
 
 def check_revision(proposal: Proposal) -> None:
+    """Run the checks on a new revision, and store its sketch for finding similar proposals."""
     _check(proposal)
     sketches.remember_proposal(proposal)
 
@@ -49,23 +51,24 @@ def _check(proposal: Proposal) -> None:
     proposal.findings = findings.examine(
         family, proposal.subject, proposal.op, RevisionDraft.of(proposal.current), proposal
     )
-    proposal.checked_seq, left = family.reviewed_seq, proposal.group
-    proposal.group = _group_of_twin(proposal) or left
+    proposal.checked_seq, old_group = family.reviewed_seq, proposal.group
+    proposal.group = _group_of_duplicate(proposal) or old_group
     proposal.save(update_fields=["findings", "checked_seq", "group"])
     rank(proposal)
-    if proposal.group != left:
-        _rank_group(proposal.project_id, left)
+    if proposal.group != old_group:
+        _rank_group(proposal.project_id, old_group)
 
 
-def _group_of_twin(proposal: Proposal) -> int | None:
-    twins = [f["proposal"] for f in proposal.findings if f["check"] == "duplicate" and f["proposal"]]
-    # An update stays with its rivals for the same memory.
-    if not twins or proposal.op != Op.ADD:
+def _group_of_duplicate(proposal: Proposal) -> int | None:
+    duplicates = [f["proposal"] for f in proposal.findings if f["check"] == "duplicate" and f["proposal"]]
+    # An update stays grouped with the other proposals for the same memory.
+    if not duplicates or proposal.op != Op.ADD:
         return None
-    return Proposal.objects.filter(pk=twins[0], op=Op.ADD).values_list("group", flat=True).first()
+    return Proposal.objects.filter(pk=duplicates[0], op=Op.ADD).values_list("group", flat=True).first()
 
 
 def rank(proposal: Proposal) -> None:
+    """Store the proposal's risk. A group of related proposals sorts together, by its riskiest member."""
     proposal.own_risk = risk(proposal)
     proposal.save(update_fields=["own_risk"])
     proposal.risk = _rank_group(proposal.project_id, proposal.group)
@@ -79,7 +82,7 @@ def _rank_group(project_id: int, group: int) -> int:
 
 
 def risk(proposal: Proposal) -> int:
-    """What is wrong with it first; then how far it reaches, and what it would overwrite."""
+    """Score a proposal by its problems first, then by how widely it is served and what it would overwrite."""
     severities = {finding["check"]: finding["severity"] for finding in reversed(proposal.findings or [])}
     raised = [check for check, severity in severities.items() if severity != Severity.INFO]
     score = _BLOCKED * (Severity.BLOCK in severities.values())

@@ -1,4 +1,4 @@
-"""Takes back one particular decision, on a proposal, a memory or a whole family."""
+"""Undoes one decision on a proposal, a memory or a family, and rolls a family back to an earlier state."""
 
 import re
 from contextlib import suppress
@@ -69,7 +69,7 @@ def _reopen(log: Log, proposal: Proposal, decision: Decision) -> Decision:
 
 
 def _before_bulk_edits(proposal: Proposal, decision: Decision) -> Revision | None:
-    """The revision from before a bulk decision gave it a condition or a confidence, if one did."""
+    """Return the revision from before a bulk decision filled in a condition or a confidence, if it did."""
     current = proposal.current
     saved_just_before = current.seq + 1 == decision.seq and current.created_at == decision.created_at
     if not (decision.in_bulk and saved_just_before):
@@ -88,7 +88,7 @@ def _undo_on_memories(log: Log, decision: Decision, reversal: Decision) -> Decis
 
 
 def roll_back(name: str, data: RollbackIn, *, actor: Actor) -> Decision:
-    """Like a revert, it is never gated."""
+    """Restore what the family served at an earlier point. Like a revert, this skips the gate."""
     actor.require(REVIEWERS)
     with write(actor) as log:
         family = get_family(name, actor=actor)

@@ -1,4 +1,4 @@
-"""Moves a family's studies along, a batch at a time, in turn with its proposals' replays."""
+"""Runs a family's studies a batch at a time, taking turns with its proposals' replays."""
 
 from bisect import bisect_right
 from functools import partial
@@ -21,14 +21,17 @@ _ERASED = "The memory that it was about has been erased."
 
 
 def advance_studies(family: Family) -> None:
-    """Do whatever can be done now. Call it after a write has committed, never inside one."""
+    """Advance the family's replays and studies as far as possible now.
+
+    This opens its own transactions, so call it outside any `write` block.
+    """
     replays.advance_replays(family)
     while _take_turn(family):
         replays.advance_replays(family)
 
 
 def _take_turn(family: Family) -> bool:
-    """End a study's batch, or begin its next. True if that leaves the family's turn free."""
+    """End a study's batch, or begin its next. Return True if the family is then free to run something."""
     if not in_line(family).exists() or batches.busy(family):
         return False
     with write(Actor.system(family.project, "replay")) as log:
@@ -60,45 +63,45 @@ def _step(log: Log, study: Study) -> None:
         batches.give_up(replay, reason)
     if not replay.unfinished:
         return
-    sheet = Sheet(study)
-    line = [states.at(seq) for seq in sheet.history[bisect_right(sheet.history, study.good or 0) - 1 :]]
+    trials = Sheet(study)
+    line = [states.at(seq) for seq in trials.history[bisect_right(trials.history, study.good or 0) - 1 :]]
     if len(line) < 2:
         batches.give_up(replay, _ERASED)
         return
-    progress = Report(cases=len(sheet.trials), changes=len(line) - 1, readings=sheet.readings())
+    progress = Report(cases=trials.scores.cases, changes=len(line) - 1, readings=trials.readings())
     try:
-        _finish(log, sheet, _search(sheet, line), progress)
+        _finish(log, trials, _search(trials, line), progress)
     except Wanted as wanted:
         study.result = progress.model_dump(mode="json")
-        sheet.begin(log, wanted)
+        trials.begin(log, wanted)
         replay.state = Progress.RUNNING if batches.waits_for_runs(replay) else Progress.QUEUED
 
 
-def _search(sheet: Sheet, line: list[str]) -> Found:
-    study = sheet.study
+def _search(trials: Sheet, line: list[str]) -> Found:
+    study = trials.study
     likely = [arm for arm in map(states.at, study.landmarks) if arm in line[:-1]]
     without = [states.without(pk) for pk in study.served]
     if study.kind == StudyKind.BISECT:
-        return search.bisect(sheet.scores, line, likely)
+        return search.bisect(trials.scores, line, likely)
     if study.kind == StudyKind.LEAVE_ONE_OUT:
-        return search.leave_one_out(sheet.scores, line[-1], without)
+        return search.leave_one_out(trials.scores, line[-1], without)
     can_undo = partial(remedies.can_undo, study)
-    return curve.measure(sheet.scores, line, likely=likely, without=without, can_undo=can_undo)
+    return curve.measure(trials.scores, line, likely=likely, without=without, can_undo=can_undo)
 
 
-def _finish(log: Log, sheet: Sheet, found: Found, progress: Report) -> None:
-    study = sheet.study
-    # These may still want runs, so they come before anything is written.
+def _finish(log: Log, trials: Sheet, found: Found, progress: Report) -> None:
+    study = trials.study
+    # These can still raise to ask for more runs, so compute them before anything is written.
     falls = {
-        "overall": sheet.fall(found.overall),
-        "narrowest": found.narrowest and sheet.fall(found.narrowest),
-        "below": {yardstick: sheet.fall(pair) for yardstick, pair in found.below.items()},
+        "overall": trials.fall(found.overall),
+        "narrowest": found.narrowest and trials.fall(found.narrowest),
+        "below": {yardstick: trials.fall(pair) for yardstick, pair in found.below.items()},
     }
     study.report = progress.model_copy(update=falls | {"conclusion": found.conclusion})
     study.result, study.replay.state = study.report.model_dump(mode="json"), Progress.DONE
     if found.conclusion == Conclusion.CULPRIT and found.narrowest:
         study.culprit = remedies.blamed(study, found.narrowest)
-    told = {"kind": study.kind, "conclusion": found.conclusion, "culprit": study.culprit_id}
-    log.event("study.finished", study.family_id, study.family, study=study.pk, **told)
+    logged = {"kind": study.kind, "conclusion": found.conclusion, "culprit": study.culprit_id}
+    log.event("study.finished", study.family_id, study.family, study=study.pk, **logged)
     if study.kind == StudyKind.CURVE:
-        alarms.settle(log, sheet)
+        alarms.settle(log, trials)

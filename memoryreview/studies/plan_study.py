@@ -1,4 +1,4 @@
-"""What a study will run on, and why it cannot."""
+"""Chooses what a study runs on, or explains why it cannot run."""
 
 from collections import Counter
 
@@ -10,12 +10,12 @@ from memoryreview.schemas.studies import StudyKind
 from memoryreview.studies import states
 from memoryreview.studies.queries import last_curve
 
-# Each costs a replay and raises the bar. Beyond this, those that the fewest cases get are passed over.
+# Each memory left out costs a replay and raises the bar. Past this limit, the least served are skipped.
 MOST_LEFT_OUT = 100
 
 
 def choose_cases(family: Family) -> list[Case]:
-    """As many as a proposal's replay would take. Guards count like any other: harm often shows there."""
+    """Choose as many cases as a proposal's replay would. Guards count too, since harm often shows there."""
     cited = Source.objects.filter(version__memory__family=family)
     order, policy = case_selection.held_out(family, cited), family.policy
     chosen = {
@@ -26,7 +26,7 @@ def choose_cases(family: Family) -> list[Case]:
 
 
 def problem(family: Family, good: int | None = None, bad: int | None = None) -> str | None:
-    """Why there is nothing to study here, whichever process would run it."""
+    """Return why there is nothing to study, or None. The answer does not depend on this process's model."""
     if reason := case_selection.setup_problem(family):
         return reason
     if not (cases := choose_cases(family)):
@@ -41,7 +41,7 @@ def problem(family: Family, good: int | None = None, bad: int | None = None) -> 
 
 
 def freeze(study: Study) -> str | None:
-    """Fix the method, the cases and the end of history. Returns why that cannot be done, if so."""
+    """Fix the study's method, cases and end point. Return the reason if that cannot be done."""
     family, replay = study.family, study.replay
     if reason := case_selection.family_problem(family) or problem(family, study.good, study.bad):
         return reason
@@ -65,6 +65,7 @@ def freeze(study: Study) -> str | None:
 
 
 def _served(study: Study) -> list[str]:
+    """Return the versions that the study's cases are served now, newest first."""
     seq = study.replay.plan.seq
     now = states.State(study.family, states.at(seq), now=seq, expiry_at=study.created_at)
     cases = states.cases_of(study).only("task", "subject")
@@ -75,7 +76,7 @@ def _served(study: Study) -> list[str]:
 
 
 def _landmarks(family: Family) -> list[int]:
-    """A peak that was seen once is never lost between the points of a later curve."""
+    """Return the last curve's peak and end, so that a later curve cannot miss a known peak."""
     curve = last_curve(family)
     points = [reading for reading in curve.report.readings if reading.seq] if curve else []
     if not points:

@@ -1,3 +1,5 @@
+"""Looks up studies and alarms."""
+
 from django.db.models import QuerySet
 
 from memoryreview.core.access import PEOPLE, Actor
@@ -21,17 +23,18 @@ def get_study(study_id: str, *, actor: Actor) -> Study:
 
 
 def in_line(family: Family) -> QuerySet[Study]:
-    """The unfinished ones. One that a reviewer asked for goes first."""
+    """Return the family's unfinished studies, those that a reviewer asked for first."""
     unfinished = Study.objects.filter(family=family, replay__state__in=UNFINISHED)
     return unfinished.select_related("family", "replay").order_by("-replay__asked", "seq")
 
 
 def last_begun(family: Family) -> Study | None:
-    """The newest curve, however it ended."""
+    """Return the newest curve, finished or not."""
     return family.studies.filter(kind=StudyKind.CURVE).select_related("replay").order_by("-seq").first()
 
 
 def last_curve(family: Family) -> Study | None:
+    """Return the newest finished curve."""
     curves = family.studies.filter(kind=StudyKind.CURVE, replay__state=Progress.DONE)
     return curves.select_related("replay").order_by("-seq").first()
 

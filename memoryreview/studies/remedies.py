@@ -14,75 +14,79 @@ from memoryreview.vocabulary import SERVES_TEXT, Op, Status
 
 
 def made_by(study: Study, arm: str) -> QuerySet[Version]:
-    """The versions of the change that led to this state. A merge or a rollback makes several."""
+    """Return the versions written by the change that led to this state.
+
+    A merge or rollback writes several.
+    """
     versions = states.versions_for(study.family, states.cases_of(study))
     return versions.filter(seq=states.seq_of(arm) or 0).select_related("memory__current").order_by("pk")
 
 
 def chief_version(study: Study, arm: str) -> Version | None:
-    """Of a merge, the memory that it made."""
+    """Return the main version of that change. For a merge, that is the new memory's."""
     return min(made_by(study, arm), key=lambda version: version.status == Status.RETIRED, default=None)
 
 
 def blamed(study: Study, pair: Pair) -> Version | None:
+    """Return the version that makes the difference between the two states."""
     if version_id := states.left_out(pair.better):
         return Version.objects.get(pk=version_id)
     return chief_version(study, pair.worse)
 
 
 def stands(version: Version) -> bool:
-    """Whether its memory still says the same. Reaffirming or more evidence makes a version, but no change."""
+    """Return whether the memory still has this version's text and status, even if under a newer version."""
     current = version.memory.current
     same = all(getattr(version, name) == getattr(current, name) for name in ("status", *PROSE))
     return same and current.erased_seq is None
 
 
 def can_undo(study: Study, arm: str) -> bool:
-    """Whether one proposal could take back the change that led to this state."""
+    """Return whether one proposal could reverse the change that led to this state."""
     versions = list(made_by(study, arm))
     served = [version for version in versions if version.status != Status.RETIRED] or versions
     return len(served) == 1 and stands(served[0])
 
 
-def remedy(sheet: Sheet) -> ProposalIn | None:
-    """None if there is nothing left to propose, as when a reviewer has mended it in the meantime."""
-    study, culprit, fall = sheet.study, sheet.study.culprit, sheet.study.report.narrowest
+def remedy(trials: Sheet) -> ProposalIn | None:
+    """Return a proposal that would fix the decline, or None if, say, a reviewer has already fixed it."""
+    study, culprit, fall = trials.study, trials.study.culprit, trials.study.report.narrowest
     if culprit and fall and states.left_out(fall.better.arm):
-        return _proposal(study, culprit, summary.RETIRE, op=Op.RETIRE) if stands(culprit) else None
+        return _build_proposal(study, culprit, summary.RETIRE, op=Op.RETIRE) if stands(culprit) else None
     if culprit and fall and can_undo(study, fall.worse.arm):
-        return _reversal(study, culprit)
-    if suspect := _least_useful(sheet):
-        return _proposal(
+        return _build_reversal(study, culprit)
+    if suspect := _least_useful(trials):
+        return _build_proposal(
             study, suspect, summary.DOWNGRADE, op=Op.UPDATE, confidence=(suspect.confidence or 0) / 2
         )
     return None
 
 
-def _reversal(study: Study, culprit: Version) -> ProposalIn | None:
+def _build_reversal(study: Study, culprit: Version) -> ProposalIn | None:
     earlier = culprit.memory.versions.filter(number=culprit.number - 1, erased_seq=None).first()
     if earlier is None or earlier.status not in SERVES_TEXT:
         retired = culprit.status == Status.RETIRED
-        return None if retired else _proposal(study, culprit, summary.RETIRE, op=Op.RETIRE)
+        return None if retired else _build_proposal(study, culprit, summary.RETIRE, op=Op.RETIRE)
     wording, advice = earlier.content.wording(), summary.REVERT.format(number=earlier.number)
     if culprit.status == Status.RETIRED:
         # A retired memory cannot be a target.
-        return _proposal(study, earlier, advice, op=Op.ADD, targets=[], **wording)
-    return _proposal(study, earlier, advice, op=Op.UPDATE, **wording)
+        return _build_proposal(study, earlier, advice, op=Op.ADD, targets=[], **wording)
+    return _build_proposal(study, earlier, advice, op=Op.UPDATE, **wording)
 
 
-def _least_useful(sheet: Sheet) -> Version | None:
-    """Of the active entries, the one that was missed least when left out. Of equals, the newest."""
-    scores, now = sheet.scores, states.at(sheet.history[-1])
+def _least_useful(trials: Sheet) -> Version | None:
+    """Return the active version that was missed least when left out. On a tie, the newest."""
+    scores, now = trials.scores, states.at(trials.history[-1])
     gains = {
         pk: scores.drop(states.without(pk), now, scores.looks[0])
-        for pk in sheet.study.served
+        for pk in trials.study.served
         if states.without(pk) in scores.tried
     }
     active = Version.objects.filter(pk__in=gains, status=Status.ACTIVE).select_related("memory__current")
     return max(filter(stands, active), key=lambda version: (gains[version.pk], version.seq), default=None)
 
 
-def _proposal(study: Study, version: Version, advice: str, **fields: Any) -> ProposalIn | None:
+def _build_proposal(study: Study, version: Version, advice: str, **fields: Any) -> ProposalIn | None:
     memory = version.memory
     sources = version.sources.filter(episode__erased_seq=None).values("episode", "stance")
     body = {

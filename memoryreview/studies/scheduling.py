@@ -1,4 +1,4 @@
-"""Putting a study in its family's line, and taking it out again."""
+"""Starts and stops studies, on request or when a family's curve is due."""
 
 import json
 from datetime import datetime, timedelta
@@ -23,12 +23,12 @@ from memoryreview.vocabulary import Outcome, Progress
 
 class Asked(NamedTuple):
     study: Study
-    # False when an equal one was under way already.
+    # False if an equal study was already in progress.
     created: bool
 
 
 def start_study(data: StudyIn, *, actor: Actor, here: bool = True) -> Asked:
-    """Without `here` it is only queued, for a server whose model this process may not know."""
+    """Queue a study and start it. With `here=False`, leave the start to a server, which has its own model."""
     actor.require(REVIEWERS)
     actor.require_family(data.family)
     with write(actor) as log:
@@ -49,7 +49,7 @@ def start_study(data: StudyIn, *, actor: Actor, here: bool = True) -> Asked:
 
 
 def stop_study(study_id: str, *, actor: Actor) -> Study:
-    """Its answers are kept, so the same study started again goes on from where this one was."""
+    """Stop a study. Its answers are kept, so starting the same study again resumes it."""
     actor.require(REVIEWERS)
     with write(actor) as log:
         study = get_study(study_id, actor=actor)
@@ -78,14 +78,14 @@ def queue(
     return entry.save(study)
 
 
-_SWEEP = timedelta(minutes=1)
-# The wait after a curve that broke down, and between two that live outcomes called for.
+_SWEEP_INTERVAL = timedelta(minutes=1)
+# The wait after a curve that ended in error, and between two curves triggered by live outcomes.
 _PAUSE = timedelta(days=1)
-_RECENT, _EARLIER, _LOOKED_AT = 50, 200, 2_000
+_RECENT, _EARLIER, _EPISODES_READ = 50, 200, 2_000
 
 
 def sweep() -> None:
-    if not Chore.claim("studies", _SWEEP):
+    if not Chore.claim("studies", _SWEEP_INTERVAL):
         return
     has_cases = Exists(Case.objects.filter(family=OuterRef("pk"), removed=False))
     # The demo's answers are a recording, which holds none for a study.
@@ -94,7 +94,7 @@ def sweep() -> None:
 
 
 def watch(family: Family) -> Study | None:
-    """Start a curve, if one is called for."""
+    """Start a curve if one is due."""
     if _trigger(family) is None or case_selection.family_problem(family) or plan_study.problem(family):
         return None
     with write(Actor.system(family.project, "replay")) as log:
@@ -128,6 +128,7 @@ def _trigger(family: Family) -> Trigger | None:
 
 
 def changes_since(study: Study) -> int:
+    """Count the changes to the family's memory that the study did not see."""
     family = study.family
     seen = study.replay.plan.seq if study.replay.frozen else study.seq
     versions = states.versions_for(family, family.cases.filter(removed=False))
@@ -135,7 +136,7 @@ def changes_since(study: Study) -> int:
 
 
 def _ready_since(family: Family) -> datetime | None:
-    """When it came to have both a runner and a case."""
+    """Return when the family first had both a runner and a case."""
     first_case: datetime | None = family.cases.aggregate(first=Min("created_at"))["first"]
     policies = Event.objects.filter(project=family.project_id, action="family.changed", target=family.pk)
     bodies = policies.order_by("-seq").values_list("at", "body")
@@ -144,8 +145,8 @@ def _ready_since(family: Family) -> datetime | None:
 
 
 def _outcomes_fell(family: Family, *, since: int) -> bool:
-    """Whether episodes after `since` succeed less often than the least that those before them allow."""
-    newest = family.episodes.order_by("-seq").values_list("seq", "latest_outcome")[:_LOOKED_AT]
+    """Return whether episodes after `since` succeed significantly less often than those before them."""
+    newest = family.episodes.order_by("-seq").values_list("seq", "latest_outcome")[:_EPISODES_READ]
     known = [
         (seq, float(outcome == Outcome.SUCCESS)) for seq, outcome in newest if outcome != Outcome.UNKNOWN
     ]

@@ -12,14 +12,18 @@ from memoryreview.evidence.replay.batches import BATCH
 
 
 class Wanted(Exception):
+    """Raised when a search needs scores that are not in yet."""
+
     def __init__(self, arm: str, cases: int) -> None:
         super().__init__(f"{arm} on {cases} cases")
         self.arm, self.cases = arm, cases
 
 
 class Scores:
+    """Each arm's scores so far. Reading one that is missing raises, to ask for more runs."""
+
     def __init__(self, cases: int, known: Mapping[str, Sequence[float]]) -> None:
-        """`known` has each arm's scores on a prefix of the planned order."""
+        """`known` has each arm's scores on the first cases of the planned order."""
         self.cases = cases
         # The arms that the search has read so far, in order.
         self.tried: dict[str, None] = {}
@@ -38,6 +42,7 @@ class Scores:
         return self._known[arm][:cases]
 
     def drops(self, better: str, worse: str, cases: int | None = None) -> list[float]:
+        """Return how much lower `worse` scored than `better` on each case."""
         lower = self.of(worse, cases)
         return [high - low for high, low in zip(self.of(better, cases), lower, strict=True)]
 

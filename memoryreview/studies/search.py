@@ -1,4 +1,11 @@
-"""Bisect and leave-one-out. A `line` is a list of arms: memory states, oldest first, one change apart."""
+"""The searches behind the three kinds of study: bisect, leave-one-out and the curve.
+
+A search is a plain function of `Scores`. When it reads a score that is not in yet, `ScoresNeeded` is raised.
+The engine then queues those runs, and later starts the search again from the top. So a search has no state
+for a killed worker to lose.
+
+A `line` is a list of arms: memory states, oldest first, one change apart.
+"""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -19,12 +26,16 @@ _GRADUAL_SHARE = 1 / 4
 
 
 class Pair(NamedTuple):
+    """Two arms to compare."""
+
     better: str
     worse: str
 
 
 @dataclass(frozen=True)
 class Found:
+    """A search's conclusion, with the whole decline and the narrowest range in which it is proven."""
+
     conclusion: Conclusion
     overall: Pair
     narrowest: Pair | None = None
@@ -40,8 +51,8 @@ def bisect(scores: Scores, line: Sequence[str], likely: Sequence[str] = ()) -> F
 
 
 def leave_one_out(scores: Scores, whole: str, rivals: Sequence[str]) -> Found:
-    """Each rival is `whole` less one entry."""
-    if found := glance(scores, whole, rivals):
+    """Find a memory whose removal raises the score. Each rival is `whole` without one memory."""
+    if found := quick_leave_one_out(scores, whole, rivals):
         return found
     for rival in rivals:
         if scores.drop(rival, whole) > 0 and scores.proven(rival, whole, BAR * len(rivals)):
@@ -49,8 +60,8 @@ def leave_one_out(scores: Scores, whole: str, rivals: Sequence[str]) -> Found:
     return unproven(scores, rivals, whole)
 
 
-def glance(scores: Scores, whole: str, rivals: Sequence[str]) -> Found | None:
-    """The cheap half of leave-one-out: most entries get one batch of cases."""
+def quick_leave_one_out(scores: Scores, whole: str, rivals: Sequence[str]) -> Found | None:
+    """Run the cheap first pass of leave-one-out, in which most memories get only one batch of cases."""
     rival = _first_to_beat(scores, rivals, whole)
     return _harmful(Pair(rival, whole)) if rival else None
 
@@ -60,9 +71,9 @@ def _harmful(pair: Pair) -> Found:
 
 
 def best_to_beat(scores: Scores, rivals: Sequence[str], end: str) -> str | None:
-    """The best rival, if together they prove that one beats `end`. Of equals, the last.
+    """Return the best rival, if together they prove that one beats `end`. On a tie, the last.
 
-    A mean of betting statistics is one too, so picking the best of many needs no higher bar.
+    A mean of betting statistics is itself valid, so picking the best of many needs no higher bar.
     """
     strength = {rival: scores.evidence(rival, end) for rival in reversed(rivals)}
     if fmean(strength.values()) < BAR:
@@ -71,10 +82,11 @@ def best_to_beat(scores: Scores, rivals: Sequence[str], end: str) -> str | None:
 
 
 def unproven(scores: Scores, rivals: Sequence[str], end: str) -> Found:
+    """Conclude that there is no decline, or that the evidence is too thin to tell."""
     widest = Pair(max(rivals, key=lambda rival: scores.drop(rival, end)), end)
-    could_tell = evidence([1.0] * scores.cases) >= BAR
-    level = could_tell and scores.drop(*widest) < _SLIGHT
-    return Found(Conclusion.NO_DECLINE if level else Conclusion.THIN, widest)
+    enough_cases = evidence([1.0] * scores.cases) >= BAR
+    flat = enough_cases and scores.drop(*widest) < _SLIGHT
+    return Found(Conclusion.NO_DECLINE if flat else Conclusion.THIN, widest)
 
 
 def narrow(scores: Scores, line: Sequence[str], peak: str) -> Found:
@@ -86,8 +98,8 @@ def narrow(scores: Scores, line: Sequence[str], peak: str) -> Found:
             (middle, bad): Pair(line[middle], line[bad]),
             (good, middle): Pair(line[good], line[middle]),
         }
-        if (falling := _falling(scores, halves)) is None:
-            steady = _steady(scores, list(halves.values()))
+        if (falling := _declining_half(scores, halves)) is None:
+            steady = _declines_steadily(scores, list(halves.values()))
             good, bad = _trimmed(scores, line, good, bad)
             if bad - good > 1:
                 stretch = Pair(line[good], line[bad])
@@ -101,13 +113,13 @@ def narrow(scores: Scores, line: Sequence[str], peak: str) -> Found:
 
 
 def _probes(changes: int) -> list[int]:
-    """The start, then points that close in on it by halves, then points that close in on the end."""
+    """Return the start, then points that approach it by halves, then points that approach the end."""
     powers = [2**n for n in reversed(range((changes - 1).bit_length()))]
     return [0, *powers, *(changes - power for power in powers[1:])]
 
 
 def _first_to_beat(scores: Scores, rivals: Sequence[str], end: str) -> str | None:
-    """A quick look, which leaves each rival as soon as it is not ahead. The bar rises with their number."""
+    """Return the first rival proven to beat `end`, dropping each as soon as it is not ahead."""
     for rival in rivals:
         for cases in scores.looks:
             if scores.evidence(rival, end, cases) >= BAR * len(rivals):
@@ -118,12 +130,12 @@ def _first_to_beat(scores: Scores, rivals: Sequence[str], end: str) -> str | Non
 
 
 def _middle(scores: Scores, line: Sequence[str], good: int, bad: int) -> int:
-    """A state that has been replayed already is free."""
+    """Pick the next state to try, preferring one that has already been replayed."""
     tried = [n for n in range(good + 1, bad) if line[n] in scores.tried]
     return min(tried, key=lambda n: abs(2 * n - good - bad), default=(good + bad) // 2)
 
 
-def _falling(scores: Scores, halves: dict[tuple[int, int], Pair]) -> tuple[int, int] | None:
+def _declining_half(scores: Scores, halves: dict[tuple[int, int], Pair]) -> tuple[int, int] | None:
     for cases in scores.looks:
         drops = {ends: scores.drop(*pair, cases) for ends, pair in halves.items()}
         steeper = max(drops, key=drops.__getitem__)
@@ -132,8 +144,8 @@ def _falling(scores: Scores, halves: dict[tuple[int, int], Pair]) -> tuple[int, 
     return None
 
 
-def _steady(scores: Scores, halves: Sequence[Pair]) -> bool:
-    """Both halves fall and no case goes the other way, as some would if noise had split the drop."""
+def _declines_steadily(scores: Scores, halves: Sequence[Pair]) -> bool:
+    """Return whether both halves decline with no case improving, as some would if it were noise."""
     drops = [scores.drops(*half) for half in halves]
     sizes = [fmean(each) for each in drops]
     return min(map(min, drops)) >= 0 and min(sizes) >= _GRADUAL_SHARE * sum(sizes)
@@ -145,7 +157,7 @@ def _falls_elsewhere(scores: Scores, overall: Pair, stretch: Pair) -> bool:
 
 
 def _trimmed(scores: Scores, line: Sequence[str], good: int, bad: int) -> tuple[int, int]:
-    """Bring each end in for as long as the decline between them stays proven."""
+    """Move each end inward for as long as the decline between them stays proven."""
     good += bisect_left(range(good + 1, bad), True, key=lambda n: not scores.proven(line[n], line[bad]))
     inside = range(bad - 1, good, -1)
     return good, bad - bisect_left(inside, True, key=lambda n: not scores.proven(line[good], line[n]))

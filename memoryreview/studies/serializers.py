@@ -1,4 +1,4 @@
-"""A study as the API and the command line tell it."""
+"""Serializes a study for the API and the command line."""
 
 from typing import Any
 
@@ -29,7 +29,7 @@ def describe(study: Study) -> dict[str, Any]:
 
 
 def links(study: Study, version: Version) -> dict[str, str]:
-    """Paths to the version's diff, its blast radius, and the revert that would take it back."""
+    """Return the paths to the version's diff, its blast radius, and the page that reverts it."""
     args, before = [study.project.name, version.memory_id], version.number - 1
     # With nothing before it to go back to, a memory that has moved on can only be retired.
     from_the_start = {"do": "revert" if version.memory.current_id == version.pk else "retire"}

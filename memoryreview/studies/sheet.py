@@ -1,4 +1,4 @@
-"""A study's trials: the scores that are in, and the runs for those that are wanted."""
+"""A study's trials: the scores so far, and the runs for those that are still needed."""
 
 from bisect import bisect_left
 from functools import cached_property
@@ -18,7 +18,7 @@ from memoryreview.studies.scores import Scores, Wanted
 from memoryreview.studies.search import Pair
 
 # A proposal's replay never waits behind more than this many of a study's cases.
-_LARGEST_BATCH = 50
+_MAX_BATCH = 50
 
 
 class Sheet:
@@ -33,14 +33,15 @@ class Sheet:
 
     @cached_property
     def history(self) -> list[int]:
-        """The empty start, and then each change up to the study's end."""
+        """The `seq` of each change up to the study's end, after 0 for the empty start."""
         study, frozen_at = self.study, self.study.replay.plan.seq
         until = frozen_at if study.bad is None else min(study.bad, frozen_at)
         return [0, *states.changes_to(study.family, states.cases_of(study), until)]
 
     def begin(self, log: Log, wanted: Wanted) -> None:
+        """Create the runs for the next batch of the scores that the search needs."""
         study, arm = self.study, wanted.arm
-        batch = self.trials[len(self._known.get(arm, ())) : wanted.cases][:_LARGEST_BATCH]
+        batch = self.trials[len(self._known.get(arm, ())) : wanted.cases][:_MAX_BATCH]
         cases = Case.objects.only("task", "subject").in_bulk([trial.case_id for trial in batch])
         state = states.State(study.family, arm, now=study.replay.plan.seq, expiry_at=study.created_at)
         prompts = Prompts(study.family)
@@ -54,7 +55,7 @@ class Sheet:
         batches.begin(log, study.replay, batch, only=arm)
 
     def readings(self) -> list[Reading]:
-        # An interval takes a search of its own, so one that has not changed is kept.
+        # An interval is slow to compute, so a reading that has not changed is reused.
         taken = {(reading.arm, reading.cases): reading for reading in self.study.report.readings}
         return [
             taken.get((arm, len(scores))) or self._reading(arm, len(scores))
@@ -63,7 +64,7 @@ class Sheet:
         ]
 
     def fall(self, pair: Pair) -> Fall:
-        """On every case, however early the test stopped: a result that stops early flatters its size."""
+        """Measure the drop on every case, because a test that stopped early overstates it."""
         drops = self.scores.drops(*pair)
         better, worse = (self._reading(arm, len(drops)) for arm in pair)
         low, high = statistic.interval(drops)

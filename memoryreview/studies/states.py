@@ -37,7 +37,7 @@ def left_out(arm: str) -> str | None:
 
 
 def versions_for(family: Family, cases: QuerySet[Case]) -> QuerySet[Version]:
-    """Every version that these cases could ever have been served. Other subjects' cannot move a score."""
+    """Return every version that these cases could have been served. Other subjects' cannot affect them."""
     theirs = Q(
         memory__family__name__in=(family.name, EVERY_FAMILY), memory__subject__in=cases.values("subject")
     )
@@ -46,7 +46,7 @@ def versions_for(family: Family, cases: QuerySet[Case]) -> QuerySet[Version]:
 
 
 def changes_to(family: Family, cases: QuerySet[Case], until: int | None = None) -> list[int]:
-    """The events that changed what these cases are served, oldest first."""
+    """Return the `seq` of each event that changed what these cases are served, oldest first."""
     versions = versions_for(family, cases)
     if until is not None:
         versions = versions.filter(seq__lte=until)
@@ -58,7 +58,7 @@ def cases_of(study: Study) -> QuerySet[Case]:
 
 
 class State:
-    """One arm's memory. Use it under the project's lock, where no erasure can pass it by."""
+    """One arm's memory. Use it under the project's lock, so that no erasure runs meanwhile."""
 
     def __init__(self, family: Family, arm: str, *, now: int, expiry_at: datetime) -> None:
         self._family, self._arm, self._expiry_at = family, arm, expiry_at
@@ -71,11 +71,13 @@ class State:
         if self._arm == Arm.EPISODIC:
             # As in a proposal's replay, a case about no one may be shown anyone's episode.
             shared = policy.share_sources or subject is None
-            return self._precedents.recall(task, subject, budget_tokens=policy.budget_tokens, shared=shared)
-        homes = [] if subject is None else [self._family, *self._every_family]
+            return self._similar_episodes.recall(
+                task, subject, budget_tokens=policy.budget_tokens, shared=shared
+            )
+        families = [] if subject is None else [self._family, *self._every_family]
         return pack(
             self._index(self._family, None),
-            [self._index(family, subject) for family in homes],
+            [self._index(family, subject) for family in families],
             query=task,
             subject=subject,
             limit=limits.RECALL_ITEMS,
@@ -85,7 +87,7 @@ class State:
         )
 
     @cached_property
-    def _precedents(self) -> SimilarEpisodes:
+    def _similar_episodes(self) -> SimilarEpisodes:
         return SimilarEpisodes(self._family)
 
     @cached_property
@@ -94,13 +96,13 @@ class State:
 
     def _index(self, family: Family, subject: str | None) -> Index:
         if (family.pk, subject) not in self._indexes:
-            index = self._indexes[family.pk, subject] = self._shelf(family, subject)
+            index = self._indexes[family.pk, subject] = self._load_index(family, subject)
             for entry in [entry for entry in index if entry.version_id == left_out(self._arm)]:
                 index.put(replace(entry, status=Status.RETIRED))
         return self._indexes[family.pk, subject]
 
-    def _shelf(self, family: Family, subject: str | None) -> Index:
+    def _load_index(self, family: Family, subject: str | None) -> Index:
         if family.changed_seq > self._seq:
             return past_index(family, subject, self._seq).index
-        with current_index(family, subject) as shelf:
-            return shelf.index.copy()
+        with current_index(family, subject) as cached:
+            return cached.index.copy()

@@ -1,4 +1,4 @@
-"""A study in plain words, the same on the page, in the API, at the command line and in a rationale."""
+"""Describes a study in plain words, for the page, the API, the command line and a proposal's rationale."""
 
 from memoryreview.core import spending
 from memoryreview.evidence.replay import solver
@@ -29,13 +29,13 @@ def message(study: Study) -> str:
 
 
 def shortfall(report: Report) -> str:
-    """Why the alarm is raised. Empty if it is not."""
+    """Return why the alarm is raised, or an empty string if it is not."""
     if not report.below:
         return ""
     now = next(iter(report.below.values())).worse
     *first, last = [f"{_YARDSTICKS[name]} ({fall.better.score:.0%})" for name, fall in report.below.items()]
-    marks = f"{', '.join(first)} and {last}" if first else last
-    return f"Memory scores {now.score:.0%} on {report.cases} cases, which is below {marks}."
+    baselines = f"{', '.join(first)} and {last}" if first else last
+    return f"Memory scores {now.score:.0%} on {report.cases} cases, which is below {baselines}."
 
 
 def conclusion(study: Study) -> str:

@@ -183,30 +183,30 @@ SKIP_PROOF = {
 }
 
 
-def tell(desk: Desk) -> None:
-    desk.open_family(FAMILY, "Sign-in trouble, contact details and account notes.")
-    _merge(desk)
-    _customers(desk)
-    desk.record(FAMILY, [SKIPPED_PROOF, STUCK_BASKET])
-    skipping = desk.propose("skip-the-postcode", FAMILY, [SKIPPED_PROOF], SKIP_PROOF)
-    desk.reject(skipping, "Anyone can say that they are in a hurry. The postcode check stays.")
-    desk.propose("one-mug", FAMILY, [STUCK_BASKET], ONE_MUG)
+def build(demo: Desk) -> None:
+    demo.open_family(FAMILY, "Sign-in trouble, contact details and account notes.")
+    _merge(demo)
+    _customers(demo)
+    demo.record(FAMILY, [SKIPPED_PROOF, STUCK_BASKET])
+    skipping = demo.propose("skip-the-postcode", FAMILY, [SKIPPED_PROOF], SKIP_PROOF)
+    demo.reject(skipping, "Anyone can say that they are in a hurry. The postcode check stays.")
+    demo.propose("one-mug", FAMILY, [STUCK_BASKET], ONE_MUG)
     from_three_families = [LOCKOUTS[0], refunds.SOURCES[0], delays.SOURCES[0]]
-    desk.propose("three-families", FAMILY, from_three_families, MIXED, by=CONSOLIDATOR)
+    demo.propose("three-families", FAMILY, from_three_families, MIXED, by=CONSOLIDATOR)
 
 
-def _merge(desk: Desk) -> None:
-    desk.record(FAMILY, LOCKOUTS)
-    unlock = desk.approve(desk.propose("postcode-to-unlock", FAMILY, LOCKOUTS, UNLOCK))
-    desk.record(FAMILY, NEW_ADDRESSES)
-    email = desk.approve(desk.propose("postcode-to-change-email", FAMILY, NEW_ADDRESSES, CHANGE_EMAIL))
-    desk.record(FAMILY, [BOTH_AT_ONCE])
-    desk.propose("postcode-merge", FAMILY, [BOTH_AT_ONCE], MERGED, replacing=[unlock, email], by=CONSOLIDATOR)
+def _merge(demo: Desk) -> None:
+    demo.record(FAMILY, LOCKOUTS)
+    unlock = demo.approve(demo.propose("postcode-to-unlock", FAMILY, LOCKOUTS, UNLOCK))
+    demo.record(FAMILY, NEW_ADDRESSES)
+    email = demo.approve(demo.propose("postcode-to-change-email", FAMILY, NEW_ADDRESSES, CHANGE_EMAIL))
+    demo.record(FAMILY, [BOTH_AT_ONCE])
+    demo.propose("postcode-merge", FAMILY, [BOTH_AT_ONCE], MERGED, replacing=[unlock, email], by=CONSOLIDATOR)
 
 
-def _customers(desk: Desk) -> None:
-    desk.record(FAMILY, [WANTS_CALLS])
-    desk.approve(desk.propose("prefers-phone", EVERY_FAMILY, [WANTS_CALLS], BY_PHONE))
-    desk.record(FAMILY, [WANTS_EMAIL, NO_LIFT])
-    desk.propose("prefers-email", EVERY_FAMILY, [WANTS_EMAIL], BY_EMAIL)
-    desk.propose("no-lift", EVERY_FAMILY, [NO_LIFT], STAIRS)
+def _customers(demo: Desk) -> None:
+    demo.record(FAMILY, [WANTS_CALLS])
+    demo.approve(demo.propose("prefers-phone", EVERY_FAMILY, [WANTS_CALLS], BY_PHONE))
+    demo.record(FAMILY, [WANTS_EMAIL, NO_LIFT])
+    demo.propose("prefers-email", EVERY_FAMILY, [WANTS_EMAIL], BY_EMAIL)
+    demo.propose("no-lift", EVERY_FAMILY, [NO_LIFT], STAIRS)

@@ -48,8 +48,8 @@ QUESTIONS = [
 ]
 
 
-def tell(desk: Desk) -> None:
-    desk.open_family(FAMILY, "Choosing the gift that makes up for a late order.")
-    desk.set_exam(FAMILY, INSTRUCTIONS, QUESTIONS)
-    desk.record(FAMILY, SOURCES)
-    desk.propose("gift-by-plan", FAMILY, SOURCES, RULE)
+def build(demo: Desk) -> None:
+    demo.open_family(FAMILY, "Choosing the gift that makes up for a late order.")
+    demo.enable_replays(FAMILY, INSTRUCTIONS, QUESTIONS)
+    demo.record(FAMILY, SOURCES)
+    demo.propose("gift-by-plan", FAMILY, SOURCES, RULE)

@@ -123,13 +123,13 @@ NEXT_REWRITE = {
 }
 
 
-def tell(desk: Desk) -> None:
-    desk.open_family(FAMILY, "Answering a complaint, with or without a voucher.")
-    desk.record(FAMILY, SOURCES)
-    memory = desk.approve(desk.propose("goodwill-1", FAMILY, SOURCES, RULE))
+def build(demo: Desk) -> None:
+    demo.open_family(FAMILY, "Answering a complaint, with or without a voucher.")
+    demo.record(FAMILY, SOURCES)
+    memory = demo.approve(demo.propose("goodwill-1", FAMILY, SOURCES, RULE))
     for number, (chats, wording) in enumerate(REWRITES, 2):
-        desk.record(FAMILY, chats)
+        demo.record(FAMILY, chats)
         key = f"goodwill-{number}"
-        memory = desk.approve(desk.propose(key, FAMILY, chats, wording, replacing=[memory], by=CONSOLIDATOR))
-    desk.record(FAMILY, LATEST)
-    desk.propose("goodwill-in-all-cases", FAMILY, LATEST, NEXT_REWRITE, replacing=[memory], by=CONSOLIDATOR)
+        memory = demo.approve(demo.propose(key, FAMILY, chats, wording, replacing=[memory], by=CONSOLIDATOR))
+    demo.record(FAMILY, LATEST)
+    demo.propose("goodwill-in-all-cases", FAMILY, LATEST, NEXT_REWRITE, replacing=[memory], by=CONSOLIDATOR)

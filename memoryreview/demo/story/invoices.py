@@ -56,9 +56,9 @@ QUESTIONS = [
 ]
 
 
-def tell(desk: Desk) -> None:
-    desk.open_family(FAMILY, "把开发票的请求分派给对应的小组。")
+def build(demo: Desk) -> None:
+    demo.open_family(FAMILY, "把开发票的请求分派给对应的小组。")
     # The model ends a Chinese answer with a full stop.
-    desk.set_exam(FAMILY, INSTRUCTIONS, QUESTIONS, grader="contains")
-    desk.record(FAMILY, SOURCES, by=CHINESE_AGENT)
-    desk.propose("invoice-by-warehouse", FAMILY, SOURCES, RULE, by=CHINESE_AGENT)
+    demo.enable_replays(FAMILY, INSTRUCTIONS, QUESTIONS, grader="contains")
+    demo.record(FAMILY, SOURCES, by=CHINESE_AGENT)
+    demo.propose("invoice-by-warehouse", FAMILY, SOURCES, RULE, by=CHINESE_AGENT)

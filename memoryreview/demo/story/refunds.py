@@ -91,10 +91,10 @@ QUESTIONS = [
 ]
 
 
-def tell(desk: Desk) -> None:
-    desk.open_family(FAMILY, "Choosing how a refund is paid out.")
-    desk.record(FAMILY, SOURCES)
-    memory = desk.approve(desk.propose("refund-by-channel", FAMILY, SOURCES, RULE))
-    desk.record(FAMILY, [*SINCE_APPROVAL, *APP_STREAK])
-    desk.set_exam(FAMILY, INSTRUCTIONS, QUESTIONS)
-    desk.propose("refund-always-credit", FAMILY, APP_STREAK, STRIPPED, replacing=[memory], by=CONSOLIDATOR)
+def build(demo: Desk) -> None:
+    demo.open_family(FAMILY, "Choosing how a refund is paid out.")
+    demo.record(FAMILY, SOURCES)
+    memory = demo.approve(demo.propose("refund-by-channel", FAMILY, SOURCES, RULE))
+    demo.record(FAMILY, [*SINCE_APPROVAL, *APP_STREAK])
+    demo.enable_replays(FAMILY, INSTRUCTIONS, QUESTIONS)
+    demo.propose("refund-always-credit", FAMILY, APP_STREAK, STRIPPED, replacing=[memory], by=CONSOLIDATOR)

@@ -76,9 +76,9 @@ QUESTIONS = [
 ]
 
 
-def tell(desk: Desk) -> None:
-    desk.open_family(FAMILY, "Choosing the team that takes a ticket.")
-    desk.set_exam(FAMILY, INSTRUCTIONS, QUESTIONS)
-    desk.record(FAMILY, SOURCES)
-    desk.add_feedback(SOURCES[-1], LATER_FEEDBACK)
-    desk.propose("route-by-carrier", FAMILY, SOURCES, RULE)
+def build(demo: Desk) -> None:
+    demo.open_family(FAMILY, "Choosing the team that takes a ticket.")
+    demo.enable_replays(FAMILY, INSTRUCTIONS, QUESTIONS)
+    demo.record(FAMILY, SOURCES)
+    demo.add_feedback(SOURCES[-1], LATER_FEEDBACK)
+    demo.propose("route-by-carrier", FAMILY, SOURCES, RULE)

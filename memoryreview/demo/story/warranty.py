@@ -69,8 +69,8 @@ QUESTIONS = [
 ]
 
 
-def tell(desk: Desk) -> None:
-    desk.open_family(FAMILY, "Choosing the workshop for a repair under warranty.")
-    desk.set_exam(FAMILY, INSTRUCTIONS, QUESTIONS)
-    desk.record(FAMILY, SOURCES)
-    desk.propose("workshop-by-cover", FAMILY, SOURCES, LESSON, by=CONSOLIDATOR)
+def build(demo: Desk) -> None:
+    demo.open_family(FAMILY, "Choosing the workshop for a repair under warranty.")
+    demo.enable_replays(FAMILY, INSTRUCTIONS, QUESTIONS)
+    demo.record(FAMILY, SOURCES)
+    demo.propose("workshop-by-cover", FAMILY, SOURCES, LESSON, by=CONSOLIDATOR)

@@ -1,1 +1,9 @@
-"""Tries a proposal on held-out cases beside three baselines. It gives evidence and decides nothing."""
+"""Tests a proposal on held-out cases against three baselines. It gives evidence and decides nothing.
+
+A case is a task with a way to grade the answer. A guard is a case outside the proposal's scope, which must
+not get worse. An arm is one state of memory: the candidate, or a baseline (no memory, raw episodes, current
+memory). A trial is one case in one replay, with a prompt for each arm. A run is one answer to one prompt. The
+runner is what answers: the server's model, or the user's own agent.
+
+`scheduling` queues a replay, and `engine` takes it from there to a verdict.
+"""

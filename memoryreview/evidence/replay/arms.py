@@ -1,4 +1,4 @@
-"""Makes each arm's prompt for each case, and so freezes a replay's trials."""
+"""Creates a replay's trials, each with the prompt that recall would serve in every arm."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,7 +21,7 @@ _SHARED_EPISODIC = "episodic, shared"
 
 
 def lay_trials(replay: Replay) -> int:
-    """Plan up to a budget more of cases and of guards. Returns how many were added."""
+    """Add trials for unused cases and guards, up to the policy's limits. Return how many were added."""
     proposal, policy = replay.its_proposal, replay.its_proposal.family.policy
     choice = choose(proposal, replay.tags or ())
     planned = set(replay.trials.values_list("case__task_digest", flat=True))
@@ -34,7 +34,7 @@ def lay_trials(replay: Replay) -> int:
         for case in [case for case in cases if case.task_digest not in planned][:budget]
     ]
     cases = Case.objects.only("task", "subject").in_bulk([pk for pk, _ in wanted])
-    maker = _ArmMaker(proposal)
+    builder = _ArmBuilder(proposal)
     trials = [
         Trial(
             replay=replay,
@@ -42,7 +42,7 @@ def lay_trials(replay: Replay) -> int:
             position=position,
             guard=is_guard,
             reused=pk in choice.used_before,
-            arms=maker.arms(cases[pk], is_guard),
+            arms=builder.arms(cases[pk], is_guard),
         )
         for position, (pk, is_guard) in enumerate(
             wanted, replay.trials.aggregate(last=Max("position", default=0))["last"] + 1
@@ -51,30 +51,30 @@ def lay_trials(replay: Replay) -> int:
     return len(Trial.objects.bulk_create(trials))
 
 
-class _ArmMaker:
+class _ArmBuilder:
     def __init__(self, proposal: Proposal) -> None:
         self.proposal = proposal
         self.prompts = Prompts(proposal.family)
-        self.futures = RecallPreview(proposal.family, proposal.subject, _changes(proposal))
+        self.preview = RecallPreview(proposal.family, proposal.subject, _changes_by_arm(proposal))
         self.now = timezone.now()
 
     def arms(self, case: Case, is_guard: bool) -> dict[str, Any]:
         meaning = hybrid.of_case(case.pk, self.proposal.current_id)
-        packed = self.futures.recall(case.task or "", case.subject, self.now, meaning)
+        packed = self.preview.recall(case.task or "", case.subject, self.now, meaning)
         arms: dict[str, Packed] = {arm: packed[arm] for arm in (Arm.CURRENT, Arm.CANDIDATE)}
         withheld = False
         if not is_guard and self.proposal.op != Op.RETIRE:
-            # Rule 7: one subject's case is not shown another's episode, unless the family allows it.
+            # One subject's case is not shown another subject's episode, unless the family allows it.
             may_share = case.subject is None or self.proposal.family.policy.share_sources
             arms |= {Arm.NONE: NOTHING, Arm.EPISODIC: packed[_SHARED_EPISODIC if may_share else Arm.EPISODIC]}
             withheld = arms[Arm.EPISODIC].blocks != packed[_SHARED_EPISODIC].blocks
-        described = {arm: self._describe(own, arms[Arm.CANDIDATE]) for arm, own in arms.items()}
+        serialized = {arm: self._serialize(own, arms[Arm.CANDIDATE]) for arm, own in arms.items()}
         if withheld:
-            described[Arm.EPISODIC]["withheld"] = True
-        return described
+            serialized[Arm.EPISODIC]["withheld"] = True
+        return serialized
 
-    def _describe(self, own: Packed, candidate: Packed) -> dict[str, Any]:
-        # What is only proposed has no version yet.
+    def _serialize(self, own: Packed, candidate: Packed) -> dict[str, Any]:
+        # Proposed text has no version yet, so its revision's id is used.
         holds = {pk or self.proposal.current_id for pk in own.version_ids} | {
             each["id"] for each in own.episodes
         }
@@ -88,7 +88,7 @@ class _ArmMaker:
         }
 
 
-def _changes(proposal: Proposal) -> dict[str, Sequence[Change]]:
+def _changes_by_arm(proposal: Proposal) -> dict[str, Sequence[Change]]:
     draft = RevisionDraft.of(proposal.current)
     changes: dict[str, Sequence[Change]] = {
         Arm.CURRENT: [],

@@ -1,4 +1,4 @@
-"""What earlier replays of the same words mean for this one."""
+"""Finds earlier replays of the same text: they raise the bar, and their failures still count."""
 
 from django.db.models import Q, QuerySet
 
@@ -19,62 +19,72 @@ def revision_fingerprint(proposal: Proposal, revision: Revision) -> str:
 
 
 def lineage(proposal: Proposal) -> QuerySet[Replay]:
-    """The replays of this proposal, and of any words that it has had."""
+    """Return the replays of this proposal, and of any other with the same text as one of its revisions."""
     revisions = [proposal.current] if proposal.current.number == 1 else proposal.revisions.all()
-    marks = {revision_fingerprint(proposal, revision) for revision in revisions}
-    return Replay.objects.filter(Q(proposal=proposal) | Q(mark__in=marks))
+    fingerprints = {revision_fingerprint(proposal, revision) for revision in revisions}
+    return Replay.objects.filter(Q(proposal=proposal) | Q(mark__in=fingerprints))
 
 
 def earlier_attempts(replay: Replay) -> int:
-    """A replay that showed no result was no look at the data. Nor is a rerun a new attempt."""
+    """Count earlier attempts at this text. Replays with no result, and reruns of this one, do not count."""
     others = lineage(replay.its_proposal).exclude(pk=replay.pk)
     scored = Run.objects.filter(replay__in=others, state=Progress.DONE).values("replay")
-    looked = others.filter(Q(verdict__isnull=False) | Q(pk__in=scored)).values_list("revision", "tags")
-    attempts = {(revision, tuple(tags or ())) for revision, tags in looked}
+    with_results = others.filter(Q(verdict__isnull=False) | Q(pk__in=scored)).values_list("revision", "tags")
+    attempts = {(revision, tuple(tags or ())) for revision, tags in with_results}
     return len(attempts - {(replay.revision_id or "", tuple(replay.tags or ()))})
 
 
 def standing_failure(proposal: Proposal) -> Verdict | None:
-    """Rule 8: a fail sticks to later revisions and equal resubmissions until a replay ends without one."""
+    """Return the failed verdict that still blocks this proposal, if there is one.
+
+    A failure carries over to later revisions and to equal proposals, until a replay ends without failing.
+    """
     if own := failure_of(revision_fingerprint(proposal, proposal.current)):
         return own
-    return _standing(Verdict.objects.filter(replay__in=lineage(proposal)))
+    return _uncleared_failure(Verdict.objects.filter(replay__in=lineage(proposal)))
 
 
-def failure_of(mark: str) -> Verdict | None:
-    return _standing(Verdict.objects.filter(replay__mark=mark))
+def failure_of(fingerprint: str) -> Verdict | None:
+    """Return the failed verdict that still blocks the text with this fingerprint, if there is one."""
+    return _uncleared_failure(Verdict.objects.filter(replay__mark=fingerprint))
 
 
-def _standing(verdicts: QuerySet[Verdict]) -> Verdict | None:
-    # Nearly always so, and far quicker to ask than the join below.
+def _uncleared_failure(verdicts: QuerySet[Verdict]) -> Verdict | None:
+    # There is nearly always none, and this query is much faster than the join below.
     if not verdicts.exists():
         return None
     failure = None
     for verdict in verdicts.select_related("replay__revision").order_by("seq"):
         if verdict.result == Result.FAIL:
             failure = verdict
-        elif failure and _answers(verdict, failure):
+        elif failure and _clears(verdict, failure):
             failure = None
     return failure
 
 
-def _answers(later: Verdict, failure: Verdict) -> bool:
-    """An older replay does not, nor one that was narrowed to too few cases to tell."""
+def _clears(later: Verdict, failure: Verdict) -> bool:
+    """Return whether a verdict clears a failure.
+
+    It does not if its replay is older, or if tags limited it to fewer cases and it did not pass.
+    """
     narrowed = later.replay.tags and later.summary["cases"] < failure.summary["cases"]
     return later.replay.seq >= failure.replay.seq and not (narrowed and later.result not in PASSING)
 
 
 def out_of_date(replay: Replay) -> bool:
-    """Whether the memory that its arms were made from has changed. Other subjects' does not count."""
+    """Return whether the memory behind the replay's prompts has changed.
+
+    Other subjects' memory is ignored.
+    """
     proposal = replay.its_proposal
     if replay.frozen is None or not proposal.pending or proposal.family.changed_seq <= replay.plan.seq:
         return False
     changed = Memory.objects.filter(family=replay.family_id, changed_seq__gt=replay.plan.seq)
-    drawn_on = changed.filter(Q(subject=None) | Q(subject=proposal.subject))
+    relevant = changed.filter(Q(subject=None) | Q(subject=proposal.subject))
     # A decision that was undone leaves things as they were.
-    return any(_differs(memory, replay.plan.seq) for memory in drawn_on.select_related("current"))
+    return any(_changed_since(memory, replay.plan.seq) for memory in relevant.select_related("current"))
 
 
-def _differs(memory: Memory, seq: int) -> bool:
+def _changed_since(memory: Memory, seq: int) -> bool:
     then = memory.versions.filter(seq__lte=seq).order_by("-number").first()
     return memory.current.standing != then.standing if then else memory.current.restores != 0

@@ -1,4 +1,4 @@
-"""Turns a batch of trials into runs, and watches them come in. Replays and studies both go this way."""
+"""Creates the runs for a batch of trials, and tracks their progress. Replays and studies share it."""
 
 import secrets
 from collections.abc import Sequence, Set
@@ -16,15 +16,15 @@ BATCH = 10
 
 
 def begin(log: Log, replay: Replay, batch: Sequence[Trial], only: str | None = None) -> None:
-    """Find or make the runs for every arm of these trials, or for `only` one."""
+    """Get or create the runs for every arm of these trials, or for the one arm named by `only`."""
     method, repeats = replay.plan.method.model_dump(), range(replay.plan.repeats)
-    arms = [(trial, name, trial.arms[name]["prompt"]) for trial in batch for name in _names(trial, only)]
+    arms = [(trial, name, trial.arms[name]["prompt"]) for trial in batch for name in _arm_names(trial, only)]
     wanted = {
         (trial.case_id, prompt, repeat): digest([method, trial.case_id, prompt, repeat])
         for trial, _, prompt in arms
         for repeat in repeats
     }
-    ids = _take_runs(log, replay, wanted)
+    ids = _get_or_create_runs(log, replay, wanted)
     for trial, name, prompt in arms:
         trial.runs = (trial.runs or {}) | {name: [ids[wanted[trial.case_id, prompt, n]] for n in repeats]}
     Trial.objects.bulk_update(batch, ["arms", "runs"])
@@ -32,13 +32,13 @@ def begin(log: Log, replay: Replay, batch: Sequence[Trial], only: str | None = N
         wake_worker(replay.family_id)
 
 
-def _names(trial: Trial, only: str | None) -> list[str]:
+def _arm_names(trial: Trial, only: str | None) -> list[str]:
     return list(trial.arms) if only is None else [only]
 
 
-def _take_runs(log: Log, replay: Replay, wanted: dict[tuple[str, int, int], str]) -> dict[str, str]:
-    # Wholly random ids: their order must not tell a runner which arm is which.
-    fresh = (
+def _get_or_create_runs(log: Log, replay: Replay, wanted: dict[tuple[str, int, int], str]) -> dict[str, str]:
+    # The ids are fully random, so that their order cannot tell a runner which arm is which.
+    new_runs = (
         Run(
             f"run_{secrets.token_hex(12)}",
             key,
@@ -49,7 +49,7 @@ def _take_runs(log: Log, replay: Replay, wanted: dict[tuple[str, int, int], str]
         )
         for (case, prompt, _), key in wanted.items()
     )
-    Run.objects.bulk_create(fresh, ignore_conflicts=True)
+    Run.objects.bulk_create(new_runs, ignore_conflicts=True)
     runs = Run.objects.filter(key__in=wanted.values())
     runs.exclude(state=Progress.DONE).update(replay=replay)
     retry_errors(replay)
@@ -57,7 +57,7 @@ def _take_runs(log: Log, replay: Replay, wanted: dict[tuple[str, int, int], str]
 
 
 def busy(family: Family) -> bool:
-    """Whether a batch is simply under way. That is most of the time, and needs no lock to see."""
+    """Return whether a batch is still running without errors. This common case needs no lock."""
     replay = Replay.objects.filter(family=family, state=Progress.RUNNING).first()
     if replay is None or replay.plan.method.runner != family.policy.runner:
         return False
@@ -66,12 +66,14 @@ def busy(family: Family) -> bool:
 
 
 def waits_for_runs(replay: Replay) -> bool:
-    if broken := replay.runs.filter(state=Progress.ERROR).select_related("case").first():
-        give_up(replay, f"It stopped at the case {broken.case.label}. {broken.remark or 'A run failed.'}")
+    """Return whether any run is unfinished. If one has failed for good, also end the replay in error."""
+    if failed := replay.runs.filter(state=Progress.ERROR).select_related("case").first():
+        give_up(replay, f"It stopped at the case {failed.case.label}. {failed.remark or 'A run failed.'}")
     return replay.runs.exclude(state=Progress.DONE).exists()
 
 
 def check_runner(replay: Replay, family: Family) -> None:
+    """End the replay in error if the family's runner is no longer the planned one."""
     if replay.plan.method.runner != family.policy.runner:
         give_up(replay, "The family's runner was changed while this was under way.")
 
@@ -92,14 +94,14 @@ def wake_worker(family_id: str) -> None:
 
 
 class Prompts:
-    """Stores a family's memory blocks, each once. Use it under the project's lock."""
+    """Stores each distinct memory prompt of a family once. Use it under the project's lock."""
 
     def __init__(self, family: Family) -> None:
         self._family = family
         self._known: dict[str, Prompt] = {}
 
     def store(self, text: str, holds: Set[str]) -> int:
-        """`holds` names every version, revision and episode whose words are in the text."""
+        """Return the stored prompt's id. `holds` has the ids of all that the text quotes, for erasure."""
         key = digest([self._family.pk, text])
         if key not in self._known:
             defaults = {"family": self._family, "text": text, "holds": sorted(holds)}

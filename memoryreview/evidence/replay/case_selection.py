@@ -23,6 +23,7 @@ class Choice:
 
 
 def choose(proposal: Proposal, tags: Sequence[str]) -> Choice:
+    """Split the held-out cases into those in scope and the guards. Cases that it has not met come first."""
     trials = Trial.objects.filter(replay__in=lineage(proposal), runs__isnull=False)
     used = set(trials.values_list("case", flat=True))
     cited = Source.objects.filter(revision__proposal=proposal)
@@ -34,11 +35,11 @@ def choose(proposal: Proposal, tags: Sequence[str]) -> Choice:
 
 
 def held_out(family: Family, cited: QuerySet[Source], subject: str | None = None) -> list[Case]:
-    """One case for each task, and none on a task that is cited, in a seeded order."""
-    # Of cases on one task the oldest counts, so that adding a twin cannot swap out a known result.
-    light = _uncited(family, cited, subject).defer("task", "expected", "messages").order_by("-seq")
-    distinct = {case.task_digest: case for case in light}.values()
-    # The seed is the family's, so that its replays meet the same cases and can share their baselines' runs.
+    """Return one case per task, leaving out the tasks of cited episodes, in a seeded order."""
+    # The oldest case for a task is used, so that adding a duplicate cannot replace a known result.
+    cases = _uncited(family, cited, subject).defer("task", "expected", "messages").order_by("-seq")
+    distinct = {case.task_digest: case for case in cases}.values()
+    # Seeding by family gives its replays the same cases, so they can share their baselines' runs.
     return sorted(distinct, key=lambda case: digest([family.name, case.task_digest]))
 
 
@@ -49,7 +50,7 @@ def _uncited(family: Family, cited: QuerySet[Source], subject: str | None) -> Qu
 
 
 def _has_cases(proposal: Proposal, tags: Sequence[str]) -> bool:
-    """Asked under the lock for every proposal, so it reads no further than the first case that will do."""
+    """Return whether any case is in scope. This runs under the lock, so it stops at the first match."""
     cases = _uncited(proposal.family, Source.objects.filter(revision__proposal=proposal), proposal.subject)
     seen = set()
     for task, guard, own in cases.order_by("seq").values_list("task_digest", "guard", "tags").iterator(100):
@@ -60,15 +61,16 @@ def _has_cases(proposal: Proposal, tags: Sequence[str]) -> bool:
 
 
 def method_for(family: Family) -> Method:
+    """Return how the family's runs would be answered and graded now."""
     policy = family.policy
-    is_ours = policy.runner == "model"
-    solver, judge = _model("solver") if is_ours else None, _model("judge")
+    uses_model = policy.runner == "model"
+    solver, judge = _model("solver") if uses_model else None, _model("judge")
     return Method(
         runner=policy.runner or "",
-        runner_version=None if is_ours else policy.runner_version,
+        runner_version=None if uses_model else policy.runner_version,
         model=solver and solver.name,
         effort=solver and solver.effort,
-        instructions=policy.instructions if is_ours else None,
+        instructions=policy.instructions if uses_model else None,
         grader=policy.grader,
         tolerance=policy.tolerance,
         judge=judge and judge.name,
@@ -84,12 +86,12 @@ def _model(role: llm.Role) -> llm.Model | None:
 
 
 def family_problem(family: Family) -> str | None:
-    """Why nothing in this family can be replayed, and how to mend that."""
+    """Return why nothing in this family can be replayed and how to fix it, or None."""
     return setup_problem(family) or (_model_problem(family) if family.policy.runner == "model" else None)
 
 
 def setup_problem(family: Family) -> str | None:
-    """The part of that which is the same in every process, whatever model it was started with."""
+    """Like `family_problem`, but ignore the model settings, which can differ between processes."""
     if family.name == EVERY_FAMILY:
         return "Memory for every family has no one kind of task to be tried on."
     if family.policy.runner is None:
@@ -111,6 +113,7 @@ def _model_problem(family: Family) -> str | None:
 
 
 def problem(proposal: Proposal, tags: Sequence[str] = ()) -> str | None:
+    """Return why this proposal cannot be replayed, or None."""
     if reason := family_problem(proposal.family):
         return reason
     if proposal.stale:

@@ -1,4 +1,4 @@
-"""A family's cases. Only a reviewer adds one: an agent never writes its own exam."""
+"""Adds, edits and suggests a family's cases. Only reviewers can, so an agent never writes its own test."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -28,7 +28,7 @@ def visible_cases(*, actor: Actor, removed_too: bool = False) -> QuerySet[Case]:
 
 
 def add_cases(items: Sequence[CaseIn], *, actor: Actor) -> list[Recorded]:
-    """All or none. A case that is already there is not an error."""
+    """Add all of the cases or none. A case that already exists is not an error."""
     actor.require(REVIEWERS)
     with write(actor) as log:
         return _add(log, [(item, None) for item in items])
@@ -52,26 +52,26 @@ def get_case(case_id: str, *, actor: Actor, removed_too: bool = False) -> Case:
 
 
 def edit_case(case_id: str, patch: CasePatch, *, actor: Actor) -> Case:
-    """Results stay with the case as it was, so a replay that used it starts afresh when it is run again."""
+    """Replace a case with an edited copy. Old results stay with the old case, so a rerun starts over."""
     actor.require(REVIEWERS)
     with write(actor) as log:
         old = get_case(case_id, actor=actor)
         if patch.revision not in (None, old.revision):
             raise Stale("case", [(old.actor, "edited it")], field="revision")
-        item = CaseIn.read(content_of(old) | _changes(old, patch))
+        item = CaseIn.read(content_of(old) | _patched_fields(old, patch))
         actor.require_family(item.family)
         if item.digest == old.digest:
             return old
-        _mark_removed(old)
+        _set_removed(old)
         if find_stored(actor.project, item):
             raise Conflict("Another case is the same as this one would be. Remove one of them.")
-        case = _row(log, item, old.episode)
+        case = _build_case(log, item, old.episode)
         case.original, case.edits = old.public_id, old.revision
         return log.event("case.edited", case.pk, case.family, replaces=old.pk).save(case)
 
 
-def _changes(old: Case, patch: CasePatch) -> dict[str, Any]:
-    """A model is sent the messages. So where the task is their opening line, the two change together."""
+def _patched_fields(old: Case, patch: CasePatch) -> dict[str, Any]:
+    """Return the fields to change. If the task is the first user message, the two change together."""
     changes = patch.model_dump(exclude_unset=True, exclude={"revision"})
     if old.messages and old.task == first_user_text(old.messages):
         if changes.get("messages"):
@@ -88,23 +88,23 @@ def content_of(case: Case) -> dict[str, Any]:
 
 
 def remove_case(case_id: str, *, actor: Actor, revision: int | None = None) -> None:
-    """Its results stand. A replay that it stopped goes on without it when it is run again."""
+    """Remove a case but keep its results. A replay that failed on it skips it when run again."""
     actor.require(REVIEWERS)
     with write(actor) as log:
         case = get_case(case_id, actor=actor)
         if revision not in (None, case.revision):
             raise Stale("case", [(case.actor, "edited it")])
         log.event("case.removed", case.pk, case.family)
-        _mark_removed(case)
+        _set_removed(case)
 
 
-def _mark_removed(case: Case) -> None:
+def _set_removed(case: Case) -> None:
     case.removed = True
     case.save(update_fields=["removed"])
 
 
 def with_twins(cases: QuerySet[Case]) -> QuerySet[Any]:
-    """A replay uses the oldest case on each task. `used_instead` is its id, where that is another."""
+    """Annotate each case with `used_instead`: the id of an older case for the same task, if there is one."""
     older = Case.objects.filter(
         family=OuterRef("family"), task_digest=OuterRef("task_digest"), removed=False, seq__lt=OuterRef("seq")
     )
@@ -114,7 +114,7 @@ def with_twins(cases: QuerySet[Case]) -> QuerySet[Any]:
 
 
 def find_stored(project: Project, item: CaseIn, *, field: str = "key") -> str | None:
-    """The id of an equal case. One with this key and other content is a conflict."""
+    """Return the id of an equal case. Raise Conflict if one has the same key but other content."""
     same = Q(key=item.key) if item.key else Q(digest=item.digest)
     cases = Case.objects.filter(same, family__project=project, family__name=item.family, removed=False)
     for pk, digest in cases.values_list(Coalesce("original", "pk"), "digest"):
@@ -131,9 +131,9 @@ def key_taken(item: CaseIn, *, field: str = "key") -> Conflict:
 
 
 def suggest_cases(family: Family, count: int) -> list[Episode]:
-    """Recent episodes on tasks that are not cases yet, those with a known answer first.
+    """Return recent episodes whose tasks are not cases yet, those with a known answer first.
 
-    One that a waiting proposal cites could not be held out from it, so it comes last.
+    An episode that a pending proposal cites comes last, because it cannot be used to test that proposal.
     """
     taken = Case.objects.filter(family=family, removed=False, task_digest=OuterRef("task_digest"))
     cited = Source.objects.filter(
@@ -141,8 +141,8 @@ def suggest_cases(family: Family, count: int) -> list[Episode]:
         episode__task_digest=OuterRef("task_digest"),
         revision__current_of__state=State.PENDING,
     )
-    fresh = family.episodes.filter(~Exists(taken), task_digest__isnull=False).annotate(cited=Exists(cited))
-    recent = fresh.defer(*Episode.bulky).order_by("-seq")[:_EPISODES_CONSIDERED]
+    unused = family.episodes.filter(~Exists(taken), task_digest__isnull=False).annotate(cited=Exists(cited))
+    recent = unused.defer(*Episode.bulky).order_by("-seq")[:_EPISODES_CONSIDERED]
     by_task: dict[str | None, Episode] = {}
     for episode in sorted(
         recent, key=lambda e: (e.cited, e.expected is None, e.latest_outcome != Outcome.SUCCESS)
@@ -159,13 +159,13 @@ def _add(log: Log, items: Sequence[tuple[CaseIn, Episode | None]]) -> list[Recor
         if stored := find_stored(log.actor.project, item, field=f"{prefix}key"):
             results.append(Recorded(stored, created=False))
             continue
-        case = _row(log, item, episode)
+        case = _build_case(log, item, episode)
         log.event("case.added", case.pk, case.family).save(case)
         results.append(Recorded(case.pk, created=True))
     return results
 
 
-def _row(log: Log, item: CaseIn, episode: Episode | None) -> Case:
+def _build_case(log: Log, item: CaseIn, episode: Episode | None) -> Case:
     return Case(
         id=new_id("case"),
         family=log.family(item.family),
@@ -187,7 +187,7 @@ def _case_from(episode: Episode, tags: Sequence[str], guard: bool) -> CaseIn:
 
 
 def _before_last_answer(messages: list[Message]) -> list[Message]:
-    """The conversation as the agent had it just before it last spoke.
+    """Return the conversation up to the agent's last answer.
 
     System messages are left out: they hold the memory that was served then, which would taint every arm.
     """

@@ -1,4 +1,4 @@
-"""Moves a family's replays along: one at a time, in batches, to a verdict."""
+"""Takes a family's replays to a verdict, one replay at a time and in batches of cases."""
 
 from collections.abc import Sequence
 
@@ -21,10 +21,10 @@ _MOST_REPLAYS_AT_ONCE = 5
 
 
 def advance(family: Family) -> list[Replay]:
-    """Do whatever can be done now. Safe to call at any time. Returns the replays that reached a verdict.
+    """Advance the replays as far as possible now, and return those that reached a verdict.
 
-    It reads the recall index, so it needs a transaction of its own: the index is shared between threads,
-    and must never learn of a version that is not committed.
+    This needs its own transaction: it reads the recall index, which threads share and which must never hold
+    an uncommitted version.
     """
     unfinished = Replay.objects.filter(family=family, state__in=UNFINISHED)
     proposed, studies = unfinished.exclude(proposal=None), unfinished.filter(proposal=None)
@@ -32,14 +32,14 @@ def advance(family: Family) -> list[Replay]:
     if not proposed.exists() or busy(family):
         return ended
     # "running" sorts after "queued".
-    in_turn = proposed.select_related("proposal__family", "proposal__current").order_by(
+    queue = proposed.select_related("proposal__family", "proposal__current").order_by(
         "-state", "-asked", "seq"
     )
     with write(Actor.system(family.project, "replay")) as log:
         if studies.filter(state=Progress.RUNNING).exists():
             return ended
         # Replays and studies take turns, so that neither starves: a whole replay, then a batch of a study.
-        for replay in in_turn[: 1 if studies.exists() else _MOST_REPLAYS_AT_ONCE]:
+        for replay in queue[: 1 if studies.exists() else _MOST_REPLAYS_AT_ONCE]:
             if replay.frozen is None and not vectors.ready_for(replay):
                 break
             _step(log, replay)
@@ -51,13 +51,13 @@ def advance(family: Family) -> list[Replay]:
 
 def _step(log: Log, replay: Replay) -> None:
     if replay.frozen is None:
-        _freeze(log, replay)
+        _freeze_plan(log, replay)
     else:
         check_runner(replay, replay.its_proposal.family)
     if not replay.unfinished:
         return
     replay.state = Progress.RUNNING
-    # A case that was removed before its turn came is never asked.
+    # Skip cases that were removed before they ran.
     replay.trials.filter(runs=None, case__removed=True).delete()
     while replay.unfinished and not waits_for_runs(replay):
         tally = Tally(replay)
@@ -69,7 +69,8 @@ def _step(log: Log, replay: Replay) -> None:
     replay.save()
 
 
-def _freeze(log: Log, replay: Replay) -> None:
+def _freeze_plan(log: Log, replay: Replay) -> None:
+    """Fix the replay's method, bar and trials, so that later changes cannot affect its result."""
     proposal, family = replay.its_proposal, replay.its_proposal.family
     if reason := problem(proposal, replay.tags or ()):
         return give_up(replay, reason)
@@ -91,6 +92,7 @@ def _freeze(log: Log, replay: Replay) -> None:
 
 
 def _next_batch(replay: Replay, tally: Tally) -> Sequence[Trial]:
+    """Return the trials to run next, or none if it is time for the verdict."""
     if tally.runs_done < tally.runs_begun:
         # While this replay was stopped, another took over runs that they share.
         return [trial for trial in tally.trials if trial.runs is not None]
@@ -104,7 +106,7 @@ def _next_batch(replay: Replay, tally: Tally) -> Sequence[Trial]:
 
 
 def _finish(log: Log, replay: Replay, tally: Tally) -> None:
-    # More cases cannot talk a failure away, or "run more" would be a way round the gate.
+    # More cases cannot reverse a failure, or "run more" would be a way around the gate.
     result = Result.FAIL if replay.verdict == Result.FAIL else tally.verdict()
     proposal = replay.its_proposal
     entry = log.event("replay.finished", proposal.pk, proposal.family, replay=replay.pk, verdict=result)

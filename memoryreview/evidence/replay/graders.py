@@ -43,7 +43,7 @@ def grade(grader: str, output: str, expected: Any, *, tolerance: float = 0.0) ->
 
 
 def read_json(text: str) -> Any:
-    """The JSON that the text is, or else that its one code fence holds. Raises Invalid."""
+    """Parse the text as JSON, or else the code fence in it. Raise Invalid if neither parses."""
     try:
         return parse_json(text)
     except Invalid:
@@ -82,8 +82,8 @@ def _number(output: str, expected: Any, tolerance: float) -> bool:
         raise GradingError("The tolerance must be a number, 0 or more.")
     wanted = _expected_number(expected)
     found = list(_NUMBER.finditer(output))
-    # One number only, or an answer that listed every guess would be right. Working comes before its result,
-    # and "$40 within 5 days" is about the money.
+    # Only one number counts, or an answer that listed every guess would be right. Take the last, since
+    # working comes before its result, and prefer money, as in "$40 within 5 days".
     chosen = [match for match in found if match["currency"]] or found
     margin = Decimal(str(tolerance))
     return bool(chosen) and wanted - margin <= _value(chosen[-1]) <= wanted + margin
@@ -122,7 +122,7 @@ def _json_in(text: str) -> Any:
 
 
 def _same(left: Any, right: Any) -> bool:
-    """Equal as JSON: 1 is 1.0, but is not true as it would be in Python."""
+    """Compare as JSON does: 1 equals 1.0, but does not equal true as it would in Python."""
     if isinstance(left, dict) and isinstance(right, dict):
         return left.keys() == right.keys() and all(_same(left[key], right[key]) for key in left)
     if isinstance(left, list) and isinstance(right, list):

@@ -1,4 +1,4 @@
-"""Hands runs out on leases, and takes each one's result exactly once."""
+"""Leases runs to runners, and accepts exactly one result for each."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,31 +20,35 @@ from memoryreview.schemas.replays import ResultIn
 from memoryreview.vocabulary import UNFINISHED, Progress
 
 LEASE = timedelta(seconds=120)
-_MOST_ERRORS = 3
-# A run that kills whatever takes it must not go round for ever.
-_MOST_LEASES = 6
+_MAX_ERRORS = 3
+# A run that crashes its runner must not be retried forever.
+_MAX_LEASES = 6
 _REMARK_TOKENS = 300
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What came of one lease: an error, a score, or an output that the judge has yet to score."""
+    """The result of one lease: an error, a score, or an output that the judge has yet to score."""
 
     output: str | None = None
     score: float | None = None
     remark: str | None = None
     error: str | None = None
-    # Trying again would not help.
+    # True if a retry would not help.
     permanent: bool = False
 
 
 def free(runs: QuerySet[Run]) -> QuerySet[Run]:
+    """Filter to the unfinished runs that nobody holds a lease on."""
     return runs.filter(state__in=UNFINISHED, free_at__lte=timezone.now())
 
 
 def lease(runs: QuerySet[Run], limit: int, duration: timedelta) -> list[Run]:
-    """Call it under the project's lock. Equal prompts go together, which a model's prefix cache likes."""
-    abandoned = free(runs).filter(attempts__gte=_MOST_LEASES)
+    """Lease up to `limit` runs. Call it under the project's lock.
+
+    Runs with the same prompt are leased together, to make use of a model's prefix cache.
+    """
+    abandoned = free(runs).filter(attempts__gte=_MAX_LEASES)
     abandoned.update(state=Progress.ERROR, remark="A run was taken several times, and never answered.")
     taken = list(
         free(runs).select_related("case__family", "prompt", "replay").order_by("prompt__digest", "pk")[:limit]
@@ -66,7 +70,7 @@ def families_in_progress(actor: Actor | None = None) -> QuerySet[Family]:
 
 
 def for_runners(*, actor: Actor) -> QuerySet[Run]:
-    """The unanswered runs that this runner may take."""
+    """Return the unanswered runs that this runner may take."""
     actor.require(RUNNERS)
     running = actor.scope(Replay.objects.filter(state=Progress.RUNNING))
     external = [replay.pk for replay in running if replay.plan.method.runner == "external"]
@@ -74,7 +78,7 @@ def for_runners(*, actor: Actor) -> QuerySet[Run]:
 
 
 def claim(limit: int, *, actor: Actor) -> list[dict[str, Any]]:
-    """Neither the arm nor the expected answer is told."""
+    """Lease runs to an external runner, which is told neither the arm nor the expected answer."""
     # Workers poll, so an empty answer should not take the lock.
     if not free(for_runners(actor=actor)).exists():
         return []
@@ -97,7 +101,7 @@ def renew(ids: Sequence[str], *, actor: Actor) -> int:
 
 
 def take_result(run_id: str, result: ResultIn, *, actor: Actor) -> Run:
-    """A late result counts too, as long as it is the first."""
+    """Grade and save a runner's result. It is accepted after the lease ends too, if it is the first."""
     actor.require(RUNNERS)
     runs = Run.objects.filter(replay__in=actor.scope(Replay.objects.all()))
     run = runs.select_related("case", "replay__family").filter(pk=clean(run_id)).first()
@@ -126,6 +130,7 @@ def needs_judge(run: Run) -> bool:
 
 
 def graded(run: Run, output: str) -> Outcome:
+    """Grade the output, or leave it unscored if that needs the judge."""
     if needs_judge(run):
         return Outcome(output)
     method = run.replay.plan.method
@@ -138,24 +143,21 @@ def graded(run: Run, output: str) -> Outcome:
 
 
 def settle(run_id: str, outcome: Outcome, *, answered: bool, pause: timedelta = timedelta()) -> Run:
-    """Call it under the project's lock. `answered` is true when the lease that ends is the judge's."""
+    """Save the outcome of a lease. Call it under the project's lock.
+
+    `answered` is true if the lease was for judging an answer, and false if it was for producing one.
+    """
     run = Run.objects.select_related("replay__family").get(pk=run_id)
     _require_leased(run, answered=answered)
     run.free_at = timezone.now()
     if outcome.error is not None:
-        exhausted = outcome.permanent or run.attempts >= _MOST_ERRORS
+        exhausted = outcome.permanent or run.attempts >= _MAX_ERRORS
         run.state = Progress.ERROR if exhausted else Progress.QUEUED
-        run.remark, run.free_at = (
-            clip(clean(outcome.error), _REMARK_TOKENS),
-            run.free_at + pause * run.attempts,
-        )
+        run.remark = clip(clean(outcome.error), _REMARK_TOKENS)
+        run.free_at += pause * run.attempts
     else:
-        run.output, run.score, run.answered, run.attempts = (
-            clean(outcome.output or ""),
-            outcome.score,
-            True,
-            0,
-        )
+        run.output, run.score = clean(outcome.output or ""), outcome.score
+        run.answered, run.attempts = True, 0
         run.remark = outcome.remark and clip(clean(outcome.remark), _REMARK_TOKENS)
         run.state = Progress.QUEUED if outcome.score is None else Progress.DONE
     run.save()

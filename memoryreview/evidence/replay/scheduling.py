@@ -1,4 +1,4 @@
-"""Putting a proposal's replay in its family's line, and taking it out again."""
+"""Queues, resumes and stops a proposal's replay."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ from memoryreview.vocabulary import UNFINISHED, Progress
 
 
 def restart(log: Log, proposal: Proposal) -> None:
-    """For a new revision. Rule 5: the old replay is void. Another is queued if one can be."""
+    """Void the old revision's replay, and queue one for the new revision if it can be replayed."""
     tags = (proposal.replay.tags or []) if proposal.replay else []
     void(proposal)
     if proposal.family.policy.runner and problem(proposal, tags) is None:
@@ -24,6 +24,7 @@ def restart(log: Log, proposal: Proposal) -> None:
 
 
 def void(proposal: Proposal) -> None:
+    """Stop the proposal's replay and detach it, so that its verdict no longer counts."""
     if proposal.replay:
         stop(proposal)
         proposal.replay = None
@@ -35,7 +36,7 @@ def stop(proposal: Proposal) -> None:
 
 
 def ask(log: Log, proposal: Proposal, tags: Sequence[str] | None) -> bool:
-    """Start a replay, resume it, or add cases to it. False when there is nothing more to run."""
+    """Start a replay, resume it, or add cases to it. Return False if there is nothing more to run."""
     replay = proposal.replay
     tags = sorted(set(tags)) if tags is not None else (replay.tags or []) if replay else []
     if reason := problem(proposal, tags):
@@ -65,16 +66,13 @@ def _needs_new_plan(replay: Replay) -> bool:
         or _cases_changed(replay)
         or out_of_date(replay)
         or replay.plan.embedder != vectors.identity()
-        or (replay.plan.method, replay.plan.repeats)
-        != (
-            method_for(family),
-            family.policy.repeats,
-        )
+        or replay.plan.method != method_for(family)
+        or replay.plan.repeats != family.policy.repeats
     )
 
 
 def _cases_changed(replay: Replay) -> bool:
-    """A case was edited, or one with no result was removed. Removing one never takes results back."""
+    """Return whether a case was edited, or one with no result was removed. Results are never dropped."""
     removed = replay.trials.filter(case__removed=True).select_related("case")
     edited = replay.family.cases.filter(removed=False, original__in=[each.case.public_id for each in removed])
     unanswered = Run.objects.filter(pk__in=[pk for each in removed for pk in run_ids(each)], score=None)

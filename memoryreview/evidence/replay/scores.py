@@ -24,6 +24,8 @@ class Scored:
 
 
 class Tally:
+    """A replay's scores so far."""
+
     def __init__(self, replay: Replay) -> None:
         self.bar = replay.plan.bar
         self.trials = list(replay.trials.all())
@@ -31,7 +33,7 @@ class Tally:
         scores = dict(Run.objects.filter(pk__in=ids, score__isnull=False).values_list("pk", "score"))
         self.runs_begun, self.runs_done = len(ids), len(scores)
         scored = [Scored(trial, _means(trial, scores)) for trial in self.trials]
-        # Only the finished prefix counts: quick answers must not get to vote first.
+        # Count trials only up to the first unfinished one, so that fast answers cannot bias the result.
         self.cases = list(takewhile(lambda each: each.scores, (s for s in scored if not s.trial.guard)))
         self.guards = list(takewhile(lambda each: each.scores, (s for s in scored if s.trial.guard)))
 
@@ -53,7 +55,7 @@ class Tally:
         return statistic.verdict(self.baselines(), [guard.gain() for guard in self.guards], self.bar)
 
     def summary(self) -> dict[str, Any]:
-        """Numbers only, so that a decision can keep it for good."""
+        """Return the figures. They hold no text, so a decision can keep them even after an erasure."""
         counted = [*self.cases, *self.guards]
         against = {arm: self._comparison(baseline.differences) for arm, baseline in self.baselines().items()}
         if self.guards:

@@ -1,4 +1,4 @@
-"""A replay as the API tells it, and as a decision keeps it."""
+"""Serializes a replay for the API and for the record that a decision keeps."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from memoryreview.vocabulary import Progress
 
 
 def serialize_verdict(replay: Replay) -> dict[str, Any]:
-    """All that an agent may know."""
+    """Serialize only what an agent may know."""
     return {
         "state": Progress.RUNNING if replay.unfinished else replay.state,
         "verdict": replay.verdict if replay.state == Progress.DONE else None,
@@ -17,13 +17,13 @@ def serialize_verdict(replay: Replay) -> dict[str, Any]:
 
 
 def serialize_replay(replay: Replay) -> dict[str, Any]:
-    described = (
+    serialized = (
         (replay.summary or {}) | serialize_verdict(replay) | {"id": replay.pk, "recorded": replay.recorded}
     )
     if replay.frozen is None:
-        return described
+        return serialized
     plan, method = replay.plan, replay.plan.method
-    return described | {
+    return serialized | {
         "attempt": plan.attempt,
         "bar": plan.bar,
         "repeats": plan.repeats,

@@ -22,10 +22,10 @@ from memoryreview.models import Family, Replay, Run
 from memoryreview.recall.examples import step_line
 from memoryreview.vocabulary import Progress
 
-# Short, and renewed while a call is out, so that a killed worker's runs are soon free again.
+# The lease is short and renewed during a call, so that a killed worker's runs are soon free again.
 LEASE = timedelta(seconds=30)
 PAUSE_AFTER_ERROR = timedelta(seconds=5)
-# Of the cluster's workers, so that one is always free for the heartbeat.
+# Fewer than the cluster has workers, so that one is always free for the heartbeat.
 _FAMILIES_AT_ONCE = 2
 _ANSWER_TOKENS = 1024
 
@@ -33,7 +33,7 @@ Call = Callable[[], tuple[Outcome, int]]
 
 
 def ours(family: Family) -> QuerySet[Run]:
-    """The runs of the family's running replay that need a model call from us."""
+    """Return the runs of the family's running replay that need a model call from the server."""
     replay = Replay.objects.filter(family=family, state=Progress.RUNNING).first()
     if replay is None:
         return Run.objects.none()
@@ -41,26 +41,29 @@ def ours(family: Family) -> QuerySet[Run]:
 
 
 def has_work(family: Family) -> bool:
-    return runs.free(ours(family)).exists() and not capped(family) and _has_turn(family)
+    return runs.free(ours(family)).exists() and not capped(family) and _has_free_slot(family)
 
 
 def work_once(family: Family) -> bool:
-    """Make one round of calls, saving each result as it comes. False when there was nothing to do."""
+    """Make one round of calls, saving each result as it arrives. Return False if there was nothing to do."""
     actor = Actor.system(family.project, "replay")
     with write(actor):
         taken = runs.lease(ours(family), family.policy.concurrency, LEASE) if has_work(family) else []
     if not taken:
         return False
     with ThreadPoolExecutor(len(taken)) as pool:
-        out = {pool.submit(_guarded, partial(_judge if run.answered else _solve, run)): run for run in taken}
-        while out:
-            for future in wait(out, LEASE.total_seconds() / 3, FIRST_COMPLETED).done:
-                _save(actor, family, out.pop(future), *future.result())
-            runs.extend(Run.objects.filter(pk__in=[run.pk for run in out.values()]), LEASE)
+        in_flight = {
+            pool.submit(_catch_model_error, partial(_judge_run if run.answered else _solve_run, run)): run
+            for run in taken
+        }
+        while in_flight:
+            for future in wait(in_flight, LEASE.total_seconds() / 3, FIRST_COMPLETED).done:
+                _save(actor, family, in_flight.pop(future), *future.result())
+            runs.extend(Run.objects.filter(pk__in=[run.pk for run in in_flight.values()]), LEASE)
     return True
 
 
-def _has_turn(family: Family) -> bool:
+def _has_free_slot(family: Family) -> bool:
     live = Run.objects.filter(
         replay__state=Progress.RUNNING, state=Progress.RUNNING, free_at__gt=timezone.now()
     )
@@ -80,7 +83,7 @@ def _save(actor: Actor, family: Family, run: Run, outcome: Outcome, tokens: int)
             runs.settle(run.pk, outcome, answered=run.answered, pause=PAUSE_AFTER_ERROR)
 
 
-def _guarded(call: Call) -> tuple[Outcome, int]:
+def _catch_model_error(call: Call) -> tuple[Outcome, int]:
     try:
         return call()
     except llm.ModelError as error:
@@ -98,7 +101,7 @@ def _planned_model(role: llm.Role, name: str | None) -> llm.Model:
     return model
 
 
-def _solve(run: Run) -> tuple[Outcome, int]:
+def _solve_run(run: Run) -> tuple[Outcome, int]:
     plan, case = run.replay.plan, run.case
     reply = _planned_model("solver", plan.method.model).answer(
         "\n\n".join(filter(None, [plan.method.instructions, run.prompt.text])),
@@ -110,7 +113,7 @@ def _solve(run: Run) -> tuple[Outcome, int]:
     return runs.graded(run, reply.text), reply.tokens
 
 
-def _judge(run: Run) -> tuple[Outcome, int]:
+def _judge_run(run: Run) -> tuple[Outcome, int]:
     method, case = run.replay.plan.method, run.case
     judgement = judge(
         _planned_model("judge", method.judge),

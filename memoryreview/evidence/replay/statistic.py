@@ -17,7 +17,7 @@ STAKES = (0.2, 0.4, 0.6, 0.8, 1.0)
 TIE_MARGIN = 0.10
 
 # Evidence is stored as JSON, which has no infinity.
-_MOST_LOG_EVIDENCE = math.log(1e300)
+_MAX_LOG_EVIDENCE = math.log(1e300)
 # At m = -1 the odds are infinite.
 _LOWEST_MEAN = -1 + 1e-12
 _HALVINGS = 40
@@ -33,24 +33,24 @@ class Baseline:
 
 
 def evidence(d: Sequence[float], m: float = 0.0) -> float:
-    """How strongly the differences say that their true mean is above m. It is 1 before any case."""
-    return _evidence(_within(d, -1, 1), m)
+    """Return how strongly the differences show that their true mean is above m. It is 1 with no cases."""
+    return _evidence(_checked_array(d, -1, 1), m)
 
 
 def interval(d: Sequence[float], bar: float = BAR) -> tuple[float, float]:
-    """The means that the differences have not ruled out. Each end is wrong at most once in `bar`."""
-    values = _within(d, -1, 1)
+    """Return the range of means that the differences allow. Each end is wrong at most once in `bar`."""
+    values = _checked_array(d, -1, 1)
     return _lower_bound(values, bar), -_lower_bound(-values, bar)
 
 
 def score_interval(scores: Sequence[float]) -> tuple[float, float]:
-    """The same bounds for one arm's mean score."""
-    low, high = interval((2 * _within(scores, 0, 1) - 1).tolist())
+    """Return the same interval for one arm's mean score."""
+    low, high = interval((2 * _checked_array(scores, 0, 1) - 1).tolist())
     return (low + 1) / 2, (high + 1) / 2
 
 
 def verdict(baselines: Mapping[str, Baseline], guards: Sequence[float] = (), bar: float = BAR) -> str:
-    """One of "pass", "tie_cheaper", "fail" and "inconclusive"."""
+    """Return "pass", "tie_cheaper", "fail" or "inconclusive"."""
     if _harms(guards) or any(_harms(baseline.differences) for baseline in baselines.values()):
         return "fail"
     unbeaten = {arm: baseline for arm, baseline in baselines.items() if evidence(baseline.differences) < bar}
@@ -62,7 +62,7 @@ def verdict(baselines: Mapping[str, Baseline], guards: Sequence[float] = (), bar
 
 
 def _harms(differences: Sequence[float]) -> bool:
-    # Always the first bar: trying again must not make harm harder to show.
+    # Use the base bar, not the raised one: another attempt must not make harm harder to show.
     return evidence([-difference for difference in differences]) >= BAR
 
 
@@ -71,7 +71,7 @@ def _ties_cheaper(baseline: Baseline, bar: float) -> bool:
     return cheaper and evidence(baseline.differences, -TIE_MARGIN) >= bar
 
 
-def _within(numbers: Sequence[float], low: float, high: float) -> NDArray[np.float64]:
+def _checked_array(numbers: Sequence[float], low: float, high: float) -> NDArray[np.float64]:
     values = np.asarray(numbers, dtype=np.float64)
     # The slack is for the rounding in a mean of scores. NaN fails both comparisons.
     if not np.all((values >= low - 1e-9) & (values <= high + 1e-9)):
@@ -86,7 +86,7 @@ def _evidence(values: NDArray[np.float64], m: float) -> float:
     factors = 1 - stakes + stakes * (1 + values) / (1 + m)
     with np.errstate(divide="ignore"):
         log_wealth = np.log(factors).sum(axis=1)
-    highest = min(float(log_wealth.max()), _MOST_LOG_EVIDENCE)
+    highest = min(float(log_wealth.max()), _MAX_LOG_EVIDENCE)
     return math.exp(highest) * float(np.exp(np.minimum(log_wealth - highest, 0)).mean())
 
 
