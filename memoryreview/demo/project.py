@@ -6,7 +6,7 @@ from pathlib import Path
 from django.conf import settings
 from django.db import IntegrityError, transaction
 
-from memoryreview.demo.desk import Desk
+from memoryreview.demo.builder import Desk
 from memoryreview.demo.recorded_answers import Solver, play_back
 from memoryreview.demo.story import accounts, delays, goodwill, invoices, refunds, routing, warranty
 from memoryreview.lib.errors import Conflict

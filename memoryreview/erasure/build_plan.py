@@ -5,10 +5,9 @@ from memoryreview.core.episodes.queries import get_episode, ids_for
 from memoryreview.core.memories.queries import get_memory
 from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.erasure import comments, lessons, mentions
-from memoryreview.erasure.consolidations import find_steps
+from memoryreview.erasure.copies import find_copies, find_steps
 from memoryreview.erasure.erased_text import ErasedText, words
 from memoryreview.erasure.plan import Plan
-from memoryreview.erasure.replays import find_copies
 from memoryreview.ingest import uploads
 from memoryreview.ingest.otlp.staged import find_staged
 from memoryreview.lib.errors import Forbidden

@@ -9,9 +9,8 @@ from memoryreview.core.audit.tombstones import blank_rows
 from memoryreview.core.memories.changes import Change
 from memoryreview.erasure import inventory, leftovers
 from memoryreview.erasure.build_plan import plan_erasure
-from memoryreview.erasure.consolidations import erase_steps, forget_subject
+from memoryreview.erasure.copies import erase_copies, erase_steps, forget_subject
 from memoryreview.erasure.plan import Plan
-from memoryreview.erasure.replays import erase_copies
 from memoryreview.evidence.checks.compare.reading import forget_readings
 from memoryreview.evidence.checks.findings import for_agents
 from memoryreview.ingest.otlp.staged import erase_staged

@@ -1,16 +1,71 @@
 """Finds the memories and proposals that descend from erased data, and which of their wordings to erase."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import chain
 
+from django.db.models import Model, QuerySet
+
 from memoryreview.core.proposals.queries import with_related
-from memoryreview.erasure import descendants
-from memoryreview.erasure.descendants import Lessons
 from memoryreview.erasure.erased_text import ErasedText, Phrase, without
 from memoryreview.erasure.plan import Plan
-from memoryreview.models import Episode, Memory, Proposal, Revision, Source, Version
-from memoryreview.models.queries import among
+from memoryreview.models import Episode, Memory, Proposal, Receipt, Revision, Source, Version
+from memoryreview.models.queries import among, in_batches
 from memoryreview.vocabulary import Action, Op, Stance, Status
+
+
+@dataclass
+class Lessons:
+    """Ids of memories and of proposals."""
+
+    memories: set[str]
+    proposals: set[str]
+
+
+def find_descendants(plan: Plan, repeating: Lessons) -> Lessons:
+    """Return the lessons that ever cited an erased episode, and all made from them by an update or a merge.
+
+    Nothing outside this set may be erased. An agent that was served the erased text can learn it again, so a
+    lesson in `repeating` is included if it cites an episode that was served that text.
+    """
+    found = _lessons_citing("episode", plan.rows[Episode])
+    found.memories |= plan.rows[Memory]
+    found.proposals |= plan.rows[Proposal]
+    if plan.rows[Episode]:
+        relearnt = _lessons_citing("episode__served", tainted_receipts(plan))
+        found.memories |= relearnt.memories & repeating.memories
+        found.proposals |= relearnt.proposals & repeating.proposals
+    # A decision can also retire or restore another memory, whose text is not the proposal's.
+    made = Version.objects.filter(restores=None).exclude(status=Status.RETIRED)
+    size = 0
+    while size < (size := len(found.memories) + len(found.proposals)):
+        found.proposals |= _related_ids(
+            Revision.objects.all(), "targets__version__memory", found.memories, "proposal"
+        )
+        found.memories |= _related_ids(made, "decision__proposal", found.proposals, "memory")
+    # Add the proposals that wrote an erased version, or had an erased episode suggested as a source.
+    found.proposals |= _related_ids(Version.objects.all(), "pk", plan.rows[Version], "decision__proposal")
+    found.proposals |= _related_ids(Source.objects.all(), "episode", plan.rows[Episode], "suggested_for")
+    return found
+
+
+def tainted_receipts(plan: Plan) -> set[str]:
+    """Return the receipts that name an erased version."""
+    return _related_ids(Receipt.versions.through.objects.all(), "version", plan.rows[Version], "receipt")
+
+
+def _lessons_citing(lookup: str, values: set[str]) -> Lessons:
+    sources = Source.objects.all()
+    return Lessons(
+        _related_ids(sources, lookup, values, "version__memory"),
+        _related_ids(sources, lookup, values, "revision__proposal"),
+    )
+
+
+def _related_ids(rows: QuerySet[Model], lookup: str, values: Iterable[str], column: str) -> set[str]:
+    batches = in_batches(rows, lookup, values)
+    return {value for batch in batches for value in batch.values_list(column, flat=True) if value}
+
 
 Wording = Version | Revision
 
@@ -19,7 +74,7 @@ def follow(plan: Plan, erased_text: ErasedText, repeating: Lessons) -> None:
     """Add the affected lessons to the plan. Each erased row can lead to more, so repeat until none does."""
     size = -1
     while size < (size := plan.size):
-        found = descendants.descendants(plan, repeating)
+        found = find_descendants(plan, repeating)
         for proposal in among(with_related(Proposal.objects.all()), "pk", found.proposals):
             follow_proposal(plan, erased_text, proposal)
         for memory in among(Memory.objects.select_related("family", "current"), "pk", found.memories):
@@ -145,7 +200,7 @@ def _independent_texts(plan: Plan, sources: Iterable[Source]) -> Iterator[str | 
     if not plan.rows[Episode]:
         # When a lesson itself is erased, its text goes from its descendants whatever their episodes say.
         return
-    episodes, tainted = Episode.objects.filter(origin=None), descendants.tainted_receipts(plan)
+    episodes, tainted = Episode.objects.filter(origin=None), tainted_receipts(plan)
     for served, text in (
         episodes.filter(pk__in=_surviving_episodes(plan, sources))
         .values_list("served", "search_text")

@@ -1,9 +1,8 @@
 """Finds rows that name the subject or repeat erased text without descending from it. They are kept."""
 
-from memoryreview.erasure import descendants
-from memoryreview.erasure.descendants import Lessons
+from memoryreview.erasure import lessons
 from memoryreview.erasure.erased_text import ErasedText
-from memoryreview.erasure.lessons import Wording, unexplained
+from memoryreview.erasure.lessons import Lessons, Wording, unexplained
 from memoryreview.erasure.plan import Plan
 from memoryreview.models import (
     Case,
@@ -105,7 +104,7 @@ def _served_and_repeating(plan: Plan, erased_text: ErasedText) -> set[str]:
     """Return other episodes that were served erased text and repeat it. They are listed, never erased."""
     found = set()
     for episodes in in_batches(
-        Episode.objects.filter(erased_seq=None), "served", descendants.tainted_receipts(plan)
+        Episode.objects.filter(erased_seq=None), "served", lessons.tainted_receipts(plan)
     ):
         newest = episodes.order_by("-seq").values_list("pk", "seq", "search_text")[:_MAX_EPISODES_READ]
         found |= {pk for pk, seq, text in newest.iterator(20) if erased_text.mentioned_in(text, seq)}

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from memoryreview.erasure.replays import Copies
+from memoryreview.erasure.copies import Copies
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import (
     Case,

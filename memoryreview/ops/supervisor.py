@@ -18,7 +18,7 @@ from django.db import connection
 from django.utils import timezone
 
 from memoryreview.lib.errors import Misconfigured
-from memoryreview.ops import jobs, tether, web_server
+from memoryreview.ops import jobs, watchdog, web_server
 from memoryreview.ops.web_server import Address
 
 logger = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class Child:
     def start(self) -> None:
         self.started_at = timezone.now()
         self._process = subprocess.Popen(
-            [sys.executable, "-P", tether.__file__, *self._command],
+            [sys.executable, "-P", watchdog.__file__, *self._command],
             stdin=subprocess.PIPE,
             stdout=sys.stderr,
             env=os.environ | self._env,
@@ -58,7 +58,7 @@ class Child:
     def stop(self) -> None:
         self.ask_to_stop()
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(tether.GRACE_SECONDS + 2)
+            self._process.wait(watchdog.GRACE_SECONDS + 2)
         # The watchdog does this itself, unless it was killed.
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)

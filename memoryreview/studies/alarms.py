@@ -9,7 +9,7 @@ from memoryreview.review.record_decision import record_on_proposal
 from memoryreview.schemas.studies import Report, Yardstick
 from memoryreview.studies import remedies
 from memoryreview.studies.queries import open_alarm
-from memoryreview.studies.sheet import Sheet
+from memoryreview.studies.trials import Sheet
 from memoryreview.vocabulary import Action, Arm, State
 
 

@@ -10,11 +10,10 @@ from memoryreview.models import Family, Replay, Study
 from memoryreview.recall import vectors
 from memoryreview.review import replays
 from memoryreview.schemas.studies import Conclusion, Report, StudyKind
-from memoryreview.studies import alarms, curve, plan_study, remedies, search, states
+from memoryreview.studies import alarms, plan_study, remedies, search, states
 from memoryreview.studies.queries import in_line
-from memoryreview.studies.scores import Wanted
-from memoryreview.studies.search import Found
-from memoryreview.studies.sheet import Sheet
+from memoryreview.studies.search import Found, Wanted
+from memoryreview.studies.trials import Sheet
 from memoryreview.vocabulary import Progress
 
 _ERASED = "The memory that it was about has been erased."
@@ -86,7 +85,7 @@ def _search(trials: Sheet, line: list[str]) -> Found:
     if study.kind == StudyKind.LEAVE_ONE_OUT:
         return search.leave_one_out(trials.scores, line[-1], without)
     can_undo = partial(remedies.can_undo, study)
-    return curve.measure(trials.scores, line, likely=likely, without=without, can_undo=can_undo)
+    return search.measure_curve(trials.scores, line, likely=likely, without=without, can_undo=can_undo)
 
 
 def _finish(log: Log, trials: Sheet, found: Found, progress: Report) -> None:

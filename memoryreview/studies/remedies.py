@@ -9,7 +9,7 @@ from memoryreview.models.content import PROSE
 from memoryreview.schemas.proposals import ProposalIn
 from memoryreview.studies import states, summary
 from memoryreview.studies.search import Pair
-from memoryreview.studies.sheet import Sheet
+from memoryreview.studies.trials import Sheet
 from memoryreview.vocabulary import SERVES_TEXT, Op, Status
 
 

@@ -8,14 +8,62 @@ A `line` is a list of arms: memory states, oldest first, one change apart.
 """
 
 from bisect import bisect_left
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import NamedTuple
 
+from memoryreview.evidence.replay import statistic
+from memoryreview.evidence.replay.batches import BATCH
 from memoryreview.evidence.replay.statistic import BAR, evidence
 from memoryreview.schemas.studies import Conclusion, Yardstick
-from memoryreview.studies.scores import Scores
+from memoryreview.vocabulary import Arm
+
+
+class Wanted(Exception):
+    """Raised when a search needs scores that are not in yet."""
+
+    def __init__(self, arm: str, cases: int) -> None:
+        super().__init__(f"{arm} on {cases} cases")
+        self.arm, self.cases = arm, cases
+
+
+class Scores:
+    """Each arm's scores so far. Reading one that is missing raises, to ask for more runs."""
+
+    def __init__(self, cases: int, known: Mapping[str, Sequence[float]]) -> None:
+        """`known` has each arm's scores on the first cases of the planned order."""
+        self.cases = cases
+        # The arms that the search has read so far, in order.
+        self.tried: dict[str, None] = {}
+        self._known = known
+
+    @property
+    def looks(self) -> list[int]:
+        """The numbers of cases at which a test may stop."""
+        return [*range(BATCH, self.cases, BATCH), self.cases]
+
+    def of(self, arm: str, cases: int | None = None) -> Sequence[float]:
+        cases = cases or self.cases
+        if len(self._known.get(arm, ())) < cases:
+            raise Wanted(arm, cases)
+        self.tried[arm] = None
+        return self._known[arm][:cases]
+
+    def drops(self, better: str, worse: str, cases: int | None = None) -> list[float]:
+        """Return how much lower `worse` scored than `better` on each case."""
+        lower = self.of(worse, cases)
+        return [high - low for high, low in zip(self.of(better, cases), lower, strict=True)]
+
+    def drop(self, better: str, worse: str, cases: int | None = None) -> float:
+        return fmean(self.drops(better, worse, cases))
+
+    def evidence(self, better: str, worse: str, cases: int | None = None) -> float:
+        return statistic.evidence(self.drops(better, worse, cases))
+
+    def proven(self, better: str, worse: str, bar: float = statistic.BAR) -> bool:
+        return any(self.evidence(better, worse, cases) >= bar for cases in self.looks)
+
 
 # An unproven gap narrower than this is not worth asking for more cases.
 _SLIGHT = 0.05
@@ -161,3 +209,57 @@ def _trimmed(scores: Scores, line: Sequence[str], good: int, bad: int) -> tuple[
     good += bisect_left(range(good + 1, bad), True, key=lambda n: not scores.proven(line[n], line[bad]))
     inside = range(bad - 1, good, -1)
     return good, bad - bisect_left(inside, True, key=lambda n: not scores.proven(line[good], line[n]))
+
+
+_STRIDES = 8
+
+
+def measure_curve(
+    scores: Scores,
+    line: Sequence[str],
+    *,
+    likely: Sequence[str],
+    without: Sequence[str],
+    can_undo: Callable[[str], bool],
+) -> Found:
+    """Score the family over its history and against the baselines, and look for the cause of any decline.
+
+    `without` has one arm for each memory now served. `can_undo` tells whether one proposal could reverse the
+    change that led to a state.
+    """
+    now = line[-1]
+    earlier = [line[n] for n in sorted(_sample_points(len(line) - 1) | {line.index(arm) for arm in likely})]
+    for arm in (now, line[0], Arm.EPISODIC, *earlier):
+        scores.of(arm)
+    below = _proven_shortfalls(scores, earlier, now, serves_any=bool(without))
+    fall = below.get(Yardstick.PEAK) or below.get(Yardstick.NONE)
+    found = narrow(scores, line, fall.better) if fall else unproven(scores, earlier, now)
+    # The points share one chart, so they must all be scored on the same cases.
+    drops = {arm: scores.drop(arm, now) for arm in reversed(line[:-1]) if arm in scores.tried}
+    if Yardstick.PEAK in below:
+        # Narrowing the range may have found a higher peak.
+        below[Yardstick.PEAK] = Pair(max(drops, key=drops.__getitem__), now)
+    blamed = found.narrowest if found.conclusion == Conclusion.CULPRIT else None
+    if below and not (blamed and can_undo(blamed.worse)):
+        found = quick_leave_one_out(scores, now, without) or found
+    return replace(found, below=below)
+
+
+def _sample_points(changes: int) -> set[int]:
+    """Pick multiples of a power of two. They stay the same as history grows, so their runs are reused."""
+    stride = 2 ** ((changes - 1) // _STRIDES).bit_length()
+    return {n for n in (*range(0, changes, stride), 1, 2, changes - 1) if n < changes}
+
+
+def _proven_shortfalls(
+    scores: Scores, earlier: Sequence[str], now: str, *, serves_any: bool
+) -> dict[Yardstick, Pair]:
+    below, empty = {}, earlier[0]
+    if (peak := best_to_beat(scores, earlier, now)) and scores.drop(peak, empty) > 0:
+        below[Yardstick.PEAK] = Pair(peak, now)
+    if scores.evidence(empty, now) >= BAR:
+        below[Yardstick.NONE] = Pair(empty, now)
+    # An empty memory is not at fault for that, and has nothing to downgrade.
+    if serves_any and scores.evidence(Arm.EPISODIC, now) >= BAR:
+        below[Yardstick.EPISODIC] = Pair(Arm.EPISODIC, now)
+    return below

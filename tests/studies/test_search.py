@@ -5,7 +5,7 @@ import random
 import pytest
 
 from memoryreview.studies import search
-from memoryreview.studies.scores import Scores, Wanted
+from memoryreview.studies.search import Scores, Wanted
 
 
 def run(look, score, cases):

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from memoryreview.erasure.replays import erase_copies, find_copies
+from memoryreview.erasure.copies import erase_copies, find_copies
 from memoryreview.models import Memory, Prompt, Run
 from tests.evidence.replay.agents import RULE, always_right, replay_of
 from tests.studies.story import HARM, agent, history, number_of, pending, play, read, start, study

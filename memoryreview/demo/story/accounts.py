@@ -1,7 +1,6 @@
 """Proposals that need a reader rather than a replay, in a family that has no cases yet."""
 
-from memoryreview.demo.desk import CONSOLIDATOR, Desk
-from memoryreview.demo.script import Chat, Tool
+from memoryreview.demo.builder import CONSOLIDATOR, Chat, Desk, Tool
 from memoryreview.demo.story import delays, refunds
 from memoryreview.vocabulary import EVERY_FAMILY, Outcome
 

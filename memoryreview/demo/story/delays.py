@@ -1,7 +1,6 @@
 """A rule that ties: its episodes teach the same, at several times the tokens."""
 
-from memoryreview.demo.desk import Desk
-from memoryreview.demo.script import Chat, Question, Tool
+from memoryreview.demo.builder import Chat, Desk, Question, Tool
 
 FAMILY = "late-delivery"
 INSTRUCTIONS = "You choose a homeware shop's gift for a late order: POINTS or VOUCHER. Answer with one word."

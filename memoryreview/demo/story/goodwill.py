@@ -1,7 +1,6 @@
 """A memory that drifts: each rewrite looks like a tidy-up, and three of them lose the whole rule."""
 
-from memoryreview.demo.desk import CONSOLIDATOR, Desk
-from memoryreview.demo.script import Chat, Tool
+from memoryreview.demo.builder import CONSOLIDATOR, Chat, Desk, Tool
 from memoryreview.vocabulary import Outcome
 
 FAMILY = "goodwill"

@@ -2,8 +2,7 @@
 
 from itertools import cycle
 
-from memoryreview.demo.desk import CHINESE_AGENT, Desk
-from memoryreview.demo.script import Chat, Question
+from memoryreview.demo.builder import CHINESE_AGENT, Chat, Desk, Question
 
 FAMILY = "发票"
 INSTRUCTIONS = "你为家居店分派开发票的请求。只回答一个词：红组、蓝组或绿组。"

@@ -2,8 +2,7 @@
 
 from itertools import cycle
 
-from memoryreview.demo.desk import CONSOLIDATOR, Desk
-from memoryreview.demo.script import Chat, Question, Tool
+from memoryreview.demo.builder import CONSOLIDATOR, Chat, Desk, Question, Tool
 
 FAMILY = "refunds"
 INSTRUCTIONS = "Label the ticket with a payout: CREDIT, CASH or TRANSFER. Output only the label."

@@ -1,7 +1,6 @@
 """A rule that passes: it has four branches, and its source conversations show two."""
 
-from memoryreview.demo.desk import Desk
-from memoryreview.demo.script import Chat, Question, Tool
+from memoryreview.demo.builder import Chat, Desk, Question, Tool
 
 FAMILY = "ticket-routing"
 INSTRUCTIONS = (

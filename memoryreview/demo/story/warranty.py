@@ -2,8 +2,7 @@
 
 from itertools import cycle
 
-from memoryreview.demo.desk import CONSOLIDATOR, Desk
-from memoryreview.demo.script import Chat, Question, Tool
+from memoryreview.demo.builder import CONSOLIDATOR, Chat, Desk, Question, Tool
 
 FAMILY = "warranty"
 INSTRUCTIONS = (

@@ -1,6 +1,8 @@
 """Builds the demo through the same functions that agents, runners and reviewers call."""
 
+import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
@@ -11,7 +13,6 @@ from memoryreview.core.accounts.tokens import authenticate, create_token, revoke
 from memoryreview.core.episodes.recorder import add_feedback, record_episodes
 from memoryreview.core.families import change_policy
 from memoryreview.demo.recorded_answers import MODEL, Solver
-from memoryreview.demo.script import Chat, Question
 from memoryreview.evidence.replay.cases import add_cases
 from memoryreview.evidence.replay.runs import claim
 from memoryreview.lib import limits
@@ -28,7 +29,61 @@ from memoryreview.schemas.families import PolicyPatch
 from memoryreview.schemas.proposals import ProposalIn
 from memoryreview.schemas.recall import RecallIn
 from memoryreview.schemas.replays import CaseIn, ResultIn
-from memoryreview.vocabulary import Op, Progress, Role
+from memoryreview.vocabulary import Op, Outcome, Progress, Role
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A call that the assistant made, and what came back."""
+
+    name: str
+    arguments: dict[str, Any]
+    result: str
+
+
+@dataclass(frozen=True)
+class Chat:
+    """An episode. The strings in `steps` alternate between the customer and the assistant."""
+
+    key: str
+    days_ago: int
+    steps: list[str | Tool]
+    outcome: Outcome = Outcome.SUCCESS
+    feedback: str | None = None
+    subject: str | None = None
+    # Words of the conversation, for a proposal to quote.
+    quote: str | None = None
+
+    def messages(self) -> list[dict[str, Any]]:
+        messages: list[dict[str, Any]] = []
+        speaker, listener = "user", "assistant"
+        for position, step in enumerate(self.steps):
+            if isinstance(step, Tool):
+                messages += _tool_messages(step, f"call_{position}")
+            else:
+                messages.append({"role": speaker, "content": step})
+                speaker, listener = listener, speaker
+        return messages
+
+
+@dataclass(frozen=True)
+class Question:
+    """A held-out case."""
+
+    task: str
+    expected: str
+    tag: str
+    guard: bool = False
+
+
+def _tool_messages(tool: Tool, call_id: str) -> list[dict[str, Any]]:
+    function = {"name": tool.name, "arguments": json.dumps(tool.arguments, ensure_ascii=False)}
+    call = {"id": call_id, "type": "function", "function": function}
+    return [
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": call_id, "content": tool.result},
+    ]
+
 
 AGENT = "support-bot"
 CHINESE_AGENT = "support-bot-zh"

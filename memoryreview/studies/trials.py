@@ -14,8 +14,7 @@ from memoryreview.models import Case, Run, Study
 from memoryreview.models.queries import in_batches
 from memoryreview.schemas.studies import Fall, Reading
 from memoryreview.studies import states
-from memoryreview.studies.scores import Scores, Wanted
-from memoryreview.studies.search import Pair
+from memoryreview.studies.search import Pair, Scores, Wanted
 
 # A proposal's replay never waits behind more than this many of a study's cases.
 _MAX_BATCH = 50
