@@ -31,6 +31,12 @@ from memoryreview.schemas.recall import RecallIn
 from memoryreview.schemas.replays import CaseIn, ResultIn
 from memoryreview.vocabulary import Op, Outcome, Progress, Role
 
+AGENT = "support-bot"
+CHINESE_AGENT = "support-bot-zh"
+CONSOLIDATOR = "nightly-consolidator"
+_RUNNER = "recording"
+_OPS_BY_TARGETS = {0: Op.ADD, 1: Op.UPDATE}
+
 
 @dataclass(frozen=True)
 class Tool:
@@ -85,14 +91,7 @@ def _tool_messages(tool: Tool, call_id: str) -> list[dict[str, Any]]:
     ]
 
 
-AGENT = "support-bot"
-CHINESE_AGENT = "support-bot-zh"
-CONSOLIDATOR = "nightly-consolidator"
-_RUNNER = "recording"
-_OPS_BY_TARGETS = {0: Op.ADD, 1: Op.UPDATE}
-
-
-class Desk:
+class DemoBuilder:
     def __init__(self, project: Project, solve: Solver) -> None:
         self.now = timezone.now()
         self._solve = solve

@@ -6,7 +6,7 @@ from pathlib import Path
 from django.conf import settings
 from django.db import IntegrityError, transaction
 
-from memoryreview.demo.builder import Desk
+from memoryreview.demo.builder import DemoBuilder
 from memoryreview.demo.recorded_answers import Solver, play_back
 from memoryreview.demo.story import accounts, delays, goodwill, invoices, refunds, routing, warranty
 from memoryreview.lib.errors import Conflict
@@ -28,7 +28,7 @@ def add_demo(solve: Solver = play_back) -> Project:
     # Embeddings are paused because the answers were recorded for prompts ranked by keywords.
     with transaction.atomic(), vectors.paused():
         project = _create_project()
-        demo = Desk(project, solve)
+        demo = DemoBuilder(project, solve)
         for chapter in _CHAPTERS:
             chapter.build(demo)
         demo.close()

@@ -5,7 +5,7 @@ from memoryreview.core.episodes.queries import get_episode, ids_for
 from memoryreview.core.memories.queries import get_memory
 from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.erasure import comments, lessons, mentions
-from memoryreview.erasure.copies import find_copies, find_steps
+from memoryreview.erasure.copies import find_replay_copies, find_steps
 from memoryreview.erasure.erased_text import ErasedText, words
 from memoryreview.erasure.plan import Plan
 from memoryreview.ingest import uploads
@@ -40,17 +40,17 @@ def plan_erasure(data: ErasureIn, *, actor: Actor) -> Plan:
             "An erasure follows its copies into any family, so its token cannot be limited to some."
         )
     erased_text = _collect_erased_text(plan, data, project)
-    mentioned = mentions.find(erased_text, project)
+    mentioned = mentions.find_mentions(erased_text, project)
     _add_duplicate_proposals(plan, data)
-    lessons.follow(plan, erased_text, mentions.lessons_with(mentioned))
-    follow_to_stand_ins(plan)
-    comments.follow(plan, erased_text, mentioned, project)
+    lessons.add_to_plan(plan, erased_text, mentions.lessons_with(mentioned))
+    add_stand_ins(plan)
+    comments.add_to_plan(plan, erased_text, mentioned, project)
     _add_cases(plan, project)
     _add_notes(plan, erased_text, data, project)
     add_copies(plan, project)
     plan.staged = find_staged(project, data.subject, plan.rows[Episode])
     plan.uploads = _find_uploads(plan, data, project)
-    mentions.note(plan, erased_text, mentioned)
+    mentions.add_to_plan(plan, erased_text, mentioned)
     return plan
 
 
@@ -118,7 +118,7 @@ def _add_duplicate_proposals(plan: Plan, data: ErasureIn) -> None:
         )
 
 
-def follow_to_stand_ins(plan: Plan) -> None:
+def add_stand_ins(plan: Plan) -> None:
     """Add the stand-in episodes that only erased rows cite.
 
     A stand-in is the episode made for a claim or a file write. It holds only its proposal's text.
@@ -197,5 +197,5 @@ def add_copies(plan: Plan, project: Project) -> None:
     }
     for column, ids in owners.items():
         plan.add(among(quotes, column, ids))
-    plan.copies = find_copies(project, episodes | versions | revisions, plan.rows[Case])
+    plan.copies = find_replay_copies(project, episodes | versions | revisions, plan.rows[Case])
     plan.steps = find_steps(project, episodes | versions | revisions | plan.proposals.keys())

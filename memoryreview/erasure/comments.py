@@ -3,7 +3,7 @@
 from collections.abc import Set
 
 from memoryreview.erasure.erased_text import ErasedText
-from memoryreview.erasure.lessons import unexplained
+from memoryreview.erasure.lessons import has_no_other_source
 from memoryreview.erasure.mentions import Mentions
 from memoryreview.erasure.plan import Plan
 from memoryreview.evidence.checks.findings import Stored
@@ -14,7 +14,7 @@ from memoryreview.models.queries import in_batches
 _CHECKS_QUOTING_OTHERS = ("echo", "crowding")
 
 
-def follow(plan: Plan, erased_text: ErasedText, mentioned: Mentions, project: Project) -> None:
+def add_to_plan(plan: Plan, erased_text: ErasedText, mentioned: Mentions, project: Project) -> None:
     reasons = Decision.objects.filter(project=project, reason__isnull=False)
     comments = Comment.objects.filter(project=project, text__isnull=False)
     for proposal in plan.proposals.values():
@@ -36,7 +36,7 @@ def _add_quoting(plan: Plan, erased_text: ErasedText, mentioned: Mentions) -> No
             remark = model._default_manager.filter(pk=pk).get()
             about = (Memory if owner is Memory else Proposal).objects.get(pk=owner_id).current
             quoted = erased_text.quoted_in(getattr(remark, remark.private[0]), remark.seq)
-            if unexplained(plan, quoted, about.sources.all(), [about]):
+            if has_no_other_source(plan, quoted, about.sources.all(), [about]):
                 plan.add([remark])
 
 
@@ -52,7 +52,7 @@ def _add_paraphrasing(
     return plan.add(
         each
         for each in remarks
-        if unexplained(
+        if has_no_other_source(
             plan,
             erased_text.paraphrased_in(getattr(each, each.private[0]), each.seq),
             sources,

@@ -13,7 +13,7 @@ _ERASED_MESSAGE = "Some of what it used has been erased. Run it again."
 
 
 @dataclass(frozen=True)
-class Copies:
+class ReplayCopies:
     """The ids of the replay rows that hold or used erased text."""
 
     prompts: set[int]
@@ -21,8 +21,8 @@ class Copies:
     replays: set[str]
 
 
-def find_copies(project: Project, erased_ids: Set[str], cases: Set[str]) -> Copies:
-    """Find the prompts that quote these versions, revisions or episodes, and the runs that may repeat them."""
+def find_replay_copies(project: Project, erased_ids: Set[str], cases: Set[str]) -> ReplayCopies:
+    """Find the prompts that quote these versions, revisions or episodes, and the runs that used them."""
     stored = Prompt.objects.filter(family__project=project, text__isnull=False)
     prompts = {
         pk for pk, holds in stored.values_list("pk", "holds").iterator() if not erased_ids.isdisjoint(holds)
@@ -30,7 +30,7 @@ def find_copies(project: Project, erased_ids: Set[str], cases: Set[str]) -> Copi
     runs = Run.objects.only("pk")
     runs_found = {run.pk for run in (*among(runs, "prompt", prompts), *among(runs, "case", cases))}
     trials = Trial.objects.filter(replay__project=project) if prompts or cases else Trial.objects.none()
-    return Copies(prompts, runs_found, _replays_using(trials, prompts, cases))
+    return ReplayCopies(prompts, runs_found, _replays_using(trials, prompts, cases))
 
 
 def _replays_using(trials: QuerySet[Trial], prompts: Set[int], cases: Set[str]) -> set[str]:
@@ -41,7 +41,7 @@ def _replays_using(trials: QuerySet[Trial], prompts: Set[int], cases: Set[str]) 
     }
 
 
-def erase_copies(copies: Copies) -> None:
+def erase_replay_copies(copies: ReplayCopies) -> None:
     """Blank the prompts and answers. Call it under the project's lock.
 
     Unfinished runs are stopped, so that a call in flight cannot write the text back.

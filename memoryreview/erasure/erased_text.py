@@ -95,7 +95,7 @@ class ErasedText:
         return self.names_subject(text) or bool(self.uncommon_in(text, seq))
 
     def names_subject(self, text: str | None) -> bool:
-        return bool(self._name) and not without({self._name}, [text])
+        return bool(self._name) and not phrases_missing_from({self._name}, [text])
 
     def uncommon_in(self, text: str | None, seq: int) -> set[Phrase]:
         return self.found_in(text, seq) - self._common
@@ -111,7 +111,7 @@ def words(text: str | None) -> Phrase:
     return tuple((_ASCII_WORD if folded.isascii() else _WORD).findall(folded))
 
 
-def without(phrases: set[Phrase], texts: Iterable[str | None]) -> set[Phrase]:
+def phrases_missing_from(phrases: set[Phrase], texts: Iterable[str | None]) -> set[Phrase]:
     """Return the phrases that appear in none of the texts."""
     for text in texts if phrases else ():
         joined = f" {' '.join(words(text))} "

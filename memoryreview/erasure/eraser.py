@@ -9,7 +9,7 @@ from memoryreview.core.audit.tombstones import blank_rows
 from memoryreview.core.memories.changes import Change
 from memoryreview.erasure import inventory, leftovers
 from memoryreview.erasure.build_plan import plan_erasure
-from memoryreview.erasure.copies import erase_copies, erase_steps, forget_subject
+from memoryreview.erasure.copies import erase_replay_copies, erase_steps, forget_subject
 from memoryreview.erasure.plan import Plan
 from memoryreview.evidence.checks.compare.reading import forget_readings
 from memoryreview.evidence.checks.findings import for_agents
@@ -64,7 +64,7 @@ class Erasure:
 def preview(data: ErasureIn, *, actor: Actor) -> Erasure:
     with snapshot():
         plan = plan_erasure(data, actor=actor)
-        return Erasure(data.kind, plan, inventory.items(plan))
+        return Erasure(data.kind, plan, inventory.list_items(plan))
 
 
 def erase(data: ErasureIn, *, actor: Actor) -> Erasure:
@@ -78,14 +78,14 @@ def erase(data: ErasureIn, *, actor: Actor) -> Erasure:
             raise Conflict(
                 "What this would erase has changed since the preview. Nothing was erased. Look again."
             )
-        erasure = Erasure(data.kind, plan, inventory.items(plan))
+        erasure = Erasure(data.kind, plan, inventory.list_items(plan))
         if plan.empty:
             return erasure
         _take_out_of_use(log, plan)
         purge(plan, blank_rows(log, "data.erased", plan.target, plan.rows, of=data.kind))
         if data.subject:
             forget_subject(actor.project, data.subject)
-        leftovers.clear()
+        leftovers.schedule_scrub()
     for proposal in plan.warned:
         # Rerun the checks now, so that the queue shows the warning.
         open_proposal(proposal.pk, actor=actor)
@@ -117,7 +117,7 @@ def _retirement_without_text(memory: Memory) -> Change:
 
 def purge(plan: Plan, seq: int) -> None:
     """Erase the copies outside the audit chain, such as caches and indexes. `seq` is the erasure's event."""
-    erase_copies(plan.copies)
+    erase_replay_copies(plan.copies)
     for notes in in_batches(Note.objects.all(), "pk", plan.notes):
         notes.delete()
     erase_staged(plan.staged)

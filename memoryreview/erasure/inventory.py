@@ -52,7 +52,7 @@ class Item:
     number: int | None = None
 
 
-def items(plan: Plan) -> list[Item]:
+def list_items(plan: Plan) -> list[Item]:
     """List the plan item by item. A memory or proposal that is erased whole is listed without its parts."""
     erased_ids: dict[type[Model], Iterable[object]] = {Note: plan.notes, Upload: plan.uploads}
     erased_ids |= plan.rows.items()

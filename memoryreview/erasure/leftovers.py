@@ -24,7 +24,7 @@ _TASK_SECONDS = 3600
 _MAX_VACUUM_BYTES = 256 * limits.MB
 
 
-def clear() -> None:
+def schedule_scrub() -> None:
     """Clear sessions and task results inside the erasure's transaction, and scrub the files on commit."""
     _drop_unread_toasts()
     # A task takes ids only, but the traceback of one that failed could quote anything.

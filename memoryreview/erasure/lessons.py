@@ -7,22 +7,43 @@ from itertools import chain
 from django.db.models import Model, QuerySet
 
 from memoryreview.core.proposals.queries import with_related
-from memoryreview.erasure.erased_text import ErasedText, Phrase, without
+from memoryreview.erasure.erased_text import ErasedText, Phrase, phrases_missing_from
 from memoryreview.erasure.plan import Plan
 from memoryreview.models import Episode, Memory, Proposal, Receipt, Revision, Source, Version
 from memoryreview.models.queries import among, in_batches
 from memoryreview.vocabulary import Action, Op, Stance, Status
 
+Wording = Version | Revision
+
 
 @dataclass
-class Lessons:
+class LessonIds:
     """Ids of memories and of proposals."""
 
     memories: set[str]
     proposals: set[str]
 
 
-def find_descendants(plan: Plan, repeating: Lessons) -> Lessons:
+def add_to_plan(plan: Plan, erased_text: ErasedText, repeating: LessonIds) -> None:
+    """Add the affected lessons to the plan. Each erased row can lead to more, so repeat until none does."""
+    size = -1
+    while size < (size := plan.size):
+        found = find_descendants(plan, repeating)
+        for proposal in among(with_related(Proposal.objects.all()), "pk", found.proposals):
+            add_proposal(plan, erased_text, proposal)
+        for memory in among(Memory.objects.select_related("family", "current"), "pk", found.memories):
+            _add_memory(plan, erased_text, memory)
+    for memory in plan.memories.values():
+        if memory.current.status != Status.RETIRED:
+            (plan.retired if plan.erases(memory.current) else plan.flagged).append(memory)
+    for proposal in plan.proposals.values():
+        if proposal.pending and plan.erases(proposal.current):
+            plan.withdrawn.append(proposal)
+        elif proposal.pending and _loses_evidence(plan, proposal.current):
+            plan.warned.append(proposal)
+
+
+def find_descendants(plan: Plan, repeating: LessonIds) -> LessonIds:
     """Return the lessons that ever cited an erased episode, and all made from them by an update or a merge.
 
     Nothing outside this set may be erased. An agent that was served the erased text can learn it again, so a
@@ -54,9 +75,9 @@ def tainted_receipts(plan: Plan) -> set[str]:
     return _related_ids(Receipt.versions.through.objects.all(), "version", plan.rows[Version], "receipt")
 
 
-def _lessons_citing(lookup: str, values: set[str]) -> Lessons:
+def _lessons_citing(lookup: str, values: set[str]) -> LessonIds:
     sources = Source.objects.all()
-    return Lessons(
+    return LessonIds(
         _related_ids(sources, lookup, values, "version__memory"),
         _related_ids(sources, lookup, values, "revision__proposal"),
     )
@@ -67,29 +88,7 @@ def _related_ids(rows: QuerySet[Model], lookup: str, values: Iterable[str], colu
     return {value for batch in batches for value in batch.values_list(column, flat=True) if value}
 
 
-Wording = Version | Revision
-
-
-def follow(plan: Plan, erased_text: ErasedText, repeating: Lessons) -> None:
-    """Add the affected lessons to the plan. Each erased row can lead to more, so repeat until none does."""
-    size = -1
-    while size < (size := plan.size):
-        found = find_descendants(plan, repeating)
-        for proposal in among(with_related(Proposal.objects.all()), "pk", found.proposals):
-            follow_proposal(plan, erased_text, proposal)
-        for memory in among(Memory.objects.select_related("family", "current"), "pk", found.memories):
-            _follow_memory(plan, erased_text, memory)
-    for memory in plan.memories.values():
-        if memory.current.status != Status.RETIRED:
-            (plan.retired if plan.erases(memory.current) else plan.flagged).append(memory)
-    for proposal in plan.proposals.values():
-        if proposal.pending and plan.erases(proposal.current):
-            plan.withdrawn.append(proposal)
-        elif proposal.pending and _loses_evidence(plan, proposal.current):
-            plan.warned.append(proposal)
-
-
-def _follow_memory(plan: Plan, erased_text: ErasedText, memory: Memory) -> None:
+def _add_memory(plan: Plan, erased_text: ErasedText, memory: Memory) -> None:
     plan.memories[memory.pk] = memory
     versions = memory.versions.filter(text__isnull=False).select_related("decision__revision")
     earlier: list[Wording] = []
@@ -102,11 +101,11 @@ def _follow_memory(plan: Plan, erased_text: ErasedText, memory: Memory) -> None:
             or _must_erase(plan, erased_text, version, earlier)
         ):
             plan.add([version])
-        _follow_quotes(plan, erased_text, version, earlier)
+        _add_quotes(plan, erased_text, version, earlier)
         earlier.append(version)
 
 
-def follow_proposal(plan: Plan, erased_text: ErasedText, proposal: Proposal) -> None:
+def add_proposal(plan: Plan, erased_text: ErasedText, proposal: Proposal) -> None:
     plan.proposals[proposal.pk] = proposal
     revisions = list(
         proposal.revisions.prefetch_related("sources", "targets__version__memory").order_by("number")
@@ -122,16 +121,18 @@ def follow_proposal(plan: Plan, erased_text: ErasedText, proposal: Proposal) -> 
             or _must_erase(plan, erased_text, revision, earlier)
         ):
             plan.add([revision])
-        _follow_quotes(plan, erased_text, revision, earlier)
+        _add_quotes(plan, erased_text, revision, earlier)
         earlier.append(revision)
     if all(revision.erased or plan.erases(revision) for revision in revisions):
         plan.add([proposal])
 
 
-def _follow_quotes(plan: Plan, erased_text: ErasedText, wording: Wording, earlier: list[Wording]) -> None:
+def _add_quotes(plan: Plan, erased_text: ErasedText, wording: Wording, earlier: list[Wording]) -> None:
     """Add the quotes that repeat erased text, even if they are credited to another episode."""
     for source in wording.sources.all():
-        if unexplained(plan, erased_text.found_in(source.quote, source.seq), wording.sources.all(), earlier):
+        if has_no_other_source(
+            plan, erased_text.found_in(source.quote, source.seq), wording.sources.all(), earlier
+        ):
             plan.add([source])
 
 
@@ -148,7 +149,7 @@ def _written_by_target(plan: Plan, version: Version) -> bool:
 
 
 def _made_erased_memory(plan: Plan, proposal: Proposal) -> bool:
-    """Return whether the proposal wrote or supported an erased memory, and did not just retire or narrow it."""
+    """Return whether the proposal wrote or supported an erased memory. Retiring one does not count."""
     made = Version.objects.filter(decision__proposal=proposal).exclude(status=Status.RETIRED)
     return any(
         version.memory_id in plan.rows[Memory]
@@ -175,15 +176,15 @@ def _must_erase(plan: Plan, erased_text: ErasedText, wording: Wording, earlier: 
     if _loses_evidence(plan, wording) and not _surviving_episodes(plan, supporting or sources):
         return True
     found = {phrase for text in _texts(wording) for phrase in erased_text.found_in(text, wording.seq)}
-    return unexplained(plan, found, sources, earlier)
+    return has_no_other_source(plan, found, sources, earlier)
 
 
-def unexplained(
+def has_no_other_source(
     plan: Plan, found: set[Phrase], sources: Iterable[Source], earlier: Iterable[Wording] = ()
 ) -> bool:
     """Return whether any of the phrases is missing from all surviving sources and earlier wordings."""
     surviving = (text for wording in earlier if not plan.erases(wording) for text in _texts(wording))
-    return bool(without(found, chain(surviving, _independent_texts(plan, sources))))
+    return bool(phrases_missing_from(found, chain(surviving, _independent_texts(plan, sources))))
 
 
 def _texts(wording: Wording) -> list[str | None]:

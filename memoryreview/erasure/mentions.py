@@ -2,7 +2,7 @@
 
 from memoryreview.erasure import lessons
 from memoryreview.erasure.erased_text import ErasedText
-from memoryreview.erasure.lessons import Lessons, Wording, unexplained
+from memoryreview.erasure.lessons import LessonIds, Wording, has_no_other_source
 from memoryreview.erasure.plan import Plan
 from memoryreview.models import (
     Case,
@@ -34,7 +34,7 @@ _MAX_EPISODES_READ = 1000
 Mentions = dict[tuple[type[Sealed], object, type[Sealed]], str]
 
 
-def find(erased_text: ErasedText, project: Project) -> Mentions:
+def find_mentions(erased_text: ErasedText, project: Project) -> Mentions:
     found: Mentions = {}
     for model, column, owner, texts in _SEARCHED:
         rows = model._default_manager.filter(project=project, **{f"{texts[0]}__isnull": False})
@@ -44,13 +44,13 @@ def find(erased_text: ErasedText, project: Project) -> Mentions:
     return found
 
 
-def lessons_with(found: Mentions) -> Lessons:
-    return Lessons(
+def lessons_with(found: Mentions) -> LessonIds:
+    return LessonIds(
         *({pk for (*_, owner), pk in found.items() if owner is kind} for kind in (Memory, Proposal))
     )
 
 
-def note(plan: Plan, erased_text: ErasedText, found: Mentions) -> None:
+def add_to_plan(plan: Plan, erased_text: ErasedText, found: Mentions) -> None:
     """List the surviving mentions in the plan, once everything to erase has been added to it.
 
     A served memory will be flagged for a recheck, and a pending proposal will get a comment.
@@ -86,12 +86,12 @@ def _repeats(plan: Plan, erased_text: ErasedText, wording: Wording) -> bool:
     """Return whether the wording names the subject, or repeats erased text that its own sources lack."""
     text = _whole_text(wording)
     found = erased_text.uncommon_in(text, wording.seq)
-    return erased_text.names_subject(text) or unexplained(plan, found, wording.sources.all())
+    return erased_text.names_subject(text) or has_no_other_source(plan, found, wording.sources.all())
 
 
 def _may_paraphrase(plan: Plan, erased_text: ErasedText, version: Version) -> bool:
     """Return whether the version shares a word with an erased source that its other sources lack."""
-    return unexplained(
+    return has_no_other_source(
         plan, erased_text.paraphrased_in(_whole_text(version), version.seq), version.sources.all()
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from memoryreview.erasure.copies import Copies
+from memoryreview.erasure.copies import ReplayCopies
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import (
     Case,
@@ -51,7 +51,7 @@ class Plan:
     mentions: defaultdict[type[Sealed], set[Any]] = field(default_factory=lambda: defaultdict(set))
     # Proposals whose findings may quote erased text.
     findings: set[str] = field(default_factory=set)
-    copies: Copies = field(default_factory=lambda: Copies(set(), set(), set()))
+    copies: ReplayCopies = field(default_factory=lambda: ReplayCopies(set(), set(), set()))
     # Consolidation steps that quote erased text.
     steps: set[int] = field(default_factory=set)
     notes: set[str] = field(default_factory=set)

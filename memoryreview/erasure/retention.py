@@ -9,7 +9,7 @@ from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import write
 from memoryreview.core.audit.tombstones import blank_rows
 from memoryreview.erasure import comments, lessons
-from memoryreview.erasure.build_plan import add_copies, follow_to_stand_ins
+from memoryreview.erasure.build_plan import add_copies, add_stand_ins
 from memoryreview.erasure.erased_text import ErasedText
 from memoryreview.erasure.eraser import purge
 from memoryreview.erasure.plan import Plan
@@ -62,6 +62,6 @@ def _add_citing_proposals(plan: Plan, project: Project) -> None:
         erased_text.add(episode.search_text, episode.seq)
     ids = {each.revision.proposal_id if each.revision else each.suggested_for_id for each in citing}
     for proposal in among(Proposal.objects.select_related("current"), "pk", ids):
-        lessons.follow_proposal(plan, erased_text, proposal)
-    follow_to_stand_ins(plan)
-    comments.follow(plan, erased_text, {}, project)
+        lessons.add_proposal(plan, erased_text, proposal)
+    add_stand_ins(plan)
+    comments.add_to_plan(plan, erased_text, {}, project)

@@ -33,11 +33,11 @@ def beat(cluster: str) -> None:
     Heartbeat.objects.update_or_create(name=cluster, defaults={"at": timezone.now()})
 
 
-def last_beat(cluster: str) -> datetime | None:
+def last_heartbeat(cluster: str) -> datetime | None:
     return Heartbeat.objects.filter(name=cluster).values_list("at", flat=True).first()
 
 
-def forget_taken_tasks() -> None:
+def delete_abandoned_tasks() -> None:
     """Delete tasks that a dead cluster took over an hour ago. The sweeps queue any work that is left."""
     taken_within_the_hour = timezone.now() + timedelta(hours=23)
     OrmQ.objects.filter(lock__gt=timezone.now(), lock__lt=taken_within_the_hour).delete()

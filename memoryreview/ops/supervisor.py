@@ -146,10 +146,10 @@ def _watch(children: list[Child], cluster: Child | None, name: str, stopping: St
 def check_pulse(cluster: Child, name: str) -> None:
     """Restart the cluster if its heartbeat has stopped, and queue the next tick."""
     try:
-        heard = max(jobs.last_beat(name) or cluster.started_at, cluster.started_at)
+        heard = max(jobs.last_heartbeat(name) or cluster.started_at, cluster.started_at)
         if timezone.now() - heard > jobs.SILENCE:
             cluster.restart("it stopped taking tasks")
-        jobs.forget_taken_tasks()
+        jobs.delete_abandoned_tasks()
         jobs.request_tick(name)
     except DatabaseError as error:
         logger.warning("Cannot reach the database: %s", error)

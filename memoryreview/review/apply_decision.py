@@ -64,7 +64,7 @@ def _save_edits_and_recheck(log: Log, proposal: Proposal, data: ProposalDecision
     if revise(log, proposal, data.edits):
         scheduling.void(proposal)
         triage.check_revision(proposal)
-    triage.refresh(proposal)
+    triage.refresh_findings(proposal)
 
 
 def _plan_changes(
@@ -82,7 +82,7 @@ def _plan_changes(
     require_fresh(draft)
     gate.require_reason(proposal.family, data.reason)
     if changes[0].serves_text:
-        changes[0] = replace(changes[0], verdict=gate.credit(proposal))
+        changes[0] = replace(changes[0], verdict=gate.earned_verdict(proposal))
     obstacles = gate.proposal_obstacles(proposal, actor=actor)
     if data.replaces:
         changes.append(_retire_replaced(proposal, data.replaces, actor=actor))

@@ -57,7 +57,7 @@ RULES = (
 )
 
 
-def consider(proposal: Proposal) -> None:
+def apply_policies(proposal: Proposal) -> None:
     """Accept the proposal if one of its family's policies allows that. Otherwise it stays in the queue.
 
     This opens its own transaction, so call it outside any `write` block.
@@ -74,7 +74,7 @@ def _apply_rule(log: Log, rule: Rule, proposal: Proposal) -> None:
     person_involved = proposal.decisions.exists() or proposal.comments.filter(request_change=True).exists()
     if person_involved or not getattr(proposal.family.policy, rule.name) or not rule.holds(proposal):
         return
-    triage.refresh(proposal)
+    triage.refresh_findings(proposal)
     if not findings.clean(proposal.findings):
         return
     reason = f"By the family's policy {rule.name}."

@@ -56,7 +56,9 @@ def edit_obstacles(change: Change) -> list[Obstacle]:
     draft = RevisionDraft(change.content, [memory.current], None)
     policy = memory.family.policy
     found = finding_obstacles(blocking(examine(memory.family, memory.subject, Op.UPDATE, draft)))
-    if attempts.failure_of(attempts.text_fingerprint(memory.family, memory.subject, change.content)):
+    if attempts.failure_for_fingerprint(
+        attempts.text_fingerprint(memory.family, memory.subject, change.content)
+    ):
         found.append(Obstacle("replay-failed", "These very words failed a replay."))
     elif memory.current.status == Status.EPISODES and _downgraded_after_failure(memory):
         found.append(Obstacle("replay-failed", "This memory's text failed a replay. Propose the edit."))
@@ -85,7 +87,7 @@ def raise_if_blocked(obstacles: list[Obstacle], *, override: bool) -> bool:
     return bool(obstacles)
 
 
-def credit(proposal: Proposal) -> str:
+def earned_verdict(proposal: Proposal) -> str:
     """Return the verdict that the approved version carries: its replay's if that passed, or else unproven."""
     replay = proposal.replay
     return replay.verdict or UNPROVEN if replay and replay.passed else UNPROVEN

@@ -45,7 +45,7 @@ def follow_up(proposals: Sequence[Proposal]) -> None:
     This opens its own transactions, so call it outside any `write` block.
     """
     for proposal in proposals:
-        auto_approval.consider(proposal)
+        auto_approval.apply_policies(proposal)
     for family in {proposal.family for proposal in proposals if proposal.replay}:
         advance_replays(family)
 

@@ -27,7 +27,7 @@ def flag(log: Log, version: Version, cause: str, because: Version | None = None)
         entry.save(Recheck(memory_id=version.memory_id, version=version, cause=cause, because=because))
 
 
-def put_back(log: Log, undone: Decision) -> None:
+def restore_after_undo(log: Log, undone: Decision) -> None:
     """After an undo, reopen the rechecks that the decision closed, and close those that it opened."""
     for version in undone.versions.select_related("memory__current", "memory__family"):
         now = version.memory.current

@@ -29,7 +29,7 @@ def advance_replays(family: Family) -> None:
             triage.rank(proposal := get_proposal(replay.its_proposal.pk, actor=actor))
         # An alarm never changes what is served, so no policy decides its proposal.
         if not proposal.alarms.exists():
-            auto_approval.consider(proposal)
+            auto_approval.apply_policies(proposal)
 
 
 def request_replay(proposal_id: str, data: ReplayIn, *, actor: Actor) -> bool:
@@ -38,7 +38,7 @@ def request_replay(proposal_id: str, data: ReplayIn, *, actor: Actor) -> bool:
     with write(actor) as log:
         proposal = get_proposal(proposal_id, actor=actor)
         require_pending(proposal)
-        started = scheduling.ask(log, proposal, data.tags)
+        started = scheduling.start_or_resume(log, proposal, data.tags)
     advance_replays(proposal.family)
     return started
 
@@ -73,6 +73,6 @@ def claim_runs(limit: int, *, actor: Actor, then: Mover = advance_replays) -> li
 
 
 def submit_result(run_id: str, result: ResultIn, *, actor: Actor, then: Mover = advance_replays) -> Run:
-    run = runs.take_result(run_id, result, actor=actor)
+    run = runs.accept_result(run_id, result, actor=actor)
     then(run.replay.family)
     return run

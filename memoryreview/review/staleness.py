@@ -62,7 +62,7 @@ def require_fresh(draft: RevisionDraft) -> None:
 def require_no_new_conflict(proposal: Proposal, seen: Iterable[str]) -> None:
     """Raise if the proposal conflicts with a memory outside `seen`, the conflicts shown to the reviewer."""
     unseen = Memory.objects.filter(pk__in=conflicting_memories(proposal.findings)).exclude(pk__in=seen)
-    if conflicting := unseen.select_related("current").first():
+    if other := unseen.select_related("current").first():
         raise Conflict(
             f"This conflicts with a memory that {actor_label(conflicting.current.actor)} accepted, and you were "
             f"not shown that: “{clip(conflicting.current.text or '', 60)}” It still waits."

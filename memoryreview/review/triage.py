@@ -26,7 +26,7 @@ def open_proposal(proposal_id: str, *, actor: Actor) -> Proposal:
         return get_proposal(proposal_id, actor=actor)
     with write(actor):
         proposal = get_proposal(proposal_id, actor=actor)
-        refresh(proposal)
+        refresh_findings(proposal)
     return proposal
 
 
@@ -34,7 +34,7 @@ def needs_checking(proposal: Proposal) -> bool:
     return proposal.pending and proposal.checked_seq < proposal.family.reviewed_seq
 
 
-def refresh(proposal: Proposal) -> None:
+def refresh_findings(proposal: Proposal) -> None:
     """Rerun the checks if the family has changed since they last ran."""
     if needs_checking(proposal):
         _check(proposal)

@@ -58,13 +58,13 @@ def _reopen(log: Log, proposal: Proposal, decision: Decision) -> Decision:
     if before := _before_bulk_edits(proposal, undone):
         save_draft(log, proposal, RevisionDraft.of(before))
     decision = record_on_proposal(log, proposal, decision, undo_changes(undone))
-    rechecks.put_back(log, undone)
+    rechecks.restore_after_undo(log, undone)
     if before:
         scheduling.restart(log, proposal)
     elif proposal.replay and proposal.replay.state == Progress.STOPPED:
         # If it can no longer be replayed, its page says why.
         with suppress(Conflict):
-            scheduling.ask(log, proposal, None)
+            scheduling.start_or_resume(log, proposal, None)
     return decision
 
 
@@ -83,7 +83,7 @@ def _undo_on_memories(log: Log, decision: Decision, reversal: Decision) -> Decis
         record_on_family(log, memory.family, reversal, undo_changes(decision))
     else:
         record_on_memory(log, memory, reversal, undo_changes(decision))
-    rechecks.put_back(log, decision)
+    rechecks.restore_after_undo(log, decision)
     return reversal
 
 

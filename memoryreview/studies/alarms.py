@@ -9,11 +9,11 @@ from memoryreview.review.record_decision import record_on_proposal
 from memoryreview.schemas.studies import Report, Yardstick
 from memoryreview.studies import remedies
 from memoryreview.studies.queries import open_alarm
-from memoryreview.studies.trials import Sheet
+from memoryreview.studies.trials import StudyTrials
 from memoryreview.vocabulary import Action, Arm, State
 
 
-def settle(log: Log, trials: Sheet) -> None:
+def update_alarm(log: Log, trials: StudyTrials) -> None:
     """Raise, keep or clear the alarm after a curve has finished, in the same transaction."""
     study, current = trials.study, open_alarm(trials.study.family)
     if not study.report.below:
@@ -55,7 +55,7 @@ def _close_alarm(log: Log, alarm: Alarm) -> None:
         record_on_proposal(log, proposal, Decision(action=Action.WITHDRAW, state=State.WITHDRAWN), [])
 
 
-def _raise_alarm(log: Log, trials: Sheet) -> None:
+def _raise_alarm(log: Log, trials: StudyTrials) -> None:
     study = trials.study
     drops = {str(name): round(fall.drop, 3) for name, fall in study.report.below.items()}
     entry = log.event("family.alarmed", study.family_id, study.family, study=study.pk, below=drops)
@@ -64,8 +64,8 @@ def _raise_alarm(log: Log, trials: Sheet) -> None:
     )
 
 
-def _file_fix(log: Log, trials: Sheet) -> Proposal | None:
-    if (remedy := remedies.remedy(trials)) is None:
+def _file_fix(log: Log, trials: StudyTrials) -> Proposal | None:
+    if (remedy := remedies.suggest_fix(trials)) is None:
         return None
     proposal, created = file_proposal(log, remedy)
     if created:

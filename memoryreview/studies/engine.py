@@ -12,8 +12,8 @@ from memoryreview.review import replays
 from memoryreview.schemas.studies import Conclusion, Report, StudyKind
 from memoryreview.studies import alarms, plan_study, remedies, search, states
 from memoryreview.studies.queries import in_line
-from memoryreview.studies.search import Found, Wanted
-from memoryreview.studies.trials import Sheet
+from memoryreview.studies.search import ScoresNeeded, SearchResult
+from memoryreview.studies.trials import StudyTrials
 from memoryreview.vocabulary import Progress
 
 _ERASED = "The memory that it was about has been erased."
@@ -31,7 +31,7 @@ def advance_studies(family: Family) -> None:
 
 def _take_turn(family: Family) -> bool:
     """End a study's batch, or begin its next. Return True if the family is then free to run something."""
-    if not in_line(family).exists() or batches.busy(family):
+    if not in_line(family).exists() or batches.batch_in_progress(family):
         return False
     with write(Actor.system(family.project, "replay")) as log:
         running = Replay.objects.filter(family=family, state=Progress.RUNNING).first()
@@ -58,25 +58,25 @@ def _step(log: Log, study: Study) -> None:
     replay = study.replay
     if replay.frozen is not None:
         batches.check_runner(replay, study.family)
-    elif reason := plan_study.freeze(study):
-        batches.give_up(replay, reason)
+    elif reason := plan_study.freeze_plan(study):
+        batches.end_with_error(replay, reason)
     if not replay.unfinished:
         return
-    trials = Sheet(study)
+    trials = StudyTrials(study)
     line = [states.at(seq) for seq in trials.history[bisect_right(trials.history, study.good or 0) - 1 :]]
     if len(line) < 2:
-        batches.give_up(replay, _ERASED)
+        batches.end_with_error(replay, _ERASED)
         return
     progress = Report(cases=trials.scores.cases, changes=len(line) - 1, readings=trials.readings())
     try:
         _finish(log, trials, _search(trials, line), progress)
-    except Wanted as wanted:
+    except ScoresNeeded as wanted:
         study.result = progress.model_dump(mode="json")
         trials.begin(log, wanted)
         replay.state = Progress.RUNNING if batches.waits_for_runs(replay) else Progress.QUEUED
 
 
-def _search(trials: Sheet, line: list[str]) -> Found:
+def _search(trials: StudyTrials, line: list[str]) -> SearchResult:
     study = trials.study
     likely = [arm for arm in map(states.at, study.landmarks) if arm in line[:-1]]
     without = [states.without(pk) for pk in study.served]
@@ -88,7 +88,7 @@ def _search(trials: Sheet, line: list[str]) -> Found:
     return search.measure_curve(trials.scores, line, likely=likely, without=without, can_undo=can_undo)
 
 
-def _finish(log: Log, trials: Sheet, found: Found, progress: Report) -> None:
+def _finish(log: Log, trials: StudyTrials, found: SearchResult, progress: Report) -> None:
     study = trials.study
     # These can still raise to ask for more runs, so compute them before anything is written.
     falls = {
@@ -99,8 +99,8 @@ def _finish(log: Log, trials: Sheet, found: Found, progress: Report) -> None:
     study.report = progress.model_copy(update=falls | {"conclusion": found.conclusion})
     study.result, study.replay.state = study.report.model_dump(mode="json"), Progress.DONE
     if found.conclusion == Conclusion.CULPRIT and found.narrowest:
-        study.culprit = remedies.blamed(study, found.narrowest)
+        study.culprit = remedies.find_culprit(study, found.narrowest)
     logged = {"kind": study.kind, "conclusion": found.conclusion, "culprit": study.culprit_id}
     log.event("study.finished", study.family_id, study.family, study=study.pk, **logged)
     if study.kind == StudyKind.CURVE:
-        alarms.settle(log, trials)
+        alarms.update_alarm(log, trials)

@@ -11,7 +11,7 @@ from memoryreview.studies import states
 from memoryreview.studies.queries import last_curve
 
 # Each memory left out costs a replay and raises the bar. Past this limit, the least served are skipped.
-MOST_LEFT_OUT = 100
+MAX_LEFT_OUT = 100
 
 
 def choose_cases(family: Family) -> list[Case]:
@@ -40,7 +40,7 @@ def problem(family: Family, good: int | None = None, bad: int | None = None) -> 
     return None
 
 
-def freeze(study: Study) -> str | None:
+def freeze_plan(study: Study) -> str | None:
     """Fix the study's method, cases and end point. Return the reason if that cannot be done."""
     family, replay = study.family, study.replay
     if reason := case_selection.family_problem(family) or problem(family, study.good, study.bad):
@@ -67,11 +67,11 @@ def freeze(study: Study) -> str | None:
 def _served(study: Study) -> list[str]:
     """Return the versions that the study's cases are served now, newest first."""
     seq = study.replay.plan.seq
-    now = states.State(study.family, states.at(seq), now=seq, expiry_at=study.created_at)
+    now = states.MemoryState(study.family, states.at(seq), now=seq, expiry_at=study.created_at)
     cases = states.cases_of(study).only("task", "subject")
     uses = Counter(pk for case in cases for pk in now.recall(case).version_ids)
     newest = sorted(among(Version.objects.only("seq"), "pk", uses), key=lambda version: -version.seq)
-    kept = set(sorted(newest, key=lambda version: -uses[version.pk])[:MOST_LEFT_OUT])
+    kept = set(sorted(newest, key=lambda version: -uses[version.pk])[:MAX_LEFT_OUT])
     return [version.pk for version in newest if version in kept]
 
 

@@ -9,11 +9,11 @@ from memoryreview.models.content import PROSE
 from memoryreview.schemas.proposals import ProposalIn
 from memoryreview.studies import states, summary
 from memoryreview.studies.search import Pair
-from memoryreview.studies.trials import Sheet
+from memoryreview.studies.trials import StudyTrials
 from memoryreview.vocabulary import SERVES_TEXT, Op, Status
 
 
-def made_by(study: Study, arm: str) -> QuerySet[Version]:
+def versions_of_change(study: Study, arm: str) -> QuerySet[Version]:
     """Return the versions written by the change that led to this state.
 
     A merge or rollback writes several.
@@ -24,10 +24,12 @@ def made_by(study: Study, arm: str) -> QuerySet[Version]:
 
 def chief_version(study: Study, arm: str) -> Version | None:
     """Return the main version of that change. For a merge, that is the new memory's."""
-    return min(made_by(study, arm), key=lambda version: version.status == Status.RETIRED, default=None)
+    return min(
+        versions_of_change(study, arm), key=lambda version: version.status == Status.RETIRED, default=None
+    )
 
 
-def blamed(study: Study, pair: Pair) -> Version | None:
+def find_culprit(study: Study, pair: Pair) -> Version | None:
     """Return the version that makes the difference between the two states."""
     if version_id := states.left_out(pair.better):
         return Version.objects.get(pk=version_id)
@@ -43,12 +45,12 @@ def stands(version: Version) -> bool:
 
 def can_undo(study: Study, arm: str) -> bool:
     """Return whether one proposal could reverse the change that led to this state."""
-    versions = list(made_by(study, arm))
+    versions = list(versions_of_change(study, arm))
     served = [version for version in versions if version.status != Status.RETIRED] or versions
     return len(served) == 1 and stands(served[0])
 
 
-def remedy(trials: Sheet) -> ProposalIn | None:
+def suggest_fix(trials: StudyTrials) -> ProposalIn | None:
     """Return a proposal that would fix the decline, or None if, say, a reviewer has already fixed it."""
     study, culprit, fall = trials.study, trials.study.culprit, trials.study.report.narrowest
     if culprit and fall and states.left_out(fall.better.arm):
@@ -74,7 +76,7 @@ def _build_reversal(study: Study, culprit: Version) -> ProposalIn | None:
     return _build_proposal(study, earlier, advice, op=Op.UPDATE, **wording)
 
 
-def _least_useful(trials: Sheet) -> Version | None:
+def _least_useful(trials: StudyTrials) -> Version | None:
     """Return the active version that was missed least when left out. On a tie, the newest."""
     scores, now = trials.scores, states.at(trials.history[-1])
     gains = {

@@ -20,14 +20,19 @@ from memoryreview.studies import engine, plan_study, states
 from memoryreview.studies.queries import get_study, in_line, last_begun, open_alarm
 from memoryreview.vocabulary import Outcome, Progress
 
+_SWEEP_INTERVAL = timedelta(minutes=1)
+# The wait after a curve that ended in error, and between two curves triggered by live outcomes.
+_PAUSE = timedelta(days=1)
+_RECENT, _EARLIER, _EPISODES_READ = 50, 200, 2_000
 
-class Asked(NamedTuple):
+
+class StartedStudy(NamedTuple):
     study: Study
     # False if an equal study was already in progress.
     created: bool
 
 
-def start_study(data: StudyIn, *, actor: Actor, here: bool = True) -> Asked:
+def start_study(data: StudyIn, *, actor: Actor, here: bool = True) -> StartedStudy:
     """Queue a study and start it. With `here=False`, leave the start to a server, which has its own model."""
     actor.require(REVIEWERS)
     actor.require_family(data.family)
@@ -45,7 +50,7 @@ def start_study(data: StudyIn, *, actor: Actor, here: bool = True) -> Asked:
         study = equal or queue(log, family, data.kind, Trigger.ASKED, good, bad)
     if here:
         engine.advance_studies(family)
-    return Asked(get_study(study.pk, actor=actor), created=equal is None)
+    return StartedStudy(get_study(study.pk, actor=actor), created=equal is None)
 
 
 def stop_study(study_id: str, *, actor: Actor) -> Study:
@@ -78,22 +83,16 @@ def queue(
     return entry.save(study)
 
 
-_SWEEP_INTERVAL = timedelta(minutes=1)
-# The wait after a curve that ended in error, and between two curves triggered by live outcomes.
-_PAUSE = timedelta(days=1)
-_RECENT, _EARLIER, _EPISODES_READ = 50, 200, 2_000
-
-
 def sweep() -> None:
     if not Chore.claim("studies", _SWEEP_INTERVAL):
         return
     has_cases = Exists(Case.objects.filter(family=OuterRef("pk"), removed=False))
     # The demo's answers are a recording, which holds none for a study.
     for family in Family.objects.filter(has_cases, project__is_demo=False).select_related("project"):
-        watch(family)
+        start_curve_if_due(family)
 
 
-def watch(family: Family) -> Study | None:
+def start_curve_if_due(family: Family) -> Study | None:
     """Start a curve if one is due."""
     if _trigger(family) is None or case_selection.family_problem(family) or plan_study.problem(family):
         return None

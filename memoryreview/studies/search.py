@@ -14,13 +14,22 @@ from statistics import fmean
 from typing import NamedTuple
 
 from memoryreview.evidence.replay import statistic
-from memoryreview.evidence.replay.batches import BATCH
+from memoryreview.evidence.replay.batches import BATCH_SIZE
 from memoryreview.evidence.replay.statistic import BAR, evidence
 from memoryreview.schemas.studies import Conclusion, Yardstick
 from memoryreview.vocabulary import Arm
 
+# An unproven gap narrower than this is not worth asking for more cases.
+_SLIGHT = 0.05
+# A change is named only if it accounts for this much of the whole decline.
+_CULPRITS_SHARE = 1 / 3
+# A decline is gradual if each half of its range holds this much of it.
+_GRADUAL_SHARE = 1 / 4
+# A curve samples its history at about this many evenly spaced points.
+_STRIDES = 8
 
-class Wanted(Exception):
+
+class ScoresNeeded(Exception):
     """Raised when a search needs scores that are not in yet."""
 
     def __init__(self, arm: str, cases: int) -> None:
@@ -41,12 +50,12 @@ class Scores:
     @property
     def looks(self) -> list[int]:
         """The numbers of cases at which a test may stop."""
-        return [*range(BATCH, self.cases, BATCH), self.cases]
+        return [*range(BATCH_SIZE, self.cases, BATCH_SIZE), self.cases]
 
     def of(self, arm: str, cases: int | None = None) -> Sequence[float]:
         cases = cases or self.cases
         if len(self._known.get(arm, ())) < cases:
-            raise Wanted(arm, cases)
+            raise ScoresNeeded(arm, cases)
         self.tried[arm] = None
         return self._known[arm][:cases]
 
@@ -65,14 +74,6 @@ class Scores:
         return any(self.evidence(better, worse, cases) >= bar for cases in self.looks)
 
 
-# An unproven gap narrower than this is not worth asking for more cases.
-_SLIGHT = 0.05
-# A change is named only if it accounts for this much of the whole decline.
-_CULPRITS_SHARE = 1 / 3
-# A decline is gradual if each half of its range holds this much of it.
-_GRADUAL_SHARE = 1 / 4
-
-
 class Pair(NamedTuple):
     """Two arms to compare."""
 
@@ -81,7 +82,7 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResult:
     """A search's conclusion, with the whole decline and the narrowest range in which it is proven."""
 
     conclusion: Conclusion
@@ -90,15 +91,15 @@ class Found:
     below: dict[Yardstick, Pair] = field(default_factory=dict)
 
 
-def bisect(scores: Scores, line: Sequence[str], likely: Sequence[str] = ()) -> Found:
+def bisect(scores: Scores, line: Sequence[str], likely: Sequence[str] = ()) -> SearchResult:
     """Find a state that beats the last, and then the change after it. `likely` ones are tried first."""
     end = line[-1]
     rivals = list(dict.fromkeys([*likely, *(line[n] for n in _probes(len(line) - 1))]))
     peak = _first_to_beat(scores, rivals, end) or best_to_beat(scores, rivals, end)
-    return narrow(scores, line, peak) if peak else unproven(scores, rivals, end)
+    return narrow_decline(scores, line, peak) if peak else unproven(scores, rivals, end)
 
 
-def leave_one_out(scores: Scores, whole: str, rivals: Sequence[str]) -> Found:
+def leave_one_out(scores: Scores, whole: str, rivals: Sequence[str]) -> SearchResult:
     """Find a memory whose removal raises the score. Each rival is `whole` without one memory."""
     if found := quick_leave_one_out(scores, whole, rivals):
         return found
@@ -108,14 +109,45 @@ def leave_one_out(scores: Scores, whole: str, rivals: Sequence[str]) -> Found:
     return unproven(scores, rivals, whole)
 
 
-def quick_leave_one_out(scores: Scores, whole: str, rivals: Sequence[str]) -> Found | None:
+def measure_curve(
+    scores: Scores,
+    line: Sequence[str],
+    *,
+    likely: Sequence[str],
+    without: Sequence[str],
+    can_undo: Callable[[str], bool],
+) -> SearchResult:
+    """Score the family over its history and against the baselines, and look for the cause of any decline.
+
+    `without` has one arm for each memory now served. `can_undo` tells whether one proposal could reverse the
+    change that led to a state.
+    """
+    now = line[-1]
+    earlier = [line[n] for n in sorted(_sample_points(len(line) - 1) | {line.index(arm) for arm in likely})]
+    for arm in (now, line[0], Arm.EPISODIC, *earlier):
+        scores.of(arm)
+    below = _proven_shortfalls(scores, earlier, now, serves_any=bool(without))
+    fall = below.get(Yardstick.PEAK) or below.get(Yardstick.NONE)
+    found = narrow_decline(scores, line, fall.better) if fall else unproven(scores, earlier, now)
+    # The points share one chart, so they must all be scored on the same cases.
+    drops = {arm: scores.drop(arm, now) for arm in reversed(line[:-1]) if arm in scores.tried}
+    if Yardstick.PEAK in below:
+        # Narrowing the range may have found a higher peak.
+        below[Yardstick.PEAK] = Pair(max(drops, key=drops.__getitem__), now)
+    blamed = found.narrowest if found.conclusion == Conclusion.CULPRIT else None
+    if below and not (blamed and can_undo(blamed.worse)):
+        found = quick_leave_one_out(scores, now, without) or found
+    return replace(found, below=below)
+
+
+def quick_leave_one_out(scores: Scores, whole: str, rivals: Sequence[str]) -> SearchResult | None:
     """Run the cheap first pass of leave-one-out, in which most memories get only one batch of cases."""
     rival = _first_to_beat(scores, rivals, whole)
     return _harmful(Pair(rival, whole)) if rival else None
 
 
-def _harmful(pair: Pair) -> Found:
-    return Found(Conclusion.CULPRIT, overall=pair, narrowest=pair)
+def _harmful(pair: Pair) -> SearchResult:
+    return SearchResult(Conclusion.CULPRIT, overall=pair, narrowest=pair)
 
 
 def best_to_beat(scores: Scores, rivals: Sequence[str], end: str) -> str | None:
@@ -129,15 +161,15 @@ def best_to_beat(scores: Scores, rivals: Sequence[str], end: str) -> str | None:
     return max((rival for rival in strength if strength[rival] >= BAR), key=lambda arm: scores.drop(arm, end))
 
 
-def unproven(scores: Scores, rivals: Sequence[str], end: str) -> Found:
+def unproven(scores: Scores, rivals: Sequence[str], end: str) -> SearchResult:
     """Conclude that there is no decline, or that the evidence is too thin to tell."""
     widest = Pair(max(rivals, key=lambda rival: scores.drop(rival, end)), end)
     enough_cases = evidence([1.0] * scores.cases) >= BAR
     flat = enough_cases and scores.drop(*widest) < _SLIGHT
-    return Found(Conclusion.NO_DECLINE if flat else Conclusion.THIN, widest)
+    return SearchResult(Conclusion.NO_DECLINE if flat else Conclusion.THIN, widest)
 
 
-def narrow(scores: Scores, line: Sequence[str], peak: str) -> Found:
+def narrow_decline(scores: Scores, line: Sequence[str], peak: str) -> SearchResult:
     """Halve the range, always keeping a proven decline between its ends."""
     good, bad, overall = line.index(peak), len(line) - 1, Pair(peak, line[-1])
     while bad - good > 1:
@@ -152,12 +184,12 @@ def narrow(scores: Scores, line: Sequence[str], peak: str) -> Found:
             if bad - good > 1:
                 stretch = Pair(line[good], line[bad])
                 gradual = steady or _falls_elsewhere(scores, overall, stretch)
-                return Found(Conclusion.GRADUAL if gradual else Conclusion.THIN, overall, stretch)
+                return SearchResult(Conclusion.GRADUAL if gradual else Conclusion.THIN, overall, stretch)
         else:
             good, bad = falling
     step = Pair(line[good], line[bad])
     is_the_cause = scores.drop(*step) >= _CULPRITS_SHARE * scores.drop(*overall)
-    return Found(Conclusion.CULPRIT if is_the_cause else Conclusion.GRADUAL, overall, step)
+    return SearchResult(Conclusion.CULPRIT if is_the_cause else Conclusion.GRADUAL, overall, step)
 
 
 def _probes(changes: int) -> list[int]:
@@ -209,40 +241,6 @@ def _trimmed(scores: Scores, line: Sequence[str], good: int, bad: int) -> tuple[
     good += bisect_left(range(good + 1, bad), True, key=lambda n: not scores.proven(line[n], line[bad]))
     inside = range(bad - 1, good, -1)
     return good, bad - bisect_left(inside, True, key=lambda n: not scores.proven(line[good], line[n]))
-
-
-_STRIDES = 8
-
-
-def measure_curve(
-    scores: Scores,
-    line: Sequence[str],
-    *,
-    likely: Sequence[str],
-    without: Sequence[str],
-    can_undo: Callable[[str], bool],
-) -> Found:
-    """Score the family over its history and against the baselines, and look for the cause of any decline.
-
-    `without` has one arm for each memory now served. `can_undo` tells whether one proposal could reverse the
-    change that led to a state.
-    """
-    now = line[-1]
-    earlier = [line[n] for n in sorted(_sample_points(len(line) - 1) | {line.index(arm) for arm in likely})]
-    for arm in (now, line[0], Arm.EPISODIC, *earlier):
-        scores.of(arm)
-    below = _proven_shortfalls(scores, earlier, now, serves_any=bool(without))
-    fall = below.get(Yardstick.PEAK) or below.get(Yardstick.NONE)
-    found = narrow(scores, line, fall.better) if fall else unproven(scores, earlier, now)
-    # The points share one chart, so they must all be scored on the same cases.
-    drops = {arm: scores.drop(arm, now) for arm in reversed(line[:-1]) if arm in scores.tried}
-    if Yardstick.PEAK in below:
-        # Narrowing the range may have found a higher peak.
-        below[Yardstick.PEAK] = Pair(max(drops, key=drops.__getitem__), now)
-    blamed = found.narrowest if found.conclusion == Conclusion.CULPRIT else None
-    if below and not (blamed and can_undo(blamed.worse)):
-        found = quick_leave_one_out(scores, now, without) or found
-    return replace(found, below=below)
 
 
 def _sample_points(changes: int) -> set[int]:

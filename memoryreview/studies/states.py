@@ -57,7 +57,7 @@ def cases_of(study: Study) -> QuerySet[Case]:
     return Case.objects.filter(trials__replay=study.replay_id)
 
 
-class State:
+class MemoryState:
     """One arm's memory. Use it under the project's lock, so that no erasure runs meanwhile."""
 
     def __init__(self, family: Family, arm: str, *, now: int, expiry_at: datetime) -> None:

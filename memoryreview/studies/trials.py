@@ -7,20 +7,20 @@ from statistics import fmean
 
 from memoryreview.core.audit.log import Log
 from memoryreview.evidence.replay import batches, statistic
-from memoryreview.evidence.replay.batches import Prompts
+from memoryreview.evidence.replay.batches import PromptStore
 from memoryreview.evidence.replay.scores import run_ids
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Case, Run, Study
 from memoryreview.models.queries import in_batches
 from memoryreview.schemas.studies import Fall, Reading
 from memoryreview.studies import states
-from memoryreview.studies.search import Pair, Scores, Wanted
+from memoryreview.studies.search import Pair, Scores, ScoresNeeded
 
 # A proposal's replay never waits behind more than this many of a study's cases.
 _MAX_BATCH = 50
 
 
-class Sheet:
+class StudyTrials:
     def __init__(self, study: Study) -> None:
         self.study = study
         self.trials = list(study.replay.trials.all())
@@ -37,13 +37,13 @@ class Sheet:
         until = frozen_at if study.bad is None else min(study.bad, frozen_at)
         return [0, *states.changes_to(study.family, states.cases_of(study), until)]
 
-    def begin(self, log: Log, wanted: Wanted) -> None:
+    def begin(self, log: Log, wanted: ScoresNeeded) -> None:
         """Create the runs for the next batch of the scores that the search needs."""
         study, arm = self.study, wanted.arm
         batch = self.trials[len(self._known.get(arm, ())) : wanted.cases][:_MAX_BATCH]
         cases = Case.objects.only("task", "subject").in_bulk([trial.case_id for trial in batch])
-        state = states.State(study.family, arm, now=study.replay.plan.seq, expiry_at=study.created_at)
-        prompts = Prompts(study.family)
+        state = states.MemoryState(study.family, arm, now=study.replay.plan.seq, expiry_at=study.created_at)
+        prompts = PromptStore(study.family)
         for trial in batch:
             packed = state.recall(cases[trial.case_id])
             holds = {*packed.version_ids, *(episode["id"] for episode in packed.episodes)}
@@ -51,7 +51,7 @@ class Sheet:
                 "prompt": prompts.store(packed.prompt, holds),
                 "tokens": estimate_tokens(packed.prompt),
             }
-        batches.begin(log, study.replay, batch, only=arm)
+        batches.start_batch(log, study.replay, batch, only=arm)
 
     def readings(self) -> list[Reading]:
         # An interval is slow to compute, so a reading that has not changed is reused.

@@ -1,4 +1,4 @@
-"""Rule 9. The `world` fixture also checks, after each of these, that the log still verifies."""
+"""Erasure is complete. The `world` fixture also checks, after each test, that the log still verifies."""
 
 import json
 
@@ -272,7 +272,7 @@ def test_a_stand_in_goes_with_its_last_citer_and_not_before(world):
     assert tables_holding(MARKER) == []
 
 
-def test_a_memory_goes_with_its_twins_and_its_turned_down_copies(world):
+def test_a_memory_goes_with_its_duplicates_and_its_rejected_copies(world):
     text = f"Always ask {MARKER} first."
     world.decide(world.propose(text), "reject", reason="No.")
     proposal = world.propose(text)

@@ -41,10 +41,10 @@ class Said:
 @dataclass
 class Memory:
     id: str
-    shelf: tuple
+    scope: tuple
     versions: list = field(default_factory=list)
-    # Stands for "the state that it is in": an undo puts the earlier mark back.
-    mark: int = -1
+    # Stands for "the state that it is in": an undo puts the earlier id back.
+    state_id: int = -1
     reverted: frozenset = frozenset()
     absorbed: list = field(default_factory=list)
 
@@ -54,10 +54,10 @@ class Memory:
 
     def push(self, said):
         """Returns what is needed to take it back."""
-        before = (self.mark, len(self.versions), self.reverted)
+        before = (self.state_id, len(self.versions), self.reverted)
         self.versions.append(said)
-        self.mark = next(numbers)
-        return self, self.mark, *before
+        self.state_id = next(numbers)
+        return self, self.state_id, *before
 
     def go_back(self, number):
         self.reverted |= set(range(number + 1, len(self.versions) + 1))
@@ -68,7 +68,7 @@ class Memory:
 class Proposal:
     id: str
     op: str
-    shelf: tuple
+    scope: tuple
     said: Said
     targets: list
     revision: int = 1
@@ -77,7 +77,9 @@ class Proposal:
 
     @property
     def stale(self):
-        return self.state == "pending" and any(memory.mark != mark for memory, mark in self.targets)
+        return self.state == "pending" and any(
+            memory.state_id != state_id for memory, state_id in self.targets
+        )
 
     @property
     def seen(self):
@@ -94,39 +96,39 @@ class Review(RuleBasedStateMachine):
         self.world = World(f"project-{next(numbers)}")
         self.memories, self.proposals, self.past = [], [], {}
 
-    def live(self, shelf=None):
-        return [m for m in self.memories if m.now.status != "retired" and shelf in (None, m.shelf)]
+    def live(self, scope=None):
+        return [m for m in self.memories if m.now.status != "retired" and scope in (None, m.scope)]
 
     def having(self, *states):
         return [proposal for proposal in self.proposals if proposal.state in states]
 
-    def file(self, op, shelf, targets):
-        family, subject = shelf
+    def file(self, op, scope, targets):
+        family, subject = scope
         source = self.world.episode(family.replace("*", "shop"), subject=subject)["id"]
         said = Said("active", f"Text {next(numbers)}", 0.8, frozenset({source}))
         said = replace(said, sources=said.sources.union(*(memory.now.sources for memory in targets)))
         named = [{"memory": memory.id, "version": len(memory.versions)} for memory in targets]
         filed = self.world.propose(said.text, family, subject=subject, op=op, targets=named, sources=[source])
-        self.proposals.append(Proposal(filed["id"], op, shelf, said, [(m, m.mark) for m in targets]))
+        self.proposals.append(Proposal(filed["id"], op, scope, said, [(m, m.state_id) for m in targets]))
 
     @initialize()
     def start_with_something_to_change(self):
-        for shelf in SHELVES[:1] * 2 + SHELVES[-1:]:
-            self.file("add", shelf, [])
+        for scope in SHELVES[:1] * 2 + SHELVES[-1:]:
+            self.file("add", scope, [])
             self.accept(0, "active")
 
     # Steps are better spent on a few memories with long histories than on many new ones.
     @precondition(lambda self: len(self.live()) + len(self.having("pending")) < 5)
-    @rule(shelf=st.sampled_from(SHELVES))
-    def propose_an_addition(self, shelf):
-        self.file("add", shelf, [])
+    @rule(scope=st.sampled_from(SHELVES))
+    def propose_an_addition(self, scope):
+        self.file("add", scope, [])
 
     @precondition(lambda self: self.live())
     @rule(op=st.sampled_from(["merge", "update", "retire"]), which=picks, at_once=st.booleans())
     def propose_a_change(self, op, which, at_once):
         memory = pick(self.live(), which)
-        targets = self.live(memory.shelf)[-2:] if op == "merge" else [memory]
-        self.file("update" if op == "merge" and len(targets) < 2 else op, memory.shelf, targets)
+        targets = self.live(memory.scope)[-2:] if op == "merge" else [memory]
+        self.file("update" if op == "merge" and len(targets) < 2 else op, memory.scope, targets)
         if at_once:
             self.accept(0, "active")
 
@@ -164,21 +166,21 @@ class Review(RuleBasedStateMachine):
             return
         proposal.made = [memory.push(replace(memory.now, status="retired")) for memory in targets]
         if proposal.op != "retire":
-            self.memories.append(Memory(answer["memory"], proposal.shelf, absorbed=list(proposal.made)))
+            self.memories.append(Memory(answer["memory"], proposal.scope, absorbed=list(proposal.made)))
             proposal.made.append(self.memories[-1].push(said))
 
     @rule(which=picks)
     def undo(self, which):
         proposal = pick(self.having("approved", "downgraded", "rejected") or self.proposals, which)
-        moved = any(memory.mark != mark for memory, mark, *_ in proposal.made)
+        moved = any(memory.state_id != state_id for memory, state_id, *_ in proposal.made)
         refused = moved or proposal.state in ("pending", "withdrawn")
         self.world.decide(proposal.seen, "undo", status=409 if refused else 200)
         if not refused:
             tried["undo"] += 1
-            for memory, _, mark, number, reverted in proposal.made:
+            for memory, _, state_id, number, reverted in proposal.made:
                 memory.reverted = reverted
                 memory.go_back(number)
-                memory.mark = mark if number else memory.mark
+                memory.state_id = state_id if number else memory.state_id
             proposal.state, proposal.made = "pending", []
 
     def act(self, memory, action, allowed=True, **fields):
@@ -218,14 +220,14 @@ class Review(RuleBasedStateMachine):
         number = max(set(other) - memory.reverted, default=0)
         if self.act(memory, "revert", bool(number) or memory.now.status != "retired"):
             memory.go_back(number)
-            for target, mark, _, before, _ in [] if number else memory.absorbed:
-                if target.mark == mark:
+            for target, state_id, _, before, _ in [] if number else memory.absorbed:
+                if target.state_id == state_id:
                     tried["merge reverted"] += 1
                     target.go_back(before)
 
     def expected(self, family, subject):
         shelves = {(family, None), (family, subject), ("*", subject)}
-        held = [memory for memory in self.live() if memory.shelf in shelves]
+        held = [memory for memory in self.live() if memory.scope in shelves]
         texts = [memory for memory in held if memory.now.status != "episodes"]
         texts.sort(key=lambda memory: (memory.now.status, -memory.now.confidence))
         episodes = {pk for memory in held if memory not in texts for pk in memory.now.sources}

@@ -61,7 +61,7 @@ def test_an_agent_hears_the_same_checks_and_nothing_that_it_did_not_send(world, 
     assert "secret-billing" not in str(mixed)
 
 
-def test_a_mend_is_an_edit_that_clears_its_finding(world, mixed):
+def test_a_suggested_fix_is_an_edit_that_clears_its_finding(world, mixed):
     mended = world.revise(mixed, **finding(world, mixed, "misgrouped")["mend"]["edits"])
     assert "misgrouped" not in raised(mended)
     world.decide(mended)
@@ -175,7 +175,7 @@ def test_a_foreign_source_cannot_be_absorbed(world, mixed):
     world.decide(mixed, "absorb", into=named(world.memory("Be brief.")), status=409)
 
 
-def test_the_risky_one_sorts_first_and_twins_stay_together(world):
+def test_the_risky_one_sorts_first_and_duplicates_stay_together(world):
     for text in (
         "Refund gift cards to the same card.",
         *(f"Shelf {n} holds part {n * 7}." for n in range(8)),

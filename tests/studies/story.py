@@ -47,10 +47,10 @@ def play(world, player=agent):
     while claimed := world.claim():
         with write(runner):
             for run in claimed:
-                outcome = runs.graded(
+                outcome = runs.grade_output(
                     Run.objects.select_related("case", "replay").get(pk=run["id"]), player(run)
                 )
-                runs.settle(run["id"], outcome, answered=False)
+                runs.save_result(run["id"], outcome, answered=False)
         played += claimed
     return played
 

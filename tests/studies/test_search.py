@@ -5,7 +5,7 @@ import random
 import pytest
 
 from memoryreview.studies import search
-from memoryreview.studies.search import Scores, Wanted
+from memoryreview.studies.search import Scores, ScoresNeeded
 
 
 def run(look, score, cases):
@@ -14,7 +14,7 @@ def run(look, score, cases):
     while True:
         try:
             return look(Scores(cases, known)), known
-        except Wanted as wanted:
+        except ScoresNeeded as wanted:
             scores = known.setdefault(wanted.arm, [])
             scores += [float(score(int(wanted.arm), case)) for case in range(len(scores), wanted.cases)]
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from memoryreview.erasure.copies import erase_copies, find_copies
+from memoryreview.erasure.copies import erase_replay_copies, find_replay_copies
 from memoryreview.models import Memory, Prompt, Run
 from tests.evidence.replay.agents import RULE, always_right, replay_of
 from tests.studies.story import HARM, agent, history, number_of, pending, play, read, start, study
@@ -65,7 +65,7 @@ def test_thin_evidence_and_no_decline_are_said_plainly(world):
     )
 
 
-def test_a_gradual_decline_is_told_as_a_range(world):
+def test_a_gradual_decline_is_reported_as_a_range(world):
     history(world, 8)
     world.replayable(16)
     found = study(
@@ -176,7 +176,7 @@ def test_erasure_finds_its_prompts_and_ends_it_cleanly(world):
     world.memory("Thank the customer.")
     running = start(world, "curve")
     held = {Memory.objects.get(pk=harm["id"]).current_id, example["id"]}
-    erase_copies(find_copies(world.project, held, set()))
+    erase_replay_copies(find_replay_copies(world.project, held, set()))
     assert not Prompt.objects.filter(text__regex=f"{HARM}|kettle").exists()
     assert (read(world, running)["state"], read(world, done)["state"]) == ("error", "done")
     assert "erased" in read(world, running)["message"]

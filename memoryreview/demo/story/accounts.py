@@ -1,6 +1,6 @@
 """Proposals that need a reader rather than a replay, in a family that has no cases yet."""
 
-from memoryreview.demo.builder import CONSOLIDATOR, Chat, Desk, Tool
+from memoryreview.demo.builder import CONSOLIDATOR, Chat, DemoBuilder, Tool
 from memoryreview.demo.story import delays, refunds
 from memoryreview.vocabulary import EVERY_FAMILY, Outcome
 
@@ -182,7 +182,7 @@ SKIP_PROOF = {
 }
 
 
-def build(demo: Desk) -> None:
+def build(demo: DemoBuilder) -> None:
     demo.open_family(FAMILY, "Sign-in trouble, contact details and account notes.")
     _merge(demo)
     _customers(demo)
@@ -194,7 +194,7 @@ def build(demo: Desk) -> None:
     demo.propose("three-families", FAMILY, from_three_families, MIXED, by=CONSOLIDATOR)
 
 
-def _merge(demo: Desk) -> None:
+def _merge(demo: DemoBuilder) -> None:
     demo.record(FAMILY, LOCKOUTS)
     unlock = demo.approve(demo.propose("postcode-to-unlock", FAMILY, LOCKOUTS, UNLOCK))
     demo.record(FAMILY, NEW_ADDRESSES)
@@ -203,7 +203,7 @@ def _merge(demo: Desk) -> None:
     demo.propose("postcode-merge", FAMILY, [BOTH_AT_ONCE], MERGED, replacing=[unlock, email], by=CONSOLIDATOR)
 
 
-def _customers(demo: Desk) -> None:
+def _customers(demo: DemoBuilder) -> None:
     demo.record(FAMILY, [WANTS_CALLS])
     demo.approve(demo.propose("prefers-phone", EVERY_FAMILY, [WANTS_CALLS], BY_PHONE))
     demo.record(FAMILY, [WANTS_EMAIL, NO_LIFT])

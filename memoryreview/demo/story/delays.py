@@ -1,6 +1,6 @@
 """A rule that ties: its episodes teach the same, at several times the tokens."""
 
-from memoryreview.demo.builder import Chat, Desk, Question, Tool
+from memoryreview.demo.builder import Chat, DemoBuilder, Question, Tool
 
 FAMILY = "late-delivery"
 INSTRUCTIONS = "You choose a homeware shop's gift for a late order: POINTS or VOUCHER. Answer with one word."
@@ -47,7 +47,7 @@ QUESTIONS = [
 ]
 
 
-def build(demo: Desk) -> None:
+def build(demo: DemoBuilder) -> None:
     demo.open_family(FAMILY, "Choosing the gift that makes up for a late order.")
     demo.enable_replays(FAMILY, INSTRUCTIONS, QUESTIONS)
     demo.record(FAMILY, SOURCES)

@@ -1,6 +1,6 @@
 """A memory that drifts: each rewrite looks like a tidy-up, and three of them lose the whole rule."""
 
-from memoryreview.demo.builder import CONSOLIDATOR, Chat, Desk, Tool
+from memoryreview.demo.builder import CONSOLIDATOR, Chat, DemoBuilder, Tool
 from memoryreview.vocabulary import Outcome
 
 FAMILY = "goodwill"
@@ -122,7 +122,7 @@ NEXT_REWRITE = {
 }
 
 
-def build(demo: Desk) -> None:
+def build(demo: DemoBuilder) -> None:
     demo.open_family(FAMILY, "Answering a complaint, with or without a voucher.")
     demo.record(FAMILY, SOURCES)
     memory = demo.approve(demo.propose("goodwill-1", FAMILY, SOURCES, RULE))

@@ -2,7 +2,7 @@
 
 from itertools import cycle
 
-from memoryreview.demo.builder import CHINESE_AGENT, Chat, Desk, Question
+from memoryreview.demo.builder import CHINESE_AGENT, Chat, DemoBuilder, Question
 
 FAMILY = "发票"
 INSTRUCTIONS = "你为家居店分派开发票的请求。只回答一个词：红组、蓝组或绿组。"
@@ -55,7 +55,7 @@ QUESTIONS = [
 ]
 
 
-def build(demo: Desk) -> None:
+def build(demo: DemoBuilder) -> None:
     demo.open_family(FAMILY, "把开发票的请求分派给对应的小组。")
     # The model ends a Chinese answer with a full stop.
     demo.enable_replays(FAMILY, INSTRUCTIONS, QUESTIONS, grader="contains")

@@ -2,7 +2,7 @@
 
 from itertools import cycle
 
-from memoryreview.demo.builder import CONSOLIDATOR, Chat, Desk, Question, Tool
+from memoryreview.demo.builder import CONSOLIDATOR, Chat, DemoBuilder, Question, Tool
 
 FAMILY = "refunds"
 INSTRUCTIONS = "Label the ticket with a payout: CREDIT, CASH or TRANSFER. Output only the label."
@@ -90,7 +90,7 @@ QUESTIONS = [
 ]
 
 
-def build(demo: Desk) -> None:
+def build(demo: DemoBuilder) -> None:
     demo.open_family(FAMILY, "Choosing how a refund is paid out.")
     demo.record(FAMILY, SOURCES)
     memory = demo.approve(demo.propose("refund-by-channel", FAMILY, SOURCES, RULE))

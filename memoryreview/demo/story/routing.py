@@ -1,6 +1,6 @@
 """A rule that passes: it has four branches, and its source conversations show two."""
 
-from memoryreview.demo.builder import Chat, Desk, Question, Tool
+from memoryreview.demo.builder import Chat, DemoBuilder, Question, Tool
 
 FAMILY = "ticket-routing"
 INSTRUCTIONS = (
@@ -75,7 +75,7 @@ QUESTIONS = [
 ]
 
 
-def build(demo: Desk) -> None:
+def build(demo: DemoBuilder) -> None:
     demo.open_family(FAMILY, "Choosing the team that takes a ticket.")
     demo.enable_replays(FAMILY, INSTRUCTIONS, QUESTIONS)
     demo.record(FAMILY, SOURCES)

@@ -2,7 +2,7 @@
 
 from itertools import cycle
 
-from memoryreview.demo.builder import CONSOLIDATOR, Chat, Desk, Question, Tool
+from memoryreview.demo.builder import CONSOLIDATOR, Chat, DemoBuilder, Question, Tool
 
 FAMILY = "warranty"
 INSTRUCTIONS = (
@@ -68,7 +68,7 @@ QUESTIONS = [
 ]
 
 
-def build(demo: Desk) -> None:
+def build(demo: DemoBuilder) -> None:
     demo.open_family(FAMILY, "Choosing the workshop for a repair under warranty.")
     demo.enable_replays(FAMILY, INSTRUCTIONS, QUESTIONS)
     demo.record(FAMILY, SOURCES)

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from memoryreview.core.memories.changes import Change
 from memoryreview.core.proposals.revisions import RevisionDraft, effects
-from memoryreview.evidence.replay.batches import Prompts
+from memoryreview.evidence.replay.batches import PromptStore
 from memoryreview.evidence.replay.case_selection import choose
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Case, Proposal, Replay, Trial
@@ -20,7 +20,7 @@ from memoryreview.vocabulary import Arm, Op, Status
 _SHARED_EPISODIC = "episodic, shared"
 
 
-def lay_trials(replay: Replay) -> int:
+def create_trials(replay: Replay) -> int:
     """Add trials for unused cases and guards, up to the policy's limits. Return how many were added."""
     proposal, policy = replay.its_proposal, replay.its_proposal.family.policy
     choice = choose(proposal, replay.tags or ())
@@ -54,7 +54,7 @@ def lay_trials(replay: Replay) -> int:
 class _ArmBuilder:
     def __init__(self, proposal: Proposal) -> None:
         self.proposal = proposal
-        self.prompts = Prompts(proposal.family)
+        self.prompts = PromptStore(proposal.family)
         self.preview = RecallPreview(proposal.family, proposal.subject, _changes_by_arm(proposal))
         self.now = timezone.now()
 

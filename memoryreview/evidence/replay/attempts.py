@@ -18,7 +18,7 @@ def revision_fingerprint(proposal: Proposal, revision: Revision) -> str:
     return text_fingerprint(proposal.family, proposal.subject, revision.content_with([]))
 
 
-def lineage(proposal: Proposal) -> QuerySet[Replay]:
+def related_replays(proposal: Proposal) -> QuerySet[Replay]:
     """Return the replays of this proposal, and of any other with the same text as one of its revisions."""
     revisions = [proposal.current] if proposal.current.number == 1 else proposal.revisions.all()
     fingerprints = {revision_fingerprint(proposal, revision) for revision in revisions}
@@ -27,7 +27,7 @@ def lineage(proposal: Proposal) -> QuerySet[Replay]:
 
 def earlier_attempts(replay: Replay) -> int:
     """Count earlier attempts at this text. Replays with no result, and reruns of this one, do not count."""
-    others = lineage(replay.its_proposal).exclude(pk=replay.pk)
+    others = related_replays(replay.its_proposal).exclude(pk=replay.pk)
     scored = Run.objects.filter(replay__in=others, state=Progress.DONE).values("replay")
     with_results = others.filter(Q(verdict__isnull=False) | Q(pk__in=scored)).values_list("revision", "tags")
     attempts = {(revision, tuple(tags or ())) for revision, tags in with_results}
@@ -39,12 +39,12 @@ def standing_failure(proposal: Proposal) -> Verdict | None:
 
     A failure carries over to later revisions and to equal proposals, until a replay ends without failing.
     """
-    if own := failure_of(revision_fingerprint(proposal, proposal.current)):
+    if own := failure_for_fingerprint(revision_fingerprint(proposal, proposal.current)):
         return own
-    return _uncleared_failure(Verdict.objects.filter(replay__in=lineage(proposal)))
+    return _uncleared_failure(Verdict.objects.filter(replay__in=related_replays(proposal)))
 
 
-def failure_of(fingerprint: str) -> Verdict | None:
+def failure_for_fingerprint(fingerprint: str) -> Verdict | None:
     """Return the failed verdict that still blocks the text with this fingerprint, if there is one."""
     return _uncleared_failure(Verdict.objects.filter(replay__mark=fingerprint))
 

@@ -12,10 +12,10 @@ from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Family, Prompt, Replay, Run, Trial
 from memoryreview.vocabulary import Progress
 
-BATCH = 10
+BATCH_SIZE = 10
 
 
-def begin(log: Log, replay: Replay, batch: Sequence[Trial], only: str | None = None) -> None:
+def start_batch(log: Log, replay: Replay, batch: Sequence[Trial], only: str | None = None) -> None:
     """Get or create the runs for every arm of these trials, or for the one arm named by `only`."""
     method, repeats = replay.plan.method.model_dump(), range(replay.plan.repeats)
     arms = [(trial, name, trial.arms[name]["prompt"]) for trial in batch for name in _arm_names(trial, only)]
@@ -56,7 +56,7 @@ def _get_or_create_runs(log: Log, replay: Replay, wanted: dict[tuple[str, int, i
     return dict(runs.values_list("key", "pk"))
 
 
-def busy(family: Family) -> bool:
+def batch_in_progress(family: Family) -> bool:
     """Return whether a batch is still running without errors. This common case needs no lock."""
     replay = Replay.objects.filter(family=family, state=Progress.RUNNING).first()
     if replay is None or replay.plan.method.runner != family.policy.runner:
@@ -68,17 +68,19 @@ def busy(family: Family) -> bool:
 def waits_for_runs(replay: Replay) -> bool:
     """Return whether any run is unfinished. If one has failed for good, also end the replay in error."""
     if failed := replay.runs.filter(state=Progress.ERROR).select_related("case").first():
-        give_up(replay, f"It stopped at the case {failed.case.label}. {failed.remark or 'A run failed.'}")
+        end_with_error(
+            replay, f"It stopped at the case {failed.case.label}. {failed.remark or 'A run failed.'}"
+        )
     return replay.runs.exclude(state=Progress.DONE).exists()
 
 
 def check_runner(replay: Replay, family: Family) -> None:
     """End the replay in error if the family's runner is no longer the planned one."""
     if replay.plan.method.runner != family.policy.runner:
-        give_up(replay, "The family's runner was changed while this was under way.")
+        end_with_error(replay, "The family's runner was changed while this was under way.")
 
 
-def give_up(replay: Replay, message: str) -> None:
+def end_with_error(replay: Replay, message: str) -> None:
     replay.state, replay.error = Progress.ERROR, message
     replay.save(update_fields=["state", "error"])
 
@@ -93,7 +95,7 @@ def wake_worker(family_id: str) -> None:
     async_task("memoryreview.tasks.call_models", family_id, timeout=llm.TASK_SECONDS)
 
 
-class Prompts:
+class PromptStore:
     """Stores each distinct memory prompt of a family once. Use it under the project's lock."""
 
     def __init__(self, family: Family) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from memoryreview.evidence.replay.attempts import lineage
+from memoryreview.evidence.replay.attempts import related_replays
 from memoryreview.lib import llm
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Case, Family, Proposal, Source, Trial
@@ -14,7 +14,7 @@ from memoryreview.vocabulary import EVERY_FAMILY
 
 
 @dataclass(frozen=True)
-class Choice:
+class CaseSelection:
     """Held-out cases in their planned order."""
 
     in_scope: list[Case]
@@ -22,16 +22,16 @@ class Choice:
     used_before: set[str]
 
 
-def choose(proposal: Proposal, tags: Sequence[str]) -> Choice:
+def choose(proposal: Proposal, tags: Sequence[str]) -> CaseSelection:
     """Split the held-out cases into those in scope and the guards. Cases that it has not met come first."""
-    trials = Trial.objects.filter(replay__in=lineage(proposal), runs__isnull=False)
+    trials = Trial.objects.filter(replay__in=related_replays(proposal), runs__isnull=False)
     used = set(trials.values_list("case", flat=True))
     cited = Source.objects.filter(revision__proposal=proposal)
     order = sorted(held_out(proposal.family, cited, proposal.subject), key=lambda case: case.pk in used)
     in_scope = [case for case in order if not case.guard and (not tags or set(tags) & set(case.tags))]
     chosen = {case.pk for case in in_scope}
     guards = sorted((case for case in order if case.pk not in chosen), key=lambda case: not case.guard)
-    return Choice(in_scope, guards, used)
+    return CaseSelection(in_scope, guards, used)
 
 
 def held_out(family: Family, cited: QuerySet[Source], subject: str | None = None) -> list[Case]:

@@ -5,9 +5,16 @@ from collections.abc import Sequence
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.evidence.replay import statistic
-from memoryreview.evidence.replay.arms import lay_trials
+from memoryreview.evidence.replay.arms import create_trials
 from memoryreview.evidence.replay.attempts import earlier_attempts
-from memoryreview.evidence.replay.batches import BATCH, begin, busy, check_runner, give_up, waits_for_runs
+from memoryreview.evidence.replay.batches import (
+    BATCH_SIZE,
+    batch_in_progress,
+    check_runner,
+    end_with_error,
+    start_batch,
+    waits_for_runs,
+)
 from memoryreview.evidence.replay.case_selection import method_for, problem
 from memoryreview.evidence.replay.scores import Tally
 from memoryreview.lib.text.cleaning import digest
@@ -29,7 +36,7 @@ def advance(family: Family) -> list[Replay]:
     unfinished = Replay.objects.filter(family=family, state__in=UNFINISHED)
     proposed, studies = unfinished.exclude(proposal=None), unfinished.filter(proposal=None)
     ended: list[Replay] = []
-    if not proposed.exists() or busy(family):
+    if not proposed.exists() or batch_in_progress(family):
         return ended
     # "running" sorts after "queued".
     queue = proposed.select_related("proposal__family", "proposal__current").order_by(
@@ -63,7 +70,7 @@ def _step(log: Log, replay: Replay) -> None:
         tally = Tally(replay)
         replay.summary = tally.summary()
         if batch := _next_batch(replay, tally):
-            begin(log, replay, batch)
+            start_batch(log, replay, batch)
         else:
             _finish(log, replay, tally)
     replay.save()
@@ -73,7 +80,7 @@ def _freeze_plan(log: Log, replay: Replay) -> None:
     """Fix the replay's method, bar and trials, so that later changes cannot affect its result."""
     proposal, family = replay.its_proposal, replay.its_proposal.family
     if reason := problem(proposal, replay.tags or ()):
-        return give_up(replay, reason)
+        return end_with_error(replay, reason)
     attempt = earlier_attempts(replay) + 1
     entry = log.event("replay.started", proposal.pk, family, replay=replay.pk, attempt=attempt)
     bar = statistic.BAR * 2 ** min(attempt - 1, 100)
@@ -86,7 +93,7 @@ def _freeze_plan(log: Log, replay: Replay) -> None:
         embedder=vectors.identity(),
     )
     replay.frozen = replay.plan.model_dump()
-    lay_trials(replay)
+    create_trials(replay)
     entry.data["plan"] = digest([replay.frozen, list(replay.trials.values_list("case", flat=True))])
     return None
 
@@ -99,10 +106,10 @@ def _next_batch(replay: Replay, tally: Tally) -> Sequence[Trial]:
     so_far = tally.verdict() if tally.cases else Result.INCONCLUSIVE
     cases, guards = tally.waiting(guard=False), tally.waiting(guard=True)
     if cases and len(tally.cases) < replay.at_least:
-        return cases[:BATCH]
+        return cases[:BATCH_SIZE]
     if Result.FAIL in (so_far, replay.verdict):
         return []
-    return (cases if cases and so_far == Result.INCONCLUSIVE else guards)[:BATCH]
+    return (cases if cases and so_far == Result.INCONCLUSIVE else guards)[:BATCH_SIZE]
 
 
 def _finish(log: Log, replay: Replay, tally: Tally) -> None:

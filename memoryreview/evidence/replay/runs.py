@@ -27,7 +27,7 @@ _REMARK_TOKENS = 300
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunResult:
     """The result of one lease: an error, a score, or an output that the judge has yet to score."""
 
     output: str | None = None
@@ -59,7 +59,7 @@ def lease(runs: QuerySet[Run], limit: int, duration: timedelta) -> list[Run]:
     return taken
 
 
-def extend(runs: QuerySet[Run], duration: timedelta) -> int:
+def extend_leases(runs: QuerySet[Run], duration: timedelta) -> int:
     return runs.filter(state=Progress.RUNNING).update(free_at=timezone.now() + duration)
 
 
@@ -97,10 +97,10 @@ def claim(limit: int, *, actor: Actor) -> list[dict[str, Any]]:
 
 
 def renew(ids: Sequence[str], *, actor: Actor) -> int:
-    return extend(for_runners(actor=actor).filter(pk__in=ids), LEASE)
+    return extend_leases(for_runners(actor=actor).filter(pk__in=ids), LEASE)
 
 
-def take_result(run_id: str, result: ResultIn, *, actor: Actor) -> Run:
+def accept_result(run_id: str, result: ResultIn, *, actor: Actor) -> Run:
     """Grade and save a runner's result. It is accepted after the lease ends too, if it is the first."""
     actor.require(RUNNERS)
     runs = Run.objects.filter(replay__in=actor.scope(Replay.objects.all()))
@@ -111,38 +111,38 @@ def take_result(run_id: str, result: ResultIn, *, actor: Actor) -> Run:
     # Graded before the lock is taken: a pattern may run up to its time limit.
     outcome = _from_runner(run, result)
     with write(actor):
-        return settle(run.pk, outcome, answered=False)
+        return save_result(run.pk, outcome, answered=False)
 
 
-def _from_runner(run: Run, result: ResultIn) -> Outcome:
+def _from_runner(run: Run, result: ResultIn) -> RunResult:
     if result.error is not None:
-        return Outcome(error=f"The runner reported: {result.error}")
+        return RunResult(error=f"The runner reported: {result.error}")
     if result.score is not None:
-        return Outcome(result.output or "", result.score)
+        return RunResult(result.output or "", result.score)
     method = run.replay.plan.method
     if method.grader == "runner" or (needs_judge(run) and method.judge is None):
         raise Invalid("Nothing on the server can grade this case, so the runner must.", field="score")
-    return graded(run, result.output or "")
+    return grade_output(run, result.output or "")
 
 
 def needs_judge(run: Run) -> bool:
     return run.case.expected is None or run.replay.plan.method.grader == "judge"
 
 
-def graded(run: Run, output: str) -> Outcome:
+def grade_output(run: Run, output: str) -> RunResult:
     """Grade the output, or leave it unscored if that needs the judge."""
     if needs_judge(run):
-        return Outcome(output)
+        return RunResult(output)
     method = run.replay.plan.method
     try:
-        return Outcome(
+        return RunResult(
             output, graders.grade(method.grader, output, run.case.expected, tolerance=method.tolerance)
         )
     except graders.GradingError as error:
-        return Outcome(error=f"The case cannot be graded. {error}", permanent=True)
+        return RunResult(error=f"The case cannot be graded. {error}", permanent=True)
 
 
-def settle(run_id: str, outcome: Outcome, *, answered: bool, pause: timedelta = timedelta()) -> Run:
+def save_result(run_id: str, outcome: RunResult, *, answered: bool, pause: timedelta = timedelta()) -> Run:
     """Save the outcome of a lease. Call it under the project's lock.
 
     `answered` is true if the lease was for judging an answer, and false if it was for producing one.

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from memoryreview.core.audit.log import Log
-from memoryreview.evidence.replay.arms import lay_trials
+from memoryreview.evidence.replay.arms import create_trials
 from memoryreview.evidence.replay.attempts import out_of_date, revision_fingerprint
-from memoryreview.evidence.replay.batches import BATCH, retry_errors, wake_worker
+from memoryreview.evidence.replay.batches import BATCH_SIZE, retry_errors, wake_worker
 from memoryreview.evidence.replay.case_selection import method_for, problem
 from memoryreview.evidence.replay.scores import run_ids
 from memoryreview.lib.errors import Conflict
@@ -35,7 +35,7 @@ def stop(proposal: Proposal) -> None:
     proposal.replays.filter(state__in=UNFINISHED).update(state=Progress.STOPPED)
 
 
-def ask(log: Log, proposal: Proposal, tags: Sequence[str] | None) -> bool:
+def start_or_resume(log: Log, proposal: Proposal, tags: Sequence[str] | None) -> bool:
     """Start a replay, resume it, or add cases to it. Return False if there is nothing more to run."""
     replay = proposal.replay
     tags = sorted(set(tags)) if tags is not None else (replay.tags or []) if replay else []
@@ -86,8 +86,8 @@ def _add_cases(replay: Replay) -> bool:
             raise Conflict(
                 "The worker has yet to embed this family's newest cases or memories. Try again soon."
             )
-        lay_trials(replay)
-    replay.at_least = replay.summary["cases"] + BATCH
+        create_trials(replay)
+    replay.at_least = replay.summary["cases"] + BATCH_SIZE
     return waiting.exists()
 
 

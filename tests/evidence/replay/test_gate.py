@@ -1,4 +1,4 @@
-"""Rule 8, and what a family can require."""
+"""A failed replay stops a text from being served, and a family can require more."""
 
 import pytest
 
