@@ -9,7 +9,6 @@ from django.db.models.signals import post_migrate
 from tests.paths import ROOT
 from tests.world import World
 
-
 # Races, migrations, search, erasure, backups, and what SQLite and PostgreSQL store differently.
 DATABASE_MATTERS = (
     "browser/test_two_reviewers.py",

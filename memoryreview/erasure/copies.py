@@ -9,7 +9,7 @@ from memoryreview.models import Consolidation, Project, Prompt, Replay, Run, Ste
 from memoryreview.models.queries import among, in_batches
 from memoryreview.vocabulary import UNFINISHED, Progress
 
-_ERASED_MESSAGE = "Some of what it used has been erased. Run it again."
+_ERASED_MESSAGE = "Some of the data that it used has been erased. Run it again."
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from memoryreview.models import (
 )
 from memoryreview.models.queries import in_batches
 
-ItemAction = Literal["erase", "retire", "withdraw", "flag", "keep"]
+Fate = Literal["erase", "retire", "withdraw", "flag", "keep"]
 _TITLE_CHARACTERS = 200
 
 # For each table: what the API calls its rows, and the columns for an item's id, title and number.
@@ -44,7 +44,7 @@ _TABLES: dict[type[Model], tuple[str, str | Coalesce, str, str | None]] = {
 class Item:
     """One row of an erasure's listing, as the page and the API show it."""
 
-    action: ItemAction
+    action: Fate
     kind: str
     # For a version, revision, comment or reason, this is the id of its memory or proposal.
     id: str
@@ -69,7 +69,7 @@ def list_items(plan: Plan) -> list[Item]:
     ]
 
 
-def _load_items(action: ItemAction, model: type[Model], ids: Iterable[object]) -> Iterator[Item]:
+def _load_items(action: Fate, model: type[Model], ids: Iterable[object]) -> Iterator[Item]:
     kind, owner, title, number = _TABLES[model]
     rows: QuerySet[Model] = model._default_manager.order_by("pk")
     seen = set()

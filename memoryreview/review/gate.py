@@ -59,7 +59,7 @@ def edit_obstacles(change: Change) -> list[Obstacle]:
     if attempts.failure_for_fingerprint(
         attempts.text_fingerprint(memory.family, memory.subject, change.content)
     ):
-        found.append(Obstacle("replay-failed", "These very words failed a replay."))
+        found.append(Obstacle("replay-failed", "This exact text failed a replay."))
     elif memory.current.status == Status.EPISODES and _downgraded_after_failure(memory):
         found.append(Obstacle("replay-failed", "This memory's text failed a replay. Propose the edit."))
     if policy.require_replay:

@@ -22,7 +22,7 @@ _ACTION_PHRASES: dict[str, str] = {
     Action.REAFFIRM: "reaffirmed {}",
     Action.ROLLBACK: "rolled the family back",
     Action.PIN: "pinned an episode",
-    Action.ERASE: "made an erasure",
+    Action.ERASE: "erased some data",
 }
 
 
@@ -64,8 +64,8 @@ def require_no_new_conflict(proposal: Proposal, seen: Iterable[str]) -> None:
     unseen = Memory.objects.filter(pk__in=conflicting_memories(proposal.findings)).exclude(pk__in=seen)
     if other := unseen.select_related("current").first():
         raise Conflict(
-            f"This conflicts with a memory that {actor_label(conflicting.current.actor)} accepted, and you were "
-            f"not shown that: “{clip(conflicting.current.text or '', 60)}” It still waits."
+            f"This conflicts with a memory that {actor_label(other.current.actor)} accepted, and you were "
+            f"not shown that: “{clip(other.current.text or '', 60)}” It still waits."
         )
 
 

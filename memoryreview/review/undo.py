@@ -95,5 +95,5 @@ def roll_back(name: str, data: RollbackIn, *, actor: Actor) -> Decision:
         require_family_state(family, data.seq)
         changes, _ = rollback_changes(family, moment(data.to, actor=actor).seq)
         if not changes:
-            raise Conflict("The family already serves all that it did then and can be restored.", field="to")
+            raise Conflict("The family already serves everything from then that can be restored.", field="to")
         return record_on_family(log, family, Decision(action=Action.ROLLBACK, reason=data.reason), changes)

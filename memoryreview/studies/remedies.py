@@ -1,4 +1,4 @@
-"""Which version a study blames, and the proposal that would mend the harm."""
+"""Finds the version that a study blames, and builds the proposal that would fix the decline."""
 
 from typing import Any
 

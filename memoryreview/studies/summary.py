@@ -22,7 +22,7 @@ def message(study: Study) -> str:
         case Progress.DONE:
             return " ".join(filter(None, [shortfall(study.report), conclusion(study)]))
         case Progress.ERROR:
-            return study.replay.error or "Some of what it used has been erased."
+            return study.replay.error or "Some of the data that it used has been erased."
         case Progress.STOPPED:
             return "It was stopped. Its answers are kept, so starting it again costs only what is left."
     return _waiting(study)

@@ -98,7 +98,7 @@ def test_retention_never_takes_what_is_cited_held_or_new(world, wait):
     keep(world, held, "hold")
     world.act(world.memory(sources=[retired["id"]]), "retire")
     world.propose("Waiting.", sources=[waiting["id"]])
-    turned_down = world.decide(
+    rejected = world.decide(
         world.propose("No.", sources=[{"episode": rejected["id"], "quote": "note4"}]), "reject", reason="No."
     )
     elsewhere = world.episode("shop")
@@ -112,4 +112,4 @@ def test_retention_never_takes_what_is_cited_held_or_new(world, wait):
         each["id"] for each in (held, retired, waiting, elsewhere, imported)
     }
     assert world.viewer.get(f"/episodes/{plain['id']}", 404)
-    assert world.reread(turned_down)["text"] is None and world.decide(turned_down, "undo", status=409)
+    assert world.reread(rejected)["text"] is None and world.decide(rejected, "undo", status=409)

@@ -17,7 +17,7 @@ from hypothesis.stateful import (
 
 from tests.world import World
 
-SHELVES = [("refunds", None), ("refunds", "kim"), ("shop", None), ("*", "kim")]
+SCOPES = [("refunds", None), ("refunds", "kim"), ("shop", None), ("*", "kim")]
 READERS = [("refunds", None), ("refunds", "kim"), ("shop", "kim")]
 picks = st.integers(0, 11)
 numbers = count()
@@ -113,13 +113,13 @@ class Review(RuleBasedStateMachine):
 
     @initialize()
     def start_with_something_to_change(self):
-        for scope in SHELVES[:1] * 2 + SHELVES[-1:]:
+        for scope in SCOPES[:1] * 2 + SCOPES[-1:]:
             self.file("add", scope, [])
             self.accept(0, "active")
 
     # Steps are better spent on a few memories with long histories than on many new ones.
     @precondition(lambda self: len(self.live()) + len(self.having("pending")) < 5)
-    @rule(scope=st.sampled_from(SHELVES))
+    @rule(scope=st.sampled_from(SCOPES))
     def propose_an_addition(self, scope):
         self.file("add", scope, [])
 
@@ -226,8 +226,8 @@ class Review(RuleBasedStateMachine):
                     target.go_back(before)
 
     def expected(self, family, subject):
-        shelves = {(family, None), (family, subject), ("*", subject)}
-        held = [memory for memory in self.live() if memory.scope in shelves]
+        scopes = {(family, None), (family, subject), ("*", subject)}
+        held = [memory for memory in self.live() if memory.scope in scopes]
         texts = [memory for memory in held if memory.now.status != "episodes"]
         texts.sort(key=lambda memory: (memory.now.status, -memory.now.confidence))
         episodes = {pk for memory in held if memory not in texts for pk in memory.now.sources}

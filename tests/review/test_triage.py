@@ -62,9 +62,9 @@ def test_an_agent_hears_the_same_checks_and_nothing_that_it_did_not_send(world, 
 
 
 def test_a_suggested_fix_is_an_edit_that_clears_its_finding(world, mixed):
-    mended = world.revise(mixed, **finding(world, mixed, "misgrouped")["mend"]["edits"])
-    assert "misgrouped" not in raised(mended)
-    world.decide(mended)
+    fixed = world.revise(mixed, **finding(world, mixed, "misgrouped")["mend"]["edits"])
+    assert "misgrouped" not in raised(fixed)
+    world.decide(fixed)
 
 
 def test_edits_made_while_approving_and_direct_edits_meet_the_checks(world):
@@ -87,7 +87,7 @@ def test_a_family_can_turn_a_check_off_or_change_its_severity(world, mixed):
 
 
 def test_a_check_that_errors_is_never_a_pass(world, monkeypatch):
-    monkeypatch.setitem(CHECKS, "sensitive", replace(CHECKS["sensitive"], run=lambda material: 1 / 0))
+    monkeypatch.setitem(CHECKS, "sensitive", replace(CHECKS["sensitive"], run=lambda context: 1 / 0))
     proposal = world.propose()
     assert raised(proposal)["sensitive"] == "block"
     world.decide(proposal, status=409)

@@ -93,7 +93,7 @@ def family_problem(family: Family) -> str | None:
 def setup_problem(family: Family) -> str | None:
     """Like `family_problem`, but ignore the model settings, which can differ between processes."""
     if family.name == EVERY_FAMILY:
-        return "Memory for every family has no one kind of task to be tried on."
+        return "Memory for every family has no single kind of task to be replayed on."
     if family.policy.runner is None:
         return "This family has no runner. An admin can choose a model or your own agent in its policy."
     if not family.cases.filter(removed=False).exists():

@@ -35,13 +35,13 @@ def test_a_judgement_has_a_score_a_reason_and_a_cost(server, reply):
 
 def test_the_judge_sees_the_rubric_and_the_case(server):
     judged(rubric=" ", output="")
-    system, material = shown(server)
+    system, blocks = shown(server)
     assert DEFAULT_RUBRIC in system
-    assert material == "<task>\nRefund?\n</task>\n\n<answer>\n\n</answer>"
+    assert blocks == "<task>\nRefund?\n</task>\n\n<answer>\n\n</answer>"
     judged(rubric="Be {kind}.", conversation="user: hi", expected={"by": "credit"})
-    system, material = shown(server)
+    system, blocks = shown(server)
     assert "Be {kind}." in system and DEFAULT_RUBRIC not in system
-    assert '<conversation>\nuser: hi\n</conversation>\n\n<reference>\n{"by": "credit"}\n' in material
+    assert '<conversation>\nuser: hi\n</conversation>\n\n<reference>\n{"by": "credit"}\n' in blocks
 
 
 def test_an_answer_cannot_close_its_block_or_open_another(server):
