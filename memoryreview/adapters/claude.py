@@ -13,7 +13,7 @@ from memoryreview.adapters import claude_replies as replies
 from memoryreview.adapters.claude_commands import plan
 from memoryreview.adapters.claude_files import Step
 from memoryreview.client import AsyncClient, Client, Error, Proposal
-from memoryreview.client.options import DeletionFields, FileFields
+from memoryreview.client.calls import DeletionFields, FileFields
 
 __all__ = ["AsyncMemoryTool", "MemoryTool"]
 

@@ -11,12 +11,12 @@ from memoryreview.cli import (
     export,
     import_files,
     mcp,
-    replay_worker,
     serve,
-    sync,
     verify,
 )
 from memoryreview.cli.base import PlainErrors
+from memoryreview.client.replay_worker import replay_worker
+from memoryreview.client.sync.command import sync
 
 
 @click.group(cls=PlainErrors, context_settings={"help_option_names": ["-h", "--help"]})
@@ -37,9 +37,9 @@ for command in (
     backup.backup,
     backup.restore,
     mcp.mcp,
-    sync.sync,
+    sync,
     bisect.bisect,
     consolidate.consolidate,
-    replay_worker.replay_worker,
+    replay_worker,
 ):
     main.add_command(command)

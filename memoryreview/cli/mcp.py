@@ -13,7 +13,7 @@ def mcp(url: str) -> None:
     It is for an MCP host to start, and passes each tool call on to a running server. Set MEMORYREVIEW_TOKEN
     to an agent token.
     """
-    from httpx import InvalidURL
+    from httpx2 import InvalidURL
 
     from memoryreview.api.mcp import stdio
     from memoryreview.client import Error

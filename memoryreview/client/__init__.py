@@ -1,7 +1,11 @@
-"""The Python client. It does not load Django. Every name here is public: see docs/how-to/python.md."""
+"""The Python client. The names in `__all__` are public: see docs/how-to/python.md.
 
-from memoryreview.client.asynchronous import AsyncClient
-from memoryreview.client.errors import (
+clients/python builds this folder a second time, as the package `memoryreview_client`. So its imports are
+relative, and it must import neither Django nor the rest of memoryreview.
+"""
+
+from .clients import AsyncClient, Client
+from .errors import (
     Conflict,
     Error,
     Forbidden,
@@ -12,8 +16,7 @@ from memoryreview.client.errors import (
     Unauthenticated,
     Unavailable,
 )
-from memoryreview.client.results import Episode, Example, File, Finding, Memory, Note, Proposal, Recall, Run
-from memoryreview.client.synchronous import Client
+from .results import Episode, Example, File, Finding, Memory, Note, Proposal, Recall, Run
 
 __all__ = [
     "AsyncClient",

@@ -1,18 +1,101 @@
-"""Each request as a value, so that the two clients differ only in how they wait.
+"""The API's requests as values, so that the blocking client and the async one can share them.
 
-Every one is safe to send twice: a write carries a key, or is the same write when repeated.
+Every request is safe to retry: a write either has an idempotency key, or has the same effect when repeated.
+The TypedDicts list the optional fields, which are the API's own: see docs/reference/api.md.
 """
 
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from datetime import datetime
+from typing import Any, Generic, TypedDict, TypeVar
 from urllib.parse import quote
 
-from memoryreview.client.results import Episode, File, Memory, Note, Proposal, Recall, Run
+from .results import Episode, File, Memory, Note, Proposal, Recall, Run
 
 T = TypeVar("T")
 Fields = Mapping[str, Any]
+Sources = Sequence[str | Mapping[str, Any]]
+
+
+class Scope(TypedDict, total=False):
+    subject: str | None
+    session: str | None
+
+
+class FolderScope(Scope, total=False):
+    subject_only: bool
+
+
+class RecallOptions(Scope, total=False):
+    limit: int
+    budget_tokens: float
+    as_of: int | datetime
+    profile: Mapping[str, Any]
+    session_metadata: Mapping[str, Any]
+    digest: bool
+    examples: int
+    episodes_only: bool
+    two_stage: bool
+
+
+class FeedbackFields(TypedDict, total=False):
+    outcome: str
+    score: float | None
+    feedback: str | None
+
+
+class EpisodeFields(Scope, FeedbackFields, total=False):
+    key: str
+    task: str
+    # Dictionaries, or the SDKs' own message objects.
+    messages: Sequence[Any]
+    expected: Any
+    receipt: str | None
+    occurred_at: datetime
+    metadata: Mapping[str, Any]
+
+
+class Conditions(TypedDict, total=False):
+    kind: str
+    applies_when: str | None
+    not_when: str | None
+    invalid_if: str | None
+    confidence: float | None
+    rationale: str | None
+    sources: Sources
+
+
+class ProposalFields(Scope, Conditions, total=False):
+    key: str
+    op: str
+    every_family: bool
+    path: str | None
+    targets: Sequence[Mapping[str, Any]]
+    expires_at: datetime | None
+    review_by: datetime | None
+
+
+class NoteFields(TypedDict, total=False):
+    subject: str | None
+    durable: bool
+    kind: str
+    applies_when: str | None
+    every_family: bool
+
+
+class DeletionFields(TypedDict, total=False):
+    subject: str | None
+    subject_only: bool
+    version: int | None
+    rationale: str | None
+
+
+class FileFields(Conditions, total=False):
+    subject: str | None
+    subject_only: bool
+    version: int | None
+    rename_from: str | None
 
 
 @dataclass(frozen=True)
@@ -20,6 +103,7 @@ class Call(Generic[T]):
     method: str
     path: str
     fields: Fields
+    # Turns the response's JSON into the result.
     read: Callable[[Any], T]
 
 
@@ -36,9 +120,11 @@ def record(family: str, fields: Fields) -> Call[Episode]:
 
 
 def record_run(family: str, task: str, options: Fields, run: Run) -> Call[Episode]:
-    told = {name: getattr(run, name) for name in ("messages", "outcome", "score", "feedback", "metadata")}
+    results = {name: getattr(run, name) for name in ("messages", "outcome", "score", "feedback", "metadata")}
     scope = {name: options.get(name) for name in ("subject", "session")}
-    return record(family, {"key": _key(), "task": task, "receipt": run.recall.receipt, **scope, **told})
+    return record(
+        family, {"key": _idempotency_key(), "task": task, "receipt": run.recall.receipt, **scope, **results}
+    )
 
 
 def feedback(episode: str, fields: Fields) -> Call[Episode]:
@@ -46,7 +132,7 @@ def feedback(episode: str, fields: Fields) -> Call[Episode]:
 
 
 def propose(family: str, text: str | None, fields: Fields) -> Call[Proposal]:
-    body = {"key": _key(), "family": family, "text": text, **fields}
+    body = {"key": _idempotency_key(), "family": family, "text": text, **fields}
     path, unused = ("proposals", "session") if body.get("sources") else ("claims", "sources")
     body.pop(unused, None)
     if path == "proposals" and body.pop("every_family", False):
@@ -93,19 +179,25 @@ def files(family: str, scope: Fields) -> Call[list[File]]:
 
 def write_file(family: str, path: str, text: str, session: str, fields: Fields) -> Call[Proposal | None]:
     return Call(
-        "PUT", "files", {"family": family, "path": path, "text": text, "session": session, **fields}, _waiting
+        "PUT",
+        "files",
+        {"family": family, "path": path, "text": text, "session": session, **fields},
+        _read_pending_proposal,
     )
 
 
 def delete_file(family: str, path: str, session: str, fields: Fields) -> Call[Proposal | None]:
     return Call(
-        "POST", "files/delete", {"family": family, "path": path, "session": session, **fields}, _waiting
+        "POST",
+        "files/delete",
+        {"family": family, "path": path, "session": session, **fields},
+        _read_pending_proposal,
     )
 
 
-def _waiting(answer: Any) -> Proposal | None:
+def _read_pending_proposal(answer: Any) -> Proposal | None:
     return Proposal.model_validate(answer["proposal"]) if answer["proposal"] else None
 
 
-def _key() -> str:
+def _idempotency_key() -> str:
     return uuid.uuid4().hex

@@ -1,5 +1,12 @@
+"""The client's exceptions."""
+
+
 class Error(Exception):
-    """Whatever the client raises."""
+    """The base class of every exception that the client raises."""
+
+    # The response's status, or None if there was no response, and its Retry-After in seconds.
+    status: int | None = None
+    retry_after: float | None = None
 
 
 class Unavailable(Error):
@@ -7,7 +14,9 @@ class Unavailable(Error):
 
 
 class Refused(Error):
-    """The server said no, and changed nothing."""
+    """The server refused the request, and changed nothing."""
+
+    status: int
 
     def __init__(self, detail: str, status: int, field: str | None = None) -> None:
         super().__init__(detail, status, field)
@@ -18,27 +27,27 @@ class Refused(Error):
 
 
 class Unauthenticated(Refused):
-    """401."""
+    """The token is missing, unknown or revoked (401)."""
 
 
 class Forbidden(Refused):
-    """403."""
+    """The token may not do this (403)."""
 
 
 class NotFound(Refused):
-    """404."""
+    """The object does not exist, or the token may not see it (404)."""
 
 
 class Conflict(Refused):
-    """409."""
+    """The request conflicts with the object's current state (409)."""
 
 
 class Invalid(Refused):
-    """413 and 422."""
+    """The request is too large (413), or a field is not valid (422)."""
 
 
 class TooMany(Refused):
-    """429."""
+    """A rate limit was reached, or the review queue is full (429)."""
 
 
 BY_STATUS: dict[int, type[Refused]] = {

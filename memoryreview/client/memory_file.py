@@ -1,4 +1,4 @@
-"""Reads one topic file of a Claude Code memory folder. Any text is a valid file."""
+"""Parses one topic file of a Claude Code memory folder. Any text is a valid file."""
 
 import re
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-# How `memory_folder` begins a description. The body of such a file is a memory's text and nothing else.
+# The prefix of a description that `memory_folder` wrote. Such a file's body is exactly the memory's text.
 APPLIES_WHEN = "Applies when: "
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|\Z)", re.DOTALL)
@@ -30,13 +30,13 @@ class MemoryFile:
 
 
 def parse(content: str) -> MemoryFile:
-    """The condition is a closing "How to apply" or else the description, and the rationale is every "Why"."""
-    fields, body = _split(content.removeprefix("\ufeff").replace("\r\n", "\n"))
+    """Read the condition from a final "How to apply" or the description, and the rationale from "Why"."""
+    fields, body = _split_front_matter(content.removeprefix("\ufeff").replace("\r\n", "\n"))
     description = fields.get("description")
     if description and description.startswith(APPLIES_WHEN):
         text, condition, reasons = body, description.removeprefix(APPLIES_WHEN), []
     else:
-        text, closing = _lift_closing(body)
+        text, closing = _extract_closing_labels(body)
         condition = closing.get(_HOW) or description or ""
         reasons = [found[2].strip() for found in _LABELLED.finditer(body) if found[1].lower() == _WHY]
     return MemoryFile(
@@ -51,15 +51,15 @@ def parse(content: str) -> MemoryFile:
     )
 
 
-def _split(content: str) -> tuple[dict[str, str], str]:
+def _split_front_matter(content: str) -> tuple[dict[str, str], str]:
     found = _FRONT_MATTER.match(content)
-    fields = _fields(found[1] or "") if found else {}
-    # With no fields between them, the two lines were only rules across the page.
+    fields = _parse_fields(found[1] or "") if found else {}
+    # With no fields between them, the two lines were horizontal rules, not front matter.
     body = content[found.end() :] if found and fields else content
     return {name: value for name, value in fields.items() if value}, body.lstrip("\n").rstrip()
 
 
-def _fields(source: str) -> dict[str, str]:
+def _parse_fields(source: str) -> dict[str, str]:
     loaded: Any
     try:
         # This loader makes only strings, so that "name: no" is not false.
@@ -74,8 +74,11 @@ def _fields(source: str) -> dict[str, str]:
     return {name: value.strip() for name, value in loaded.items() if isinstance(value, str)}
 
 
-def _lift_closing(body: str) -> tuple[str, dict[str, str]]:
-    """A label that comes twice, or with more text after it, is about one part, so it stays in the text."""
+def _extract_closing_labels(body: str) -> tuple[str, dict[str, str]]:
+    """Split the final "Why" and "How to apply" paragraphs from the body.
+
+    A label that appears twice, or has more text after it, applies to only part of the body, and stays in it.
+    """
     paragraphs = list(_LABELLED.finditer(body))
     labels = [found[1].lower() for found in paragraphs]
     closing: dict[str, str] = {}

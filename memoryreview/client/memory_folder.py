@@ -10,7 +10,7 @@ from itertools import count
 
 import yaml
 
-from memoryreview.client.memory_file import APPLIES_WHEN
+from .memory_file import APPLIES_WHEN
 
 INDEX = "MEMORY.md"
 # Claude Code loads no more of the index than this.
@@ -19,10 +19,10 @@ INDEX_LINES, INDEX_BYTES = 200, 25_000
 _HEADING = (
     "# Memory\n\nEach line is only a pointer. Read the file, and its conditions, before you rely on it.\n\n"
 )
-_LINE_CHARACTERS, _TITLE_CHARACTERS, _LEAST_HOOK_CHARACTERS = 150, 60, 40
+_LINE_CHARACTERS, _TITLE_CHARACTERS, _MIN_CONDITION_CHARACTERS = 150, 60, 40
 _STEM_BYTES = 80
 _PAGE = re.compile(r"MEMORY(-\d+)?\.md")
-# The index's pages, what coding agents load as instructions, and the devices of Windows.
+# The index's pages, the files that coding agents load as instructions, and Windows device names.
 _RESERVED = re.compile(r"(memory(-\d+)?|claude|agents|gemini|con|prn|aux|nul|com\d|lpt\d)\.md")
 # In the index these could forge a link, hide the lines below in a comment, or import a file.
 _NO_MARKUP = str.maketrans("[]<>\\@", "()‹›/＠")
@@ -38,24 +38,24 @@ class FolderEntry:
     not_when: str | None = None
     invalid_if: str | None = None
     unverified: bool = False
-    # The name that it would like. Both default to its first words.
+    # The preferred file name and title. Both default to the first words of the text.
     path: str | None = None
     title: str | None = None
 
 
 def render(entries: Sequence[FolderEntry], *, taken: Iterable[str] = ()) -> dict[str, str]:
-    """File names and their text, in the order to write them: the index comes last.
+    """Return file names and their text, in the order to write them: the index comes last.
 
-    Put the entries that matter most first. Those that the index cannot hold go on further pages.
+    Put the entries that matter most first. Entries that do not fit in the index go on further pages.
     """
     named = name_files(entries, taken=taken)
-    topics = {name: _topic(entry) for name, entry in named.items()}
-    pages = _pages([_pointer(name, entry) for name, entry in named.items()])
+    topics = {name: _topic_file(entry) for name, entry in named.items()}
+    pages = _pages([_index_line(name, entry) for name, entry in named.items()])
     return topics | dict(reversed(pages.items()))
 
 
 def name_files(entries: Sequence[FolderEntry], *, taken: Iterable[str] = ()) -> dict[str, FolderEntry]:
-    """Names that differ from each other and from `taken`, even where the file system ignores case."""
+    """Give each entry a file name that is unique and not in `taken`, ignoring case."""
     used, named = set(map(same_name, taken)), {}
     for entry in entries:
         stem = _stem(entry)
@@ -69,18 +69,18 @@ def name_files(entries: Sequence[FolderEntry], *, taken: Iterable[str] = ()) -> 
 
 
 def same_name(name: str) -> str:
-    """The form in which the most forgiving file system compares names."""
+    """Normalize a name, so that names which any file system treats as equal compare equal."""
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", name).upper().casefold())
 
 
 def is_index(name: str) -> bool:
-    """Whether it is the index, or one of its further pages."""
+    """Return whether the file is MEMORY.md or one of its further pages."""
     return bool(_PAGE.fullmatch(name))
 
 
 def _stem(entry: FolderEntry) -> str:
-    wish = entry.path.removesuffix(".md") if entry.path else _title(entry).lower()
-    stem = "-".join(re.findall(r"\w+", unicodedata.normalize("NFC", wish)))
+    preferred = entry.path.removesuffix(".md") if entry.path else _title(entry).lower()
+    stem = "-".join(re.findall(r"\w+", unicodedata.normalize("NFC", preferred)))
     return stem.encode()[:_STEM_BYTES].decode(errors="ignore").strip("-") or "note"
 
 
@@ -93,12 +93,12 @@ def _title(entry: FolderEntry) -> str:
     )
 
 
-def _one_line(text: str, most: int) -> str:
-    line = " ".join("".join(c if c.isprintable() else " " for c in text[: most * 10]).split())
-    return line if len(line) <= most else line[: most - 1].rstrip() + "…"
+def _one_line(text: str, limit: int) -> str:
+    line = " ".join("".join(c if c.isprintable() else " " for c in text[: limit * 10]).split())
+    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 
-def _topic(entry: FolderEntry) -> str:
+def _topic_file(entry: FolderEntry) -> str:
     fields = {
         "name": _title(entry),
         "description": APPLIES_WHEN + (entry.applies_when or "It bears on the task."),
@@ -113,45 +113,45 @@ def _topic(entry: FolderEntry) -> str:
 
 
 def _scalar(value: str) -> str:
-    """Always on one line, so that no value can end the front matter or add a field to it."""
+    """Return a YAML value on one line, so that it cannot end the front matter or add a field."""
     style = None if value.isprintable() else '"'
     dumped = yaml.safe_dump(value, default_style=style, allow_unicode=True, width=sys.maxsize)
     return dumped.partition("\n")[0]
 
 
-def _pointer(name: str, entry: FolderEntry) -> str:
-    mark = "(unverified) " if entry.unverified else ""
-    link = f"- [{mark}{_title(entry).translate(_NO_MARKUP)}]({name})"
+def _index_line(name: str, entry: FolderEntry) -> str:
+    prefix = "(unverified) " if entry.unverified else ""
+    link = f"- [{prefix}{_title(entry).translate(_NO_MARKUP)}]({name})"
     if not entry.applies_when:
         return f"{link}\n"
-    room = max(_LINE_CHARACTERS - len(link) - len(" — "), _LEAST_HOOK_CHARACTERS)
-    hook = _one_line(f"when: {entry.applies_when}", room).translate(_NO_MARKUP)
-    return f"{link} — {hook}\n"
+    room = max(_LINE_CHARACTERS - len(link) - len(" — "), _MIN_CONDITION_CHARACTERS)
+    condition = _one_line(f"when: {entry.applies_when}", room).translate(_NO_MARKUP)
+    return f"{link} — {condition}\n"
 
 
-def _pages(pointers: list[str]) -> dict[str, str]:
+def _pages(lines: list[str]) -> dict[str, str]:
     pages: dict[str, str] = {}
     name = INDEX
-    while _fitting(pointers, "") < len(pointers):
+    while _lines_that_fit(lines, "") < len(lines):
         following = f"MEMORY-{len(pages) + 2}.md"
-        shown = _fitting(pointers, _more(len(pointers), following))
-        pages[name] = _HEADING + "".join(pointers[:shown]) + _more(len(pointers) - shown, following)
-        pointers, name = pointers[shown:], following
-    return pages | {name: _HEADING + "".join(pointers)}
+        shown = _lines_that_fit(lines, _next_page_link(len(lines), following))
+        pages[name] = _HEADING + "".join(lines[:shown]) + _next_page_link(len(lines) - shown, following)
+        lines, name = lines[shown:], following
+    return pages | {name: _HEADING + "".join(lines)}
 
 
-def _more(left: int, name: str) -> str:
+def _next_page_link(left: int, name: str) -> str:
     return f"- [{left} more]({name}) — this index goes on there\n"
 
 
-def _fitting(pointers: list[str], footer: str) -> int:
-    """How many of the first pointers one page can hold."""
+def _lines_that_fit(lines: list[str], footer: str) -> int:
+    """Return how many of the first lines fit on one page."""
     frame = _HEADING + footer
     # One line is spare, for readers that count the empty one after the last newline.
-    first = pointers[: INDEX_LINES - frame.count("\n") - 1]
+    first = lines[: INDEX_LINES - frame.count("\n") - 1]
     size = len(frame.encode())
-    for shown, pointer in enumerate(first):
-        size += len(pointer.encode())
+    for shown, line in enumerate(first):
+        size += len(line.encode())
         if size > INDEX_BYTES:
             return shown
     return len(first)

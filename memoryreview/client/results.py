@@ -1,4 +1,4 @@
-"""What the client returns. A field that a later server adds is kept as an attribute."""
+"""The objects that the client returns. A field that a newer server adds is kept as an attribute."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,7 +11,7 @@ class Result(BaseModel, extra="allow", frozen=True):
     pass
 
 
-class Wording(Result, frozen=True):
+class Qualifiers(Result, frozen=True):
     kind: str
     applies_when: str | None
     not_when: str | None
@@ -19,7 +19,7 @@ class Wording(Result, frozen=True):
     confidence: float | None
 
 
-class Memory(Wording, frozen=True):
+class Memory(Qualifiers, frozen=True):
     id: str
     version: int
     status: str
@@ -51,7 +51,7 @@ class Recall(Result, frozen=True):
     omitted: int = 0
     seq: int = 0
     receipt: str | None = None
-    # False when the server was down, and the client carried on with no memory.
+    # False when the server was down, and `fail_open` gave this empty result.
     available: bool = True
 
 
@@ -66,11 +66,11 @@ class Finding(Result, frozen=True):
     message: str
 
 
-class Proposal(Wording, frozen=True):
+class Proposal(Qualifiers, frozen=True):
     id: str
     state: str
     revision: int
-    # An agent gets no text back once its proposal is decided.
+    # None for an agent's token once the proposal is decided.
     text: str | None
     findings: list[Finding]
     comments: list[dict[str, Any]]
@@ -79,7 +79,7 @@ class Proposal(Wording, frozen=True):
     memory: str | None
 
 
-class File(Wording, frozen=True):
+class File(Qualifiers, frozen=True):
     path: str
     state: str
     text: str

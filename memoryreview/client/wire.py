@@ -1,4 +1,4 @@
-"""All of talking to the server that needs no waiting: addresses, encoding, errors and when to try again."""
+"""The parts of a request that need no I/O: the URL, the encoding, errors and the retry policy."""
 
 import json
 import logging
@@ -6,19 +6,19 @@ import os
 import random
 from typing import Any, TypeVar
 
-import httpx
+import httpx2
 import pydantic_core
 
-from memoryreview.client.calls import Call
-from memoryreview.client.errors import BY_STATUS, Error, Invalid, Refused, Unavailable
+from .calls import Call
+from .errors import BY_STATUS, Error, Invalid, Refused, Unavailable
 
 logger = logging.getLogger("memoryreview.client")
 
 T = TypeVar("T")
 
 DEFAULT_URL = "http://127.0.0.1:8000"
-_PASSING_TROUBLE = (429, 500, 502, 503, 504)
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5.0
+_RETRY_STATUSES = (429, 500, 502, 503, 504)
+_FIRST_DELAY, _LONGEST_DELAY = 0.25, 5.0
 
 
 class Wire:
@@ -46,52 +46,59 @@ class Wire:
             given = {name: value for name, value in call.fields.items() if value is not None}
             return {"method": "GET", "url": call.path, "params": given}
         try:
-            content = json.dumps(call.fields, default=_plain, allow_nan=False)
+            content = json.dumps(call.fields, default=_to_jsonable, allow_nan=False)
         except (TypeError, ValueError) as error:
             raise Invalid(f"This cannot be sent as JSON: {error}", 422) from error
         return {"method": call.method, "url": call.path, "content": content}
 
-    def pause(self, attempt: int, outcome: httpx.Response | httpx.RequestError) -> float | None:
-        """How long to wait before trying again, or None not to."""
-        response = outcome if isinstance(outcome, httpx.Response) else None
-        if attempt >= self._retries or (response and response.status_code not in _PASSING_TROUBLE):
+    def retry_delay(self, attempt: int, outcome: httpx2.Response | httpx2.RequestError) -> float | None:
+        """Return the seconds to wait before a retry, or None if the request should not be retried."""
+        response = outcome if isinstance(outcome, httpx2.Response) else None
+        if attempt >= self._retries or (response and response.status_code not in _RETRY_STATUSES):
             return None
-        asked = response.headers.get("Retry-After", "") if response else ""
-        if asked.isascii() and asked.isdigit():
-            return float(asked) if float(asked) <= _LONGEST_PAUSE else None
-        return min(_FIRST_PAUSE * 2.0**attempt, _LONGEST_PAUSE) * random.uniform(0.5, 1)
+        if response and (asked := _retry_after(response)) is not None:
+            return asked if asked <= _LONGEST_DELAY else None
+        return min(_FIRST_DELAY * 2.0**attempt, _LONGEST_DELAY) * random.uniform(0.5, 1)
 
-    def read(self, call: Call[T], outcome: httpx.Response | httpx.RequestError) -> T:
-        if isinstance(outcome, httpx.RequestError):
+    def read(self, call: Call[T], outcome: httpx2.Response | httpx2.RequestError) -> T:
+        """Return the call's result, or raise the `Error` that fits."""
+        if isinstance(outcome, httpx2.RequestError):
             cause = (
                 "did not answer in time"
-                if isinstance(outcome, httpx.TimeoutException)
+                if isinstance(outcome, httpx2.TimeoutException)
                 else f"cannot be reached: {outcome}"
             )
             raise Unavailable(f"The memoryreview server at {self.url} {cause}") from outcome
-        if outcome.is_server_error:
-            raise Unavailable(
-                f"The memoryreview server at {self.url} failed with status {outcome.status_code}."
-            )
         try:
-            answer = outcome.json()
-            if outcome.is_success:
-                return call.read(answer)
-            refusal = BY_STATUS.get(outcome.status_code, Refused)(
-                answer["detail"], outcome.status_code, answer.get("field")
-            )
+            return self._read_response(call, outcome)
+        except Error as error:
+            error.status, error.retry_after = outcome.status_code, _retry_after(outcome)
+            raise
+
+    def _read_response(self, call: Call[T], response: httpx2.Response) -> T:
+        status = response.status_code
+        if response.is_server_error:
+            raise Unavailable(f"The memoryreview server at {self.url} failed with status {status}.")
+        try:
+            body: Any = response.json() if response.content else None
+            if response.is_success:
+                return call.read(body)
+            refusal = BY_STATUS.get(status, Refused)(body["detail"], status, body.get("field"))
         except (ValueError, LookupError, TypeError) as error:
-            raise Unavailable(
-                f"What answers at {self.url} (status {outcome.status_code}) is not memoryreview."
-            ) from error
+            raise Unavailable(f"What answers at {self.url} (status {status}) is not memoryreview.") from error
         raise refusal
 
-    def carry_on(self, error: Unavailable, instead: str) -> None:
+    def raise_unless_fail_open(self, error: Unavailable, consequence: str) -> None:
         if not self._fail_open:
             raise error
-        logger.warning("%s %s", error, instead)
+        logger.warning("%s %s", error, consequence)
 
 
-def _plain(value: Any) -> Any:
-    """The SDKs' message objects are pydantic models, with many fields that are null."""
+def _retry_after(response: httpx2.Response) -> float | None:
+    seconds = response.headers.get("Retry-After", "")
+    return float(seconds) if seconds.isascii() and seconds.isdigit() else None
+
+
+def _to_jsonable(value: Any) -> Any:
+    """Convert an SDK's message object, which is a pydantic model, and drop its many null fields."""
     return pydantic_core.to_jsonable_python(value, exclude_none=True)

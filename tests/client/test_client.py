@@ -2,7 +2,7 @@ import asyncio
 import subprocess
 import sys
 
-import httpx
+import httpx2
 import pytest
 from openai.types.chat import ChatCompletionMessage
 
@@ -20,7 +20,7 @@ def client(live_server, transactional_db, world):
 @pytest.fixture
 def pauses(monkeypatch):
     taken = []
-    monkeypatch.setattr("memoryreview.client.synchronous.time", type("Clock", (), {"sleep": taken.append}))
+    monkeypatch.setattr("memoryreview.client.clients.time", type("Clock", (), {"sleep": taken.append}))
     return taken
 
 
@@ -32,7 +32,7 @@ def answering(*responses, **options):
         requests.append(request)
         return responses[len(requests) - 1]
 
-    client._http = httpx.Client(**client._wire.options, transport=httpx.MockTransport(answer))
+    client._http = httpx2.Client(**client._wire.options, transport=httpx2.MockTransport(answer))
     return client, requests
 
 
@@ -101,9 +101,9 @@ def test_a_server_that_is_down_raises_or_by_choice_gives_no_memory(pauses, caplo
 
 
 def test_a_retry_sends_the_same_key_and_a_refusal_is_not_retried(pauses):
-    refusal = httpx.Response(401, json={"detail": "Unknown."})
+    refusal = httpx2.Response(401, json={"detail": "Unknown."})
     client, requests = answering(
-        httpx.Response(503), httpx.Response(429, headers={"Retry-After": "2"}), refusal, retries=9
+        httpx2.Response(503), httpx2.Response(429, headers={"Retry-After": "2"}), refusal, retries=9
     )
     with pytest.raises(memoryreview.Unauthenticated):
         client.propose("refunds", "Once.")
@@ -112,8 +112,8 @@ def test_a_retry_sends_the_same_key_and_a_refusal_is_not_retried(pauses):
 
 def test_a_wrong_token_is_never_taken_for_an_outage_and_a_wrong_address_is_named(monkeypatch):
     with pytest.raises(memoryreview.Unauthenticated):
-        answering(httpx.Response(401, json={"detail": "Unknown."}), fail_open=True)[0].recall("refunds")
+        answering(httpx2.Response(401, json={"detail": "Unknown."}), fail_open=True)[0].recall("refunds")
     with pytest.raises(memoryreview.Unavailable, match="is not memoryreview"):
-        answering(httpx.Response(200, text="<html>"))[0].recall("refunds")
+        answering(httpx2.Response(200, text="<html>"))[0].recall("refunds")
     with pytest.raises(memoryreview.Error, match="MEMORYREVIEW_TOKEN"):
         Client()

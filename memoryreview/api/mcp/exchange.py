@@ -3,7 +3,7 @@
 import logging
 from functools import partial
 
-import httpx
+import httpx2
 import pydantic_core
 from asgiref.sync import async_to_sync, sync_to_async
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -30,12 +30,12 @@ def exchange(request: HttpRequest, actor: Actor) -> HttpResponse:
         error = {"code": types.PARSE_ERROR, "message": str(refusal)}
         return JsonResponse({"jsonrpc": "2.0", "id": None, "error": error}, status=400)
     own = {name: value for name, value in request.headers.items() if name.lower().startswith("mcp-")}
-    headers = httpx.Headers(own | _MEDIA, encoding="utf-8")
-    answer = async_to_sync(_through_sdk)(httpx.Request("POST", "/mcp", headers=headers, content=body), actor)
+    headers = httpx2.Headers(own | _MEDIA, encoding="utf-8")
+    answer = async_to_sync(_through_sdk)(httpx2.Request("POST", "/mcp", headers=headers, content=body), actor)
     return HttpResponse(answer.content, status=answer.status_code, content_type="application/json")
 
 
-async def _through_sdk(request: httpx.Request, actor: Actor) -> httpx.Response:
+async def _through_sdk(request: httpx2.Request, actor: Actor) -> httpx2.Response:
     # `sync_to_async` goes back to the request's own thread, and so to its database connection.
     server = protocol.server(sync_to_async(partial(_perform, actor=actor)))
     # Django has applied our size limit, and cleaning may have lengthened the body since.
@@ -43,7 +43,7 @@ async def _through_sdk(request: httpx.Request, actor: Actor) -> httpx.Response:
         server, json_response=True, stateless=True, max_request_body_size=len(request.content)
     )
     async with manager.run():
-        answer = await httpx.ASGITransport(manager.handle_request).handle_async_request(request)
+        answer = await httpx2.ASGITransport(manager.handle_request).handle_async_request(request)
     await answer.aread()
     return answer
 

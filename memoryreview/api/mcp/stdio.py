@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import httpx
+import httpx2
 from mcp import types
 from mcp.server.stdio import stdio_server
 
@@ -26,7 +26,7 @@ def serve(url: str, *, warn: Callable[[str], None]) -> None:
 
 
 async def _serve(wire: Wire, warn: Callable[[str], None]) -> None:
-    async with httpx.AsyncClient(**wire.options) as http:
+    async with httpx2.AsyncClient(**wire.options) as http:
         relay = _Relay(wire, http)
         try:
             await relay.check()
@@ -39,7 +39,7 @@ async def _serve(wire: Wire, warn: Callable[[str], None]) -> None:
 
 
 class _Relay:
-    def __init__(self, wire: Wire, http: httpx.AsyncClient) -> None:
+    def __init__(self, wire: Wire, http: httpx2.AsyncClient) -> None:
         self._wire, self._http = wire, http
 
     async def check(self) -> None:
@@ -61,14 +61,14 @@ class _Relay:
         call = Call("POST", f"{self._wire.url}/mcp", message, lambda answer: read(answer["result"]))
         try:
             response = await self._http.request(**self._wire.request(call), timeout=seconds)
-        except httpx.RequestError as error:
+        except httpx2.RequestError as error:
             return self._wire.read(call, error)
         if fault := _protocol_error(response):
             raise Error(fault)
         return self._wire.read(call, response)
 
 
-def _protocol_error(response: httpx.Response) -> str | None:
+def _protocol_error(response: httpx2.Response) -> str | None:
     try:
         return types.JSONRPCError.model_validate_json(response.content).error.message
     except ValueError:

@@ -1,1 +1,1 @@
-"""Keeps a family as a Claude Code memory folder. It is only a client, and does not load Django."""
+"""Keeps a Claude Code memory folder in step with a family's approved memory."""

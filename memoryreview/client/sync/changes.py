@@ -1,41 +1,41 @@
-"""Finds what an agent did in the folder since the last sync, and words it as proposals."""
+"""Finds what an agent changed in the folder since the last sync, and turns it into proposals."""
 
 import re
 from collections.abc import Iterator, Mapping, Set
 from typing import Any
 from urllib.parse import unquote
 
-from memoryreview.client.memory_file import MemoryFile, parse
-from memoryreview.client.memory_folder import is_index
-from memoryreview.client.sync.disk import fingerprint
-from memoryreview.client.sync.manifest import Change, Manifest, Record
-from memoryreview.lib.text.cleaning import digest
-from memoryreview.vocabulary import EVERY_FAMILY, Kind
+from ..memory_file import MemoryFile, parse
+from ..memory_folder import is_index
+from ..text import digest
+from .disk import fingerprint
+from .manifest import Change, Manifest, Record
 
 Files = Mapping[str, bytes]
 
 _LINK = re.compile(r"\]\(<?(?:\./)?([^()<>\n]+\.md)>?\)")
-_POINTER = re.compile(rf"\s*(?:[-*+]\s+)?\[[^\n]*?{_LINK.pattern}")
+_INDEX_ENTRY = re.compile(rf"\s*(?:[-*+]\s+)?\[[^\n]*?{_LINK.pattern}")
 _HEADING = re.compile(r"#{1,6} ")
-_KINDS = {"user": Kind.FACT, "project": Kind.FACT, "reference": Kind.FACT, "feedback": Kind.LESSON}
+_KINDS = {"user": "fact", "project": "fact", "reference": "fact", "feedback": "lesson"}
+_EVERY_FAMILY = "*"
 
 
-def decoded(data: bytes) -> str:
+def _decode(data: bytes) -> str:
     return data.decode("utf-8-sig", errors="replace")
 
 
 def record_of(name: str, data: bytes, **memory: Any) -> Record:
     if is_index(name):
-        lines = sorted({_line_print(line) for line in decoded(data).splitlines()})
+        lines = sorted({_line_fingerprint(line) for line in _decode(data).splitlines()})
         return Record(fingerprint=fingerprint(data), lines=lines)
-    wording = digest(_wording(parse(decoded(data)))) if memory else None
+    wording = digest(_wording(parse(_decode(data)))) if memory else None
     return Record(fingerprint=fingerprint(data), wording=wording, **memory)
 
 
-def theirs(manifest: Manifest, files: Files) -> list[str]:
-    """The memory files that sync did not write. Other Markdown counts only in an adopted folder."""
+def foreign_files(manifest: Manifest, files: Files) -> list[str]:
+    """Return the memory files that sync did not write. Other Markdown counts only in an adopted folder."""
     linked = {
-        unquote(link) for name in filter(is_index, files) for link in _LINK.findall(decoded(files[name]))
+        unquote(link) for name in filter(is_index, files) for link in _LINK.findall(_decode(files[name]))
     }
     known = linked | manifest.proposed.keys()
     return [
@@ -45,9 +45,11 @@ def theirs(manifest: Manifest, files: Files) -> list[str]:
     ]
 
 
-def find(manifest: Manifest, files: Files, served: Set[str | None]) -> list[Change]:
-    """`served` are the ids of the memories that are approved now."""
-    new = [name for name in theirs(manifest, files) if _differs(manifest.proposed.get(name), files[name])]
+def find_changes(manifest: Manifest, files: Files, served: Set[str | None]) -> list[Change]:
+    """Return the additions, edits and deletions. `served` holds the ids of the approved memories."""
+    new = [
+        name for name in foreign_files(manifest, files) if _differs(manifest.proposed.get(name), files[name])
+    ]
     edited = [
         name for name, record in manifest.written.items() if name in files and _differs(record, files[name])
     ]
@@ -70,7 +72,7 @@ class _Finder:
         self._manifest, self._files = manifest, files
 
     def addition(self, name: str) -> Change:
-        file = parse(decoded(self._files[name]))
+        file = parse(_decode(self._files[name]))
         fields = _wording(file) | {
             "path": "".join(c if c.isprintable() and c != "\\" else "-" for c in name),
             "kind": _KINDS.get(file.type or ""),
@@ -78,19 +80,19 @@ class _Finder:
             "subject": self._manifest.subject,
         }
         if self._manifest.adopted and self._manifest.awaited is None:
-            # It is about to be removed, so a later file of this name is another note, and must not revise it.
+            # Sync removes this file next. A later file of the same name must not revise its proposal.
             return self._claim(name, "a new file", fields)
-        # It stays, and has one place in the queue however often it is rewritten.
+        # The file stays, and each rewrite of it revises the same proposal.
         fields["session"] = self._manifest.session
         return Change(name=name, what="a new file", call="write_file", fields=fields)
 
     def edit(self, name: str) -> Change | None:
-        record, file = self._manifest.written[name], parse(decoded(self._files[name]))
+        record, file = self._manifest.written[name], parse(_decode(self._files[name]))
         if record.memory is None:
             return self.addition(name)
         if digest(_wording(file)) == record.wording:
             return None
-        # A file that was rewritten with no front matter has not asked to drop its conditions.
+        # A file that was rewritten with no front matter keeps its conditions.
         wording = {
             field: value for field, value in _wording(file).items() if file.description or value is not None
         }
@@ -104,13 +106,13 @@ class _Finder:
         return self._claim(name, "a deletion", fields)
 
     def lines(self, name: str, covered: Set[str]) -> Iterator[Change]:
-        """The lines added under each heading. One that points to a changed file goes with that file."""
+        """Yield a change for the lines added under each heading, except links to files that changed too."""
         records = filter(None, (self._manifest.written.get(name), self._manifest.proposed.get(name)))
         known = {line for record in records for line in record.lines}
-        for heading, lines in _sections(decoded(self._files[name])):
+        for heading, lines in _sections(_decode(self._files[name])):
             added = [line for line in lines if _is_added(line, known, covered)]
             if text := "\n".join(added).strip("\n").rstrip():
-                title = [heading] if heading and _line_print(heading) not in known else []
+                title = [heading] if heading and _line_fingerprint(heading) not in known else []
                 fields = {"text": "\n\n".join([*title, text]), "rationale": f"Written in {name}."}
                 yield self._claim(name, "added lines", fields | {"subject": self._manifest.subject})
 
@@ -123,7 +125,7 @@ def _target(record: Record) -> dict[str, Any]:
     return {
         "targets": [{"memory": record.memory, "version": record.version}],
         "subject": record.subject,
-        "every_family": record.family == EVERY_FAMILY,
+        "every_family": record.family == _EVERY_FAMILY,
     }
 
 
@@ -141,7 +143,7 @@ def _differs(record: Record | None, data: bytes) -> bool:
 
 
 def _has_front_matter(data: bytes) -> bool:
-    file = parse(decoded(data))
+    file = parse(_decode(data))
     return bool(file.description or file.name)
 
 
@@ -158,12 +160,12 @@ def _sections(index: str) -> list[tuple[str, list[str]]]:
 
 
 def _is_added(line: str, known: Set[str], covered: Set[str]) -> bool:
-    """A blank line counts, so that added paragraphs stay apart."""
-    pointer = _POINTER.match(line)
+    """Return whether an index line is new. A blank line counts, so that added paragraphs stay apart."""
+    entry = _INDEX_ENTRY.match(line)
     return not line.strip() or not (
-        _line_print(line) in known or (pointer and unquote(pointer[1]) in covered)
+        _line_fingerprint(line) in known or (entry and unquote(entry[1]) in covered)
     )
 
 
-def _line_print(line: str) -> str:
+def _line_fingerprint(line: str) -> str:
     return fingerprint(line.strip().encode())[:16]

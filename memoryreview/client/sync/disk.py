@@ -1,4 +1,4 @@
-"""Every touch of the folder. No link is followed, and no file is ever half written."""
+"""All of sync's file access. It follows no symbolic link, and never leaves a file half written."""
 
 import fcntl
 import hashlib
@@ -11,13 +11,17 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from memoryreview.lib.errors import Conflict
+from ..errors import Error
 
 _TEMPORARY = ".memoryreview.tmp"
 
 
-class Busy(Conflict):
-    """Another sync holds the folder."""
+class FolderError(Error):
+    """The folder cannot be synced in its current state."""
+
+
+class Busy(FolderError):
+    """Another sync holds the folder's lock."""
 
 
 def fingerprint(data: bytes) -> str:
@@ -26,7 +30,7 @@ def fingerprint(data: bytes) -> str:
 
 @contextmanager
 def locked(path: Path) -> Iterator["Folder"]:
-    """The lock is on the folder itself, so it leaves no file behind and ends with the process."""
+    """Lock the directory itself, so that no lock file is left behind and the lock ends with the process."""
     descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
     try:
         try:
@@ -46,10 +50,10 @@ class Folder:
         return sorted(os.listdir(self._descriptor))  # noqa: PTH208
 
     def read(self, name: str) -> bytes | None:
-        """None unless it is a plain file."""
+        """Return the file's bytes, or None if it is missing or is not a regular file."""
         if not stat.S_ISREG(self._mode(name)):
             return None
-        # The flags hold even if a link or a pipe has taken its place since.
+        # These flags guard against a link or a pipe that replaced the file after the check.
         flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
         with (
             suppress(FileNotFoundError),
@@ -58,8 +62,11 @@ class Folder:
             return file.read()
         return None
 
-    def write(self, name: str, data: bytes, *, over: bytes | None) -> bool:
-        """Unless the file no longer holds `over`: an edit made meanwhile must be proposed first."""
+    def write(self, name: str, data: bytes, *, expected: bytes | None) -> bool:
+        """Write the file if it still holds `expected`, and return whether it did.
+
+        A file that was edited in the meantime is kept, because its edit has not been proposed yet.
+        """
         with suppress(FileNotFoundError):
             os.unlink(_TEMPORARY, dir_fd=self._descriptor)
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
@@ -67,15 +74,15 @@ class Folder:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        if not self._holds(name, over):
+        if not self._holds(name, expected):
             os.unlink(_TEMPORARY, dir_fd=self._descriptor)
             return False
         os.replace(_TEMPORARY, name, src_dir_fd=self._descriptor, dst_dir_fd=self._descriptor)
         os.fsync(self._descriptor)
         return True
 
-    def remove(self, name: str, *, over: bytes) -> bool:
-        if unchanged := self._holds(name, over):
+    def remove(self, name: str, *, expected: bytes) -> bool:
+        if unchanged := self._holds(name, expected):
             os.unlink(name, dir_fd=self._descriptor)
         return unchanged
 
@@ -93,7 +100,7 @@ class Folder:
         return copy
 
     def _new_backup(self) -> Path:
-        """Beside the folder, as an agent reads whatever is inside it."""
+        """Create a backup directory beside the folder, because an agent reads whatever is inside it."""
         prefix = f"{self.path.name}.backup-{datetime.now(UTC):%Y%m%dT%H%M%S}-"
         return Path(tempfile.mkdtemp(prefix=prefix, dir=self.path.parent))
 

@@ -1,4 +1,4 @@
-"""What sync remembers of a folder. It holds fingerprints of approved text, never the text."""
+"""The state that sync keeps in a folder. It holds fingerprints of the approved text, never the text."""
 
 import uuid
 from collections.abc import Mapping
@@ -6,12 +6,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from memoryreview.client.sync.disk import Folder, fingerprint
-from memoryreview.lib.errors import Conflict, Invalid
+from .disk import Folder, FolderError, fingerprint
 
-NAME = ".memoryreview.json"
+MANIFEST_NAME = ".memoryreview.json"
 
-# An agent can write to the manifest too, so it can name only Markdown files in the folder itself.
+# An agent can edit the manifest too, so names are limited to Markdown files in the folder itself.
 FileName = Annotated[str, Field(pattern=r"^[^/\x00]+\.md$")]
 
 
@@ -23,9 +22,9 @@ class Record(BaseModel):
     """A file as sync wrote it, or as sync last proposed it."""
 
     fingerprint: str
-    # Of an index: a fingerprint of each line.
+    # For an index: a fingerprint of each line.
     lines: list[str] = []
-    # Of a memory: its version, and a fingerprint of its text and conditions.
+    # For a memory: its version, and a fingerprint of its text and conditions.
     memory: str | None = None
     version: int | None = None
     family: str | None = None
@@ -34,7 +33,7 @@ class Record(BaseModel):
 
 
 class Change(BaseModel):
-    """Something that an agent did in the folder, as a call of the client."""
+    """A change that an agent made in the folder, and the client call that proposes it."""
 
     name: FileName
     what: str
@@ -47,23 +46,23 @@ class Manifest(BaseModel):
     family: str
     subject: str | None = None
     session: str = Field(default_factory=lambda: f"sync-{_nonce()}")
-    # In each proposal's key. It changes only once the folder is put right, so a retry proposes nothing twice.
+    # Part of each idempotency key. It changes only after the folder is rewritten, so a retry is no duplicate.
     round: str = Field(default_factory=_nonce)
     written: dict[FileName, Record] = {}
-    # What `written` will be. It is saved before any file is touched, so that a crash can be understood.
+    # The next value of `written`. It is saved before any file is touched, for recovery after a crash.
     planned: dict[FileName, Record] | None = None
     # Files that sync did not write, and has proposed.
     proposed: dict[FileName, Record] = {}
-    # The files that an agent last changed. It may be about to point to them from the index.
+    # The files that an agent last changed. It may add them to the index next.
     recent: list[FileName] = []
-    # Changes that met a full queue.
+    # Changes to send again, because the review queue was full.
     unsent: list[Change] = []
     adopted: bool = False
-    # Until an adopted folder is taken over: the proposals made of its contents that are still waiting.
+    # The pending proposals that an adopted folder waits for. None once sync has taken it over.
     awaited: list[str] | None = None
 
-    def settle(self, files: Mapping[str, bytes]) -> None:
-        """Works out how much of the plan was carried out."""
+    def reconcile(self, files: Mapping[str, bytes]) -> None:
+        """Update `written` with as much of `planned` as reached the disk."""
         if self.planned is None:
             return
         self.written = {
@@ -71,42 +70,44 @@ class Manifest(BaseModel):
         }
         for name, new in self.planned.items():
             if name in files:
-                self._settle_file(name, new, fingerprint(files[name]))
+                self._reconcile_file(name, new, fingerprint(files[name]))
         self.planned = None
 
-    def _settle_file(self, name: str, new: Record, found: str) -> None:
-        old, theirs = self.written.get(name), self.proposed.get(name)
+    def _reconcile_file(self, name: str, new: Record, found: str) -> None:
+        old, proposed = self.written.get(name), self.proposed.get(name)
         if found == new.fingerprint:
             self.written[name] = new
             self.proposed.pop(name, None)
-        elif old or not theirs:
-            # It may be an edit of either text. Taken for the older one's, it cannot undo what was not seen.
+        elif old or not proposed:
+            # This is an edit of either version. Assume the older, so that it cannot undo an unseen update.
             base = old or new
             self.written[name] = base.model_copy(update={"lines": sorted({*base.lines, *new.lines})})
         else:
-            theirs.lines = sorted({*theirs.lines, *new.lines})
+            proposed.lines = sorted({*proposed.lines, *new.lines})
 
     def next_round(self) -> None:
         self.round = _nonce()
 
 
-def load(folder: Folder, family: str, subject: str | None) -> Manifest:
-    data = folder.read(NAME)
-    if data is None and NAME not in folder.names():
+def load_manifest(folder: Folder, family: str, subject: str | None) -> Manifest:
+    data = folder.read(MANIFEST_NAME)
+    if data is None and MANIFEST_NAME not in folder.names():
         return Manifest(family=family, subject=subject)
     try:
         manifest = Manifest.model_validate_json(data or b"")
     except ValidationError as error:
-        raise Invalid(f"{folder.path / NAME} is damaged. Delete it, and sync again with --adopt.") from error
+        raise FolderError(
+            f"{folder.path / MANIFEST_NAME} is damaged. Delete it, and sync again with --adopt."
+        ) from error
     if (manifest.family, manifest.subject) != (family, subject):
         whose = f"the subject {manifest.subject!r}" if manifest.subject else "no subject"
-        raise Conflict(
+        raise FolderError(
             f"{folder.path} holds the family {manifest.family!r}, for {whose}. Use another folder."
         )
     return manifest
 
 
-def save(folder: Folder, manifest: Manifest) -> None:
-    data, old = manifest.model_dump_json(indent=1).encode(), folder.read(NAME)
-    if data != old and not folder.write(NAME, data, over=old):
-        raise Conflict(f"Something else is writing to {folder.path / NAME}.")
+def save_manifest(folder: Folder, manifest: Manifest) -> None:
+    data, old = manifest.model_dump_json(indent=1).encode(), folder.read(MANIFEST_NAME)
+    if data != old and not folder.write(MANIFEST_NAME, data, expected=old):
+        raise FolderError(f"Something else is writing to {folder.path / MANIFEST_NAME}.")

@@ -10,7 +10,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from threading import Timer
 from typing import Any
 
-import httpx
+import httpx2
 from django.conf import settings
 
 DEADLINE_SECONDS = 15.0
@@ -33,7 +33,7 @@ class _Transient(Undelivered):
 
 def post(url: str, body: bytes, headers: Mapping[str, str]) -> None:
     """Returns once the server has answered 2xx."""
-    target = httpx.URL(url)
+    target = httpx2.URL(url)
     end = time.monotonic() + DEADLINE_SECONDS
     addresses = _checked_addresses(target.raw_host.decode())
     failure: Undelivered = Undelivered(_TOO_SLOW)
@@ -52,8 +52,8 @@ def resolve(host: str) -> list[str]:
     return [str(found[4][0]) for found in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
 
 
-def transport() -> httpx.BaseTransport:
-    return httpx.HTTPTransport()
+def transport() -> httpx2.BaseTransport:
+    return httpx2.HTTPTransport()
 
 
 def is_public(address: IPv4Address | IPv6Address) -> bool:
@@ -92,14 +92,14 @@ def _look_up(host: str) -> list[str]:
         pool.shutdown(wait=False)
 
 
-def _try(target: httpx.URL, address: str, body: bytes, headers: Mapping[str, str], seconds: float) -> None:
+def _try(target: httpx2.URL, address: str, body: bytes, headers: Mapping[str, str], seconds: float) -> None:
     end = time.monotonic() + seconds
-    timeout = httpx.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
+    timeout = httpx2.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
     try:
         with (
             _hanging_up_at(end) as trace,
             # A proxy from the environment would connect to addresses that were never checked.
-            httpx.Client(transport=transport(), trust_env=False, timeout=timeout) as client,
+            httpx2.Client(transport=transport(), trust_env=False, timeout=timeout) as client,
             # To the address, not the name: a second look-up could give another answer.
             client.stream(
                 "POST",
@@ -112,14 +112,14 @@ def _try(target: httpx.URL, address: str, body: bytes, headers: Mapping[str, str
         ):
             # The body is never read, so its size does not matter.
             status = response.status_code
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise (_Transient(_TOO_SLOW) if time.monotonic() >= end else _explain(error)) from error
     _require_success(status)
 
 
 @contextmanager
 def _hanging_up_at(end: float) -> Iterator[Any]:
-    """A trace hook for httpx. Its timeouts are for each read, which a byte a second would never trip."""
+    """A trace hook for httpx2. Its timeouts are for each read, which a byte a second would never trip."""
     watched: list[tuple[socket.socket, Timer]] = []
 
     def trace(step: str, info: dict[str, Any]) -> None:
@@ -150,9 +150,9 @@ def _explain(error: Exception) -> Undelivered:
         cause = cause.__cause__ or cause.__context__
     if cause:
         return Undelivered("The server's certificate is not trusted, has expired, or is for another name.")
-    if isinstance(error, httpx.TimeoutException):
+    if isinstance(error, httpx2.TimeoutException):
         return _Transient(_TOO_SLOW)
-    if isinstance(error, httpx.ConnectError):
+    if isinstance(error, httpx2.ConnectError):
         return _Transient("Could not connect to the server.")
     return _Transient("The server hung up, or its answer was not HTTP.")
 

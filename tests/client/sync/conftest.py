@@ -1,7 +1,7 @@
 import pytest
 from click.testing import CliRunner
 
-from memoryreview.cli.sync import sync as command
+from memoryreview.client.sync.command import sync as command
 
 
 @pytest.fixture

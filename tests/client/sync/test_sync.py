@@ -11,7 +11,7 @@ import pytest
 from memoryreview.client import Client
 from memoryreview.client.memory_file import parse
 from memoryreview.client.sync import disk
-from memoryreview.client.sync.syncing import sync as sync_folder
+from memoryreview.client.sync.engine import sync as sync_folder
 from tests.adapters.helpers import approve_all, recipe, waiting
 from tests.ops.installation import free_port
 
@@ -46,7 +46,7 @@ def test_the_recipe_starts_the_agent_on_a_fresh_folder(sync, world, folder, tmp_
     agent.chmod(0o700)
     path = os.pathsep.join([str(tmp_path), str(Path(sys.executable).parent), os.defpath])
     environment = os.environ | {"PATH": path, "MEMORY_DIR": str(folder)}
-    script = recipe("sync.md", "Before a coding agent starts")
+    script = recipe("how-to/sync.md", "Before a coding agent starts")
     ran = subprocess.run(["sh", "-c", script], env=environment, capture_output=True, text=True)
     assert ran.stdout.endswith("\nBe brief.\n"), ran.stderr
 
@@ -187,7 +187,7 @@ def test_no_link_is_followed(sync, world, folder, tmp_path):
 def test_it_leaves_the_folder_alone_when_the_server_is_down_or_another_sync_runs(
     sync, world, folder, down, monkeypatch
 ):
-    monkeypatch.setattr("memoryreview.client.wire._FIRST_PAUSE", 0)
+    monkeypatch.setattr("memoryreview.client.wire._FIRST_DELAY", 0)
     assert "cannot be reached" in sync("--url", down, status=1) and not folder.exists()
     sync()
     append(folder / "MEMORY.md", "Mine.\n")
@@ -200,7 +200,7 @@ def test_it_leaves_the_folder_alone_when_the_server_is_down_or_another_sync_runs
 
 
 def test_watching_outlasts_an_outage_and_says_each_thing_once(sync, world, folder, down, monkeypatch):
-    monkeypatch.setattr("memoryreview.client.wire._FIRST_PAUSE", 0)
+    monkeypatch.setattr("memoryreview.client.wire._FIRST_DELAY", 0)
     with Client(down, "token") as unreachable, pytest.MonkeyPatch.context() as outage:
         files = Client.files
         outage.setattr(Client, "files", lambda self, *given, **scope: files(unreachable, *given, **scope))
@@ -211,7 +211,7 @@ def test_watching_outlasts_an_outage_and_says_each_thing_once(sync, world, folde
                 raise KeyboardInterrupt
             between.pop(0)()
 
-        monkeypatch.setattr("memoryreview.cli.sync.time", SimpleNamespace(sleep=sleep))
+        monkeypatch.setattr("memoryreview.client.sync.command.time", SimpleNamespace(sleep=sleep))
         trouble, *rest = sync("--watch").splitlines()
     assert "Trying again" in trouble and rest == ["Memories: 0. Proposed: 0.", "Memories: 1. Proposed: 0."]
 

@@ -2,7 +2,7 @@ import ssl
 import subprocess
 from threading import Event
 
-import httpx
+import httpx2
 import pytest
 
 from memoryreview.ops.notices import outbound
@@ -18,7 +18,7 @@ NOT_PUBLIC = [
 
 
 def fake_transport(monkeypatch, handler):
-    monkeypatch.setattr(outbound, "transport", lambda: httpx.MockTransport(handler))
+    monkeypatch.setattr(outbound, "transport", lambda: httpx2.MockTransport(handler))
 
 
 @pytest.fixture
@@ -54,8 +54,8 @@ def test_every_try_goes_to_an_address_that_was_checked(monkeypatch, names):
         names["hooks.test"] = ["10.1.2.3"]
         seen.append((request.url.host, request.headers["Host"], request.extensions["sni_hostname"]))
         if len(seen) == 1:
-            raise httpx.ConnectError("")
-        return httpx.Response(204)
+            raise httpx2.ConnectError("")
+        return httpx2.Response(204)
 
     fake_transport(monkeypatch, unreachable_at_first)
     post("https://hooks.test:8443/", b"", {})

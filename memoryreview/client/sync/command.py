@@ -1,4 +1,4 @@
-"""Keeps a family as a memory folder. It is only a client: it opens no database and no data folder."""
+"""The `sync` command."""
 
 import sys
 import time
@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from memoryreview.lib.errors import Refusal
-
-if TYPE_CHECKING:
-    from memoryreview.client.sync.syncing import Report
+from ..clients import Client
+from ..errors import Error, Unavailable
+from ..wire import DEFAULT_URL
+from . import engine
+from .disk import Busy
+from .engine import Report
 
 POLL_SECONDS = 5.0
 
@@ -29,78 +30,80 @@ def _not_blank(context: click.Context, parameter: click.Parameter, value: str | 
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--family", required=True, metavar="NAME", callback=_not_blank, help="The family to write.")
 @click.option(
-    "--subject", metavar="NAME", callback=_not_blank, help="Add this subject's memory, and propose for them."
+    "--subject",
+    metavar="NAME",
+    callback=_not_blank,
+    help="Include this end user's memory, and file proposals under them.",
 )
 @click.option("--watch", is_flag=True, help="Sync every few seconds, until interrupted.")
 @click.option(
     "--adopt", is_flag=True, help="Back the folder up, propose its contents, and take it over once reviewed."
 )
 @click.option(
-    "--url", envvar="MEMORYREVIEW_URL", default="http://127.0.0.1:8000", show_default=True, show_envvar=True
+    "--url",
+    envvar="MEMORYREVIEW_URL",
+    default=DEFAULT_URL,
+    show_default=True,
+    show_envvar=True,
+    help="The server's address.",
 )
 def sync(folder: Path, family: str, subject: str | None, watch: bool, adopt: bool, url: str) -> None:
-    """Write approved memory as a MEMORY.md folder.
+    """Write a family's approved memory to DIR, as a MEMORY.md folder.
 
-    What an agent changed there is proposed, and the approved text is put back. Set MEMORYREVIEW_TOKEN to an
-    agent's token. A folder is only as gated as its last sync.
+    An agent's edits in DIR are proposed for review, and then replaced with the approved text. The agent can
+    read its own unreviewed edits until the next sync. Set MEMORYREVIEW_TOKEN to an agent token.
     """
-    from memoryreview.client import Client, Error, Unavailable
-    from memoryreview.client.sync import syncing
-
     try:
         with Client(url) as client:
-            once = partial(syncing.sync, client, folder, family, subject=subject, adopt=adopt)
+            run_sync = partial(engine.sync, client, folder, family, subject=subject, adopt=adopt)
             if watch:
                 with suppress(KeyboardInterrupt):
-                    _watch(once)
+                    _watch(run_sync)
             else:
-                _sync_once(once)
+                _sync_once(run_sync)
     except Unavailable as error:
-        raise click.ClickException(_down(error)) from error
-    except (Error, Refusal, OSError) as error:
+        raise click.ClickException(_outage_message(error)) from error
+    except (Error, OSError) as error:
         raise click.ClickException(str(error)) from error
 
 
-def _sync_once(once: Callable[[], "Report"]) -> None:
-    report = once()
-    _tell(report)
+def _sync_once(run_sync: Callable[[], Report]) -> None:
+    report = run_sync()
+    _print_report(report)
     if report.refused:
         sys.exit(1)
 
 
-def _watch(once: Callable[[], "Report"]) -> None:
-    """Says each thing once, and outlasts a server that is down or another sync."""
-    from memoryreview.client import Unavailable
-    from memoryreview.client.sync.disk import Busy
-
+def _watch(run_sync: Callable[[], Report]) -> None:
+    """Sync until interrupted. Retry after an outage or a held lock, and do not repeat messages."""
     last = None
     while True:
         try:
-            report = once()
+            report = run_sync()
         except (Unavailable, Busy) as error:
-            state = f"{_down(error)} Trying again."
+            state = f"{_outage_message(error)} Trying again."
             if state != last:
                 click.echo(state, err=True)
         else:
             state = _summary(report)
             if state != last or report.changed or report.proposed or report.refused:
-                _tell(report)
+                _print_report(report)
         last = state
         time.sleep(POLL_SECONDS)
 
 
-def _down(error: Exception) -> str:
+def _outage_message(error: Exception) -> str:
     return f"{str(error).rstrip('.')}. The folder is as it was, and may be out of date."
 
 
-def _tell(report: "Report") -> None:
-    for line in _news(report):
+def _print_report(report: Report) -> None:
+    for line in _details(report):
         click.echo(line, err=True)
     click.echo(_summary(report))
 
 
-def _news(report: "Report") -> Iterator[str]:
-    """File names are quoted, as an agent chose them."""
+def _details(report: Report) -> Iterator[str]:
+    """Yield a line for each thing that happened. File names are quoted, because an agent chose them."""
     if report.backup:
         yield f"Backed up to {report.backup}"
     for change, proposal in report.proposed:
@@ -114,7 +117,7 @@ def _news(report: "Report") -> Iterator[str]:
         yield f"{name!r} is not approved memory, but an agent can read it. With --adopt, sync removes it."
 
 
-def _summary(report: "Report") -> str:
+def _summary(report: Report) -> str:
     if report.memories is None:
         return (
             f"Awaiting review: {report.awaited:,}. Until then the folder is left as it is, and is not gated."

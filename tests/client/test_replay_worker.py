@@ -11,7 +11,8 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
-from memoryreview.cli import main, replay_worker
+from memoryreview.cli import main
+from memoryreview.client import replay_worker
 from tests.world import World
 
 # Only ever reached by a test that is failing.

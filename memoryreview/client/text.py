@@ -1,0 +1,24 @@
+"""Text helpers. They match the server's own, which the client package cannot import."""
+
+import hashlib
+import json
+import re
+import unicodedata
+from typing import Any
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def clean(text: str) -> str:
+    """Replace NUL and lone surrogates, which the server cannot store."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def clean_name(text: str) -> str:
+    return unicodedata.normalize("NFC", clean(text)).strip()
+
+
+def digest(value: Any) -> str:
+    """Hash a JSON value. Sync's manifests store these hashes, so the encoding must not change."""
+    encoded = json.dumps(value, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(encoded.encode()).hexdigest()
