@@ -2,18 +2,7 @@
 
 import click
 
-from memoryreview.cli import (
-    accounts,
-    backup,
-    bisect,
-    consolidate,
-    demo,
-    export,
-    import_files,
-    mcp,
-    serve,
-    verify,
-)
+from memoryreview.cli import accounts, backup, bisect, consolidate, demo, export, import_files, serve
 from memoryreview.cli.base import PlainErrors
 from memoryreview.client.replay_worker import replay_worker
 from memoryreview.client.sync.command import sync
@@ -21,7 +10,7 @@ from memoryreview.client.sync.command import sync
 
 @click.group(cls=PlainErrors, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="memoryreview")
-@click.option("--project", metavar="NAME", help="The project to work in. It may follow the command instead.")
+@click.option("--project", metavar="NAME", help="The project to work in. It may also follow the subcommand.")
 def main(project: str | None) -> None:
     """Code review for agent memory."""
 
@@ -33,10 +22,10 @@ for command in (
     accounts.token,
     import_files.import_files,
     export.export,
-    verify.verify,
+    backup.verify,
     backup.backup,
     backup.restore,
-    mcp.mcp,
+    serve.mcp,
     sync,
     bisect.bisect,
     consolidate.consolidate,

@@ -1,3 +1,5 @@
+"""What the commands share: error handling, the --project option, the database and console output."""
+
 import os
 import sqlite3
 import sys
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class PlainErrors(click.Group):
-    """Bad input gets a sentence and exit status 1, never a traceback."""
+    """A command group that reports expected errors as one sentence and exit status 1, with no traceback."""
 
     def invoke(self, context: click.Context) -> Any:
         with plain_errors():
@@ -36,7 +38,7 @@ def plain_errors() -> Iterator[None]:
     except (DatabaseError, sqlite3.Error) as error:
         raise click.ClickException(f"The database failed: {error}") from error
     except BrokenPipeError:
-        # Click ends quietly on this one, as `| head` expects.
+        # Click exits quietly on this error, as `| head` expects.
         raise
     except OSError as error:
         raise click.ClickException(str(error)) from error
@@ -52,9 +54,10 @@ project_option = click.option(
 
 
 def open_database() -> None:
-    # Not setdefault: a shell that is set up for another Django project must not steer this one.
+    """Set Django up, and prepare the database for use."""
+    # Overwrite it: the shell may be set up for another Django project.
     os.environ["DJANGO_SETTINGS_MODULE"] = "memoryreview.settings"
-    # Everything that we write holds conversations or secrets.
+    # The files that we create hold conversations or secrets, so only their owner may read them.
     os.umask(0o077)
     django.setup()
     from memoryreview.ops import database
@@ -63,7 +66,7 @@ def open_database() -> None:
 
 
 def operator(project: str | None, name: str = "cli") -> "Actor":
-    """The command line acting in a project, which is made if it is missing."""
+    """Return the actor for a command in this project. The project is created if it is missing."""
     from memoryreview.core.access import Actor
     from memoryreview.core.accounts.projects import DEFAULT, ensure_project
     from memoryreview.lib.text.cleaning import clean_name
@@ -77,16 +80,17 @@ def operator(project: str | None, name: str = "cli") -> "Actor":
 
 
 @contextmanager
-def operating(project: str | None) -> Iterator["Actor"]:
-    """A command that is refused must not leave behind the project that it would have made."""
+def operator_transaction(project: str | None) -> Iterator["Actor"]:
+    """Yield the actor inside a transaction, so that a refused command creates no project."""
     with transaction.atomic():
         yield operator(project)
 
 
 def progress_bars() -> Progress:
-    """On standard error. Off a terminal, each bar is printed once, when it ends."""
+    """Return progress bars on standard error. Without a terminal, each is printed once, when it ends."""
     return Progress(console=Console(stderr=True), transient=sys.stderr.isatty(), redirect_stdout=False)
 
 
 def say(message: str) -> None:
+    """Print a message on standard error, which keeps standard output for results."""
     click.echo(message, err=True)

@@ -1,3 +1,5 @@
+"""The `bisect` command."""
+
 import json
 import sys
 from time import sleep
@@ -20,10 +22,16 @@ _NO_SERVER = "No server is running for it to reach. Start one with memoryreview 
 @click.command()
 @click.argument("name", metavar="[FAMILY]", required=False)
 @click.option("--family", metavar="NAME", help="The family, if it is not given as the argument.")
-@click.option("--leave-one-out", is_flag=True, help="Look among the memories now served instead.")
-@click.option("--good", metavar="POINT", help="Start here: an audit sequence number or a time.")
-@click.option("--bad", metavar="POINT", help="End here.  [default: now]")
-@click.option("--json", "as_json", is_flag=True, help="Print the study as the API gives it.")
+@click.option(
+    "--leave-one-out", is_flag=True, help="Replay without each served memory, instead of searching history."
+)
+@click.option(
+    "--good", metavar="POINT", help="A point when the family was good: an audit sequence number or a time."
+)
+@click.option(
+    "--bad", metavar="POINT", help="A point when the family was bad, in the same form.  [default: now]"
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the study as JSON, in the API's format.")
 @project_option
 def bisect(
     name: str | None,
@@ -34,9 +42,10 @@ def bisect(
     as_json: bool,
     project: str | None,
 ) -> None:
-    """Name the change where a family got worse, by replaying its cases over its history.
+    """Find the memory change that made a family worse.
 
-    With the runner `model` it needs no server. It exits 0 whatever it finds, and 1 if it could not finish.
+    It replays the family's cases against its memory at earlier points. If the family's runner is `model`, no
+    server is needed. It exits 0 whatever it finds, and 1 if it could not finish.
     """
     if len({name, family} - {None}) != 1:
         raise click.UsageError("Name one family, as the argument or with --family.")
@@ -49,13 +58,13 @@ def bisect(
 
     from memoryreview.studies.serializers import describe
 
-    told = describe(_run(data, project))
+    result = describe(_run(data, project))
     if as_json:
-        click.echo(json.dumps(told, cls=DjangoJSONEncoder, indent=2))
-    if told["state"] != "done":
-        raise click.ClickException(told["message"])
+        click.echo(json.dumps(result, cls=DjangoJSONEncoder, indent=2))
+    if result["state"] != "done":
+        raise click.ClickException(result["message"])
     if not as_json:
-        _print(told)
+        _print_result(result)
 
 
 def _run(data: StudyIn, project: str | None) -> "Study":
@@ -65,7 +74,7 @@ def _run(data: StudyIn, project: str | None) -> "Study":
     from memoryreview.studies.scheduling import start_study, stop_study
 
     actor = Actor.system(get_project(DEFAULT if project is None else project), "cli")
-    here = _works_here(get_family(data.family, actor=actor))
+    here = _runs_in_this_process(get_family(data.family, actor=actor))
     study, created = start_study(data, actor=actor, here=here)
     try:
         return _follow(study, actor)
@@ -76,8 +85,8 @@ def _run(data: StudyIn, project: str | None) -> "Study":
         sys.exit(1)
 
 
-def _works_here(family: "Family") -> bool:
-    """A running server keeps the work, unless this process has a model to do it with."""
+def _runs_in_this_process(family: "Family") -> bool:
+    """Return whether to do the work here: yes if this process has the model, or if no worker is running."""
     from memoryreview.evidence.replay.case_selection import family_problem
     from memoryreview.ops import jobs
 
@@ -85,7 +94,7 @@ def _works_here(family: "Family") -> bool:
 
 
 def _embed() -> None:
-    """As the worker would."""
+    """Compute the missing embeddings, which is otherwise the worker's job."""
     from memoryreview.lib.llm import ModelError
     from memoryreview.recall import vectors
 
@@ -103,15 +112,15 @@ def _follow(study: "Study", actor: "Actor") -> "Study":
     from memoryreview.studies import engine
     from memoryreview.studies.queries import get_study
 
-    said: set[str] = set()
+    printed: set[str] = set()
     while True:
         for topic, line in _progress(study).items():
-            if topic not in said:
-                said.add(topic)
+            if topic not in printed:
+                printed.add(topic)
                 say(line)
         if not study.replay.unfinished:
             return study
-        here = _works_here(study.family)
+        here = _runs_in_this_process(study.family)
         if here and vectors.awaited_by(study.replay):
             _embed()
             engine.advance_studies(study.family)
@@ -123,7 +132,7 @@ def _follow(study: "Study", actor: "Actor") -> "Study":
 
 
 def _progress(study: "Study") -> dict[str, str]:
-    """Lines by their topic, each of which is worth saying once."""
+    """Return the progress lines, each under a key so that it is printed only once."""
     from memoryreview.ops import jobs
     from memoryreview.studies import summary
 
@@ -137,9 +146,9 @@ def _progress(study: "Study") -> dict[str, str]:
     return steps | {line: line for line in (summary.message(study), *([_NO_SERVER] if unreachable else []))}
 
 
-def _print(told: dict[str, Any]) -> None:
+def _print_result(result: dict[str, Any]) -> None:
     rows = {}
-    if culprit := told["culprit"]:
+    if culprit := result["culprit"]:
         rows = {
             "Event": f"{culprit['seq']}, {culprit['action']}, {culprit['at']:%Y-%m-%d %H:%M} UTC",
             "Memory": f"{culprit['memory']}, version {culprit['version']}",
@@ -147,6 +156,6 @@ def _print(told: dict[str, Any]) -> None:
             "Proposal": culprit["proposal"] or "none: it was changed directly",
             **{label: culprit["links"][name] for name, label in _LINKS.items()},
         }
-    click.echo(told["message"])
-    for label, value in (rows | {"Steps": told["steps"], "Study": told["url"]}).items():
+    click.echo(result["message"])
+    for label, value in (rows | {"Steps": result["steps"], "Study": result["url"]}).items():
         click.echo(f"  {label:<14}{value}")

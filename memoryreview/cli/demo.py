@@ -1,3 +1,5 @@
+"""The `demo` commands."""
+
 import click
 
 from memoryreview.cli.base import open_database, say
@@ -5,7 +7,7 @@ from memoryreview.cli.base import open_database, say
 
 @click.group()
 def demo() -> None:
-    """Add or remove the demo: a made-up support desk, in a project of its own."""
+    """Add or remove the demo project, a fictional support desk."""
 
 
 @demo.command()

@@ -1,3 +1,5 @@
+"""The `export` command."""
+
 import sys
 import tempfile
 from collections.abc import Iterable
@@ -25,40 +27,41 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--format",
-    "form",
+    "format_name",
     type=click.Choice(["native", "folder", "markdown"]),
     default="native",
     show_default=True,
+    help="A file that `import` reads back, a MEMORY.md folder, or one Markdown document.",
 )
-@click.option("--family", "families", multiple=True, help="Only this family. May be repeated.")
-@click.option("--subject", help="With a folder: also this subject's memories.")
+@click.option("--family", "families", metavar="NAME", multiple=True, help="Only this family. Repeatable.")
+@click.option("--subject", help="With --format folder, include this end user's memories.")
 @project_option
 def export(
     path: Path | None,
     output: Path | None,
     what: str,
-    form: str,
+    format_name: str,
     families: tuple[str, ...],
     subject: str | None,
     project: str | None,
 ) -> None:
     """Write a project's memory or episodes to PATH, or to standard output."""
     path = path or output
-    if form != "native" and what != "memory":
+    if format_name != "native" and what != "memory":
         raise click.UsageError("Episodes and cases can be written only as the native file.")
-    if form == "folder" and (path is None or len(families) != 1):
+    if format_name == "folder" and (path is None or len(families) != 1):
         raise click.UsageError("A folder needs a PATH and exactly one --family.")
-    if subject and form != "folder":
+    if subject and format_name != "folder":
         raise click.UsageError("--subject goes with --format folder.")
     open_database()
     from memoryreview.core.audit.queries import snapshot
 
     with snapshot():
-        source = _export(project, families)
-        if path and form == "folder":
+        source = _open_export(project, families)
+        if path and format_name == "folder":
             _write_folder(source.folder(subject), path)
         else:
-            _write(source.native(what) if form == "native" else source.markdown(), path)
+            _write(source.native(what) if format_name == "native" else source.markdown(), path)
     counts = [f"{count:,} {_PLURALS[kind][count != 1]}" for kind, count in source.counts.items()]
     say(f"Exported {', '.join(counts) or 'nothing'}.")
 
@@ -72,7 +75,7 @@ _PLURALS = {
 }
 
 
-def _export(name: str | None, families: tuple[str, ...]) -> "Export":
+def _open_export(name: str | None, families: tuple[str, ...]) -> "Export":
     from memoryreview.core.access import Actor
     from memoryreview.core.accounts.projects import DEFAULT
     from memoryreview.ingest.export import Export
@@ -85,7 +88,7 @@ def _export(name: str | None, families: tuple[str, ...]) -> "Export":
 
 
 def _write(chunks: Iterable[bytes], path: Path | None) -> None:
-    """A file appears whole or not at all."""
+    """Write to standard output or a file. A regular file is replaced atomically."""
     if path is None or str(path) == "-":
         sys.stdout.buffer.writelines(chunks)
         return

@@ -1,3 +1,5 @@
+"""The `import` command."""
+
 import gc
 import json
 import sys
@@ -30,7 +32,7 @@ _FILES_LISTED = 20
 
 
 def _valid_family(context: click.Context, parameter: click.Parameter, family: str | None) -> str | None:
-    """Said once here, and not for every record that would take it."""
+    """Validate the name here, so that a bad one is reported once and not for every record."""
     try:
         return None if family is None else TaskFamilyName.read({"family": family}).family
     except Refusal as refusal:
@@ -44,7 +46,9 @@ def _valid_encoding(context: click.Context, parameter: click.Parameter, name: st
         raise click.BadParameter(refusal.message) from refusal
 
 
-def _mapping(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+def _parse_columns(
+    context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]
+) -> dict[str, str]:
     if not all("=" in pair for pair in pairs):
         raise click.BadParameter("Write it as FIELD=HEADER, such as task=Question.")
     return {name.strip().lower(): header for name, _, header in (pair.partition("=") for pair in pairs)}
@@ -59,20 +63,28 @@ def _mapping(context: click.Context, parameter: click.Parameter, pairs: tuple[st
     "format_name",
     type=click.Choice(sorted(FORMATS)),
     metavar="NAME",
-    help=f"Skip recognising it: {', '.join(FORMATS)}.",
+    help=f"The files' format, instead of detecting it: {', '.join(FORMATS)}.",
 )
 @click.option(
     "--column",
     "columns",
     multiple=True,
-    callback=_mapping,
+    callback=_parse_columns,
     metavar="FIELD=HEADER",
-    help="Which column of a table holds a field.",
+    help="Read a field from this column of a table. Repeatable.",
 )
-@click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How a table means 01/02/2026.")
-@click.option("--encoding", callback=_valid_encoding, help="Such as cp1250, if the one detected is wrong.")
-@click.option("--subject", help="Whom a memory store is about, if it does not say.")
-@click.option("--dry-run", is_flag=True, help="Check the files and count, but save nothing.")
+@click.option(
+    "--date-order",
+    type=click.Choice(["dmy", "mdy"]),
+    help="Whether the day or the month comes first in a date such as 01/02/2026.",
+)
+@click.option(
+    "--encoding",
+    callback=_valid_encoding,
+    help="The files' text encoding, such as cp1250, if the detected one is wrong.",
+)
+@click.option("--subject", help="The end user that a memory store is about, if it does not name one.")
+@click.option("--dry-run", is_flag=True, help="Check the files and count their records, but save nothing.")
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
 @project_option
 def import_files(
@@ -85,30 +97,31 @@ def import_files(
 ) -> None:
     """Import traces, cases and memory stores from files, folders or zips.
 
-    Each file's format is recognised. A bad record adds nothing, and a second run adds nothing twice.
+    Each file's format is detected. If any record is invalid, nothing is imported. Running the same import
+    again adds no duplicates.
     """
     open_database()
     from memoryreview.core.accounts.projects import DEFAULT
     from memoryreview.ingest import import_records
 
-    # Each batch makes so many small objects that the collector would walk them again and again.
+    # Collect garbage less often: each batch creates many small objects, and scanning them is slow.
     gc.set_threshold(100_000)
     checker = import_records.checker(DEFAULT if project is None else project)
     with closing(Stage()) as stage, progress_bars() as bars, tempfile.TemporaryDirectory() as scratch:
         reading = Reading(
-            Options(**options), Path(scratch), FORMATS.get(format_name or ""), watch=_watcher(bars)
+            Options(**options), Path(scratch), FORMATS.get(format_name or ""), watch=_file_progress(bars)
         )
         summary = import_records.check(
             (record for path in paths for record in reading.records(path)), stage, actor=checker
         )
         if not summary.errors and not dry_run:
             summary = replace(_save(stage, project, bars), left_out=summary.left_out)
-    _account_for_files(reading)
-    _report(summary, dry_run=dry_run, as_json=as_json)
+    _report_files(reading)
+    _report_summary(summary, dry_run=dry_run, as_json=as_json)
 
 
-def _watcher(bars: Progress) -> Callable[[Source], Callable[[IO[bytes]], IO[bytes]]]:
-    """One bar serves every file in turn, as a folder may hold thousands."""
+def _file_progress(bars: Progress) -> Callable[[Source], Callable[[IO[bytes]], IO[bytes]]]:
+    """Return a hook that shows each file's progress. They share one bar, as a folder may hold thousands."""
     bar = bars.add_task("Checking", total=None)
 
     def watch(source: Source) -> Callable[[IO[bytes]], IO[bytes]]:
@@ -138,7 +151,7 @@ def _save(stage: Stage, project: str | None, bars: Progress) -> "Summary":
     return summary
 
 
-def _account_for_files(reading: Reading) -> None:
+def _report_files(reading: Reading) -> None:
     for title, count in Counter(title for _, title in reading.read).items():
         say(f"Read {_count(count, 'file')} as {title}.")
     for name, why in reading.passed_over[:_FILES_LISTED]:
@@ -147,12 +160,12 @@ def _account_for_files(reading: Reading) -> None:
         say(f"Passed over {more:,} more.")
 
 
-def _report(summary: "Summary", *, dry_run: bool, as_json: bool) -> None:
+def _report_summary(summary: "Summary", *, dry_run: bool, as_json: bool) -> None:
     counts = f"{_count(summary.episodes, 'episode')} and {_count(summary.proposals, 'proposal')}"
     if summary.cases:
         counts = f"{_count(summary.cases, 'case')}, {counts}"
     if as_json:
-        # The first five are always there, and the others only when they say something.
+        # These three keys are left out when they are empty.
         click.echo(
             json.dumps(
                 {

@@ -1,25 +1,38 @@
+"""The `serve` and `mcp` commands."""
+
 import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
 
 import click
+from httpx2 import InvalidURL
 
 from memoryreview.cli.base import open_database, say
+from memoryreview.client import Error
+from memoryreview.client.wire import DEFAULT_URL
 from memoryreview.lib.errors import Misconfigured, Refusal
 from memoryreview.ops.web_server import Address
 
 
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", default=8000, show_default=True, type=click.IntRange(1, 65535))
-@click.option("--workers", default=1, show_default=True, type=click.IntRange(1), help="Web processes.")
-@click.option("--demo", is_flag=True, help="Load the demo into its own project, unless it was once removed.")
-@click.option("--only", type=click.Choice(["web", "worker"]), help="Run one half, and the other elsewhere.")
+@click.option(
+    "--port", default=8000, show_default=True, type=click.IntRange(1, 65535), help="The port to listen on."
+)
+@click.option(
+    "--workers", default=1, show_default=True, type=click.IntRange(1), help="The number of web processes."
+)
+@click.option(
+    "--demo", is_flag=True, help="Load the demo into its own project, unless it was removed before."
+)
+@click.option(
+    "--only", type=click.Choice(["web", "worker"]), help="Run only the web server, or only the worker."
+)
 def serve(host: str, port: int, workers: int, demo: bool, only: str | None) -> None:
     """Run the web server and the background worker."""
     address = Address(host, port)
     if only != "worker":
-        # First of all: a second `serve` must not migrate under the first, or replace its link.
+        # Do this first: a second `serve` must not migrate the first's database, or replace its sign-in link.
         address.claim()
     if not os.environ.get("MEMORYREVIEW_URL"):
         os.environ["MEMORYREVIEW_URL"] = address.url
@@ -64,7 +77,7 @@ def _offer_demo() -> None:
 
 
 def _check_embeddings() -> None:
-    """Here, so that a mistake stops the start, and a local model is downloaded only once."""
+    """Load the embedding model now, so that a bad setting stops startup and any download happens once."""
     if not os.environ.get("MEMORYREVIEW_EMBEDDINGS", "").strip():
         if os.environ.get("MEMORYREVIEW_EMBEDDINGS_URL"):
             raise Misconfigured(
@@ -74,9 +87,34 @@ def _check_embeddings() -> None:
     from memoryreview.lib.llm import ModelError, embeddings
 
     say("Getting the embedding model ready, for hybrid recall.")
-    # In a process that ends, as this one has no use for the model's memory.
+    # Use a child process, so that this one does not keep the model in memory.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         try:
             pool.submit(embeddings.check).result()
         except ModelError as error:
             raise click.ClickException(str(error)) from error
+
+
+@click.command()
+@click.option(
+    "--url",
+    envvar="MEMORYREVIEW_URL",
+    default=DEFAULT_URL,
+    show_default=True,
+    show_envvar=True,
+    help="The server's address.",
+)
+def mcp(url: str) -> None:
+    """Serve MCP on standard input and output.
+
+    An MCP host starts this command, which forwards each tool call to a running server. Set
+    MEMORYREVIEW_TOKEN to an agent token.
+    """
+    from memoryreview.api.mcp import stdio
+
+    try:
+        stdio.serve(url, warn=say)
+    except InvalidURL as error:
+        raise click.ClickException(f"The server's URL, {url!r}, is not valid: {error}") from error
+    except Error as error:
+        raise click.ClickException(str(error)) from error

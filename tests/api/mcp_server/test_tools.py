@@ -173,7 +173,7 @@ def test_the_size_limit_is_ours_and_not_the_sdks(world):
 @pytest.mark.parametrize(
     ("modules", "unwanted"),
     [
-        ("memoryreview.wsgi, memoryreview.urls, memoryreview.cli.mcp", "mcp"),
+        ("memoryreview.wsgi, memoryreview.urls, memoryreview.cli.serve", "mcp"),
         ("memoryreview.api.mcp.stdio", "django"),
     ],
 )

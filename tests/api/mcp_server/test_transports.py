@@ -15,7 +15,7 @@ from click.testing import CliRunner
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from memoryreview.cli.mcp import mcp
+from memoryreview.cli.serve import mcp
 from tests.ops.installation import free_port
 from tests.paths import DOCS
 
