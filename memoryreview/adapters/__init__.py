@@ -1,1 +1,1 @@
-"""Other frameworks' memory interfaces, over the client. See docs/how-to/adapters.md."""
+"""Other frameworks' memory interfaces, built on the client. See docs/how-to/adapters.md."""

@@ -1,4 +1,4 @@
-"""Claude's memory tool. A view gives approved memory, and a write becomes a proposal."""
+"""A backend for Claude's memory tool. A view returns approved memory, and a write becomes a proposal."""
 
 import uuid
 from collections.abc import Iterator
@@ -9,9 +9,8 @@ from anthropic.tools.memory import BetaAbstractMemoryTool, BetaAsyncAbstractMemo
 from anthropic.types.beta import BetaCacheControlEphemeralParam
 from anthropic.types.beta import BetaMemoryTool20250818Command as Command
 
-from memoryreview.adapters import claude_replies as replies
 from memoryreview.adapters.claude_commands import plan
-from memoryreview.adapters.claude_files import Step
+from memoryreview.adapters.claude_files import Step, failure_reply, success_reply
 from memoryreview.client import AsyncClient, Client, Error, Proposal
 from memoryreview.client.calls import DeletionFields, FileFields
 
@@ -19,7 +18,7 @@ __all__ = ["AsyncMemoryTool", "MemoryTool"]
 
 
 class _Conversation:
-    """What the two tools share."""
+    """The state of one conversation, for both the blocking tool and the async one."""
 
     def __init__(self, family: str, subject: str | None, session: str | None) -> None:
         self.family, self.subject = family, subject
@@ -27,15 +26,18 @@ class _Conversation:
         # The version of each memory that the model last viewed.
         self._seen: dict[str, int | None] = {}
 
-    def _deletion(self, step: Step) -> DeletionFields:
+    def _deletion_fields(self, step: Step) -> DeletionFields:
         return {"subject": self.subject, "version": step.version}
 
-    def _write(self, step: Step) -> FileFields:
+    def _write_fields(self, step: Step) -> FileFields:
         return {"subject": self.subject, "version": step.version, "rename_from": step.rename_from}
 
 
 class MemoryTool(_Conversation, BetaAbstractMemoryTool):
-    """Make one for each conversation: only its `session` sees its waiting writes and scratch files."""
+    """Claude's memory tool, with review.
+
+    Create one for each conversation: only its `session` sees its pending writes and scratch files.
+    """
 
     def __init__(
         self,
@@ -60,23 +62,23 @@ class MemoryTool(_Conversation, BetaAbstractMemoryTool):
             files = self._client.files(self.family, subject=self.subject, session=self.session)
             planned = plan(command, files, self._seen)
             for step in planned.steps:
-                done.append((step, self._take(step)))
-        return replies.outcome(planned.reply, done)
+                done.append((step, self._apply(step)))
+        return success_reply(planned.reply, done)
 
     view = create = str_replace = insert = delete = rename = _run
 
-    def _take(self, step: Step) -> Proposal | None:
+    def _apply(self, step: Step) -> Proposal | None:
         if step.text is None:
             return self._client.delete_file(
-                self.family, step.path, session=self.session, **self._deletion(step)
+                self.family, step.path, session=self.session, **self._deletion_fields(step)
             )
         return self._client.write_file(
-            self.family, step.path, step.text, session=self.session, **self._write(step)
+            self.family, step.path, step.text, session=self.session, **self._write_fields(step)
         )
 
 
 class AsyncMemoryTool(_Conversation, BetaAsyncAbstractMemoryTool):
-    """`MemoryTool`, for `AsyncAnthropic`."""
+    """The async version of `MemoryTool`, for `AsyncAnthropic`."""
 
     def __init__(
         self,
@@ -99,18 +101,18 @@ class AsyncMemoryTool(_Conversation, BetaAsyncAbstractMemoryTool):
             files = await self._client.files(self.family, subject=self.subject, session=self.session)
             planned = plan(command, files, self._seen)
             for step in planned.steps:
-                done.append((step, await self._take(step)))
-        return replies.outcome(planned.reply, done)
+                done.append((step, await self._apply(step)))
+        return success_reply(planned.reply, done)
 
     view = create = str_replace = insert = delete = rename = _run
 
-    async def _take(self, step: Step) -> Proposal | None:
+    async def _apply(self, step: Step) -> Proposal | None:
         if step.text is None:
             return await self._client.delete_file(
-                self.family, step.path, session=self.session, **self._deletion(step)
+                self.family, step.path, session=self.session, **self._deletion_fields(step)
             )
         return await self._client.write_file(
-            self.family, step.path, step.text, session=self.session, **self._write(step)
+            self.family, step.path, step.text, session=self.session, **self._write_fields(step)
         )
 
 
@@ -119,4 +121,4 @@ def _as_tool_error(done: list[tuple[Step, Proposal | None]]) -> Iterator[None]:
     try:
         yield
     except Error as error:
-        raise ToolError(replies.failure(error, done)) from error
+        raise ToolError(failure_reply(error, done)) from error

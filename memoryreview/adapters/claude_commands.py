@@ -1,4 +1,4 @@
-"""Turns each of the memory tool's commands into writes and a reply, without touching the network."""
+"""Turns each memory tool command into a reply and a list of writes, without any network call."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,8 +7,16 @@ from anthropic.tools import ToolError
 from anthropic.types.beta import BetaMemoryTool20250818Command as Command
 from pydantic import ValidationError
 
-from memoryreview.adapters import claude_replies as replies
-from memoryreview.adapters.claude_files import ROOT, Step, Tree, inside, is_under
+from memoryreview.adapters.claude_files import (
+    ROOT,
+    Step,
+    Tree,
+    format_file,
+    format_listing,
+    is_under,
+    number_lines,
+    relative_path,
+)
 from memoryreview.client import File
 
 Seen = dict[str, int | None]
@@ -22,29 +30,29 @@ class Plan:
 
 
 def plan(unchecked: Command, files: list[File], seen: Seen) -> Plan:
-    command, folder = _checked(unchecked), _Folder(Tree(files), seen)
+    command, folder = _validate(unchecked), _Folder(Tree(files), seen)
     match command.command:
         case "view":
-            return folder.view(inside(command.path), command.view_range)
+            return folder.view(relative_path(command.path), command.view_range)
         case "create":
-            return folder.create(inside(command.path), command.file_text)
+            return folder.create(relative_path(command.path), command.file_text)
         case "str_replace":
-            return folder.replace(inside(command.path), command.old_str, command.new_str)
+            return folder.replace(relative_path(command.path), command.old_str, command.new_str)
         case "insert":
-            return folder.insert(inside(command.path), command.insert_line, command.insert_text)
+            return folder.insert(relative_path(command.path), command.insert_line, command.insert_text)
         case "delete":
-            return folder.delete(inside(command.path))
+            return folder.delete(relative_path(command.path))
         case "rename":
-            return folder.rename(inside(command.old_path), inside(command.new_path))
+            return folder.rename(relative_path(command.old_path), relative_path(command.new_path))
 
 
-def _checked(command: Command) -> Command:
-    """The SDK hands over whatever the model wrote."""
+def _validate(command: Command) -> Command:
+    """Validate the command, because the SDK passes on whatever the model wrote."""
     try:
         return type(command).model_validate(command.to_dict(warnings=False))
     except ValidationError as error:
-        faults = "; ".join(f"`{fault['loc'][0]}`: {fault['msg']}" for fault in error.errors())
-        raise ToolError(f"Invalid `{command.command}` command. {faults}.") from error
+        problems = "; ".join(f"`{each['loc'][0]}`: {each['msg']}" for each in error.errors())
+        raise ToolError(f"Invalid `{command.command}` command. {problems}.") from error
 
 
 @dataclass(frozen=True)
@@ -54,7 +62,7 @@ class _Folder:
 
     def view(self, path: str, lines: list[int] | None) -> Plan:
         if path not in self.tree.files and self.tree.is_folder(path):
-            return Plan(replies.listing(path, self.tree.under(path)))
+            return Plan(format_listing(path, self.tree.under(path)))
         file = self.tree.file(path)
         if lines and len(lines) != 2:
             raise ToolError(
@@ -62,22 +70,22 @@ class _Folder:
             )
         if file.memory:
             self.seen[file.memory] = file.version
-        return Plan(replies.content(file, *lines or (1, -1)))
+        return Plan(format_file(file, *lines or (1, -1)))
 
     def create(self, path: str, text: str) -> Plan:
         self.tree.require_free(path)
         return Plan(f"File created at: {ROOT}/{path}", [Step(path, text)])
 
     def replace(self, path: str, old: str, new: str) -> Plan:
-        file = self._changeable(self.tree.file(path))
-        line = _only_line(file, old)
+        file = self._require_editable(self.tree.file(path))
+        line = _line_of_unique_match(file, old)
         text = file.text.replace(old, new)
-        snippet = replies.numbered(text, line - _CONTEXT_LINES, line + _CONTEXT_LINES)
+        snippet = number_lines(text, line - _CONTEXT_LINES, line + _CONTEXT_LINES)
         reply = "The memory file has been edited. Here is the snippet showing the change (with line numbers):"
         return Plan(f"{reply}\n{snippet}", [Step(path, text, file.version)])
 
     def insert(self, path: str, after: int, text: str) -> Plan:
-        file = self._changeable(self.tree.file(path))
+        file = self._require_editable(self.tree.file(path))
         lines = file.text.removesuffix("\n").split("\n") if file.text else []
         if not 0 <= after <= len(lines):
             raise ToolError(
@@ -106,9 +114,9 @@ class _Folder:
     def _all_at(self, path: str) -> list[File]:
         if not path:
             raise ToolError(f"{ROOT} itself cannot be deleted or renamed.")
-        return [self._changeable(file) for file in self.tree.at(path)]
+        return [self._require_editable(file) for file in self.tree.at(path)]
 
-    def _changeable(self, file: File) -> File:
+    def _require_editable(self, file: File) -> File:
         if file.state == "example":
             raise ToolError(f"{ROOT}/{file.path} is a past episode, which is never changed.")
         if file.memory and self.seen.get(file.memory, file.version) != file.version:
@@ -116,8 +124,8 @@ class _Folder:
         return file
 
 
-def _only_line(file: File, old: str) -> int:
-    """The line on which `old` begins, if it is there just once."""
+def _line_of_unique_match(file: File, old: str) -> int:
+    """Return the line on which `old` begins. Raise unless it occurs exactly once."""
     if not old:
         raise ToolError("No replacement was performed, old_str is empty.")
     line, lines = 1, []

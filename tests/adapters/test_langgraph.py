@@ -10,8 +10,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.store.base import BaseStore, InvalidNamespaceError
 
 from memoryreview.adapters.langgraph import ReviewedStore
-from memoryreview.adapters.store_names import name_of, path_for
-from memoryreview.adapters.store_values import to_text, to_value
+from memoryreview.adapters.langgraph_items import parse_path, path_for, to_text, to_value
 from memoryreview.client import Invalid
 from memoryreview.schemas.sessions import FileIn
 from tests.adapters.helpers import approve_all, recipe, waiting
@@ -88,7 +87,7 @@ def test_keys_and_values_come_back_after_approval_and_read_well(store, world):
 def test_any_key_has_a_path_that_the_server_keeps_as_it_is(folders, key):
     path = path_for(tuple(folders), key)
     assert FileIn.read({"family": "f", "session": "s", "text": "", "path": path}).path == path
-    assert name_of(path, None) == (tuple(folders), key) and not path.startswith(("scratch/", "examples/"))
+    assert parse_path(path, None) == (tuple(folders), key) and not path.startswith(("scratch/", "examples/"))
 
 
 @settings(deadline=None, max_examples=40)
