@@ -1,1 +1,1 @@
-"""MCP over HTTP and stdio. The SDK is slow to import, so nothing outside imports a module that uses it."""
+"""MCP over HTTP and stdio. The SDK is slow to import, so the modules that use it are imported lazily."""

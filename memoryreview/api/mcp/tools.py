@@ -1,8 +1,13 @@
-"""The tools as a model is told of them, on either transport. None of them decides anything."""
+"""The MCP tools as the model sees them, and the SDK server that offers them over either transport."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import Any
 
+import pydantic_core
+from mcp import types
+from mcp.server import Server
 from pydantic import Field
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
@@ -43,7 +48,7 @@ class StatusIn(Input):
 class Tool:
     name: str
     title: str
-    takes: type[Input]
+    arguments: type[Input]
     description: str
     read_only: bool = False
     destructive: bool = False
@@ -105,7 +110,7 @@ TOOLS = (
     ),
 )
 
-# For the fields that the API's own reference leaves to their names: a model has no manual to turn to.
+# Descriptions for fields that the API leaves undescribed, because a model cannot read the manual.
 HINTS = {
     "family": 'The kind of task, such as "refunds" or "code-review". Always spell it the same.',
     "subject": "An end user's id. Leave it out for what holds for everyone.",
@@ -121,9 +126,9 @@ HINTS = {
 }
 
 
-class _Plain(GenerateJsonSchema):
+class _CompactSchema(GenerateJsonSchema):
     def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
-        """Null is still accepted, but a model need only know that it may leave the field out."""
+        """Hide that null is accepted: a model only needs to know that the field is optional."""
         return self.generate_inner(schema["schema"])
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
@@ -136,23 +141,90 @@ class _Plain(GenerateJsonSchema):
 
 
 def input_schema(model: type[Input]) -> dict[str, Any]:
-    whole = model.model_json_schema(schema_generator=_Plain)
-    schema: dict[str, Any] = _inlined(_bare(whole), whole.get("$defs", {}))
+    whole = model.model_json_schema(schema_generator=_CompactSchema)
+    schema: dict[str, Any] = _inline_references(_without_metadata(whole), whole.get("$defs", {}))
     for name in schema["properties"].keys() & HINTS.keys():
         field = schema["properties"][name]
         field["description"] = f"{HINTS[name]} {field.get('description', '')}".strip()
     return schema
 
 
-def _bare(schema: dict[str, Any]) -> dict[str, Any]:
-    """A class's name and docstring are written for programmers."""
+def _without_metadata(schema: dict[str, Any]) -> dict[str, Any]:
+    """Drop the class's name and docstring, which are written for programmers, and its definitions."""
     return {key: value for key, value in schema.items() if key not in ("title", "description", "$defs")}
 
 
-def _inlined(node: Any, definitions: dict[str, Any]) -> Any:
+def _inline_references(node: Any, definitions: dict[str, Any]) -> Any:
     if isinstance(node, list):
-        return [_inlined(item, definitions) for item in node]
+        return [_inline_references(item, definitions) for item in node]
     if not isinstance(node, dict):
         return node
-    referred = _bare(definitions[node["$ref"].rpartition("/")[2]]) if "$ref" in node else {}
-    return {key: _inlined(value, definitions) for key, value in (referred | node).items() if key != "$ref"}
+    referred = _without_metadata(definitions[node["$ref"].rpartition("/")[2]]) if "$ref" in node else {}
+    return {
+        key: _inline_references(value, definitions)
+        for key, value in (referred | node).items()
+        if key != "$ref"
+    }
+
+
+RunTool = Callable[[str, Arguments], Awaitable[types.CallToolResult]]
+
+
+def _to_sdk_tool(tool: Tool) -> types.Tool:
+    return types.Tool(
+        name=tool.name,
+        title=tool.title,
+        description=tool.description,
+        input_schema=input_schema(tool.arguments),
+        annotations=types.ToolAnnotations(
+            title=tool.title,
+            read_only_hint=tool.read_only,
+            destructive_hint=tool.destructive,
+            # Repeating an episode, a note or a pending proposal creates no duplicate.
+            idempotent_hint=True,
+            open_world_hint=False,
+        ),
+    )
+
+
+_SDK_TOOLS = [_to_sdk_tool(tool) for tool in TOOLS]
+_SCHEMAS = {tool.name: tool.input_schema for tool in _SDK_TOOLS}
+_VERSION = version("memoryreview")
+
+
+def build_server(run_tool: RunTool) -> Server[Any]:
+    """Return a server that passes each tool call to `run_tool`.
+
+    This is the SDK's low-level server. Its `MCPServer` ignores unknown fields, and offers event streams,
+    each of which would hold a thread.
+    """
+
+    async def list_tools(context: object, params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=_SDK_TOOLS)
+
+    async def call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+        if params.name not in _SCHEMAS:
+            return failure(f"There is no such tool. The tools are: {', '.join(_SCHEMAS)}.")
+        return await run_tool(params.name, params.arguments or {})
+
+    return Server(
+        "memoryreview",
+        version=_VERSION,
+        instructions=INSTRUCTIONS,
+        get_tool_input_schema=_SCHEMAS.get,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+
+def success(answer: dict[str, Any]) -> types.CallToolResult:
+    """Return the answer as structured content, and as text for older clients."""
+    encoded = pydantic_core.to_json(answer)
+    return types.CallToolResult(
+        content=[types.TextContent(text=encoded.decode())],
+        structured_content=pydantic_core.from_json(encoded),
+    )
+
+
+def failure(message: str) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)

@@ -1,4 +1,4 @@
-"""`/mcp`: who may call it, and from where. The protocol itself is the SDK's."""
+"""The `/mcp` endpoint. It checks the caller's token and origin, and leaves the protocol to the SDK."""
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
@@ -13,7 +13,7 @@ from memoryreview.core.access import Actor
 from memoryreview.lib.errors import Forbidden, Refusal
 
 
-# Only a bearer token opens it, and a browser never adds one unasked.
+# CSRF does not apply: only a bearer token is accepted, and a browser never sends one by itself.
 @csrf_exempt
 def endpoint(request: HttpRequest) -> HttpResponse:
     try:
@@ -21,16 +21,16 @@ def endpoint(request: HttpRequest) -> HttpResponse:
         actor = _caller(request)
         if request.method != "POST":
             return _post_only()
-        # Here, so that a process that no MCP client calls never loads the SDK.
-        from memoryreview.api.mcp.exchange import exchange
+        # Imported here, so that the SDK is loaded only once an MCP client calls.
+        from memoryreview.api.mcp.handlers import handle_request
 
-        return exchange(request, actor)
+        return handle_request(request, actor)
     except (Refusal, RequestDataTooBig, AuthenticationError, OperationalError) as error:
         return problems.answer(request, error)
 
 
 def _check_origin(request: HttpRequest) -> None:
-    """MCP asks for this against DNS rebinding, so "*" does not count. Django has already checked Host."""
+    """Check Origin, as MCP requires against DNS rebinding. A "*" in ALLOWED_HOSTS does not count."""
     if origin := request.headers.get("Origin"):
         host, _ = split_domain_port(origin.partition("://")[2])
         if not validate_host(host, [name for name in settings.ALLOWED_HOSTS if name != "*"]):
