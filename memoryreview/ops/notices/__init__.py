@@ -1,1 +1,1 @@
-"""Tells people outside the app that proposals are new, failed or overdue."""
+"""Notifies people by webhook, Slack or e-mail of new, failed and overdue proposals."""

@@ -1,4 +1,4 @@
-"""What an admin does with destinations."""
+"""Adds, tests and removes the destinations that a project's notices are sent to."""
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -9,10 +9,11 @@ from memoryreview.lib.encryption import encrypt
 from memoryreview.lib.errors import Conflict, NotFound
 from memoryreview.models import Destination
 from memoryreview.models.fields import new_id
-from memoryreview.ops.notices import delivery, notice, webhook
+from memoryreview.ops.notices import delivery, webhook
+from memoryreview.ops.notices.notice import build_test_notice
 from memoryreview.schemas.notices import DestinationIn
 
-MOST_DESTINATIONS = 20
+MAX_DESTINATIONS = 20
 
 
 def visible_destinations(*, actor: Actor) -> QuerySet[Destination]:
@@ -27,8 +28,8 @@ def add_destination(data: DestinationIn, *, actor: Actor) -> Destination:
     with write(actor) as log:
         if existing.filter(address=data.address).exists():
             raise Conflict("Notices already go there. Remove that destination first.", field="address")
-        if existing.count() >= MOST_DESTINATIONS:
-            raise Conflict(f"A project can have {MOST_DESTINATIONS} destinations. Remove one first.")
+        if existing.count() >= MAX_DESTINATIONS:
+            raise Conflict(f"A project can have {MAX_DESTINATIONS} destinations. Remove one first.")
         entry = log.event("notice.added", new_id("dst"), kind=data.kind, topics=topics)
         return Destination.objects.create(
             id=entry.target,
@@ -65,11 +66,11 @@ def remove_destination(destination_id: str, *, actor: Actor) -> Destination:
 
 
 def send_test(destination_id: str, *, actor: Actor) -> str | None:
-    """Returns what went wrong, if anything did."""
+    """Send a test notice. Return the error message, if any."""
     destination = _get(destination_id, actor)
-    error = delivery.deliver(destination, notice.trial(destination, timezone.now()))
+    error = delivery.deliver(destination, build_test_notice(destination, timezone.now()))
     if not error:
-        # It works again, so a notice that was held back need not sit out its pause.
+        # The destination works again, so retry any failed notice now.
         Destination.objects.filter(pk=destination.pk, failures__gt=0).update(due_at=timezone.now())
     return error
 

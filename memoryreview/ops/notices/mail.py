@@ -1,4 +1,4 @@
-"""The notice as an e-mail, through the operator's mail server."""
+"""Sends a notice as an e-mail, through the operator's mail server."""
 
 import smtplib
 import ssl
@@ -14,8 +14,8 @@ from memoryreview.ops.notices.outbound import Undelivered
 
 TIMEOUT_SECONDS = 10
 _PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}
-# The first that fits is told. The server's own words are not, as they may repeat a user name.
-_FAULTS: tuple[tuple[type[Exception], str], ...] = (
+# The first match is reported. The server's own message is not, because it may contain a user name.
+_ERROR_MESSAGES: tuple[tuple[type[Exception], str], ...] = (
     (smtplib.SMTPAuthenticationError, "The mail server refused the user name or the password."),
     (smtplib.SMTPRecipientsRefused, "The mail server refused this address."),
     (smtplib.SMTPSenderRefused, "The mail server refused the sender, MEMORYREVIEW_EMAIL_FROM."),
@@ -28,7 +28,7 @@ _FAULTS: tuple[tuple[type[Exception], str], ...] = (
 
 
 def problem() -> str | None:
-    """Why no e-mail can be sent, if the environment is the reason."""
+    """Return what is wrong with the e-mail settings, or None."""
     try:
         server()
     except Undelivered as error:
@@ -37,6 +37,7 @@ def problem() -> str | None:
 
 
 def server() -> dict[str, Any]:
+    """Parse MEMORYREVIEW_EMAIL_URL into options for Django's mail backend."""
     if not (settings.EMAIL_URL and settings.EMAIL_FROM):
         raise Undelivered(
             "E-mail is not set up. The operator must set MEMORYREVIEW_EMAIL_URL and MEMORYREVIEW_EMAIL_FROM."
@@ -75,7 +76,7 @@ def send(destination: Destination, notice: Notice) -> None:
     try:
         message.send()
     except (OSError, ValueError) as error:
-        raise Undelivered(next(words for kind, words in _FAULTS if isinstance(error, kind))) from error
+        raise Undelivered(next(text for kind, text in _ERROR_MESSAGES if isinstance(error, kind))) from error
 
 
 def _text(notice: Notice) -> str:

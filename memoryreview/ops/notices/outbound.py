@@ -1,4 +1,4 @@
-"""The one way to call a URL that a project's admin chose, who need not be trusted with the network."""
+"""Posts to a URL that a project's admin chose, with guards against server-side request forgery."""
 
 import socket
 import ssl
@@ -15,7 +15,7 @@ from django.conf import settings
 
 DEADLINE_SECONDS = 15.0
 CONNECT_SECONDS = 4.0
-# Before each try.
+# The delay before each attempt.
 PAUSES = (0.0, 0.5, 2.0)
 
 _NAT64 = ip_network("64:ff9b::/96")
@@ -24,15 +24,15 @@ _TOO_SLOW = "The server did not answer in time."
 
 
 class Undelivered(Exception):
-    """The message is shown to the admin, so it holds neither the URL nor anything that the server said."""
+    """Delivery failed. An admin sees the message, so it must not hold the URL or the server's response."""
 
 
 class _Transient(Undelivered):
-    """Another try, a moment later, may work."""
+    """A failure that an immediate retry may fix."""
 
 
 def post(url: str, body: bytes, headers: Mapping[str, str]) -> None:
-    """Returns once the server has answered 2xx."""
+    """Post the body, with retries. Raise `Undelivered` unless the server answers 2xx."""
     target = httpx2.URL(url)
     end = time.monotonic() + DEADLINE_SECONDS
     addresses = _checked_addresses(target.raw_host.decode())
@@ -42,7 +42,7 @@ def post(url: str, body: bytes, headers: Mapping[str, str]) -> None:
             break
         time.sleep(pause)
         try:
-            return _try(target, addresses[number % len(addresses)], body, headers, left)
+            return _attempt(target, addresses[number % len(addresses)], body, headers, left)
         except _Transient as error:
             failure = error
     raise failure
@@ -74,13 +74,13 @@ def _checked_addresses(host: str) -> list[str]:
             "The host has a private address. The operator can allow those with "
             "MEMORYREVIEW_ALLOW_PRIVATE_ADDRESSES=1."
         )
-    # The second try takes the other IP version, as one of the two is often unreachable.
+    # The second attempt uses the other IP version, as one of the two is often unreachable.
     others = [address for address in found if address.version != found[0].version]
     return [str(address) for address in dict.fromkeys([found[0], *others[:1], *found])]
 
 
 def _look_up(host: str) -> list[str]:
-    # The system's resolver takes no timeout, so it is waited for from outside.
+    # The system's resolver takes no timeout, so it runs in a thread.
     pool = ThreadPoolExecutor(1)
     try:
         return pool.submit(resolve, host).result(DEADLINE_SECONDS)
@@ -92,15 +92,17 @@ def _look_up(host: str) -> list[str]:
         pool.shutdown(wait=False)
 
 
-def _try(target: httpx2.URL, address: str, body: bytes, headers: Mapping[str, str], seconds: float) -> None:
+def _attempt(
+    target: httpx2.URL, address: str, body: bytes, headers: Mapping[str, str], seconds: float
+) -> None:
     end = time.monotonic() + seconds
     timeout = httpx2.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS))
     try:
         with (
-            _hanging_up_at(end) as trace,
+            _disconnect_at(end) as trace,
             # A proxy from the environment would connect to addresses that were never checked.
             httpx2.Client(transport=transport(), trust_env=False, timeout=timeout) as client,
-            # To the address, not the name: a second look-up could give another answer.
+            # Connect to the checked address, because a second DNS lookup could give another one.
             client.stream(
                 "POST",
                 target.copy_with(host=address),
@@ -113,20 +115,23 @@ def _try(target: httpx2.URL, address: str, body: bytes, headers: Mapping[str, st
             # The body is never read, so its size does not matter.
             status = response.status_code
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-        raise (_Transient(_TOO_SLOW) if time.monotonic() >= end else _explain(error)) from error
+        raise (_Transient(_TOO_SLOW) if time.monotonic() >= end else _to_undelivered(error)) from error
     _require_success(status)
 
 
 @contextmanager
-def _hanging_up_at(end: float) -> Iterator[Any]:
-    """A trace hook for httpx2. Its timeouts are for each read, which a byte a second would never trip."""
+def _disconnect_at(end: float) -> Iterator[Any]:
+    """Yield a trace hook that closes the connection at `end`.
+
+    The HTTP library's timeouts apply to each read, so a server that sends a byte a second never hits them.
+    """
     watched: list[tuple[socket.socket, Timer]] = []
 
     def trace(step: str, info: dict[str, Any]) -> None:
         if step == "connection.connect_tcp.complete":
             # A copy, because starting TLS takes the original's descriptor away.
             copy = info["return_value"].get_extra_info("socket").dup()
-            timer = Timer(end - time.monotonic(), _hang_up, [copy])
+            timer = Timer(end - time.monotonic(), _disconnect, [copy])
             watched.append((copy, timer))
             timer.start()
 
@@ -139,12 +144,12 @@ def _hanging_up_at(end: float) -> Iterator[Any]:
             copy.close()
 
 
-def _hang_up(connection: socket.socket) -> None:
+def _disconnect(connection: socket.socket) -> None:
     with suppress(OSError):
         connection.shutdown(socket.SHUT_RDWR)
 
 
-def _explain(error: Exception) -> Undelivered:
+def _to_undelivered(error: Exception) -> Undelivered:
     cause: BaseException | None = error
     while cause and not isinstance(cause, ssl.SSLCertVerificationError):
         cause = cause.__cause__ or cause.__context__
@@ -161,7 +166,7 @@ def _require_success(status: int) -> None:
     if 300 <= status < 400:
         raise Undelivered(f"The server answered with a redirect ({status}). Add the final URL instead.")
     if status == 408 or status >= 500:
-        raise _Transient(f"The server had a fault of its own ({status}).")
+        raise _Transient(f"The server had an internal error ({status}).")
     if status == 429:
         raise Undelivered("The server asked for fewer requests (429).")
     if not 200 <= status < 300:

@@ -1,4 +1,4 @@
-"""The notice as a message for Slack's incoming webhooks."""
+"""Sends a notice to a Slack incoming webhook."""
 
 import html
 import json
@@ -25,7 +25,7 @@ def _text(notice: Notice) -> str:
 
 
 def _name(name: str) -> str:
-    """An agent names the family. Slack has no escape for * or _, but leaves them alone in code."""
+    """Format an untrusted name as code, because Slack has no other way to escape * and _."""
     return "`" + _escape(" ".join(name.replace("`", "'").split())) + "`"
 
 

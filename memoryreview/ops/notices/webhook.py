@@ -1,4 +1,4 @@
-"""The notice itself, signed as the Standard Webhooks specification lays down."""
+"""Sends a notice as JSON, signed according to the Standard Webhooks specification."""
 
 import hmac
 import secrets

@@ -64,7 +64,7 @@ def test_every_try_goes_to_an_address_that_was_checked(monkeypatch, names):
 
 @pytest.mark.parametrize(
     ("status", "tries", "words"),
-    [(503, 3, "fault of its own"), (404, 1, "refused"), (429, 1, "fewer"), (307, 1, "redirect")],
+    [(503, 3, "internal error"), (404, 1, "refused"), (429, 1, "fewer"), (307, 1, "redirect")],
 )
 def test_only_a_passing_fault_is_tried_again(receiver, status, tries, words):
     receiver.answers = [status] * 5
