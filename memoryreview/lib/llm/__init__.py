@@ -1,4 +1,4 @@
-"""Calls a language model: any OpenAI-compatible server, or Anthropic. It does not load Django."""
+"""Calls a language model: any OpenAI-compatible server, or Anthropic. This does not load Django."""
 
 from memoryreview.lib.llm.config import Role
 from memoryreview.lib.llm.model import Model, configured

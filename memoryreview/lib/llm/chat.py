@@ -30,11 +30,11 @@ class Chat:
         return estimate_tokens(self.system) + sum(estimate_tokens(each["content"]) for each in self.messages)
 
     def is_longer_than(self, tokens: int) -> bool:
-        """Whether a server that counted so many cannot have read it all. Some cut a prompt silently."""
+        """Return whether the prompt is clearly longer than the server's count, which means it was cut."""
         if tokens < _SMALLEST_CONTEXT:
             return False
         text = "\n".join([self.system, *(each["content"] for each in self.messages)])
-        # A count that stops at a power of two has met the context's size. Any other gets some slack.
+        # A count at a power of two is probably the context's size. Any other count gets some slack.
         fills_a_context = any((tokens + spare).bit_count() == 1 for spare in (0, 1))
         return tokens < len(_PIECE.findall(text)) * (1 if fills_a_context else 0.7)
 
@@ -45,7 +45,8 @@ def normalise(system: str, messages: list[dict[str, Any]]) -> Chat:
     instructions = [system, *(turn.text for turn in recorded if turn.speaker == "system")]
     spoken = [turn for turn in recorded if turn.speaker != "system"]
     plain = [
-        {"role": role, "content": clean("\n\n".join(map(_text, run)))} for role, run in groupby(spoken, _role)
+        {"role": role, "content": clean("\n\n".join(map(_text, group)))}
+        for role, group in groupby(spoken, _role)
     ]
     if not plain or plain[0]["role"] != "user":
         plain.insert(0, {"role": "user", "content": OPENING})

@@ -1,4 +1,7 @@
-"""Reads a role's model from the environment. No message repeats a value, as a key may be pasted anywhere."""
+"""Reads a role's model settings from the environment.
+
+No error message repeats a value, because a key may have been pasted into any variable.
+"""
 
 import math
 import os
@@ -12,7 +15,7 @@ from memoryreview.lib.llm.results import ModelError
 Role = Literal["solver", "judge", "consolidator", "selector"]
 
 DEFAULT_TIMEOUT = 60.0
-# For a call that has been given room to think.
+# For a call with extra tokens for thinking.
 THINKING_TIMEOUT = 600.0
 LONGEST_TIMEOUT = 3600.0
 PROVIDER_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
@@ -28,10 +31,10 @@ class Config:
     key: str = field(repr=False)
     timeout: float
     thinking_timeout: float
-    # The most that a reply may take, thinking included. None lets it grow when a reply is cut off.
+    # A reply's token limit, thinking included. With None, the limit is raised when a reply is cut off.
     max_tokens: int | None
     effort: str | None
-    # The variable to mend for each of MODEL, MODEL_URL and so on.
+    # Which environment variable sets each of MODEL, MODEL_URL and so on, for error messages.
     variables: dict[str, str] = field(compare=False, repr=False)
 
 
@@ -83,10 +86,10 @@ def _variables(prefix: str) -> dict[str, str]:
 
 
 def _is_shared_server(url: str) -> bool:
-    """Whether the shared key was meant for this URL."""
+    """Return whether the shared key was meant for this URL."""
     shared = _variables(_SHARED)
     if not any(_value(shared[name]) for name in ("MODEL", "MODEL_URL", "MODEL_PROVIDER")):
-        # A shared key that stands alone is for the server that every role uses, if they agree on one.
+        # With no shared model, the shared key applies only if every role uses the same server.
         roles = [_variables(f"{_SHARED}{role.upper()}_") for role in get_args(Role)]
         return all(_server(each)[1] == url for each in roles if _value(each["MODEL"]))
     return _server(shared)[1] == url
@@ -152,7 +155,7 @@ def _max_tokens(variable: str) -> int | None:
 
 
 def _effort(variable: str) -> str | None:
-    # Each provider has its own words, and adds more.
+    # Any word is accepted, because each provider has its own levels and keeps adding more.
     if not re.fullmatch(r"[a-z]{0,12}", given := _value(variable).lower()):
         raise ModelError(f"{variable} must be one word, such as low, medium or high.", permanent=True)
     return given or None

@@ -1,7 +1,7 @@
-"""Holds the SDKs' own retries to one deadline.
+"""Puts one deadline on a call, including the SDK's own retries.
 
-Their timeout is for each read of each try, and they will sleep for minutes if Retry-After says so. A
-background job has to know how long a call can take.
+The SDKs' timeout applies to each read of each attempt, and they sleep for minutes if Retry-After says so.
+A background job has to know how long a call can take.
 """
 
 import time
@@ -16,33 +16,33 @@ TIMEOUTS_PER_CALL = 4
 
 
 class Deadline:
-    def __init__(self, timeout: float) -> None:
+    def __init__(self, timeout: float, *, total: float | None = None) -> None:
         self._timeout = timeout
-        self._end = time.monotonic() + TIMEOUTS_PER_CALL * timeout
+        self._end = time.monotonic() + (TIMEOUTS_PER_CALL * timeout if total is None else total)
 
     def left(self) -> float:
         return self._end - time.monotonic()
 
     def client_options(self) -> dict[str, Any]:
-        hooks = {"request": [self._before], "response": [self._after]}
+        hooks = {"request": [self.before_request], "response": [self.after_response]}
         # A redirect would take the prompt to a server that no one configured.
         return {"event_hooks": hooks, "follow_redirects": False}
 
-    def _before(self, request: httpx2.Request) -> None:
+    def before_request(self, request: httpx2.Request) -> None:
         if self.left() <= 0:
             raise httpx2.ConnectTimeout("The deadline has passed.", request=request)
         request.extensions["timeout"] = httpx2.Timeout(min(self._timeout, self.left())).as_dict()
 
-    def _after(self, response: httpx2.Response) -> None:
-        if response.is_error and _wait_asked(response.headers) >= self.left():
+    def after_response(self, response: httpx2.Response) -> None:
+        if response.is_error and _retry_after(response.headers) >= self.left():
             # Both SDKs obey this header.
             response.headers["x-should-retry"] = "false"
         if isinstance(response.stream, httpx2.SyncByteStream):
-            response.stream = _Bounded(response.stream, self)
+            response.stream = _DeadlineStream(response.stream, self)
 
 
-class _Bounded(httpx2.SyncByteStream):
-    """Some gateways send blank lines while they wait, so that no single read ever times out."""
+class _DeadlineStream(httpx2.SyncByteStream):
+    """Checks the deadline on each chunk, since a gateway's keep-alive lines defeat the read timeout."""
 
     def __init__(self, stream: httpx2.SyncByteStream, deadline: Deadline) -> None:
         self._stream = stream
@@ -58,7 +58,7 @@ class _Bounded(httpx2.SyncByteStream):
         self._stream.close()
 
 
-def _wait_asked(headers: httpx2.Headers) -> float:
+def _retry_after(headers: httpx2.Headers) -> float:
     waits = [0.0]
     with suppress(ValueError):
         waits.append(float(headers.get("retry-after-ms", "")) / 1000)

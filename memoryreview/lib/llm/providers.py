@@ -1,4 +1,4 @@
-"""Each provider's request and reply. The SDKs are slow to import, so each is loaded by its first call."""
+"""Builds, sends and reads each provider's requests. The SDKs are slow to import, so they load lazily."""
 
 import json
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import httpx2
 from memoryreview.lib.llm.chat import Chat
 from memoryreview.lib.llm.config import PROVIDER_URLS, Config
 from memoryreview.lib.llm.deadline import Deadline
-from memoryreview.lib.llm.failures import Rejected, timed_out, unreachable
+from memoryreview.lib.llm.errors import StatusError, timed_out, unreachable
 from memoryreview.lib.llm.results import Reply
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.lib.text.cleaning import clean
@@ -31,7 +31,7 @@ Body = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Question:
+class Prompt:
     chat: Chat
     max_tokens: int
     temperature: float | None
@@ -41,56 +41,56 @@ class Question:
 @dataclass(frozen=True)
 class Provider:
     # The set names the parameters that this model has refused.
-    body: Callable[[Config, Question, frozenset[str]], Body]
+    body: Callable[[Config, Prompt, frozenset[str]], Body]
     send: Callable[[Config, Body, Deadline], bytes]
     read: Callable[[Any, Chat], Reply]
 
 
-def _openai_body(config: Config, question: Question, refused: frozenset[str]) -> Body:
-    # OpenAI has moved to the new name. Other servers may ignore it in silence, and write without limit.
+def _openai_body(config: Config, prompt: Prompt, refused: frozenset[str]) -> Body:
+    # OpenAI uses the newer name. Other servers may silently ignore it, and write without a limit.
     modern = config.url == PROVIDER_URLS["openai"] or "max_tokens" in refused
     body: Body = {
         "model": config.name,
-        "max_completion_tokens" if modern else "max_tokens": question.max_tokens,
+        "max_completion_tokens" if modern else "max_tokens": prompt.max_tokens,
     }
-    system = _system(question, described="response_format" in refused)
-    body["messages"] = ([{"role": "system", "content": system}] if system else []) + question.chat.messages
-    if question.temperature is not None and "temperature" not in refused:
-        body["temperature"] = question.temperature
-    if question.schema is not None and "response_format" not in refused:
-        shape = {"name": "answer", "strict": True, "schema": question.schema}
+    system = _system(prompt, include_schema="response_format" in refused)
+    body["messages"] = ([{"role": "system", "content": system}] if system else []) + prompt.chat.messages
+    if prompt.temperature is not None and "temperature" not in refused:
+        body["temperature"] = prompt.temperature
+    if prompt.schema is not None and "response_format" not in refused:
+        shape = {"name": "answer", "strict": True, "schema": prompt.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": shape}
     if config.effort:
         body["reasoning_effort"] = config.effort
     return body
 
 
-def _anthropic_body(config: Config, question: Question, refused: frozenset[str]) -> Body:
-    body: Body = {"model": config.name, "max_tokens": question.max_tokens, "messages": question.chat.messages}
-    if system := _system(question, described="output_config" in refused):
+def _anthropic_body(config: Config, prompt: Prompt, refused: frozenset[str]) -> Body:
+    body: Body = {"model": config.name, "max_tokens": prompt.max_tokens, "messages": prompt.chat.messages}
+    if system := _system(prompt, include_schema="output_config" in refused):
         body["system"] = system
-    if question.temperature is not None and "temperature" not in refused:
-        body["temperature"] = question.temperature
-    if question.schema is not None and "output_config" not in refused:
-        body["output_config"] = {"format": {"type": "json_schema", "schema": question.schema}}
+    if prompt.temperature is not None and "temperature" not in refused:
+        body["temperature"] = prompt.temperature
+    if prompt.schema is not None and "output_config" not in refused:
+        body["output_config"] = {"format": {"type": "json_schema", "schema": prompt.schema}}
     if config.effort:
         body["output_config"] = body.get("output_config", {}) | {"effort": config.effort}
     return body
 
 
-def _system(question: Question, *, described: bool) -> str:
-    """A model that cannot be held to a schema is at least told of it."""
-    if question.schema is None or not described:
-        return question.chat.system
-    request = f"Reply only with JSON in this schema: {json.dumps(question.schema)}"
-    return f"{question.chat.system}\n\n{request}".lstrip()
+def _system(prompt: Prompt, *, include_schema: bool) -> str:
+    """Return the system prompt. It describes the schema if the model has no structured output."""
+    if prompt.schema is None or not include_schema:
+        return prompt.chat.system
+    request = f"Reply only with JSON in this schema: {json.dumps(prompt.schema)}"
+    return f"{prompt.chat.system}\n\n{request}".lstrip()
 
 
 def _openai_send(config: Config, body: Body, deadline: Deadline) -> bytes:
     import openai
 
     http = openai.DefaultHttpxClient(**deadline.client_options())
-    _send_only(http, {"Authorization": f"Bearer {config.key or 'none'}"}, config)
+    strip_sdk_headers(http, {"Authorization": f"Bearer {config.key or 'none'}"}, config.url)
     with openai.OpenAI(http_client=http, **_client_options(config)) as client:
         return _call(openai, config, lambda: client.chat.completions.with_raw_response.create(**body))
 
@@ -102,20 +102,20 @@ def _anthropic_send(config: Config, body: Body, deadline: Deadline) -> bytes:
     named = {name: value for name, value in body.items() if name != "temperature"}
     named["extra_body"] = {name: value for name, value in body.items() if name == "temperature"}
     http = anthropic.DefaultHttpxClient(**deadline.client_options())
-    _send_only(http, {"X-Api-Key": config.key or "none"}, config)
+    strip_sdk_headers(http, {"X-Api-Key": config.key or "none"}, config.url)
     with anthropic.Anthropic(http_client=http, **_client_options(config)) as client:
         return _call(anthropic, config, lambda: client.messages.with_raw_response.create(**named))
 
 
-def _send_only(http: httpx2.Client, credential: dict[str, str], config: Config) -> None:
-    """An SDK adds headers from its own variables. They are meant for its provider, and no other server."""
+def strip_sdk_headers(http: httpx2.Client, credential: dict[str, str], url: str) -> None:
+    """Remove the headers that an SDK adds from its own variables, unless `url` is its provider's."""
 
     def strip(request: httpx2.Request) -> None:
         for name in set(request.headers) - _PROTOCOL_HEADERS:
             del request.headers[name]
         request.headers.update(credential | {"User-Agent": "memoryreview"})
 
-    if config.url not in PROVIDER_URLS.values():
+    if url not in PROVIDER_URLS.values():
         http.event_hooks["request"].append(strip)
 
 
@@ -126,11 +126,11 @@ def _client_options(config: Config) -> dict[str, Any]:
 
 
 def _call(sdk: Any, config: Config, request: Callable[[], Any]) -> bytes:
-    # Never chained: the SDK's message may quote the key or the prompt, and a traceback would log it.
+    # Raise `from None`: the SDK's message may quote the key or the prompt, and a traceback would log it.
     try:
         return bytes(request().http_response.content)
     except sdk.APIStatusError as error:
-        raise Rejected(error.status_code, error.body) from None
+        raise StatusError(error.status_code, error.body) from None
     except sdk.APITimeoutError:
         raise timed_out(config) from None
     except sdk.APIError:
@@ -148,8 +148,8 @@ def _openai_read(answer: Any, chat: Chat) -> Reply:
     text = _text_of(content) if isinstance(content, list) else clean(content or message.get("refusal") or "")
     return Reply(
         _after_thinking(text),
-        _count(usage.get("prompt_tokens")) or chat.estimated_tokens(),
-        _count(usage.get("completion_tokens")) or estimate_tokens(text),
+        _token_count(usage.get("prompt_tokens")) or chat.estimated_tokens(),
+        _token_count(usage.get("completion_tokens")) or estimate_tokens(text),
         cut_off=reason in ("length", "model_length"),
         refused=refused,
     )
@@ -162,8 +162,8 @@ def _anthropic_read(answer: Any, chat: Chat) -> Reply:
     inputs = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
     return Reply(
         text,
-        sum(_count(usage.get(name)) for name in inputs) or chat.estimated_tokens(),
-        _count(usage.get("output_tokens")) or estimate_tokens(text),
+        sum(_token_count(usage.get(name)) for name in inputs) or chat.estimated_tokens(),
+        _token_count(usage.get("output_tokens")) or estimate_tokens(text),
         cut_off=reason in ("max_tokens", "model_context_window_exceeded", "pause_turn"),
         refused=reason == "refusal",
     )
@@ -176,13 +176,13 @@ def _text_of(blocks: Any) -> str:
 
 
 def _after_thinking(text: str) -> str:
-    """Local servers often leave a model's thoughts before its answer. The prompt may have opened the tag."""
+    """Drop the thinking that local servers leave before an answer. The opening tag may be missing."""
     thoughts, closed, answer = text.partition("</think>")
     is_thinking = thoughts.lstrip().startswith("<think>") or (closed and "<think>" not in thoughts)
     return answer.lstrip() if is_thinking else text
 
 
-def _count(reported: Any) -> int:
+def _token_count(reported: Any) -> int:
     return reported if type(reported) is int and 0 < reported < 10**8 else 0
 
 

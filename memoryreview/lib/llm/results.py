@@ -1,4 +1,4 @@
-"""The two ways that a call ends."""
+"""The result of a model call: a reply, or an error."""
 
 from dataclasses import dataclass
 
@@ -17,10 +17,10 @@ class Reply:
 
 
 class ModelError(Exception):
-    """The message is fit for a page: it never holds a key, a prompt or the server's own words.
+    """A model call failed. The message is safe to show: it holds no key, prompt or server response.
 
-    `permanent` means that the same call will fail until someone mends something. `tokens` is what an unusable
-    reply cost. `refused` means that the model or its filter objected to what the prompt says.
+    `permanent` means that a retry will fail until someone fixes the cause. `tokens` is what an unusable
+    reply cost. `refused` means that the model or its content filter objected to the prompt.
     """
 
     def __init__(
@@ -30,5 +30,5 @@ class ModelError(Exception):
         self.permanent = permanent
         self.tokens = tokens
         self.refused = refused
-        # What there was of an incomplete answer. It may quote the prompt, so it is no part of the message.
+        # The incomplete answer, if any. It may quote the prompt, so it is not part of the message.
         self.text: str | None = None

@@ -13,7 +13,7 @@ def provider(request):
 def server(provider, monkeypatch):
     # A later server may be given the same port.
     monkeypatch.setattr(model, "_refused", {})
-    monkeypatch.setattr(model, "_room", {})
+    monkeypatch.setattr(model, "_needed_budget", {})
     with StandIn(key="sk-right-key", model="small") as server:
         for name, value in server.env(provider).items():
             monkeypatch.setenv(name, value)

@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 
 from memoryreview.lib.llm import config
 from memoryreview.lib.llm.embeddings.local import LocalModel
-from memoryreview.lib.llm.embeddings.remote import Refused, RemoteModel
+from memoryreview.lib.llm.embeddings.remote import InputRefused, RemoteModel
 from memoryreview.lib.llm.results import ModelError
 from memoryreview.lib.text.cleaning import digest
 
-# Halves: the form that is stored, so that a fresh vector and a stored one rank alike.
+# Vectors are stored as float16. Fresh ones use it too, so that both rank alike.
 Vectors = NDArray[np.float16]
 
 NAME, URL, KEY = (f"MEMORYREVIEW_EMBEDDINGS{suffix}" for suffix in ("", "_URL", "_KEY"))
 # Models read little more than this.
 _LONGEST_TEXT = 2000
-_ANY_TEXT = "-"
+_PLACEHOLDER = "-"
 
 
 class Source(Protocol):
@@ -35,26 +35,28 @@ class Embedder:
         self.identity, self._source = identity, source
 
     def load(self) -> None:
-        """Gets a local model ready, downloading it if need be."""
+        """Load a local model, downloading it if necessary."""
         self._source.load()
 
     def embed(self, texts: Sequence[str], *, timeout: float) -> Vectors:
-        """One row of length 1 for each text. Any failure is a ModelError."""
-        cut = [text.strip()[:_LONGEST_TEXT] or _ANY_TEXT for text in texts]
+        """Return a unit vector for each text. Any failure raises ModelError."""
+        cut = [text.strip()[:_LONGEST_TEXT] or _PLACEHOLDER for text in texts]
         try:
             return _unit_rows(self._source.embed(cut, timeout), len(cut))
-        except Refused:
-            # If this is refused too, no text is to blame.
-            self._source.embed([_ANY_TEXT], timeout)
-        return _unit_rows([vector for text in cut for vector in self._shortening(text, timeout)], len(cut))
+        except InputRefused:
+            # If the placeholder is refused too, the texts are not the cause, and this raises.
+            self._source.embed([_PLACEHOLDER], timeout)
+        return _unit_rows(
+            [vector for text in cut for vector in self._embed_or_shorten(text, timeout)], len(cut)
+        )
 
-    def _shortening(self, text: str, timeout: float) -> list[Any]:
-        """One text that the server will not take must not hold up the others for good."""
+    def _embed_or_shorten(self, text: str, timeout: float) -> list[Any]:
+        """Shorten a text until the server accepts it, so that one text cannot block the others forever."""
         while text:
-            with suppress(Refused):
+            with suppress(InputRefused):
                 return self._source.embed([text], timeout)
             text = text[: len(text) // 4]
-        return self._source.embed([_ANY_TEXT], timeout)
+        return self._source.embed([_PLACEHOLDER], timeout)
 
 
 def _unit_rows(answer: list[Any], count: int) -> Vectors:
@@ -67,18 +69,18 @@ def _unit_rows(answer: list[Any], count: int) -> Vectors:
 
 
 def configured() -> Embedder | None:
-    """None when hybrid recall is off. A bad value raises ModelError."""
+    """Return the embedding model, or None if hybrid recall is off. A bad setting raises ModelError."""
     name = os.environ.get(NAME, "").strip()
     return _embedder(name, config.url_in(URL), config.key_in(KEY), os.getpid()) if name else None
 
 
 def check() -> None:
-    """Raises ModelError for a bad setting, or a local model that does not load."""
+    """Raise ModelError for a bad setting, or a local model that does not load."""
     if model := configured():
         model.load()
 
 
 @lru_cache(maxsize=1)
 def _embedder(name: str, url: str, key: str, process: int) -> Embedder:
-    """One for each process, as neither a connection nor a model's threads survive a fork."""
+    """Cache one for each process, because neither a connection nor a model's threads survive a fork."""
     return Embedder(digest([name, url])[:16], RemoteModel(name, url, key) if url else LocalModel(name))

@@ -11,7 +11,7 @@ from memoryreview.lib.llm.results import ModelError
 
 _FILES = ("tokenizer.json", "onnx/model.onnx")
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
-_MOST_TOKENS = 256
+_MAX_TOKENS = 256
 
 
 class LocalModel:
@@ -38,7 +38,7 @@ class LocalModel:
             return self._loaded
 
     def embed(self, texts: list[str], timeout: float) -> list[Any]:
-        """One at a time, so that a text's vector never depends on a batch's padding."""
+        """Embed the texts one at a time, so that a vector never depends on a batch's padding."""
         tokenizer, session = self.load()
         try:
             return [_mean_of_tokens(tokenizer.encode(text).ids, session) for text in texts]
@@ -62,7 +62,7 @@ class LocalModel:
 def _from_the_hub(model: str, name: str) -> str:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    # What is here is never checked for an update, which would not match the stored vectors.
+    # A cached file is never updated, because a newer model would not match the stored vectors.
     if isinstance(cached := try_to_load_from_cache(model, name), str):
         return cached
     try:
@@ -79,9 +79,9 @@ def _open(tokenizer_file: str, model_file: str) -> tuple[Any, Any]:
     from tokenizers import Tokenizer, Truncation
 
     tokenizer = Tokenizer.from_file(tokenizer_file)
-    tokenizer.padding, tokenizer.truncation = None, Truncation(_MOST_TOKENS)
+    tokenizer.padding, tokenizer.truncation = None, Truncation(_MAX_TOKENS)
     options = onnxruntime.SessionOptions()
-    # Requests already run side by side.
+    # Requests already run in parallel.
     options.intra_op_num_threads = 1
     return tokenizer.compile(), onnxruntime.InferenceSession(model_file, options, ["CPUExecutionProvider"])
 

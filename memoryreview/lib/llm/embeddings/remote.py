@@ -1,18 +1,21 @@
-"""An OpenAI-compatible server's embeddings. Recall waits on them, so it keeps its connection open."""
+"""Embeddings from an OpenAI-compatible server. Recall waits for them, so the connection is kept open."""
 
 import json
-import time
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import httpx2
+
 from memoryreview.lib import limits
+from memoryreview.lib.llm.deadline import Deadline
+from memoryreview.lib.llm.providers import strip_sdk_headers
 from memoryreview.lib.llm.results import ModelError
 
 if TYPE_CHECKING:
-    import httpx
+    from openai import OpenAI
 
-_LARGEST_ANSWER = 64 * limits.MB
-_MEND = {
+_MAX_RESPONSE_BYTES = 64 * limits.MB
+_VARIABLES_TO_CHECK = {
     401: "MEMORYREVIEW_EMBEDDINGS_KEY",
     403: "MEMORYREVIEW_EMBEDDINGS_KEY",
     400: "MEMORYREVIEW_EMBEDDINGS",
@@ -20,34 +23,39 @@ _MEND = {
 }
 
 
-class Refused(ModelError):
-    """The server is there, and the fault may lie in one of the texts."""
+class InputRefused(ModelError):
+    """The server answered with an error that one of the texts may have caused."""
 
 
 class RemoteModel:
     def __init__(self, name: str, url: str, key: str) -> None:
-        self._name, self._url = name, url.removesuffix("/embeddings") + "/embeddings"
-        self._headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self._name, self._url, self._key = name, url.removesuffix("/embeddings"), key
 
     @cached_property
-    def _client(self) -> "httpx.Client":
-        import httpx
+    def _client(self) -> "OpenAI":
+        import openai
 
-        return httpx.Client(headers=self._headers)
+        hooks: dict[str, list[Any]] = {"request": [_start_deadline], "response": [_enforce_deadline]}
+        http = openai.DefaultHttpxClient(event_hooks=hooks, follow_redirects=False)
+        strip_sdk_headers(http, {"Authorization": f"Bearer {self._key}"} if self._key else {}, self._url)
+        # Given no key, the SDK would look for one in its own variables. A recall has no time for retries.
+        return openai.OpenAI(base_url=self._url, api_key=self._key or "none", max_retries=0, http_client=http)
 
     def load(self) -> object:
         return self._client
 
     def embed(self, texts: list[str], timeout: float) -> list[Any]:
-        import httpx
+        import openai
 
-        # Never chained: a library's message may quote the key or the text, and a traceback would log it.
+        # Raise `from None`: the SDK's message may quote the key or a text, and a traceback would log it.
         try:
             items = json.loads(self._post(texts, timeout))["data"]
             return [item["embedding"] for item in sorted(items, key=lambda item: item.get("index", 0))]
-        except (httpx.TimeoutException, TimeoutError):
+        except openai.APIStatusError as error:
+            raise _status_error(error.status_code) from None
+        except (openai.APITimeoutError, httpx2.TimeoutException):
             raise ModelError(f"The embeddings server did not answer in {timeout:g} s.") from None
-        except httpx.HTTPError:
+        except (openai.APIError, httpx2.HTTPError):
             raise ModelError(
                 "The embeddings server could not be reached. Check MEMORYREVIEW_EMBEDDINGS_URL."
             ) from None
@@ -55,19 +63,31 @@ class RemoteModel:
             raise ModelError("The answer held no embeddings. Check MEMORYREVIEW_EMBEDDINGS_URL.") from None
 
     def _post(self, texts: list[str], timeout: float) -> bytearray:
-        body, deadline = bytearray(), time.monotonic() + timeout
-        with self._client.stream(
-            "POST", self._url, json={"model": self._name, "input": texts}, timeout=timeout
+        from openai import omit
+
+        body = bytearray()
+        # The SDK asks for base64 by default, and not every compatible server accepts an encoding_format.
+        with self._client.embeddings.with_streaming_response.create(
+            model=self._name, input=texts, timeout=timeout, extra_body={"encoding_format": omit}
         ) as response:
-            if (status := response.status_code) != 200:
-                mend = f" Check {_MEND[status]}." if status in _MEND else ""
-                kind = Refused if status in (400, 413, 422, 500) else ModelError
-                raise kind(f"The embeddings server answered HTTP {status}.{mend}")
-            # The timeout is for each read, which a server that trickles would never trip.
             for chunk in response.iter_bytes():
                 body += chunk
-                if time.monotonic() > deadline:
-                    raise TimeoutError
-                if len(body) > _LARGEST_ANSWER:
-                    raise ValueError
+                if len(body) > _MAX_RESPONSE_BYTES:
+                    raise ValueError("The response is too large.")
         return body
+
+
+def _start_deadline(request: httpx2.Request) -> None:
+    """Keep the deadline on the request, because threads share the client."""
+    timeout = request.extensions["timeout"]["read"]
+    request.extensions["deadline"] = Deadline(timeout, total=timeout)
+
+
+def _enforce_deadline(response: httpx2.Response) -> None:
+    response.request.extensions["deadline"].after_response(response)
+
+
+def _status_error(status: int) -> ModelError:
+    advice = f" Check {_VARIABLES_TO_CHECK[status]}." if status in _VARIABLES_TO_CHECK else ""
+    error_class = InputRefused if status in (400, 413, 422, 500) else ModelError
+    return error_class(f"The embeddings server answered HTTP {status}.{advice}")
