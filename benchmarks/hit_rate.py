@@ -37,7 +37,7 @@ from memoryreview.models import Content
 from memoryreview.recall import hybrid
 from memoryreview.recall.budget import pack
 from memoryreview.recall.embeddings import (
-    WORDS_SHARE,
+    KEYWORD_SHARE,
     blend,
 )
 from memoryreview.recall.entries import IndexEntry
@@ -46,12 +46,12 @@ from memoryreview.recall.index import Index, bm25
 PER_INTENT, DEPTHS, SHARES = (1, 5, 20, 100), (1, 3, 10), (0.1, 0.2, 0.3, 0.4, 0.5)
 PLAIN, DEFAULT, DENSE, HYBRID = "Plain BM25", "Default recall", "The model alone", "Hybrid recall"
 
-# From a query to the numbers of the best memories.
+# Takes a query, and returns the positions of the best memories.
 Search = Callable[[str], Iterable[int]]
 
 
 class PlainBM25:
-    """The textbook's, on lower-case words, with no stemming or stop words."""
+    """Textbook BM25 on lower-case words, with no stemming or stop words."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         counts = [Counter(re.findall(r"\w+", text.lower())) for text in texts]
@@ -69,16 +69,14 @@ class PlainBM25:
         return best(scores)
 
 
-class Shelf:
+class MemorySet:
     def __init__(self, corpus: Corpus, per_intent: int, vectors: dict[str, embeddings.Vectors]) -> None:
-        chance = random.Random(0)
+        rng = random.Random(0)
         chosen = [
-            (text, intent)
-            for intent, own in corpus.by_intent.items()
-            for text in chance.sample(own, per_intent)
+            (text, intent) for intent, own in corpus.by_intent.items() for text in rng.sample(own, per_intent)
         ]
-        # Or ties, which go to the oldest, would favour the first intents.
-        chance.shuffle(chosen)
+        # Shuffle, or ties, which go to the oldest memory, would favour the first intents.
+        rng.shuffle(chosen)
         self.texts, self.intents = zip(*chosen, strict=True)
         self.vectors, self.model = vectors, embeddings.configured()
         self.matrix = np.array([vectors[text] for text in self.texts], np.float32)
@@ -86,7 +84,9 @@ class Shelf:
             IndexEntry(str(n), str(n), 1, "active", "clinc", None, Content(text=text), "", 0, None, n)
             for n, text in enumerate(self.texts)
         )
-        hybrid.lacking(self.model, [self.index], {str(n): vectors[text] for n, text in enumerate(self.texts)})
+        hybrid.missing_vectors(
+            self.model, [self.index], {str(n): vectors[text] for n, text in enumerate(self.texts)}
+        )
 
     def searches(self) -> dict[str, Search]:
         return {
@@ -96,21 +96,22 @@ class Shelf:
             HYBRID: lambda query: self.recall(query, hybrid.QueryEmbedding(self.model, self.vectors[query])),
         }
 
-    def recall(self, query: str, meaning: hybrid.QueryEmbedding | None) -> Iterable[int]:
+    def recall(self, query: str, embedding: hybrid.QueryEmbedding | None) -> Iterable[int]:
         options = {"subject": None, "limit": DEPTHS[-1], "budget_tokens": 10**6, "at": datetime.now(UTC)}
         return [
-            int(entry.id) for entry in pack(self.index, [], query=query, meaning=meaning, **options).memories
+            int(entry.id)
+            for entry in pack(self.index, [], query=query, meaning=embedding, **options).memories
         ]
 
     def blended(self, share: float) -> Search:
         def search(query: str) -> Iterable[int]:
-            cosines = self.index.meanings.likeness(self.vectors[query], self.index.alive)
+            cosines = self.index.embeddings.similarity(self.vectors[query], self.index.alive)
             return best(blend(bm25([self.index.postings], query), [cosines], share)[0][: len(self.texts)])
 
         return search
 
     def hits(self, search: Search, queries: Sequence[Request]) -> np.ndarray:
-        """A row for each query, and a column for each depth."""
+        """Return a matrix of hits, with a row for each query and a column for each depth."""
         found = (([self.intents[number] for number in search(text)], intent) for text, intent in queries)
         return np.array([[intent in intents[:depth] for depth in DEPTHS] for intents, intent in found], float)
 
@@ -121,7 +122,7 @@ def best(scores: np.ndarray) -> Iterable[int]:
 
 
 def gain(ours: np.ndarray, theirs: np.ndarray) -> str:
-    """In points, with a 95% interval from the queries' paired differences."""
+    """Format the gain in percentage points, with a 95% interval from the paired differences."""
     differences = 100 * (ours - theirs)
     return f"{differences.mean():+.1f} ± {1.96 * differences.std(ddof=1) / math.sqrt(len(differences)):.1f}"
 
@@ -132,20 +133,26 @@ def main() -> int:
     corpus, report = Corpus(parser.parse_args().folder), Report()
     texts = [text for split in corpus.splits.values() for text, _ in split]
     vectors = dict(zip(texts, embeddings.configured().embed(texts, timeout=3600), strict=True))
-    shelves = [Shelf(corpus, per_intent, vectors) for per_intent in PER_INTENT]
+    memory_sets = [MemorySet(corpus, per_intent, vectors) for per_intent in PER_INTENT]
     chosen = max(
-        SHARES, key=lambda share: sum(s.hits(s.blended(share), corpus.splits["val"]).mean() for s in shelves)
+        SHARES,
+        key=lambda share: sum(s.hits(s.blended(share), corpus.splits["val"]).mean() for s in memory_sets),
     )
-    print(f"Validation chooses {chosen} as the share for words. The product has {WORDS_SHARE}.")
-    report.goal("The share for words", chosen, at_least=WORDS_SHARE, at_most=WORDS_SHARE)
+    print(f"Validation chooses {chosen} as BM25's share. The product has {KEYWORD_SHARE}.")
+    report.goal("The share for words", chosen, at_least=KEYWORD_SHARE, at_most=KEYWORD_SHARE)
     report.table("Memories", PLAIN, DEFAULT, DENSE, HYBRID, "Hybrid over the model, first three")
-    for shelf in shelves:
-        hits = {name: shelf.hits(search, corpus.splits["test"]) for name, search in shelf.searches().items()}
+    for memory_set in memory_sets:
+        hits = {
+            name: memory_set.hits(search, corpus.splits["test"])
+            for name, search in memory_set.searches().items()
+        }
         cells = (" / ".join(f"{100 * rate:.1f}" for rate in each.mean(axis=0)) for each in hits.values())
-        report.row(f"{len(shelf.texts):,}", *cells, gain(hits[HYBRID][:, 1], hits[DENSE][:, 1]))
+        report.row(f"{len(memory_set.texts):,}", *cells, gain(hits[HYBRID][:, 1], hits[DENSE][:, 1]))
         for rival in (PLAIN, DENSE):
             for depth, lead in zip(DEPTHS, (hits[HYBRID] - hits[rival]).sum(axis=0), strict=True):
-                report.goal(f"More hits than {rival}, first {depth} of {len(shelf.texts)}", lead, at_least=1)
+                report.goal(
+                    f"More hits than {rival}, first {depth} of {len(memory_set.texts)}", lead, at_least=1
+                )
     return report.status()
 
 

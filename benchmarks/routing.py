@@ -62,7 +62,7 @@ def load(folder: Path) -> dict[str, list[Query]]:
 
 
 def teach(train: list[Query], size: int) -> Actor:
-    """A project with so many episodes in each family, and no description or memory."""
+    """Build a project with that many episodes in each family, and no descriptions or memories."""
     actor, chance = Actor.system(ensure_project(f"clinc-{size}"), "benchmark"), random.Random(0)
     for family in dict.fromkeys(name for _, name in train):
         tasks = chance.sample([text for text, name in train if name == family], size)
@@ -83,7 +83,7 @@ def right(answers: list[Answer], threshold: float, *, in_scope: bool) -> float:
 
 
 def choose_threshold(answers: list[Answer]) -> float:
-    """One for every size, weighing queries in and out of scope alike."""
+    """Choose one threshold for all sizes, giving equal weight to queries in and out of scope."""
     return max(
         THRESHOLDS, key=lambda at: right(answers, at, in_scope=True) + right(answers, at, in_scope=False)
     )

@@ -1,4 +1,4 @@
-"""The closed sets of words that the API, the tables and the pages share."""
+"""The enums and constants that the API, the models and the pages share."""
 
 from enum import StrEnum
 
@@ -6,6 +6,7 @@ from enum import StrEnum
 EVERY_FAMILY = "*"
 
 
+# An agent records, proposes and recalls. A runner is your own agent, answering replay cases.
 class Role(StrEnum):
     AGENT = "agent"
     RUNNER = "runner"
@@ -14,7 +15,7 @@ class Role(StrEnum):
     ADMIN = "admin"
 
 
-# From least to most able.
+# From least to most privileged.
 PERSON_ROLES = (Role.VIEWER, Role.REVIEWER, Role.ADMIN)
 
 
@@ -34,6 +35,7 @@ class Kind(StrEnum):
     HYPOTHESIS = "hypothesis"
 
 
+# What agents get from a memory: its text, its text flagged as unverified, its source episodes, or nothing.
 class Status(StrEnum):
     ACTIVE = "active"
     TENTATIVE = "tentative"
@@ -44,11 +46,13 @@ class Status(StrEnum):
 SERVES_TEXT = (Status.ACTIVE, Status.TENTATIVE)
 
 
+# Whether a source episode is evidence for a memory or against it.
 class Stance(StrEnum):
     SUPPORTS = "supports"
     CONTRADICTS = "contradicts"
 
 
+# What a proposal asks for.
 class Op(StrEnum):
     ADD = "add"
     UPDATE = "update"
@@ -56,6 +60,7 @@ class Op(StrEnum):
     RETIRE = "retire"
 
 
+# Where a proposal is in review.
 class State(StrEnum):
     PENDING = "pending"
     APPROVED = "approved"
@@ -64,6 +69,7 @@ class State(StrEnum):
     WITHDRAWN = "withdrawn"
 
 
+# What a decision did. "absorb" adds a proposal's sources to an existing memory.
 class Action(StrEnum):
     APPROVE = "approve"
     DOWNGRADE = "downgrade"
@@ -80,10 +86,11 @@ class Action(StrEnum):
     ERASE = "erase"
 
 
-# What a version is labelled when no passing replay stands behind its text.
+# A version's verdict when its text was not approved on a passing replay.
 UNPROVEN = "unproven"
 
 
+# What a replay gives the agent: no memory, similar episodes, today's memory, or that with the proposal.
 class Arm(StrEnum):
     NONE = "none"
     EPISODIC = "episodic"
@@ -104,7 +111,7 @@ PASSING = (Result.PASS, Result.TIE_CHEAPER)
 
 
 class Progress(StrEnum):
-    """Of a replay, and of each run in it."""
+    """The state of a background job, such as a replay, one of its runs, or a consolidation."""
 
     QUEUED = "queued"
     RUNNING = "running"
@@ -116,6 +123,7 @@ class Progress(StrEnum):
 UNFINISHED = (Progress.QUEUED, Progress.RUNNING)
 
 
+# How serious a check's finding is. "block" stops the text from being served.
 class Severity(StrEnum):
     BLOCK = "block"
     WARN = "warn"

@@ -41,14 +41,14 @@ class Builder:
             self.memories(f"family-{number}", memories)
 
     def busy(self, episodes: int) -> None:
-        """A project in use: for each hundred episodes, a memory and a proposal that waits."""
+        """Build a project in use, with one memory and one pending proposal for each hundred episodes."""
         receipts_of = {
             family: self.receipts(self.memories(family, episodes // 100 // len(_BUSY_FAMILIES)))
             for family in _BUSY_FAMILIES
         }
         while self.recorded < episodes:
             families = self.chance.choices(_BUSY_FAMILIES, k=min(_BATCH, episodes - self.recorded))
-            # Every other episode says what it was served.
+            # Every other episode carries a receipt.
             items = [
                 self.episode(family, self.chance.choice(receipts_of[family]) if position % 2 else None)
                 for position, family in enumerate(families)
@@ -78,7 +78,7 @@ class Builder:
         )
 
     def receipts(self, versions: list[str]) -> list[str]:
-        """A hundred sets of ten. The oldest memory is in them all, as a family's main lesson would be."""
+        """Issue a hundred receipts of ten versions. All include the oldest, like a family's main lesson."""
         favourite, *others = versions
         sets = ([favourite, *self.chance.sample(others, 9)] for _ in range(100))
         return [receipts.issue(self.actor.project.pk, ids) for ids in sets]
@@ -89,7 +89,7 @@ class Builder:
         return [pk for size in sizes for pk in self._approve(family, source.id, size)]
 
     def _approve(self, name: str, episode: str, count: int) -> list[str]:
-        """In bulk and past review, which would take hours. `verify` accepts the result."""
+        """Insert memories in bulk, as reviewing them would take hours. `verify` accepts the result."""
         memories, versions, sources = [], [], []
         with write(self.actor) as log:
             entries = [log.event("memory.edited", new_id("mem"), log.family(name)) for _ in range(count)]

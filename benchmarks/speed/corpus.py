@@ -1,4 +1,4 @@
-"""Text for the benchmarks, from CLINC150: requests that people wrote, so that words repeat as in life."""
+"""Text for the benchmarks, from CLINC150: requests that people wrote, so word frequencies are realistic."""
 
 import json
 import random
@@ -22,14 +22,14 @@ class Corpus:
         self.chance = random.Random(0)
 
     def sentences(self, count: int) -> list[str]:
-        """All on one intent."""
+        """Return requests that share one intent."""
         return self.chance.sample(self.by_intent[self.chance.choice(self._intents)], count)
 
     def lesson(self) -> dict[str, str]:
-        """About 35 words."""
+        """Return a lesson of about 35 words."""
         *text, condition = self.sentences(4)
         return {"text": ". ".join(text) + ".", "applies_when": condition}
 
     def queries(self, count: int) -> list[str]:
-        """Never stored, and no two the same."""
+        """Return distinct queries that are never stored as memories."""
         return [text for text, _ in random.Random(1).sample(self.splits["test"], count)]

@@ -16,7 +16,7 @@ LINEAR, FLAT = 13, 1.25
 
 
 def cost(data: DataSet, command: str) -> tuple[float, float]:
-    """Seconds and peak megabytes, from starting the process to its end."""
+    """Run the command, and return its total seconds and peak megabytes."""
     with TemporaryDirectory(dir=data.home.parent) as scratch:
         arguments = [sys.executable, "-m", "memoryreview", *command.split()]
         start = time.perf_counter()

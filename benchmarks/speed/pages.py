@@ -47,13 +47,13 @@ class Reviewer:
         return f"family-{self.chance.randrange(20)}"
 
     def words(self, count: int) -> str:
-        """Of three letters or more, from different requests, so that several seldom occur together."""
+        """Pick words of three letters or more from different requests, so they seldom occur together."""
         texts = (text for text, _ in self.chance.sample(self.corpus.splits["test"], 4 * count))
         usable = filter(None, ([word for word in text.split() if len(word) >= 3] for text in texts))
         return quote_plus(" ".join(self.chance.choice(words) for words in list(usable)[:count]))
 
     def period(self) -> str:
-        """Between two of the oldest proposals, or up to one. It holds at most 50,000 episodes."""
+        """Pick a period bounded by the oldest proposals. It holds at most 50,000 episodes."""
         since, until = sorted(each["created_at"] for each in self.chance.sample(self.proposals, 2))
         return urlencode({"since": self.chance.choice([since, ""]), "until": until})
 
@@ -104,7 +104,7 @@ PAGES: dict[str, Callable[[Reviewer], str]] = {
     "Audit of an early period": lambda r: f"audit?{r.period()}",
     "Audit of one memory": lambda r: f"audit?target={r.any_of(r.memories)}",
 }
-# Those that are known to be slow at this size. They have no goal.
+# Pages that are known to be slow at this size. They have no goal.
 SLOWER: dict[str, Callable[[Reviewer], str]] = {
     "Episode search, two ASCII characters that are absent": lambda r: "episodes?q=~~",
     "Episodes of a period that holds them all": lambda r: "episodes?since=2020-01-01",
@@ -131,7 +131,7 @@ def signed_in(data: DataSet, corpus: Corpus) -> Iterator[Reviewer]:
 def visit(
     reviewer: Reviewer, pages: dict[str, Callable[[Reviewer], str]], rounds: int
 ) -> dict[str, list[Answer]]:
-    """Every page in turn, so that a busy moment slows them all alike. A first round warms the templates."""
+    """Fetch the pages in turn, so that noise affects all alike. The first round is a warm-up."""
     _, *timed = [[reviewer.open(page(reviewer)) for page in pages.values()] for _ in range(rounds + 1)]
     return {name: [answers[place] for answers in timed] for place, name in enumerate(pages)}
 

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-# As all-MiniLM-L6-v2. mem0's default model has four times as many, and is slower for it.
+# As many dimensions as all-MiniLM-L6-v2. mem0's default model has four times as many, and is slower for it.
 DIMENSIONS = 384
 TOP = 10
 
@@ -25,7 +25,7 @@ Search = Callable[[str], list[Any]]
 
 
 def embed(text: str) -> list[float]:
-    """Costs next to nothing. All positive, so that no result falls below mem0's threshold."""
+    """Return a cheap stub embedding. It is all positive, so no result falls below mem0's threshold."""
     return np.random.default_rng(zlib.crc32(text.encode())).random(DIMENSIONS).tolist()
 
 

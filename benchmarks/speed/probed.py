@@ -34,6 +34,6 @@ def counting(environ: dict[str, Any], start_response: Callable[..., Any]) -> Any
         return wsgi.application(environ, start)
 
 
-# First, so that finding it costs the least.
+# The bare view goes first, so that URL resolution adds the least to it.
 urls.urlpatterns.insert(0, path("api/bare", bare))
 application = counting if os.environ.get("COUNT_QUERIES") else wsgi.application

@@ -15,7 +15,7 @@ from benchmarks.speed.report import Report, p95
 from benchmarks.speed.sets import DataSet, Server
 
 ROUNDS, TOP = 10, 10
-# In one round. What is slow is sampled less.
+# Samples in each round. Slow cases get fewer.
 QUERIES, SLOW_QUERIES = 300, 20
 BARE, WARM, APPROVED = "A bare Django view", "10,000 memories", "10,000, after an approval"
 ELSEWHERE = "10,000, after an approval in another process"
@@ -45,7 +45,7 @@ class Agent:
         ).milliseconds
 
     def first_recalls(self) -> float:
-        # One in a family that does not exist loads the code, and leaves every index unbuilt.
+        # A recall in a family that does not exist loads the code without building any index.
         self.server.post("/api/v1/recall", self.token, family="none")
         return median(self.recall("where is my order", family) for family in self.families)
 
@@ -57,14 +57,14 @@ class Learner(Agent):
         self.other: Server = stack.enter_context(data.serving())
 
     def approve_and_recall(self, query: str, through: Server) -> float:
-        """The new memory is about the query, and must be among those served."""
-        mark, lesson = f"order {self.chance.randrange(10**6)}", self.corpus.lesson()
-        lesson = {"text": f"{query}, {mark}. {lesson['text']}", "applies_when": f"{query}, {mark}"}
+        """Approve a memory about the query, and time a recall that must serve it."""
+        order, lesson = f"order {self.chance.randrange(10**6)}", self.corpus.lesson()
+        lesson = {"text": f"{query}, {order}. {lesson['text']}", "applies_when": f"{query}, {order}"}
         fields = {"family": "family-0", "sources": ["run-1"], "confidence": 0.8}
         filed = through.post("/api/v1/proposals", self.token, **fields, **lesson).json()
         decision = {"action": "approve", "revision": 1, "override": True, "reason": "A benchmark."}
         through.post(f"/api/v1/proposals/{filed['id']}/decision", self.reviewer, **decision)
-        spent = self.recall(f"{query} {mark}")
+        spent = self.recall(f"{query} {order}")
         if not any(memory["applies_when"] == lesson["applies_when"] for memory in self.served):
             raise RuntimeError("The memory that was just approved was not served.")
         return spent

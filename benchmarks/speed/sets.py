@@ -30,7 +30,7 @@ class DataSet:
 
     @classmethod
     def built(cls, name: str, corpus: Path, folder: Path) -> "DataSet":
-        """One that an earlier run left in the folder is used again."""
+        """Build the data set, or reuse one that an earlier run left in the folder."""
         if not (folder / name).exists():
             print(f"Building {name}.", file=sys.stderr)
             shutil.rmtree(draft := folder / f"{name}.draft", ignore_errors=True)
@@ -63,7 +63,7 @@ class DataSet:
 
     @contextmanager
     def copy(self) -> Iterator["DataSet"]:
-        """For a measurement that adds to it."""
+        """Copy the data set, for a measurement that writes to it."""
         twin = self.home.with_suffix(".copy")
         shutil.copytree(self.home, twin, dirs_exist_ok=True)
         try:
@@ -128,6 +128,6 @@ class Server:
         return Answer(milliseconds, content, response)
 
     def peak_megabytes(self) -> float:
-        """Of the largest process. Only Linux keeps this figure."""
+        """Return the peak memory of the largest process. Only Linux reports it."""
         statuses = (Path(f"/proc/{each.pid}/status").read_text() for each in self.process.children())
         return max(int(status.split("VmHWM:")[1].split()[0]) for status in statuses) * 1024 / MB

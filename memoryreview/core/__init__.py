@@ -1,1 +1,1 @@
-"""The things that everything else works on: accounts, families, episodes, memories, proposals and the log."""
+"""The domain that everything else builds on: accounts, families, episodes, memories, proposals, the log."""

@@ -1,4 +1,4 @@
-"""Who is acting, and what they may touch."""
+"""Who is acting, and what they may access."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,6 +22,8 @@ READERS = (Role.AGENT, *PEOPLE)
 
 @dataclass(frozen=True, slots=True)
 class Actor:
+    """The person, token or job that makes a request, with its project and role."""
+
     project: Project
     # As the log shows it: "user:ada", "agent:support-bot" or "system:import".
     name: str
@@ -30,12 +32,13 @@ class Actor:
     token_id: str | None = None
     # None stands for every family.
     families: frozenset[str] | None = None
-    # A job's check that it is still wanted. Each write calls it once it holds the lock, and it may raise.
+    # A background job's check that it has not been cancelled. Each write calls it after taking the project's
+    # lock, and it may raise.
     guard: Callable[[], None] | None = None
 
     @classmethod
     def system(cls, project: Project, name: str) -> "Actor":
-        """The operator at the command line, or a background job."""
+        """Return an admin actor for the command line or a background job."""
         return cls(project, f"system:{name}", Role.ADMIN)
 
     @property
@@ -55,6 +58,7 @@ class Actor:
             raise Forbidden(f"This needs the role {' or '.join(roles)}; yours is {self.role}.")
 
     def reaches(self, family: str) -> bool:
+        """Return whether this actor may access the family."""
         return self.families is None or family in self.families
 
     def require_family(self, family: str, *, field: str = "family") -> None:
@@ -62,6 +66,6 @@ class Actor:
             raise Forbidden(f"This token is not for the family {family!r}.", field=field)
 
     def scope(self, rows: QuerySet[M], family: str = "family__name") -> QuerySet[M]:
-        """Only the rows of this actor's project and families."""
+        """Filter the rows to this actor's project and families."""
         rows = rows.filter(project=self.project)
         return rows if self.families is None else rows.filter(**{f"{family}__in": self.families})

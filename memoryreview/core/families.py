@@ -1,4 +1,4 @@
-"""Reading families and changing their policy."""
+"""Finds and creates families, and changes their policies."""
 
 import json
 from typing import Any
@@ -35,13 +35,16 @@ def create_family(name: str, description: str | None, *, actor: Actor) -> Family
 
 
 def with_policy_seq(families: QuerySet[Family]) -> QuerySet[Any]:
-    """`policy_seq` is the last change to its policy: how a form names the state that it showed."""
+    """Annotate `policy_seq`, the last change to the policy. A form sends it back as `seen`."""
     changes = Event.objects.filter(family=OuterRef("pk"), action="family.changed").order_by("-seq")
     return families.annotate(policy_seq=Coalesce(Subquery(changes.values("seq")[:1]), 0))
 
 
-def _require_policy(family: Family, seen: int, patch: PolicyPatch, actor: Actor) -> None:
-    """What you changed yourself in another tab is no surprise, unless this would overwrite it."""
+def _require_policy_unchanged(family: Family, seen: int, patch: PolicyPatch, actor: Actor) -> None:
+    """Raise `Stale` if the policy changed after `seen`.
+
+    The actor's own changes, such as from another tab, count only if this patch would overwrite them.
+    """
     later = [
         (each.actor, json.loads(each.body)["data"]["fields"])
         for each in Event.objects.filter(family=family.pk, action="family.changed", seq__gt=seen).order_by(
@@ -49,18 +52,18 @@ def _require_policy(family: Family, seen: int, patch: PolicyPatch, actor: Actor)
         )
     ]
     if any(name != actor.name or patch.model_fields_set & set(fields) for name, fields in later):
-        deeds = [(name, f"changed {', '.join(fields).replace('_', ' ') or 'it'}") for name, fields in later]
-        raise Stale("policy", deeds)
+        changes = [(name, f"changed {', '.join(fields).replace('_', ' ') or 'it'}") for name, fields in later]
+        raise Stale("policy", changes)
 
 
 def change_policy(name: str, patch: PolicyPatch, *, actor: Actor, seen: int | None = None) -> Family:
-    """Makes the family if need be, so that a policy can be in place before its first episode."""
+    """Apply the patch. The family is created if needed, so a policy can precede the first episode."""
     actor.require(ADMINS)
     actor.require_family(name)
     with write(actor) as log:
         family = log.family(name)
         if seen is not None:
-            _require_policy(family, seen, patch, actor)
+            _require_policy_unchanged(family, seen, patch, actor)
         before = family.policy
         after = Policy.read(family.settings | patch.model_dump(mode="json", exclude_unset=True))
         changed = [field for field in Policy.model_fields if getattr(before, field) != getattr(after, field)]

@@ -9,7 +9,7 @@ from memoryreview.models import Note
 
 
 def session_notes(session: str, subject: str | None, *, actor: Actor) -> QuerySet[Note]:
-    """Scratch files too."""
+    """Return this token's notes in the session, including its scratch files."""
     return Note.objects.filter(token=actor.token_id or "", session=session, subject=subject)
 
 

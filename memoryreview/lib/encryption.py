@@ -1,4 +1,4 @@
-"""Encrypts the secrets that the server must be able to read back, so that a database gives none away."""
+"""Encrypts the secrets that the server must read back, so that the database alone does not reveal them."""
 
 from base64 import urlsafe_b64encode
 
@@ -11,7 +11,7 @@ def encrypt(secret: str) -> str:
 
 
 def decrypt(stored: str) -> str | None:
-    """None if it was encrypted under another `SECRET_KEY`."""
+    """Return the secret, or None if it was encrypted under another `SECRET_KEY`."""
     try:
         return _cipher().decrypt(stored).decode()
     except InvalidToken:

@@ -142,7 +142,7 @@ def rate_limit() -> int:
 
 
 def one_of(name: str, *allowed: str) -> str:
-    """The first is the default."""
+    """Read a variable that must have one of the `allowed` values. The first is the default."""
     given = os.environ.get(name, "").strip().lower() or allowed[0]
     if given not in allowed:
         raise Misconfigured(f"{name} must be {' or '.join(allowed)}, not {given!r}.")
@@ -150,7 +150,7 @@ def one_of(name: str, *allowed: str) -> str:
 
 
 def single_sign_on() -> dict[str, str]:
-    """Empty when it is off."""
+    """Return the OIDC settings, or an empty dictionary if single sign-on is off."""
     names = ("issuer", "client_id", "client_secret")
     given = {name: os.environ.get(f"MEMORYREVIEW_OIDC_{name.upper()}", "").strip() for name in names}
     if not any(given.values()):

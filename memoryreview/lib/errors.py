@@ -1,4 +1,4 @@
-"""The ways a request is refused. Each way in shows the message as it stands."""
+"""The errors that refuse a request. The API, the pages and the command line all show their messages as is."""
 
 from collections.abc import Iterable
 
@@ -7,17 +7,19 @@ Fault = tuple[str | None, str]
 
 
 class Refusal(Exception):
+    """The base class of errors that are the caller's to fix. `status` is the HTTP status."""
+
     status = 400
 
     def __init__(self, message: str, *, field: str | None = None, others: Iterable[Fault] = ()) -> None:
-        # A page lists each apart, under its field's label.
+        # A page shows each fault separately, under its field's label.
         self.faults = [(field, message), *others]
-        self.message = " ".join([message, *(_spelt(*fault) for fault in self.faults[1:])])
+        self.message = " ".join([message, *(_with_field(*fault) for fault in self.faults[1:])])
         self.field = field
-        super().__init__(_spelt(field, self.message))
+        super().__init__(_with_field(field, self.message))
 
 
-def _spelt(field: str | None, message: str) -> str:
+def _with_field(field: str | None, message: str) -> str:
     return f"{field}: {message}" if field else message
 
 
@@ -30,7 +32,7 @@ class Forbidden(Refusal):
 
 
 class NotFound(Refusal):
-    """There is no such object, or it is not this actor's to see. The two look alike on purpose."""
+    """The object does not exist, or this actor may not see it. The two look alike on purpose."""
 
     status = 404
 
@@ -40,14 +42,16 @@ class Conflict(Refusal):
 
 
 class Stale(Conflict):
-    """A change was asked of something that has moved since it was shown. The message says who did what."""
+    """The object changed after the caller saw it. The message says who did what."""
 
-    def __init__(self, thing: str, deeds: Iterable[tuple[str, str]], *, field: str | None = None) -> None:
-        """Each deed is an actor's name, and words such as "approved it"."""
-        *earlier, last = [f"{actor_label(actor)} {deed}" for actor, deed in deeds][-4:] or ["it has moved on"]
-        story = ", then ".join([*earlier, last])
+    def __init__(self, thing: str, changes: Iterable[tuple[str, str]], *, field: str | None = None) -> None:
+        """Each change is an actor's name and a phrase such as "approved it"."""
+        *earlier, last = [f"{actor_label(actor)} {change}" for actor, change in changes][-4:] or [
+            "it has moved on"
+        ]
+        history = ", then ".join([*earlier, last])
         super().__init__(
-            f"This {thing} has changed since you saw it: {story}. Your change was not made.", field=field
+            f"This {thing} has changed since you saw it: {history}. Your change was not made.", field=field
         )
 
 
@@ -74,4 +78,4 @@ class Unavailable(Refusal):
 
 
 class Misconfigured(Exception):
-    """The environment is wrong in a way that only the operator can mend."""
+    """The environment is wrong in a way that only the operator can fix."""

@@ -1,6 +1,6 @@
 """Log formats that hold no memory text and no secret.
 
-An exception's message can quote anything that it was working on, so it is told by its type and its frames.
+An exception's message can quote anything that it was working on, so only its type and frames are logged.
 """
 
 import json
@@ -33,13 +33,16 @@ class Text(logging.Formatter):
 
 
 def _fields(record: logging.LogRecord) -> dict[str, Any]:
-    """A caller adds its own with `extra={"fields": {...}}`."""
+    """Return the record's fields, with secrets removed. A caller adds more with `extra={"fields": {...}}`."""
     message, more = record.getMessage(), dict(getattr(record, "fields", {}))
     if failed := _FAILED_TASK.match(message):
         message, more["frames"] = failed[1], [_frame(*each) for each in _FRAME.findall(failed[2])]
     if record.exc_info and (error := record.exc_info[1]):
         frames = traceback.extract_tb(error.__traceback__)
-        more |= {"error": _name(error), "frames": [_frame(f.filename, f.lineno, f.name) for f in frames]}
+        more |= {
+            "error": _error_summary(error),
+            "frames": [_frame(f.filename, f.lineno, f.name) for f in frames],
+        }
     at = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
     return {
         "at": at,
@@ -53,8 +56,8 @@ def _frame(path: str, line: object, function: str) -> str:
     return f"{path}:{line} in {function}"
 
 
-def _name(error: BaseException) -> str:
-    """A full disk or a lost database is the operator's to mend, and its first line quotes no content."""
+def _error_summary(error: BaseException) -> str:
+    """Return the error's type. Disk and database errors add their cause, which quotes no content."""
     kind = type(error).__name__
     if isinstance(error, OSError) and error.strerror:
         return f"{kind}: {error.strerror}"

@@ -1,4 +1,7 @@
-"""Tables, constraints and querysets. The rules for changing them live in the packages above."""
+"""Tables, constraints and query helpers.
+
+The rules for changing rows are in `core` and the layers above it.
+"""
 
 from memoryreview.models.accounts import Membership, SignInLink, Token, User
 from memoryreview.models.consolidations import Consolidation, Step

@@ -7,9 +7,9 @@ from memoryreview.vocabulary import PERSON_ROLES, Role
 
 
 class User(AbstractUser):
-    """A person. The log knows them by name, so an account is never renamed or deleted.
+    """A person. The audit log refers to users by name, so an account is never renamed or deleted.
 
-    `is_superuser` marks the first admin, who runs every project.
+    `is_superuser` is set on the first admin, who is an admin of every project.
     """
 
 
@@ -23,6 +23,8 @@ class Membership(models.Model):
 
 
 class Token(Sealed):
+    """An API token. Only a digest of its secret is stored."""
+
     mutable = ("revoked_at",)
 
     id = models.CharField(primary_key=True, max_length=32)
@@ -39,10 +41,10 @@ class Token(Sealed):
 
 
 class SignInLink(models.Model):
-    """Deleted when used. With no user, it makes the first admin."""
+    """A single-use link, deleted when used. A link with no user creates the first admin."""
 
     digest = models.CharField(max_length=64, unique=True)
     user = models.ForeignKey(User, models.CASCADE, null=True, related_name="links")
-    # The admin who holds it. NULL for the operator.
+    # The admin who created it. NULL for the operator.
     issuer = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")
     expires_at = models.DateTimeField()

@@ -23,13 +23,13 @@ class Consolidation(models.Model):
     accept_cases = models.BooleanField(default=False)
 
     state = models.CharField(max_length=8, choices=choices(Progress), default=Progress.QUEUED)
-    # It has dealt with the episodes up to here. It ends at `seq`.
+    # The `seq` of the last episode processed. The run ends when this reaches its own `seq`.
     cursor = models.BigIntegerField()
     # The end of a worker's lease, and how many leases this step has had.
     free_at = models.DateTimeField()
     attempts = models.PositiveSmallIntegerField(default=0)
     error = models.TextField(null=True)
-    # Its subject was erased, so the NULL there does not mean "nobody".
+    # True if its subject was erased, in which case a NULL `subject` does not mean "no subject".
     erased = models.BooleanField(default=False)
 
     class Meta:
@@ -44,21 +44,21 @@ class Consolidation(models.Model):
 
 
 class Step(models.Model):
-    """One batch of a run: what went in, what the model was asked and said, and what came of it."""
+    """One batch of a run: its input episodes, its model calls, and the proposals that it filed."""
 
     run = models.ForeignKey(Consolidation, models.CASCADE, related_name="steps")
     model = models.CharField(max_length=200, null=True)
     tokens = models.PositiveIntegerField(default=0)
-    # For each: its `id`, whether it was `shortened`, and its `fate`.
+    # For each episode: its `id`, whether it was `shortened`, and its `fate`.
     episodes = JSONText(default=list)
     held_back = JSONText(default=list)
-    # New episodes that one pass had no room for.
+    # How many new episodes did not fit in this pass.
     unread = models.PositiveIntegerField(default=0)
     versions = JSONText(default=list)
     proposals = JSONText(default=list)
-    # The ids of everything whose words are in `words`: how erasure finds it.
+    # The ids of everything quoted in `words`, so that erasure can find this row.
     holds = JSONText(default=list)
-    # `calls`, `why` for each episode, and what was `dropped`. Erasure sets it to NULL.
+    # The step's text: `calls`, `why` for each episode, and what was `dropped`. Erasure sets it to NULL.
     words = JSONText(null=True)
 
     class Meta:

@@ -16,6 +16,8 @@ from memoryreview.vocabulary import Kind, Outcome, Stance
 
 @dataclass(frozen=True, slots=True)
 class Citation:
+    """An episode cited as evidence. `Source` is its stored form."""
+
     episode_id: str
     stance: str = Stance.SUPPORTS
     quote: str | None = None
@@ -27,6 +29,8 @@ class Citation:
 
 @dataclass(frozen=True, slots=True)
 class Content:
+    """The text, conditions and sources of a revision or a version, as an immutable value."""
+
     kind: str = Kind.LESSON
     text: str | None = None
     applies_when: str | None = None
@@ -36,20 +40,24 @@ class Content:
     expires_at: datetime | None = None
     review_by: datetime | None = None
     sources: tuple[Citation, ...] = ()
-    # Its name where agents keep memory as files or under keys.
+    # Its file name or key, for agents that keep memory as files or in a key-value store.
     path: str | None = None
 
     def wording(self) -> dict[str, Any]:
+        """Return every field except `sources`."""
         return dict(zip(WORDING, _wording_of(self), strict=True))
 
 
 WORDING = tuple(field.name for field in fields(Content) if field.name != "sources")
 _wording_of = attrgetter(*WORDING)
+# The fields that hold free text.
 PROSE = ("text", "applies_when", "not_when", "invalid_if")
 
 
 class Worded(Sealed):
-    # Made before the row is saved, so that a parent and its first child can point at each other.
+    """The columns of `Content`, shared by `Revision` and `Version`."""
+
+    # Generated before the row is saved, so that a parent and its first child can point at each other.
     id = models.CharField(primary_key=True, max_length=32)
     kind = models.CharField(max_length=12, choices=choices(Kind))
     confidence = models.FloatField(null=True)

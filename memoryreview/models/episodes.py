@@ -28,7 +28,7 @@ class Episode(Sealed):
     )
     mutable = ("latest_outcome", "archived", "held", "search_text")
     copies = ("search_text",)
-    # What a list has no need to load.
+    # Large columns that lists defer.
     bulky = ("metadata", "messages", "search_text")
 
     id = models.CharField(primary_key=True, max_length=32)
@@ -36,9 +36,9 @@ class Episode(Sealed):
     served = models.ForeignKey(Receipt, models.RESTRICT, null=True, related_name="episodes")
     outcome = models.CharField(max_length=10, choices=choices(Outcome))
     latest_outcome = models.CharField(max_length=10, choices=choices(Outcome))
-    # Out of sight in lists and suggestions.
+    # Hidden from lists and suggestions.
     archived = models.BooleanField(default=False)
-    # Safe from the retention rule.
+    # Never pruned by the retention rule.
     held = models.BooleanField(default=False)
     origin = models.CharField(max_length=8, choices=choices(Origin), null=True)
     score = models.FloatField(null=True)
@@ -73,7 +73,7 @@ class Episode(Sealed):
             models.Index(fields=["project", "latest_outcome", "seq"], name="episode_outcome"),
             models.Index(fields=["project", "seq"], condition=Q(held=True), name="episode_held"),
             models.Index(fields=["project", "seq"], condition=Q(archived=True), name="episode_archived"),
-            # These two answer counts without a row being read.
+            # These two are covering indexes for counts.
             models.Index(
                 fields=["family", "seq"], condition=Q(erased_seq__isnull=False), name="episode_erased"
             ),
@@ -91,12 +91,14 @@ class Episode(Sealed):
         return turns(self.messages or [])
 
     def latest(self, name: str) -> Any:
-        """The newest `score` or `feedback`, counting what was appended."""
+        """Return the newest `score` or `feedback`, including later feedback."""
         values = (getattr(row, name) for row in (*self.later_feedback.all(), self))
         return next((value for value in values if value is not None), None)
 
 
 class Feedback(Sealed):
+    """An outcome, score or comment that was appended to an episode after it was recorded."""
+
     private = ("feedback",)
 
     episode = models.ForeignKey(Episode, models.CASCADE, related_name="later_feedback")

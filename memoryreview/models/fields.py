@@ -15,7 +15,7 @@ else:
 
 
 def new_id(prefix: str) -> str:
-    """An opaque id. It starts with the time, so that new rows land together in an index."""
+    """Return an opaque id. It starts with the time, so that new rows are adjacent in a database index."""
     number = (time.time_ns() // 1_000_000) << 55 | secrets.randbits(55)
     return f"{prefix}_" + "".join(_ALPHABET[number >> shift & 31] for shift in range(95, -1, -5))
 

@@ -6,7 +6,7 @@ from memoryreview.vocabulary import Progress
 
 
 class ImportedStore(models.Model):
-    """Someone else's memory store, remembered so that a later copy proposes only what changed."""
+    """An imported memory store, tracked so that importing it again proposes only what changed."""
 
     id = models.CharField(primary_key=True, max_length=32)
     family = models.ForeignKey("memoryreview.Family", models.CASCADE, related_name="stores")
@@ -19,19 +19,22 @@ class ImportedStore(models.Model):
 
 
 class ImportedEntry(models.Model):
-    """One entry as the store's last copy had it. Erasure deletes it with its proposal."""
+    """One entry of a store, as it was last imported. Erasure deletes it with its proposal."""
 
     store = models.ForeignKey(ImportedStore, models.CASCADE, related_name="entries")
     key = models.CharField(max_length=200, null=True)
     digest = models.CharField(max_length=64)
-    # The last one that was made for it.
+    # The latest proposal made for this entry.
     proposal = models.ForeignKey("memoryreview.Proposal", models.CASCADE, related_name="imported")
-    # The last copy lacked it.
+    # True if the entry was missing from the latest import.
     gone = models.BooleanField(default=False)
 
 
 class Upload(models.Model):
-    """Files from the page, on their way in. They are in the database, so that any worker can take them."""
+    """Files uploaded in the browser for import.
+
+    They are in the database, so that any worker can read them.
+    """
 
     id = models.CharField(primary_key=True, max_length=32)
     project = models.ForeignKey("memoryreview.Project", models.CASCADE, related_name="+")
@@ -41,7 +44,7 @@ class Upload(models.Model):
     # False while the job only previews.
     confirmed = models.BooleanField(default=False)
     state = models.CharField(max_length=8, choices=choices(Progress), default=Progress.QUEUED)
-    # Counts the jobs, so that one which was overtaken writes nothing.
+    # Incremented for each job, so that a superseded job writes nothing.
     turn = models.PositiveIntegerField(default=0)
     attempts = models.PositiveSmallIntegerField(default=0)
     touched_at = models.DateTimeField()
@@ -57,18 +60,21 @@ class UploadedFile(models.Model):
 
 
 class Trace(models.Model):
-    """What one token has sent of one OpenTelemetry trace. It is on its way in, and so outside the log."""
+    """The spans that one token has sent of one OpenTelemetry trace.
+
+    This is staging data, and is not audited.
+    """
 
     # A digest of the token's id and the trace's, so that it is still known once `trace_id` is erased.
     id = models.CharField(primary_key=True, max_length=64)
     token = models.ForeignKey("memoryreview.Token", models.CASCADE, related_name="+")
     trace_id = models.CharField(max_length=32, null=True)
-    # The id of every span that was accepted, so that a repeat makes nothing.
+    # The id of every accepted span, so that a resent span is ignored.
     seen = JSONText(default=list)
-    # The first, and its continuations.
+    # The episode made from the trace, and any that continue it.
     episodes = models.ManyToManyField("memoryreview.Episode", related_name="+")
     touched_at = models.DateTimeField()
-    # How many seconds of silence show that it is complete.
+    # The trace counts as complete after this many seconds without a new span.
     patience = models.PositiveIntegerField()
     # These two are null while no span is waiting.
     waiting_since = models.DateTimeField(null=True)
@@ -89,10 +95,10 @@ class Trace(models.Model):
 
 
 class StagedSpan(models.Model):
-    """Deleted in the transaction that records its episode."""
+    """A span that waits for its trace to complete. It is deleted when its episode is recorded."""
 
     trace = models.ForeignKey(Trace, models.CASCADE, related_name="spans")
-    # For erasure to find it by.
+    # Lets erasure find a subject's spans.
     subject = models.CharField(max_length=200, null=True)
     body = models.TextField()
 

@@ -19,12 +19,12 @@ class Chore(models.Model):
 
     @classmethod
     def claim(cls, name: str, every: timedelta) -> bool:
-        """True for one caller in each period, however many workers ask."""
+        """Return True to exactly one caller in each period, however many workers ask."""
         now = timezone.now()
         cls.objects.get_or_create(name=name, defaults={"due_at": now})
         return bool(cls.objects.filter(name=name, due_at__lte=now).update(due_at=now + every))
 
     @classmethod
     def release(cls, name: str) -> None:
-        """Ends the period early."""
+        """End the period early, so that the chore is due now."""
         cls.objects.filter(name=name).update(due_at=timezone.now())

@@ -34,7 +34,7 @@ class Memory(Sealed):
 
 
 class Decision(Sealed):
-    """What someone decided, and what they had in front of them."""
+    """A decision on a proposal or a memory, with what the reviewer saw when making it."""
 
     private = ("reason",)
 
@@ -52,6 +52,8 @@ class Decision(Sealed):
 
 
 class Version(Worded):
+    """One immutable state of a memory."""
+
     private = (*PROSE, "path")
 
     memory = models.ForeignKey(Memory, models.CASCADE, related_name="versions", db_index=False)
@@ -63,8 +65,8 @@ class Version(Worded):
     decision = models.ForeignKey(Decision, models.CASCADE, related_name="versions")
     # On a revert or an undo: the number of the version that it repeats, or 0 for "before the first".
     restores = models.PositiveIntegerField(null=True)
-    # Its own number, except after an undo, which puts the earlier version back in its place.
-    # Proposals and decisions are stale only when this has moved.
+    # The version that this one counts as: its own number or, after an undo, the restored version's. Proposals
+    # and decisions become stale only when this changes.
     standing = models.PositiveIntegerField()
 
     class Meta(Worded.Meta):
@@ -88,7 +90,7 @@ class Version(Worded):
 
     @property
     def blank(self) -> bool:
-        """A tombstone, or the wordless retirement that an erasure put after one."""
+        """Whether the text is gone: this is a tombstone, or the retirement added after one."""
         return self.text is None
 
     @property
@@ -101,11 +103,12 @@ class Version(Worded):
 
     @property
     def moved_on(self) -> bool:
+        """Whether a later version has replaced this one, and was not undone."""
         return self.memory.current.standing != self.standing
 
 
 class Vector(models.Model):
-    """An embedding, for hybrid recall. It can be made again, and is erased with its text."""
+    """An embedding, for hybrid recall. It can be recomputed, and is erased with its text."""
 
     # The id of a version, a revision or a case.
     owner = models.CharField(primary_key=True, max_length=32)

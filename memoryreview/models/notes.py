@@ -6,14 +6,14 @@ from memoryreview.vocabulary import Kind
 
 
 class Note(models.Model):
-    """Something that an agent jotted down for the rest of its session.
+    """An agent's note for the rest of its session.
 
-    It is not memory, so it is outside the log: it is deleted when its session ends.
+    A note is not memory, so it is not audited. It is deleted when its session ends.
     """
 
     id = models.CharField(primary_key=True, max_length=32)
     token = models.ForeignKey("memoryreview.Token", models.CASCADE, related_name="+", db_index=False)
-    # A name rather than a row, as a family is made only by something in the log.
+    # A name rather than a foreign key, because only an audited write can create a family.
     family = models.CharField(max_length=200)
     session = models.CharField(max_length=200)
     subject = models.CharField(max_length=200, null=True)
@@ -21,7 +21,7 @@ class Note(models.Model):
     kind = models.CharField(max_length=12, choices=choices(Kind))
     durable = models.BooleanField()
     every_family = models.BooleanField()
-    # Set on a scratch file, which is no part of a recall.
+    # Set on a scratch file, which recall never returns.
     path = models.TextField(null=True)
     text = models.TextField()
     applies_when = models.TextField(null=True)

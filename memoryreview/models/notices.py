@@ -6,7 +6,7 @@ from memoryreview.models.fields import JSONText
 
 
 class Destination(models.Model):
-    """Where a project's notices go, and how far they have got."""
+    """A webhook or e-mail address that gets a project's notices, with its delivery state."""
 
     id = models.CharField(primary_key=True, max_length=32)
     project = models.ForeignKey("memoryreview.Project", models.CASCADE, related_name="+")
@@ -18,14 +18,15 @@ class Destination(models.Model):
     secret = models.TextField(default="")
     topics = JSONText(default=list)
     overdue_days = models.PositiveIntegerField()
-    # Of a digest: "hourly" or "daily".
+    # How often a digest is sent: "hourly" or "daily".
     period = models.CharField(max_length=8, default="")
 
-    # The last event that has been looked at.
+    # The `seq` of the last audit event processed.
     cursor = models.BigIntegerField()
-    # The notice on its way. It is kept whole, so that every try sends the same id and the same words.
+    # The notice being sent. It is stored in full, so that every retry sends the same id and text.
     outbox = JSONText(null=True)
-    # Nothing happens before this time. It is a digest's interval, a retry's pause and a sender's lease.
+    # Nothing is sent before this time. It serves as a digest's interval, a retry's delay and a sender's
+    # lease.
     due_at = models.DateTimeField()
     failures = models.PositiveIntegerField(default=0)
 
@@ -35,7 +36,7 @@ class Destination(models.Model):
 
     @property
     def label(self) -> str:
-        """The path of a webhook's URL is often its password, so no more than a long one's end is shown."""
+        """A name that is safe to show. A webhook's path is often a secret, so at most its end appears."""
         if self.kind == "email":
             return self.address
         url = urlsplit(self.address)
@@ -44,7 +45,7 @@ class Destination(models.Model):
 
 
 class Mention(models.Model):
-    """That a destination was told of a state which no event marks: a proposal is blocked, or overdue."""
+    """Records that a destination was notified of a blocked or overdue proposal, which has no audit event."""
 
     destination = models.ForeignKey(Destination, models.CASCADE, related_name="+", db_index=False)
     proposal = models.ForeignKey("memoryreview.Proposal", models.CASCADE, related_name="+")

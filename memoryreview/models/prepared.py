@@ -1,4 +1,8 @@
-"""Queries that the ORM compiles once. On recall's path, compiling one costs far more than running it."""
+"""Queries that are compiled to SQL once and then reused.
+
+In a plain recall, compiling a queryset costs far more than running it. This module relies on Django's
+compiler internals, so use it only on that path, and plain querysets everywhere else.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,12 +13,12 @@ from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Expression, Field, QuerySet
 
 Rows = list[Any]
-# Both databases' drivers take these as they are. A tuple is for `__in`, and is never empty.
+# Types that both database drivers accept without conversion. A tuple is for `__in`, and is never empty.
 Argument = str | int | None | tuple[str, ...]
 
 
-class _Blank(Expression):
-    """Stands in the query for one argument: the value or the values at these positions."""
+class _Placeholder(Expression):
+    """Takes the place of one argument while the query is compiled."""
 
     def __init__(self, positions: range) -> None:
         super().__init__(Field())
@@ -25,7 +29,7 @@ class _Blank(Expression):
 
 
 class _Position(int):
-    """Among a statement's parameters, one that is filled in at each run."""
+    """An SQL parameter that is replaced, at each run, by the argument value at this position."""
 
 
 @dataclass(frozen=True)
@@ -45,9 +49,9 @@ class _Statement:
         )
 
     def _fetch(self, connection: Any, values: list[Any]) -> Rows:
-        watched = connection.queries_logged or connection.execute_wrappers
-        if connection.vendor == "sqlite" and connection.connection and not watched:
-            # Django's cursor takes longer than SQLite's whole answer.
+        instrumented = connection.queries_logged or connection.execute_wrappers
+        if connection.vendor == "sqlite" and connection.connection and not instrumented:
+            # Django's cursor wrapper takes longer than SQLite takes to run the query.
             with connection.wrap_database_errors:
                 return list(connection.connection.execute(self.sqlite_sql, values))
         with connection.cursor() as cursor:
@@ -59,24 +63,30 @@ class _Statement:
 
 
 def prepared(query: Callable[..., QuerySet[Any, Any]]) -> Callable[..., Rows]:
-    """For a function that returns a `values_list`, and does nothing with its arguments but filter by them."""
+    """Decorate a function that returns a `values_list`, so that calling it returns the rows.
+
+    The function may only filter by its arguments. It runs once for each shape of arguments: which of them are
+    None, and how long each tuple is.
+    """
 
     @lru_cache(maxsize=64)
     def statement(shape: tuple[range | None, ...]) -> _Statement:
-        compiler = query(*(place and _Blank(place) for place in shape)).query.get_compiler(DEFAULT_DB_ALIAS)
+        compiler = query(*(positions and _Placeholder(positions) for positions in shape)).query.get_compiler(
+            DEFAULT_DB_ALIAS
+        )
         sql, parameters = compiler.as_sql()
         converters = compiler.get_converters([column for column, *_ in compiler.select])
         return _Statement(compiler, sql, tuple(parameters), converters)
 
     def run(*arguments: Argument) -> Rows:
         values: list[Any] = []
-        return statement(tuple(_place(argument, values) for argument in arguments)).rows(values)
+        return statement(tuple(_add_values(argument, values) for argument in arguments)).rows(values)
 
     return run
 
 
-def _place(argument: Argument, values: list[Any]) -> range | None:
-    """Adds it to the values, and says where. None and a tuple's length change the SQL itself."""
+def _add_values(argument: Argument, values: list[Any]) -> range | None:
+    """Append the argument to `values`, and return its positions there."""
     if argument is None:
         return None
     start = len(values)

@@ -16,7 +16,7 @@ class Project(models.Model):
 
 
 class Head(models.Model):
-    """The end of a project's chain, and the lock that every write takes first."""
+    """The end of a project's audit chain. Every write locks this row first."""
 
     project = models.OneToOneField(Project, models.CASCADE, primary_key=True, related_name="head")
     seq = models.BigIntegerField(default=0)
@@ -32,11 +32,11 @@ class Family(Sealed):
     id = models.CharField(primary_key=True, max_length=32)
     name = models.CharField(max_length=200)
     settings = JSONText(default=dict)
-    # The last change to any of its memories: how a process knows that its index is current.
+    # The last change to any of its memories. A process compares its cached indexes with this.
     changed_seq = models.BigIntegerField(default=0)
-    # The last decision, feedback or change of policy: how a proposal knows that its findings are current.
+    # The last decision, feedback or change of policy. Findings made before this are out of date.
     reviewed_seq = models.BigIntegerField(default=0)
-    # The last erasure that touched it. An index from before then is thrown away whole.
+    # The last erasure in this family. An index built before this is discarded.
     purged_seq = models.BigIntegerField(default=0)
 
     class Meta(Sealed.Meta):
@@ -48,7 +48,7 @@ class Family(Sealed):
 
 
 class Event(models.Model):
-    """One link of the chain. `body` is what is hashed; the other columns repeat it for queries."""
+    """One event of the audit chain. `body` is what is hashed; the other columns repeat it for queries."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
     seq = models.BigIntegerField()

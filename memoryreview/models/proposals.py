@@ -27,12 +27,12 @@ class Proposal(Sealed):
     op = models.CharField(max_length=8, choices=choices(Op))
     key = models.CharField(max_length=200, null=True)
     subject = models.CharField(max_length=200, null=True)
-    # Set on a file that an agent wrote: while it waits, it goes back to this session alone.
+    # Set on a file that an agent wrote. While it is pending, only this session can read it.
     session = models.CharField(max_length=200, null=True)
     # Equal for submissions that differ only in case, spacing and evidence.
     fingerprint = models.CharField(max_length=64, null=True)
     task_digest = models.CharField(max_length=64, null=True)
-    # The names of the fields that the proposer wrote, as against those taken over from a target.
+    # The names of the fields that the proposer wrote. The others were copied from a target.
     submitted = JSONText(default=list)
 
     state = models.CharField(max_length=12, choices=choices(State), default=State.PENDING)
@@ -40,14 +40,14 @@ class Proposal(Sealed):
     current = models.OneToOneField("memoryreview.Revision", models.DO_NOTHING, related_name="current_of")
     decision = models.ForeignKey("memoryreview.Decision", models.SET_NULL, null=True, related_name="+")
     memory = models.ForeignKey("memoryreview.Memory", models.SET_NULL, null=True, related_name="+")
-    # Of the current revision.
+    # The replay of the current revision.
     replay = models.OneToOneField(
         "memoryreview.Replay", models.SET_NULL, null=True, related_name="current_of"
     )
-    # The `seq` of the first waiting proposal on the same ground. The queue keeps a group together.
+    # The `seq` of the first similar pending proposal. The queue shows a group together.
     group = models.BigIntegerField()
     own_risk = models.IntegerField(default=0)
-    # The highest in its group.
+    # The highest `own_risk` in its group.
     risk = models.IntegerField(default=0)
     # The family's `reviewed_seq` when the findings were made. -1 until they are.
     checked_seq = models.BigIntegerField(default=-1)
@@ -74,10 +74,13 @@ class Proposal(Sealed):
 
     @property
     def stale(self) -> bool:
+        """Whether it is pending, and a memory that it targets has changed since."""
         return self.pending and any(version.moved_on for version in self.current.target_versions)
 
 
 class Revision(Worded):
+    """One immutable state of a proposal. Each edit adds one."""
+
     private = (*PROSE, "path", "rationale")
 
     proposal = models.ForeignKey(Proposal, models.CASCADE, related_name="revisions", db_index=False)

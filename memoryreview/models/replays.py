@@ -13,7 +13,7 @@ from memoryreview.vocabulary import PASSING, UNFINISHED, Progress, Result
 
 
 class Case(Sealed):
-    """A task to try memory on. Results refer to the row, so an edit removes it and adds another."""
+    """A test task for replays. Results refer to the row, so an edit marks it removed and adds another."""
 
     private = ("key", "subject", "digest", "task_digest", "tags", "task", "expected", "messages")
     mutable = ("removed",)
@@ -49,7 +49,7 @@ class Case(Sealed):
 
     @property
     def public_id(self) -> str:
-        """The same through every edit."""
+        """The id that the API shows, which stays the same across edits."""
         return self.original or self.id
 
     @property
@@ -62,7 +62,7 @@ class Case(Sealed):
 
 
 class Replay(Sealed):
-    """One revision, tried on one choice of cases. With no proposal, it carries the runs of a study."""
+    """One revision, tested on one set of cases. A replay with no proposal holds the runs of a study."""
 
     private = ("mark", "tags")
     mutable = ("state", "asked", "frozen", "at_least", "verdict", "summary", "error", "recorded", "spoiled")
@@ -71,23 +71,23 @@ class Replay(Sealed):
     family = models.ForeignKey("memoryreview.Family", models.CASCADE, related_name="replays", db_index=False)
     proposal = models.ForeignKey("memoryreview.Proposal", models.CASCADE, null=True, related_name="replays")
     revision = models.ForeignKey("memoryreview.Revision", models.CASCADE, null=True, related_name="replays")
-    # Equal for equal words, whoever proposes them: how a failure follows a resubmission.
+    # A fingerprint of the text, so that a failed verdict also applies when the same text is proposed again.
     mark = models.CharField(max_length=64, null=True, db_index=True)
     tags = JSONText(null=True)
 
     state = models.CharField(max_length=8, choices=choices(Progress), default=Progress.QUEUED)
-    # One that a reviewer asked for goes ahead of those that started unasked.
+    # True if a reviewer requested it. Such replays run before automatic ones.
     asked = models.BooleanField(default=False)
-    # The plan, frozen when its turn comes.
+    # The `Plan`, fixed when the replay starts running.
     frozen = JSONText(null=True)
-    # It does not stop at a verdict before this many cases: how "run more" works.
+    # The fewest cases to run before stopping at a verdict. "Run more" raises it.
     at_least = models.PositiveIntegerField(default=0)
     verdict = models.CharField(max_length=14, choices=choices(Result), null=True)
     summary = JSONText(null=True)
     error = models.TextField(null=True)
     # Its answers were played back from a recording, as the demo's are.
     recorded = models.BooleanField(default=False)
-    # Some of its prompts or cases were erased, so its plan can never go on. Its scores stand.
+    # Some of its prompts or cases were erased, so it cannot continue. Its scores remain valid.
     spoiled = models.BooleanField(default=False)
 
     class Meta(Sealed.Meta):
@@ -104,7 +104,7 @@ class Replay(Sealed):
 
     @property
     def its_proposal(self) -> Proposal:
-        """For code that is never given a study's replay."""
+        """The proposal, typed as not None, for code that never handles a study's replay."""
         return cast(Proposal, self.proposal)
 
     @property
@@ -125,12 +125,12 @@ class Verdict(Sealed):
 
 
 class Prompt(models.Model):
-    """A memory block, kept once however many runs share it."""
+    """The memory text given to a run, stored once however many runs share it."""
 
     family = models.ForeignKey("memoryreview.Family", models.CASCADE, related_name="+")
     # Erasure sets the digest and the text to NULL.
     digest = models.CharField(max_length=64, null=True, unique=True)
-    # The ids of the versions, revisions and episodes whose words are in it: how erasure finds it.
+    # The ids of the versions, revisions and episodes that it quotes, so that erasure can find it.
     holds = JSONText(default=list)
     text = models.TextField(null=True)
 
@@ -142,7 +142,7 @@ class Trial(models.Model):
     case = models.ForeignKey(Case, models.CASCADE, related_name="trials")
     position = models.PositiveIntegerField()
     guard = models.BooleanField()
-    # An earlier attempt has seen this case.
+    # An earlier replay has already used this case.
     reused = models.BooleanField()
     # For each arm: its `prompt`, its `tokens`, and the tokens in which it `differs` from the candidate.
     # A study has no candidate, and adds an arm for each memory state as it comes to need it.
@@ -156,7 +156,7 @@ class Trial(models.Model):
 
 
 class Run(models.Model):
-    """One answer to one case under one prompt. Arms and replays that ask the same share it."""
+    """One answer to one case under one prompt. Arms and replays with the same inputs share it."""
 
     id = models.CharField(primary_key=True, max_length=32)
     # A digest of all that could change the answer or its score.
@@ -180,7 +180,7 @@ class Run(models.Model):
 
 
 class Spend(models.Model):
-    """What a family's model calls used on one UTC day."""
+    """A family's model calls and tokens on one UTC day."""
 
     family = models.ForeignKey("memoryreview.Family", models.CASCADE, related_name="+", db_index=False)
     day = models.DateField()

@@ -4,17 +4,17 @@ from django.db import models
 
 
 class Sealed(models.Model):
-    """A row that the audit event at `seq` vouches for.
+    """A row whose hashes (its seal) are stored in the audit event at `seq`, so `verify` detects any change.
 
-    Every column is covered unless it is named in `mutable`. NULLs are left out of a seal, so a column
-    added later must be nullable or mutable, and a covered column can never be renamed.
+    Every column is covered unless it is named in `mutable`. NULLs are left out of a seal, so a column added
+    later must be nullable or mutable, and a covered column can never be renamed.
     """
 
-    # Columns that erasure sets to NULL. The event holds only a salted commitment to them.
+    # Columns that erasure sets to NULL. The event holds only a salted hash of them.
     private: ClassVar[tuple[str, ...]] = ()
     # Columns that change after the row is written, and are derived from later events.
     mutable: ClassVar[tuple[str, ...]] = ()
-    # Those of the mutable columns that are made from private text, and so are erased with it.
+    # The mutable columns that are derived from private text, and so are erased with it.
     copies: ClassVar[tuple[str, ...]] = ()
 
     project = models.ForeignKey("memoryreview.Project", models.CASCADE, related_name="+", db_index=False)

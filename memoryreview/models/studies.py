@@ -38,7 +38,7 @@ class Study(Sealed):
 
 
 class Alarm(Sealed):
-    """A family's memory was proven to score below a baseline or its own peak."""
+    """Raised when a family's memory is proven to score below a baseline or its own peak."""
 
     mutable = ("open", "study", "proposal")
 
@@ -46,7 +46,7 @@ class Alarm(Sealed):
     # The last change to the memory that it is about.
     state_seq = models.BigIntegerField()
     open = models.BooleanField(default=True)
-    # The last study that bore it out.
+    # The last study that confirmed it.
     study = models.OneToOneField(Study, models.CASCADE, related_name="alarm")
     proposal = models.ForeignKey("memoryreview.Proposal", models.SET_NULL, null=True, related_name="alarms")
 

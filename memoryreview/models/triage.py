@@ -9,7 +9,7 @@ class Comment(Sealed):
     private = ("text",)
 
     proposal = models.ForeignKey("memoryreview.Proposal", models.CASCADE, related_name="comments")
-    # Only these are shown to the proposer. The rest are among reviewers.
+    # The proposer sees only comments with this set. The rest are for reviewers.
     request_change = models.BooleanField(default=False)
     text = models.TextField(null=True)
 
@@ -18,7 +18,7 @@ class Comment(Sealed):
 
 
 class Recheck(Sealed):
-    """A memory that is back in the queue for a person to look at. It is served meanwhile."""
+    """A memory that is back in the queue for another review. It is still served meanwhile."""
 
     mutable = ("open",)
 
@@ -39,7 +39,7 @@ class Recheck(Sealed):
 
 
 class Sketch(models.Model):
-    """One min-hash of a proposal, or of a version that was taken back. Texts that share many are alike."""
+    """One min-hash of a proposal or a withdrawn version. Texts that share many min-hashes are similar."""
 
     value = models.BigIntegerField(db_index=True)
     proposal = models.ForeignKey("memoryreview.Proposal", models.CASCADE, null=True, related_name="+")
@@ -47,11 +47,14 @@ class Sketch(models.Model):
 
 
 class ShownFindings(Sealed):
-    """The findings in front of whoever decided. They may quote others' text, so they are erased apart."""
+    """The findings that the reviewer saw when deciding.
+
+    They may quote other text, so are erased separately.
+    """
 
     private = ("findings",)
 
     decision = models.OneToOneField("memoryreview.Decision", models.CASCADE, related_name="shown")
-    # Each check with its severity, which outlives an erasure.
+    # Each check's name and severity, which survive an erasure.
     checks = JSONText()
     findings = JSONText(null=True)

@@ -1,4 +1,4 @@
-"""Fills the budget with the best candidates."""
+"""Fills the token budget with the best-ranked memories."""
 
 import heapq
 from collections.abc import Iterator, Sequence, Set
@@ -17,13 +17,15 @@ from memoryreview.recall.index import SHORTEST_EXAMPLE, Index
 from memoryreview.recall.ranking import Ranking, rank
 from memoryreview.vocabulary import Status
 
-# An example is given this much before the next one gets any. What is left over is shared out after.
-_USEFUL_EXAMPLE = 300
+# Each example first gets up to this many tokens. What is left of the budget is shared out afterwards.
+_FIRST_EXAMPLE_TOKENS = 300
 _LARGEST_BUDGET = 10**9
 
 
 @dataclass(frozen=True)
 class Packed:
+    """What fits the budget: the memories, the example episodes, and their blocks of prompt text."""
+
     memories: list[IndexEntry]
     episodes: list[dict[str, str]]
     blocks: list[str]
@@ -39,7 +41,9 @@ NOTHING = Packed([], [], [], 0, [])
 
 
 @dataclass
-class _Bag:
+class _Selection:
+    """The entries taken so far. `room` is the tokens left, and `places` is the most entries to take."""
+
     room: int
     places: int
     subject: str | None
@@ -47,7 +51,7 @@ class _Bag:
     examples: dict[str, tuple[Example, int]] = field(default_factory=dict)
 
     def fill(self, rankings: Sequence[Ranking], *, leaving: int = 0, places: int = 0) -> None:
-        """Take the best until only `leaving` tokens or `places` places are left."""
+        """Take the best entries until only `leaving` tokens or `places` places are left."""
         streams = [ranking.best_first(lambda: self.room - leaving) for ranking in rankings]
         merged = streams[0] if len(streams) == 1 else heapq.merge(*streams, key=itemgetter(0), reverse=True)
         for key, entry in merged:
@@ -67,7 +71,7 @@ class _Bag:
     def _take_examples(self, entry: IndexEntry, room: int) -> bool:
         visible = [example for example in entry.examples if example.only_for in (None, self.subject)]
         for example in visible:
-            tokens = min(example.tokens, _USEFUL_EXAMPLE, room)
+            tokens = min(example.tokens, _FIRST_EXAMPLE_TOKENS, room)
             if example.id not in self.examples and tokens >= min(example.tokens, SHORTEST_EXAMPLE):
                 self.examples[example.id] = example, tokens
                 self.room, room = self.room - tokens, room - tokens
@@ -91,19 +95,22 @@ def pack(
     only: Set[str] | None = None,
     meaning: QueryEmbedding | None = None,
 ) -> Packed:
-    """With `only`, the other memories are passed over, and counted as omitted."""
+    """Rank the shared and the subject's own memories together, and take the best that fit.
+
+    With `only`, every other memory is skipped and counted as omitted.
+    """
     rankings = rank([shared, *personal], query, at, meaning)
     candidates = sum(int(np.count_nonzero(ranking.unexpired)) for ranking in rankings)
     for ranking in rankings if only is not None else ():
         ranking.keep(only or ())
-    bag = _Bag(int(min(budget_tokens, _LARGEST_BUDGET)) - prompt.FRAME_TOKENS, limit, subject)
-    # The subject's own memories have first claim on half, however much the family has to say.
+    selection = _Selection(int(min(budget_tokens, _LARGEST_BUDGET)) - prompt.FRAME_TOKENS, limit, subject)
+    # The subject's own memories get first claim on half of the budget, so shared ones cannot crowd them out.
     if personal:
-        bag.fill(rankings[1:], leaving=bag.room // 2, places=limit - limit // 2)
-    bag.fill(rankings)
-    served = [entry for _, entry in sorted(bag.entries.values(), key=itemgetter(0), reverse=True)]
+        selection.fill(rankings[1:], leaving=selection.room // 2, places=limit - limit // 2)
+    selection.fill(rankings)
+    served = [entry for _, entry in sorted(selection.entries.values(), key=itemgetter(0), reverse=True)]
     memories = [entry for entry in served if entry.status != Status.EPISODES]
-    episodes = list(bag.episodes()) if bag.examples else []
+    episodes = list(selection.episodes()) if selection.examples else []
     blocks = [entry.block for entry in memories]
     blocks += [prompt.example_block(episode["outcome"], episode["text"]) for episode in episodes]
     version_ids = [entry.version_id for entry in served]

@@ -1,4 +1,7 @@
-"""Keeps each shelf's index in the process, and never lets a stale one answer."""
+"""Keeps indexes in the process, and brings each up to date before it is used.
+
+There is one index for a family's shared memories, and one for each subject in that family.
+"""
 
 import threading
 from collections.abc import Iterator, Set
@@ -15,7 +18,8 @@ from memoryreview.models.prepared import prepared
 from memoryreview.recall.entries import COLUMNS, load_entries
 from memoryreview.recall.index import Index
 
-# In short memories; a long one counts as several. So does an empty shelf, to bound a stream of new subjects.
+# The unit of weight is one short memory, and a long memory counts as several. Even an empty index has some
+# weight, so that a stream of new subjects cannot fill the process's memory.
 CAPACITY = 200_000
 _INDEX_OVERHEAD = 4
 _BYTES_PER_WEIGHT = 2000
@@ -25,7 +29,7 @@ _Key = tuple[str, str | None]
 
 
 class FamilyVersion(NamedTuple):
-    """As much of a family as a shelf needs."""
+    """The columns of a family that show whether its cached indexes are current."""
 
     pk: str
     name: str
@@ -36,23 +40,25 @@ class FamilyVersion(NamedTuple):
 @dataclass
 class CachedIndex:
     index: Index = field(default_factory=Index)
-    # The last change to these memories.
+    # The last change to the memories in this index.
     seq: int = 0
-    # The family's last change when this shelf was brought up to date.
+    # The family's `changed_seq` when this index was last brought up to date.
     checked_seq: int = 0
-    # The family's last erasure when this shelf was built.
+    # The family's `purged_seq` (its last erasure) when this index was built.
     purged_seq: int = 0
     weight: int = 0
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     def catch_up(self, family: Family | FamilyVersion, subject: str | None) -> None:
+        """Load the versions that changed since the last call, or start over after an erasure."""
         if family.purged_seq > self.purged_seq:
             # An erasure changes rows in place, which catching up would not notice.
             self.index, self.seq, self.checked_seq, self.purged_seq = Index(), 0, 0, family.purged_seq
         if family.changed_seq <= self.checked_seq:
             return
         changed = _changed_since(family.pk, subject, self.seq)
-        # Loaded whole before any is applied: a failed load must not leave half a merge in the index.
+        # Load every entry before applying any, so that a failed load cannot leave half of a merge in the
+        # index.
         seq = self.seq
         for entry in list(load_entries(changed, family.name, subject)):
             self.index.put(entry)
@@ -88,7 +94,7 @@ class _Cache:
 
     def update_weight(self, key: _Key, cached: CachedIndex) -> None:
         """Record a change in an index's size, which may evict the least recently used."""
-        weight = cached.index.weight + cached.index.meanings.bytes // _BYTES_PER_WEIGHT + _INDEX_OVERHEAD
+        weight = cached.index.weight + cached.index.embeddings.bytes // _BYTES_PER_WEIGHT + _INDEX_OVERHEAD
         if weight == cached.weight:
             return
         with self._lock:
@@ -124,14 +130,15 @@ def current_index(family: Family | FamilyVersion, subject: str | None) -> Iterat
 
 
 def refresh(family_id: str, subject: str | None) -> None:
-    """After a decision has committed, so that this process's next recall need not wait for it."""
+    """Update the index if it is cached, so that this process's next recall need not do it."""
     if (family_id, subject) in _cache.indexes:
-        for marks in Family.objects.filter(pk=family_id).values_list(*FamilyVersion._fields):
-            with current_index(FamilyVersion._make(marks), subject):
+        for row in Family.objects.filter(pk=family_id).values_list(*FamilyVersion._fields):
+            with current_index(FamilyVersion._make(row), subject):
                 pass
 
 
 def past_index(family: Family | FamilyVersion, subject: str | None, seq: int) -> CachedIndex:
+    """Build an index of the memories as they were at the audit event `seq`. It is not cached."""
     versions = in_force(Version.objects.filter(memory__family=family.pk, memory__subject=subject), seq)
     rows = versions.filter(erased_seq=None).values_list(*COLUMNS).iterator()
     entries = list(load_entries(rows, family.name, subject))

@@ -1,4 +1,4 @@
-"""A shelf's embeddings, slot by slot, and how they are blended with its scores for words."""
+"""The embedding vectors of one index, and how their similarity is blended with BM25 scores."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -10,24 +10,24 @@ from memoryreview.lib.llm.embeddings import Vectors
 from memoryreview.recall.entries import IndexEntry
 from memoryreview.vocabulary import SERVES_TEXT
 
-# Chosen on CLINC150's validation split, by benchmarks/hit_rate.py.
-WORDS_SHARE = 0.2
+# BM25's share of the blended score. It was tuned on CLINC150's validation split by benchmarks/hit_rate.py.
+KEYWORD_SHARE = 0.2
 
 Scores = NDArray[np.float32]
-# About as wide as BM25's scores, so that rounding to thousandths loses as little.
+# Gives blended scores about the range of BM25's, so that rounding to thousandths loses no more precision.
 _SCALE = 10
 _SLOTS_AT_A_TIME = 500
 
-# From version ids to the vectors of those that have one.
+# Takes version ids, and returns the vectors of those that have one.
 LookUp = Callable[[list[str]], Mapping[str, Vectors]]
 
 
 class Embeddings:
-    """Empty until hybrid recall asks. A memory that serves only episodes has no vector."""
+    """One vector for each slot of an index, loaded on first use. A memory that serves no text has none."""
 
     def __init__(self) -> None:
         self._matrix: NDArray[np.float32] = np.zeros((0, 0), np.float32)
-        self._filled: NDArray[np.bool_] = np.zeros(0, np.bool_)
+        self._has_vector: NDArray[np.bool_] = np.zeros(0, np.bool_)
         self._caught_up = 0
 
     @property
@@ -37,25 +37,25 @@ class Embeddings:
     def catch_up(
         self, slots: Sequence[IndexEntry | None], capacity: int, look_up: LookUp
     ) -> list[IndexEntry]:
-        """Returns some of the memories that still lack a vector, or none when all have one."""
+        """Load the vectors of new slots. Returns the first batch of entries that have none stored."""
         while batch := slots[self._caught_up : self._caught_up + _SLOTS_AT_A_TIME]:
             numbered = enumerate(batch, self._caught_up)
             wanted = {slot: entry for slot, entry in numbered if entry and entry.status in SERVES_TEXT}
             found = look_up([entry.version_id for entry in wanted.values()])
-            if lacking := [entry for entry in wanted.values() if entry.version_id not in found]:
-                return lacking
+            if missing := [entry for entry in wanted.values() if entry.version_id not in found]:
+                return missing
             for slot, entry in wanted.items():
                 self._put(slot, found[entry.version_id], capacity)
             self._caught_up += len(batch)
         return []
 
-    def likeness(self, query: Vectors, alive: NDArray[np.bool_]) -> Scores:
-        """The cosine for each slot, or NaN where there is no live vector."""
+    def similarity(self, query: Vectors, alive: NDArray[np.bool_]) -> Scores:
+        """Return each slot's cosine similarity to the query, or NaN where it has no live vector."""
         cosines = np.full(len(alive), np.nan, np.float32)
         if rows := len(self._matrix):
             self._require_size(query)
             np.copyto(
-                cosines[:rows], self._matrix @ query.astype(np.float32), where=self._filled & alive[:rows]
+                cosines[:rows], self._matrix @ query.astype(np.float32), where=self._has_vector & alive[:rows]
             )
         return cosines
 
@@ -65,39 +65,42 @@ class Embeddings:
         self._require_size(vector)
         if slot >= len(self._matrix):
             more = capacity - len(self._matrix)
-            self._matrix, self._filled = (
+            self._matrix, self._has_vector = (
                 np.pad(self._matrix, ((0, more), (0, 0))),
-                np.pad(self._filled, (0, more)),
+                np.pad(self._has_vector, (0, more)),
             )
-        self._matrix[slot], self._filled[slot] = vector, True
+        self._matrix[slot], self._has_vector[slot] = vector, True
 
     def _require_size(self, vector: Vectors) -> None:
         if len(vector) != self._matrix.shape[1]:
             raise ModelError("The embeddings have changed size. Give the new model a name of its own.")
 
     def __copy__(self) -> "Embeddings":
-        twin = Embeddings()
-        twin._matrix, twin._filled, twin._caught_up = (
+        clone = Embeddings()
+        clone._matrix, clone._has_vector, clone._caught_up = (
             self._matrix.copy(),
-            self._filled.copy(),
+            self._has_vector.copy(),
             self._caught_up,
         )
-        return twin
+        return clone
 
 
 def blend(
-    words: Sequence[Scores], cosines: Sequence[Scores], words_share: float = WORDS_SHARE
+    keyword_scores: Sequence[Scores], cosines: Sequence[Scores], keyword_share: float = KEYWORD_SHARE
 ) -> list[Scores]:
-    """Each side counts from 0 to 1: words from no match to the best, meaning from the mean to the closest.
+    """Return a weighted sum of BM25 scores and cosines, each first scaled to the range 0 to 1.
 
-    So no model's own range of cosines matters, and what is less alike than most counts as no match.
+    BM25 is scaled from no match to the best match, and cosines from their mean to their maximum. So a model's
+    own range of cosines does not matter, and a below-average similarity counts as no match.
     """
     known = np.concatenate(cosines)
     known = known[~np.isnan(known)]
     mean, closest = (float(known.mean(dtype=np.float64)), float(known.max())) if len(known) else (0, 0)
-    for_words = _SCALE * words_share / max(max(float(scores.max(initial=0)) for scores in words), 1e-6)
-    for_meaning = _SCALE * (1 - words_share) / max(closest - mean, 1e-6)
+    keyword_weight = (
+        _SCALE * keyword_share / max(max(float(scores.max(initial=0)) for scores in keyword_scores), 1e-6)
+    )
+    embedding_weight = _SCALE * (1 - keyword_share) / max(closest - mean, 1e-6)
     return [
-        for_words * scores + for_meaning * np.fmax(alike - mean, 0)
-        for scores, alike in zip(words, cosines, strict=True)
+        keyword_weight * scores + embedding_weight * np.fmax(cosine - mean, 0)
+        for scores, cosine in zip(keyword_scores, cosines, strict=True)
     ]

@@ -1,4 +1,4 @@
-"""A memory in the form that recall keeps in the process."""
+"""Index entries: memories in the form that recall keeps in the process."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -47,11 +47,11 @@ class IndexEntry:
     verdict: str
     seq: int
     created_at: datetime | None
-    # When the memory was made. It breaks ties, so that equal input gives equal output.
+    # The `seq` of the memory's creation. It breaks ties, so that equal input gives equal output.
     born: int
     examples: tuple[Example, ...] = ()
     origin: str | None = None
-    # As it stands in a prompt, and what that costs.
+    # The entry's text in a prompt, and its size in tokens.
     block: str = field(init=False)
     tokens: int = field(init=False)
 
@@ -67,7 +67,7 @@ class IndexEntry:
         return "\n".join(example.lines[0] for example in self.examples if example.lines)
 
     def serialize(self) -> dict[str, Any]:
-        """As an agent is told it: sources as ids only."""
+        """Return the memory as an agent sees it, with sources as ids only."""
         return {
             "id": self.id,
             "version": self.version,
@@ -89,7 +89,7 @@ def searched_text(*texts: str | None) -> str:
 
 
 def load_entries(rows: Iterable[Sequence[Any]], family: str, subject: str | None) -> Iterator[IndexEntry]:
-    """From versions' `COLUMNS`, and not from models, as a cold family may hold a hundred thousand."""
+    """Build entries from rows of `COLUMNS`. Model instances would be too slow for a large family."""
     remaining = iter(rows)
     while chunk := list(islice(remaining, _VERSIONS_AT_A_TIME)):
         sources = _sources(tuple(row[0] for row in chunk))
@@ -101,7 +101,7 @@ def load_entries(rows: Iterable[Sequence[Any]], family: str, subject: str | None
 
 
 def planned_entries(changes: Sequence[Change], family: str, subject: str | None) -> Iterator[IndexEntry]:
-    """What the changes would put in the index, for previews and replays."""
+    """Yield the entries that unsaved changes would put in the index, for previews and replays."""
     for change in changes:
         memory, content = change.memory, change.content
         yield IndexEntry(
@@ -134,7 +134,10 @@ def _source_rows(version_ids: Iterable[str]) -> QuerySet[Source, Any]:
 
 
 def _examples(content: Content, family: str, subject: str | None) -> tuple[Example, ...]:
-    """Rule 7: another family's episode is never served, and a subject's only to them unless it is shared."""
+    """Load the supporting episodes that may be served, successes first.
+
+    Another family's episode is never served. A subject's is served only to them, unless a reviewer shared it.
+    """
     supporting = {source.episode_id: source for source in content.sources if source.stance == Stance.SUPPORTS}
     episodes = Episode.objects.filter(pk__in=supporting, erased_seq=None, origin=None).defer(
         "metadata", "search_text"

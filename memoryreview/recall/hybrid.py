@@ -1,4 +1,4 @@
-"""Gets a query's embedding, and the shelves' own, ready for ranking. Failing that, words alone decide."""
+"""Hybrid recall: embeds the query and loads the memories' vectors. On failure, BM25 ranks alone."""
 
 import logging
 import time
@@ -17,75 +17,88 @@ logger = logging.getLogger(__name__)
 
 APPLIED = "applied"
 _TIMEOUT = 3
-# After a failure no recall asks again for so long, or each would wait out the timeout.
-_REST_SECONDS = 30
-# So many new memories are embedded along with a query, ahead of the worker.
-_MOST_ALONG = 8
+# After a failure the model is not called for this long, or every recall would wait for the timeout.
+_BACKOFF_SECONDS = 30
+# Up to this many new memories are embedded together with a query, without waiting for the worker.
+_MAX_INLINE = 8
 
 
 @dataclass
-class _Failure:
+class _Outage:
     until: float = 0
     message: str = ""
 
 
-_last_failure = _Failure()
+_outage = _Outage()
 
 
 @dataclass
 class QueryEmbedding:
-    """One query's. `outcome` says whether it was applied, or why not."""
+    """The embedding of one query. `outcome` says whether it was applied, or why not."""
 
     model: Embedder
     query: Vectors | None
     # Vectors that are not stored, by version id.
-    at_hand: Mapping[str, Vectors] = field(default_factory=dict)
+    unsaved: Mapping[str, Vectors] = field(default_factory=dict)
     outcome: str = APPLIED
 
-    def likeness(self, indexes: Sequence[Index]) -> list[Scores] | None:
-        """It only reads the database, so it may run under a lock."""
+    def similarity(self, indexes: Sequence[Index]) -> list[Scores] | None:
+        """Return the cosines for each index, or None if any vector is missing.
+
+        This never calls the model, so it is safe to run while holding the index locks.
+        """
         if self.query is None:
             return None
         try:
-            if not lacking(self.model, indexes, self.at_hand):
-                return [index.meanings.likeness(self.query, index.alive) for index in indexes]
+            if not missing_vectors(self.model, indexes, self.unsaved):
+                return [index.embeddings.similarity(self.query, index.alive) for index in indexes]
             self.outcome = "Skipped: the worker has not yet embedded these memories."
         except ModelError as error:
             self.outcome = f"Skipped: {error}"
         return None
 
 
-def lacking(model: Embedder, indexes: Sequence[Index], at_hand: Mapping[str, Vectors]) -> list[IndexEntry]:
-    look_up = partial(_look_up, model, at_hand)
+def missing_vectors(
+    model: Embedder, indexes: Sequence[Index], unsaved: Mapping[str, Vectors]
+) -> list[IndexEntry]:
+    """Load stored vectors into the indexes, and return entries that still have none."""
+    look_up = partial(_look_up, model, unsaved)
     return [
         entry
         for index in indexes
-        for entry in index.meanings.catch_up(index.slots, len(index.alive), look_up)
+        for entry in index.embeddings.catch_up(index.slots, len(index.alive), look_up)
     ]
 
 
-def ask(model: Embedder, query: str, new: Sequence[IndexEntry]) -> QueryEmbedding:
-    """Calls the model, so never under a lock."""
-    along = new if len(new) <= _MOST_ALONG else []
-    if time.monotonic() >= _last_failure.until:
+def embed_query(model: Embedder, query: str, new: Sequence[IndexEntry]) -> QueryEmbedding:
+    """Embed the query and a few `new` entries. This calls the model, so hold no index lock."""
+    inline = new if len(new) <= _MAX_INLINE else []
+    if time.monotonic() >= _outage.until:
         try:
-            own, *others = model.embed([query, *(entry.searched_text for entry in along)], timeout=_TIMEOUT)
+            query_vector, *others = model.embed(
+                [query, *(entry.searched_text for entry in inline)], timeout=_TIMEOUT
+            )
             return QueryEmbedding(
-                model, own, {entry.version_id: each for entry, each in zip(along, others, strict=True)}
+                model,
+                query_vector,
+                {entry.version_id: each for entry, each in zip(inline, others, strict=True)},
             )
         except ModelError as error:
-            logger.warning("Recall goes by words alone for %d s. %s", _REST_SECONDS, str(error))
-            _last_failure.message, _last_failure.until = str(error), time.monotonic() + _REST_SECONDS
-    return QueryEmbedding(model, None, outcome=f"Skipped: {_last_failure.message}")
+            logger.warning("Recall skips embeddings for %d s. %s", _BACKOFF_SECONDS, str(error))
+            _outage.message, _outage.until = str(error), time.monotonic() + _BACKOFF_SECONDS
+    return QueryEmbedding(model, None, outcome=f"Skipped: {_outage.message}")
 
 
 def of_case(case_id: str, revision_id: str | None = None) -> QueryEmbedding | None:
-    """From stored vectors alone. The revision's stands for what is only planned, which has no version id."""
+    """Return a replay case's stored embedding, without calling the model.
+
+    A planned entry has an empty version id, so the revision's vector is kept under that key.
+    """
     if (model := vectors.embedder()) is None:
         return None
     found = vectors.stored(model, filter(None, [case_id, revision_id]))
     return QueryEmbedding(model, found.get(case_id), {"": found[revision_id]} if revision_id in found else {})
 
 
-def _look_up(model: Embedder, at_hand: Mapping[str, Vectors], ids: list[str]) -> Mapping[str, Vectors]:
-    return {**at_hand, **vectors.stored(model, ids)}
+def _look_up(model: Embedder, unsaved: Mapping[str, Vectors], ids: list[str]) -> Mapping[str, Vectors]:
+    return {**unsaved, **vectors.stored(model, ids)}

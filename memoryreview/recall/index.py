@@ -1,4 +1,7 @@
-"""An incremental BM25 index over one shelf: a family's memories for one subject, or for none."""
+"""An incremental BM25 index of one family's shared memories, or of one subject's memories in it.
+
+Each entry has a slot: its position in the index's NumPy arrays.
+"""
 
 import math
 from array import array
@@ -18,22 +21,29 @@ from memoryreview.vocabulary import Status
 
 _K1, _B = 1.2, 0.75
 _LONGEST_QUERY = 20_000
-# From this many memories on, the mean length is rounded, so that one approval does not outdate every column.
-_LARGE = 1000
-# A term that one slot in so many holds gets a column: adding that is quicker than scattering its postings.
-_COMMON = 12
+# From this many memories on, the mean length is rounded, so that one approval does not invalidate every
+# cached `_Column`.
+_LARGE_INDEX = 1000
+# A term in at least one of this many slots gets a `_Column`, as adding a dense array is faster than
+# scattering postings.
+_COMMON_TERM_RATIO = 12
 
 
 @dataclass
 class _Column:
+    """A common term's BM25 impact for every slot, cached as a dense array."""
+
     impacts: Scores
     mean_length: float
-    # How many numbers of the postings it covers.
+    # How much of the term's postings array is already included.
     covered: int = 0
 
 
 class Postings:
-    """A removed slot's postings stay, and are only counted out."""
+    """The inverted index.
+
+    A removed slot's postings stay in place, and are only subtracted from the counts.
+    """
 
     def __init__(self) -> None:
         self.size = self.total_length = 0
@@ -61,14 +71,14 @@ class Postings:
     def grow(self, slots: int) -> None:
         self.length, self._columns = np.concatenate([self.length, np.zeros(slots, np.float32)]), {}
 
-    def holders(self, term: str) -> int:
+    def document_frequency(self, term: str) -> int:
         return len(self._pairs.get(term, ())) // 2 - self._removed.get(term, 0)
 
     def scores(self, weights: Mapping[str, float], mean_length: float) -> Scores:
         scores = np.zeros(len(self.length), np.float32)
         pairs, rare_weights, sizes = array("i"), [], []
         for term, weight in weights.items():
-            if self.size >= _LARGE and self.holders(term) * _COMMON >= self.size:
+            if self.size >= _LARGE_INDEX and self.document_frequency(term) * _COMMON_TERM_RATIO >= self.size:
                 scores += weight * self._column(term, mean_length)
             elif own := self._pairs.get(term):
                 pairs += own
@@ -95,40 +105,42 @@ class Postings:
         return slots, np.divide(counts, counts + damping)
 
     def __copy__(self) -> "Postings":
-        twin = Postings()
-        twin.size, twin.total_length, twin.length = self.size, self.total_length, self.length.copy()
-        twin._pairs = {term: pairs[:] for term, pairs in self._pairs.items()}
-        twin._removed = self._removed.copy()
-        return twin
+        clone = Postings()
+        clone.size, clone.total_length, clone.length = self.size, self.total_length, self.length.copy()
+        clone._pairs = {term: pairs[:] for term, pairs in self._pairs.items()}
+        clone._removed = self._removed.copy()
+        return clone
 
 
-def bm25(shelves: Sequence[Postings], query: str) -> list[Scores]:
-    """Scores for each shelf's slots, as if the shelves were one. A removed slot's score means nothing."""
-    size = sum(shelf.size for shelf in shelves)
-    mean_length = max(sum(shelf.total_length for shelf in shelves), 1) / max(size, 1)
-    if size >= _LARGE:
+def bm25(all_postings: Sequence[Postings], query: str) -> list[Scores]:
+    """Score the slots of several indexes as one corpus. A removed slot's score is meaningless."""
+    size = sum(postings.size for postings in all_postings)
+    mean_length = max(sum(postings.total_length for postings in all_postings), 1) / max(size, 1)
+    if size >= _LARGE_INDEX:
         mean_length = float(f"{mean_length:.2g}")
-    holders = dict.fromkeys(terms(query[:_LONGEST_QUERY]), 0)
-    for shelf in shelves:
-        for term in holders:
-            holders[term] += shelf.holders(term)
+    frequencies = dict.fromkeys(terms(query[:_LONGEST_QUERY]), 0)
+    for postings in all_postings:
+        for term in frequencies:
+            frequencies[term] += postings.document_frequency(term)
     weights = {
-        term: math.log((size + 1) / (held + 0.5)) * (_K1 + 1) for term, held in holders.items() if held
+        term: math.log((size + 1) / (frequency + 0.5)) * (_K1 + 1)
+        for term, frequency in frequencies.items()
+        if frequency
     }
-    return [shelf.scores(weights, mean_length) for shelf in shelves]
+    return [postings.scores(weights, mean_length) for postings in all_postings]
 
 
 # A sort key is one integer: tier, then score, then confidence, then age. Higher is served first.
 AGE_BITS, CONFIDENCE_BITS, SCORE_BITS = 29, 10, 21
 SCORE_SHIFT = AGE_BITS + CONFIDENCE_BITS
 TIER_SHIFT = SCORE_SHIFT + SCORE_BITS
-# The tiers of a memory that does not match the query, and of one that does.
+# For each status: its tier when the memory does not match the query, and when it does.
 _TIERS: dict[str, tuple[int, int]] = {
     Status.ACTIVE: (2, 4),
     Status.TENTATIVE: (1, 3),
     Status.EPISODES: (0, 0),
 }
-# Examples shrink to what is left of the budget, down to this.
+# An example is shortened to fit the remaining budget, but never below this many tokens.
 SHORTEST_EXAMPLE = 80
 _TOKENS_PER_WEIGHT = 500
 
@@ -138,8 +150,8 @@ class Index:
 
     def __init__(self, entries: Iterable[IndexEntry] = ()) -> None:
         self.slots: list[IndexEntry | None] = []
-        self.postings, self.meanings = Postings(), Embeddings()
-        # Roughly how much it holds, dead slots included, as their postings stay.
+        self.postings, self.embeddings = Postings(), Embeddings()
+        # Its approximate size, for the cache. Dead slots count, because their postings stay.
         self.weight = 0
         self._slot_of: dict[str, int] = {}
         self._first_expiry = math.inf
@@ -159,7 +171,7 @@ class Index:
         return (entry for entry in self.slots if entry)
 
     def put(self, entry: IndexEntry) -> None:
-        """Add the entry in place of its memory's earlier one."""
+        """Add the entry, replacing any earlier entry of the same memory."""
         self._remove(entry.id)
         if entry.status == Status.RETIRED:
             return
@@ -178,7 +190,7 @@ class Index:
         self.match_bonus[slot] = (matching_tier - tier) << TIER_SHIFT
 
     def unexpired(self, at: datetime) -> NDArray[np.bool_]:
-        """Which slots hold a memory that may be served then."""
+        """Return a mask of the slots whose memory may be served at that time."""
         moment = at.timestamp()
         return self.alive.copy() if moment < self._first_expiry else self.alive & (self.expires > moment)
 
@@ -186,12 +198,13 @@ class Index:
         return [self._slot_of[pk] for pk in memory_ids if pk in self._slot_of]
 
     def copy(self) -> "Index":
-        """Far cheaper than building another, as nothing is tokenised."""
-        twin = Index()
-        vars(twin).update({name: copy(value) for name, value in vars(self).items()})
-        return twin
+        """Return an independent copy. This is far cheaper than a rebuild, as nothing is tokenised."""
+        clone = Index()
+        vars(clone).update({name: copy(value) for name, value in vars(self).items()})
+        return clone
 
     def compacted(self) -> "Index":
+        """Return a rebuilt index if more than about half of the slots are dead, or else this one."""
         return Index(self) if len(self.slots) > 2 * len(self) + 64 else self
 
     def _remove(self, memory_id: str) -> None:
@@ -201,7 +214,7 @@ class Index:
             self.postings.remove(entry.searched_text)
 
     def _grow(self) -> None:
-        # Sparingly, as every recall walks the unused slots too.
+        # Grow in small steps, because every recall scans the unused slots too.
         more = max(16, len(self.slots) // 8)
         self.postings.grow(more)
         for name in ("expires", "alive", "active", "tokens", "key", "match_bonus"):

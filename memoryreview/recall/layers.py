@@ -149,7 +149,7 @@ def _memories(wanted: RecallIn, tokens: float, choice: selector.Choice | None, a
 
 
 def _notes(wanted: RecallIn, actor: Actor) -> Iterable[tuple[Note, str]]:
-    """Newest first, so that it is the oldest that do not fit."""
+    """Yield the session's notes and their blocks, newest first, so that the oldest are the ones dropped."""
     if wanted.session is not None:
         for note in session_notes(wanted.session, wanted.subject, actor=actor).filter(path=None).reverse():
             if note.family == wanted.family or note.every_family:
@@ -158,13 +158,14 @@ def _notes(wanted: RecallIn, actor: Actor) -> Iterable[tuple[Note, str]]:
 
 
 def _caller_context(wanted: RecallIn) -> Iterable[tuple[None, str]]:
+    """Yield a block each for the profile and the session metadata that the caller sent."""
     for tag, fields in (("user_profile", wanted.profile), ("session_metadata", wanted.session_metadata)):
         if fields:
             yield None, prompt.plain_block(tag, "\n".join(f"{k}: {as_text(v)}" for k, v in fields.items()))
 
 
 def _digest(family: Family, wanted: RecallIn) -> Iterable[tuple[dict[str, Any], str]]:
-    """The user's own opening words, and never the assistant's. One line for each session."""
+    """Yield the user's opening words in each recent session. The assistant's words are never included."""
     own = family.episodes.filter(
         project=family.project_id, subject=wanted.subject, origin=None, archived=False
     )

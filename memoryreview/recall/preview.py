@@ -1,4 +1,4 @@
-"""Recall as it would be after some changes, through the code that serves agents."""
+"""Previews what recall would serve after some changes, using the same code that serves agents."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -14,14 +14,14 @@ from memoryreview.recall.serve_memories import open_indexes
 
 
 class RecallPreview:
-    """Several possible states of one family, each named. The changes are all to `subject`'s shelf."""
+    """Several named, hypothetical states of one family. All changes apply to `subject`'s index."""
 
     def __init__(self, family: Family, subject: str | None, changes: Mapping[str, Sequence[Change]]) -> None:
         self._family, self._subject = family, subject
         self._changed: dict[str, Index] = {}
-        with open_indexes(family.project_id, family.name, subject, None) as shelves:
+        with open_indexes(family.project_id, family.name, subject, None) as opened:
             for name in changes:
-                self._changed[name] = shelves[self._position].index.copy()
+                self._changed[name] = opened[self._position].index.copy()
         for name, index in self._changed.items():
             for entry in planned_entries(changes[name], family.name, subject):
                 index.put(entry)
@@ -31,12 +31,13 @@ class RecallPreview:
         return 0 if self._subject is None else 1
 
     def recall(
-        self, query: str, subject: str | None, at: datetime, meaning: QueryEmbedding | None
+        self, query: str, subject: str | None, at: datetime, embedding: QueryEmbedding | None
     ) -> dict[str, Packed]:
+        """Return what each state would serve for the query."""
         packed = {}
-        with open_indexes(self._family.project_id, self._family.name, subject, None) as shelves:
+        with open_indexes(self._family.project_id, self._family.name, subject, None) as opened:
             for name, changed in self._changed.items():
-                indexes = [shelf.index for shelf in shelves]
+                indexes = [cached.index for cached in opened]
                 indexes[self._position] = changed
                 packed[name] = pack(
                     indexes[0],
@@ -46,6 +47,6 @@ class RecallPreview:
                     limit=limits.RECALL_ITEMS,
                     budget_tokens=self._family.policy.budget_tokens,
                     at=at,
-                    meaning=meaning,
+                    meaning=embedding,
                 )
         return packed

@@ -1,4 +1,4 @@
-"""The words that agents get."""
+"""Formats the prompt text that agents get."""
 
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.lib.text.tags import tag_escaper
@@ -18,7 +18,7 @@ _EXAMPLE_LABELS: dict[str | None, str] = {
     Outcome.SUCCESS: "A worked example:",
     Outcome.FAILURE: "What went wrong in an earlier attempt:",
 }
-# Text from agents and episodes goes through this, so that it stays data.
+# Escapes our own tags in text from agents and episodes, so that it cannot pose as part of the prompt.
 as_data = tag_escaper(
     "agent_memory",
     "memory",
@@ -31,6 +31,7 @@ as_data = tag_escaper(
 
 
 def frame(blocks: list[str]) -> str:
+    """Wrap the blocks in the prompt's opening and closing text. No blocks give an empty prompt."""
     return OPENING + "".join(blocks) + CLOSING if blocks else ""
 
 
@@ -49,7 +50,7 @@ def memory_block(status: str, content: Content, *, personal: bool) -> str:
 
 
 def example_block(outcome: str | None, text: str) -> str:
-    """`text` has been through `as_data` already, before it was measured and shortened."""
+    """Wrap an example. The caller escapes `text` with `as_data`, before measuring and shortening it."""
     label = _EXAMPLE_LABELS.get(outcome, "An earlier attempt, whose outcome is not known:")
     return f'<past_episode outcome="{outcome}">\n{label}\n{text}\n</past_episode>\n'
 

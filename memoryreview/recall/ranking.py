@@ -1,4 +1,4 @@
-"""Puts a shelf's candidates in order, a handful at a time, as only a few are ever served."""
+"""Ranks an index's entries lazily, in small batches, because only the first few are ever served."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ from memoryreview.recall.index import SCORE_BITS, SCORE_SHIFT, Index, bm25
 
 Slots = NDArray[np.intp]
 
-_HANDFUL = 32
+_FIRST_BATCH = 32
 _GROUPS = 512
-_MOST_POINTS = (1 << SCORE_BITS) - 1
+_MAX_POINTS = (1 << SCORE_BITS) - 1
 
 
 @dataclass
@@ -26,14 +26,15 @@ class Ranking:
     unexpired: NDArray[np.bool_]
 
     def keep(self, memory_ids: Iterable[str]) -> None:
+        """Exclude every memory except these."""
         kept = np.zeros_like(self.unexpired)
         kept[self.index.slots_of(memory_ids)] = True
         self.unexpired &= kept
 
     def best_first(self, room: Callable[[], int]) -> Iterator[tuple[int, IndexEntry]]:
-        """Candidates with their keys, passing over those too large for the room that is left."""
-        waiting, count = self.unexpired.copy(), _HANDFUL
-        while len(slots := self._front(waiting & (self.index.tokens <= room()), count)):
+        """Yield entries with their sort keys, skipping those larger than the `room()` that is left."""
+        waiting, count = self.unexpired.copy(), _FIRST_BATCH
+        while len(slots := self._shortlist(waiting & (self.index.tokens <= room()), count)):
             slots, keys = self._sorted(slots, count)
             waiting[slots], count = False, min(4 * count, _GROUPS)
             for slot, key, tokens in zip(
@@ -42,22 +43,25 @@ class Ranking:
                 if tokens <= room() and (entry := self.index.slots[slot]):
                     yield key, entry
 
-    def _front(self, eligible: NDArray[np.bool_], count: int) -> Slots:
-        """Slots that all come before the other eligible ones: if enough match, the best active matches."""
+    def _shortlist(self, eligible: NDArray[np.bool_], count: int) -> Slots:
+        """Return slots that outrank all other eligible slots, to avoid sorting a large index.
+
+        They are the best active matches if there are at least `count`, and otherwise all eligible slots.
+        """
         if len(eligible) >= 2 * _GROUPS:
             scores = self.scores * (eligible & self.index.active)
-            # At least `count` slots reach the best score of the group that is in that place.
-            bests = scores[: len(scores) // _GROUPS * _GROUPS].reshape(-1, _GROUPS).max(axis=0)
-            # The margin takes in all that round to the same points.
-            floor = min(float(np.sort(bests)[-count]), _MOST_POINTS / 1000) - 0.002
+            # Split the slots into groups. At least `count` slots reach the `count`-th highest group maximum.
+            group_maxima = scores[: len(scores) // _GROUPS * _GROUPS].reshape(-1, _GROUPS).max(axis=0)
+            # The margin includes every score that rounds to the same points.
+            floor = min(float(np.sort(group_maxima)[-count]), _MAX_POINTS / 1000) - 0.002
             if floor > 0:
                 return (scores >= floor).nonzero()[0]
         return eligible.nonzero()[0]
 
     def _sorted(self, slots: Slots, count: int) -> tuple[Slots, list[int]]:
-        """The best `count`, with their keys. Equal keys go by slot."""
+        """Return the best `count` slots with their keys. Equal keys stay in slot order."""
         # Whole thousandths, so that rounding noise cannot order two processes differently.
-        points = np.minimum(np.ceil(self.scores[slots] * 1000), _MOST_POINTS).astype(np.int64)
+        points = np.minimum(np.ceil(self.scores[slots] * 1000), _MAX_POINTS).astype(np.int64)
         keys = self.index.key[slots] + self.index.match_bonus[slots] * (points > 0) + (points << SCORE_SHIFT)
         if len(slots) > _GROUPS:
             best = keys >= np.partition(keys, -count)[-count]
@@ -67,9 +71,10 @@ class Ranking:
 
 
 def rank(
-    indexes: Sequence[Index], query: str, at: datetime, meaning: QueryEmbedding | None = None
+    indexes: Sequence[Index], query: str, at: datetime, embedding: QueryEmbedding | None = None
 ) -> list[Ranking]:
+    """Score the indexes' entries with BM25, blended with embedding similarity if that is available."""
     scores = bm25([index.postings for index in indexes], query)
-    if meaning and (cosines := meaning.likeness(indexes)):
+    if embedding and (cosines := embedding.similarity(indexes)):
         scores = blend([each * index.alive for each, index in zip(scores, indexes, strict=True)], cosines)
     return [Ranking(index, each, index.unexpired(at)) for index, each in zip(indexes, scores, strict=True)]

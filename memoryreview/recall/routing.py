@@ -24,19 +24,19 @@ from memoryreview.models import Episode, Event, Family, Version
 from memoryreview.schemas.recall import RouteIn
 from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT
 
-# Chosen by benchmarks/routing.py, on the validation split.
+# The lowest score at which a family is suggested. It was tuned by benchmarks/routing.py.
 THRESHOLD = 0.57
-# The most episodes that one family is known by, and the most memories.
+# A family's profile is built from at most this many episodes, and as many memories.
 DEPTH = 500
-# In texts, for the whole process.
+# The size of the process's profile cache, in texts.
 CAPACITY = 40_000
 _CANDIDATES = 5
-# Characters from each end of a long text: the request may follow a preamble, or lead an attachment.
-_END = 250
+# A long text is read from both ends, as the request may follow a preamble or precede an attachment.
+_END_CHARACTERS = 250
 # A name or a description counts as this many texts.
 _LABEL_WEIGHT = 3
 # The share of a task's words that are expected to come from its family, and not from ordinary language.
-_OWN_SHARE = 0.3
+_FAMILY_SHARE = 0.3
 
 # How often ordinary language uses a term: one of those below, any other single character, and the rest.
 _COMMON_RATE, _CHARACTER_RATE, _RARE_RATE = 1 / 100, 1 / 500, 1 / 3000
@@ -68,8 +68,8 @@ class Route:
 
 
 @dataclass(frozen=True)
-class _Stamp:
-    """A profile is current while this is the same."""
+class _Freshness:
+    """What a profile was built from. The profile is current while this stays the same."""
 
     last_event: int | None
     changed_seq: int
@@ -79,16 +79,18 @@ class _Stamp:
 
 @dataclass(frozen=True)
 class _Profile:
-    stamp: _Stamp
+    """The word frequencies of one family's recent tasks and served memories."""
+
+    freshness: _Freshness
     # By the id of the episode or version, so that only new ones have to be read.
     texts: dict[str, Words]
-    # Of all the words in its texts, each one's share.
+    # Each word's share of all the words in the texts.
     rates: dict[str, float]
-    # When the first of its memories expires, which no event marks.
+    # When the first of its memories expires. No audit event records an expiry.
     until: datetime | None
 
-    def holds(self, stamp: _Stamp) -> bool:
-        return self.stamp == stamp and (self.until is None or timezone.now() < self.until)
+    def is_current(self, freshness: _Freshness) -> bool:
+        return self.freshness == freshness and (self.until is None or timezone.now() < self.until)
 
 
 def _size(profile: _Profile) -> int:
@@ -110,18 +112,18 @@ def route(wanted: RouteIn, *, actor: Actor) -> Route:
 
 
 def drop_profiles(family_ids: Set[str]) -> None:
-    """Free this process's copies now. Every other process drops its own before it next answers."""
+    """Free this process's profiles of these families. Other processes rebuild theirs on next use."""
     with _lock:
         for family_id in family_ids:
             _cache.pop(family_id, None)
 
 
 def _score(ordinary: dict[str, float], profile: _Profile) -> float:
-    """The log likelihood ratio, tempered by length as words are not independent, and mapped to 0 to 1."""
+    """Return the log likelihood ratio, damped by length as words are not independent, mapped to 0 to 1."""
     evidence = length = 0.0
     for word, rate in ordinary.items():
         weight = 1 if rate == _RARE_RATE else 0.5
-        evidence += weight * math.log(1 - _OWN_SHARE + _OWN_SHARE * profile.rates.get(word, 0) / rate)
+        evidence += weight * math.log(1 - _FAMILY_SHARE + _FAMILY_SHARE * profile.rates.get(word, 0) / rate)
         length += weight
     evidence = max(evidence, 0) / math.sqrt(max(length, 1))
     return evidence / (1 + evidence)
@@ -134,33 +136,34 @@ def _ordinary_rate(word: str) -> float:
 
 
 def _words(text: str) -> Words:
-    """Without numbers: an order's number says nothing about the kind of task."""
-    ends = text if len(text) <= 2 * _END else f"{text[:_END]} {text[-_END:]}"
+    """Return the text's distinct terms, without numbers, which say nothing about the kind of task."""
+    ends = text if len(text) <= 2 * _END_CHARACTERS else f"{text[:_END_CHARACTERS]} {text[-_END_CHARACTERS:]}"
     return tuple(sorted({sys.intern(term) for term in terms(ends) if not term.isdigit()}))
 
 
 def _profiles(actor: Actor) -> dict[str, _Profile]:
-    """One query, while nothing changes."""
+    """Return the profile of each family that the actor can access. This is one query if all are cached."""
     last_event = Event.objects.filter(family=OuterRef("pk")).order_by("-seq").values("seq")[:1]
     families = Family.objects.filter(project=actor.project).exclude(name=EVERY_FAMILY)
     rows = families.values_list("pk", "name", Subquery(last_event), "changed_seq", "purged_seq")
-    # Every call reads all of a project's profiles, so they must fit together or none would ever be found.
+    # Every call reads all of a project's profiles, so they must fit in the cache together or it would never
+    # hit.
     depth = max(1, min(DEPTH, (CAPACITY // max(len(rows), 1) - 1) // 2))
     return {
-        name: _profile(pk, _Stamp(last, changed, purged, depth))
+        name: _profile(pk, _Freshness(last, changed, purged, depth))
         for pk, name, last, changed, purged in rows
         if actor.reaches(name)
     }
 
 
-def _profile(family_id: str, stamp: _Stamp) -> _Profile:
+def _profile(family_id: str, freshness: _Freshness) -> _Profile:
     with _lock:
-        held = _cache.get(family_id)
-    if held and held.holds(stamp):
-        return held
+        cached = _cache.get(family_id)
+    if cached and cached.is_current(freshness):
+        return cached
     # An erasure changes rows in place, so nothing that was read before it is kept.
-    known = held.texts if held and held.stamp.purged_seq == stamp.purged_seq else {}
-    profile = _learn(Family.objects.get(pk=family_id), stamp, known)
+    known = cached.texts if cached and cached.freshness.purged_seq == freshness.purged_seq else {}
+    profile = _build_profile(Family.objects.get(pk=family_id), freshness, known)
     with _lock:
         # Removed first, so that its old size does not cause an eviction.
         _cache.pop(family_id, None)
@@ -168,10 +171,10 @@ def _profile(family_id: str, stamp: _Stamp) -> _Profile:
     return profile
 
 
-def _learn(family: Family, stamp: _Stamp, known: dict[str, Words]) -> _Profile:
+def _build_profile(family: Family, freshness: _Freshness, known: dict[str, Words]) -> _Profile:
     episodes = family.episodes.filter(erased_seq=None, origin=None, archived=False).order_by("-seq")
-    tasks = list(episodes.values_list("pk", flat=True)[: stamp.depth])
-    expiries = dict(_served(family).values_list("pk", "expires_at")[: stamp.depth])
+    tasks = list(episodes.values_list("pk", flat=True)[: freshness.depth])
+    expiries = dict(_served(family).values_list("pk", "expires_at")[: freshness.depth])
     texts = {pk: known[pk] for pk in (*tasks, *expiries) if pk in known}
     texts |= _read_tasks(set(tasks) - texts.keys()) | _read_memories(expiries.keys() - texts.keys())
     label = _words(family.name) + _words(family.policy.description or "")
@@ -179,11 +182,11 @@ def _learn(family: Family, stamp: _Stamp, known: dict[str, Words]) -> _Profile:
     counts = Counter(chain(label * _LABEL_WEIGHT, *set(texts.values())))
     total = counts.total()
     rates = {word: count / total for word, count in counts.items()}
-    return _Profile(stamp, texts, rates, until=min(filter(None, expiries.values()), default=None))
+    return _Profile(freshness, texts, rates, until=min(filter(None, expiries.values()), default=None))
 
 
 def _served(family: Family) -> QuerySet[Version]:
-    """Not a subject's memories: they are about a person, and for that person alone."""
+    """Return the family's served versions. A subject's memories are private, so they are left out."""
     unexpired = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
     shared = Version.objects.filter(current_of__family=family, current_of__subject=None, erased_seq=None)
     return shared.filter(unexpired, status__in=SERVES_TEXT).order_by("-current_of__changed_seq", "pk")
@@ -192,10 +195,10 @@ def _served(family: Family) -> QuerySet[Version]:
 def _read_tasks(ids: Set[str]) -> dict[str, Words]:
     # A task may be megabytes long.
     rows = Episode.objects.filter(pk__in=ids).values_list(
-        "pk", Left("task", 2 * _END + 1), Right("task", _END)
+        "pk", Left("task", 2 * _END_CHARACTERS + 1), Right("task", _END_CHARACTERS)
     )
     return {
-        pk: _words(head if len(head) <= 2 * _END else head + tail)
+        pk: _words(head if len(head) <= 2 * _END_CHARACTERS else head + tail)
         for pk, head, tail in rows
         if head is not None
     }
@@ -203,6 +206,6 @@ def _read_tasks(ids: Set[str]) -> dict[str, Words]:
 
 def _read_memories(ids: Set[str]) -> dict[str, Words]:
     rows = Version.objects.filter(pk__in=ids).values_list(
-        "pk", Left("text", _END), Left("applies_when", _END)
+        "pk", Left("text", _END_CHARACTERS), Left("applies_when", _END_CHARACTERS)
     )
     return {pk: _words(f"{text} {condition}") for pk, text, condition in rows if text is not None}

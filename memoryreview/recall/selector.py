@@ -24,7 +24,7 @@ _SYSTEM = (
 
 @dataclass(frozen=True)
 class Choice:
-    # None leaves the first stage's answer as it is.
+    # The ids of the memories to keep. None keeps them all.
     memories: set[str] | None
     # "applied", or why it was not.
     outcome: str
@@ -36,7 +36,7 @@ def choose(family: Family, query: str, candidates: Packed) -> Choice:
         model = _model()
         if spending.capped(family):
             return Choice(None, "Skipped: this family has reached its daily cap on model tokens.")
-        kept = _ask(model, family, query, candidates.memories) if candidates.memories else set()
+        kept = _ask_model(model, family, query, candidates.memories) if candidates.memories else set()
     except llm.ModelError as error:
         if error.tokens:
             spending.spend(family, error.tokens)
@@ -51,7 +51,7 @@ def _model() -> llm.Model:
     return model
 
 
-def _ask(model: llm.Model, family: Family, query: str, candidates: list[IndexEntry]) -> set[str]:
+def _ask_model(model: llm.Model, family: Family, query: str, candidates: list[IndexEntry]) -> set[str]:
     numbered = dict(enumerate(candidates, 1))
     listed = "\n".join(f"{number}. {_one_line(entry)}" for number, entry in numbered.items())
     question = f"<memory>\n{as_data(listed)}\n</memory>\n\nThe task: {clip(query, _QUERY_TOKENS)}"
@@ -71,6 +71,7 @@ def _ask(model: llm.Model, family: Family, query: str, candidates: list[IndexEnt
 
 
 def _one_line(entry: IndexEntry) -> str:
+    """Format a candidate as one line of the model's prompt."""
     text, condition = entry.content.text or "", entry.content.applies_when or ""
     text = f"{clip(text, _CANDIDATE_TOKENS)} (When: {clip(condition, _CANDIDATE_TOKENS // 3)})"
     return " ".join(text.split())

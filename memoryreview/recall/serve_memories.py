@@ -1,3 +1,5 @@
+"""Selects the memories to serve from a family's indexes."""
+
 from collections.abc import Iterator, Sequence, Set
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -42,67 +44,73 @@ def recall(wanted: RecallIn, *, actor: Actor, only: Set[str] | None = None) -> R
     """Select the best memories that fit the budget. `only` limits the choice to those memory ids."""
     actor.require(READERS)
     actor.require_family(wanted.family)
-    then = None if wanted.as_of is None else moment(wanted.as_of, actor=actor)
-    meaning = _meaning(wanted, actor)
-    with open_indexes(actor.project.pk, wanted.family, wanted.subject, then and then.seq) as shelves:
+    past = None if wanted.as_of is None else moment(wanted.as_of, actor=actor)
+    embedding = _embed_query(wanted, actor)
+    with open_indexes(actor.project.pk, wanted.family, wanted.subject, past and past.seq) as opened:
         packed = pack(
-            shelves[0].index,
-            [shelf.index for shelf in shelves[1:]],
+            opened[0].index,
+            [cached.index for cached in opened[1:]],
             query=wanted.query,
             subject=wanted.subject,
             limit=wanted.limit,
             budget_tokens=wanted.budget_tokens,
-            at=then.at if then else timezone.now(),
+            at=past.at if past else timezone.now(),
             only=only,
-            meaning=meaning,
+            meaning=embedding,
         )
-        seq = max(max(shelf.seq, shelf.purged_seq) for shelf in shelves)
-    return Recalled(packed, seq, actor.project.pk, meaning.outcome if meaning else None)
+        seq = max(max(cached.seq, cached.purged_seq) for cached in opened)
+    return Recalled(packed, seq, actor.project.pk, embedding.outcome if embedding else None)
 
 
-def _meaning(wanted: RecallIn, actor: Actor) -> hybrid.QueryEmbedding | None:
-    """The shelves are let go while the model works and opened again after, so a revert meanwhile holds."""
+def _embed_query(wanted: RecallIn, actor: Actor) -> hybrid.QueryEmbedding | None:
+    """Embed the query, if hybrid recall is on.
+
+    The index locks are released during the model call, so a revert made meanwhile takes effect.
+    """
     if (model := vectors.embedder()) is None or not wanted.query.strip():
         return None
-    with open_indexes(actor.project.pk, wanted.family, wanted.subject, None) as shelves:
+    with open_indexes(actor.project.pk, wanted.family, wanted.subject, None) as opened:
         try:
-            new = hybrid.lacking(model, [shelf.index for shelf in shelves], {})
+            new = hybrid.missing_vectors(model, [cached.index for cached in opened], {})
         except ModelError as error:
             return hybrid.QueryEmbedding(model, None, outcome=f"Skipped: {error}")
-    return hybrid.ask(model, wanted.query, new)
+    return hybrid.embed_query(model, wanted.query, new)
 
 
 @contextmanager
 def open_indexes(
     project_id: int, name: str, subject: str | None, seq: int | None
 ) -> Iterator[list[CachedIndex]]:
-    """The family's shared shelf, then the subject's in it and in `*`. Locked in that order, always."""
-    places: list[tuple[str, str | None]] = [(name, None)]
+    """Yield the family's shared index and, for a subject, their indexes in the family and in `*`.
+
+    They are always locked in that order, which prevents deadlocks. With `seq`, they are as of that event.
+    """
+    keys: list[tuple[str, str | None]] = [(name, None)]
     if subject is not None:
-        places += [(name, subject), (EVERY_FAMILY, subject)]
-    marks = map(FamilyVersion._make, _marks_of(project_id, tuple(name for name, _ in places)))
-    families = {family.name: family for family in marks}
+        keys += [(name, subject), (EVERY_FAMILY, subject)]
+    versions = map(FamilyVersion._make, _family_versions(project_id, tuple(name for name, _ in keys)))
+    families = {family.name: family for family in versions}
     with ExitStack() as stack:
-        shelves = []
-        for name, subject in dict.fromkeys(places):
+        opened = []
+        for name, subject in dict.fromkeys(keys):
             if name not in families:
-                shelves.append(CachedIndex())
+                opened.append(CachedIndex())
             elif seq is None:
-                shelves.append(stack.enter_context(current_index(families[name], subject)))
+                opened.append(stack.enter_context(current_index(families[name], subject)))
             else:
-                shelves.append(past_index(families[name], subject, seq))
-        yield shelves
+                opened.append(past_index(families[name], subject, seq))
+        yield opened
 
 
 @prepared
-def _marks_of(project_id: int, names: Sequence[str]) -> QuerySet[Family, Any]:
+def _family_versions(project_id: int, names: Sequence[str]) -> QuerySet[Family, Any]:
     return Family.objects.filter(project=project_id, name__in=names).values_list(*FamilyVersion._fields)
 
 
 def preview(
     changes: Sequence[Change], family: Family, subject: str | None, *, reader: str | None = None
 ) -> Packed:
-    """What `reader` would be served if these changes were all that the family held."""
+    """Return what `reader` would be served if the family held nothing but these changes."""
     return pack(
         Index(planned_entries(changes, family.name, subject)),
         [],

@@ -1,4 +1,4 @@
-"""A family's successful episodes, most similar first, as worked examples within a budget."""
+"""Finds a family's successful episodes that are similar to a task, to serve as worked examples."""
 
 import threading
 import time
@@ -23,14 +23,14 @@ from memoryreview.recall.index import SHORTEST_EXAMPLE, Index, bm25
 from memoryreview.schemas.recall import RecallIn
 from memoryreview.vocabulary import UNPROVEN, Outcome, Status
 
-# Whatever the family's size, it searches the newest successes among its newest episodes.
+# However large the family, only the newest SUCCESSES among its newest EPISODES are searched.
 SUCCESSES = 2_000
 EPISODES = 20_000
 _TASK_CHARACTERS = 1_000
 
 
 class SimilarEpisodes:
-    """It does not follow later changes or erasures, so whoever keeps one must watch for those."""
+    """A search over a snapshot of the episodes. It does not see later changes or erasures."""
 
     def __init__(self, family: Family) -> None:
         self._family = family
@@ -45,14 +45,14 @@ class SimilarEpisodes:
         return len(self._rows)
 
     def similar(self, task: str, subject: str | None, *, limit: int, shared: bool = False) -> list[str]:
-        """Episode ids: one for each task, and none on this very task.
+        """Return episode ids, most similar first: one for each task, and none for this exact task.
 
-        Rule 7: a subject's episode goes to that subject alone, unless `shared`.
+        A subject's episode is returned only for that subject, unless `shared`.
         """
         return list(islice(self._ranked(task, subject, shared, {task_digest(task)}), limit))
 
     def recall(self, task: str, subject: str | None, *, budget_tokens: int, shared: bool = False) -> Packed:
-        """The example `blocks` that fit, the `prompt` that frames them, and their `episodes`."""
+        """Return the examples for a replay case, which must not be shown its own task."""
         limit = min(budget_tokens // SHORTEST_EXAMPLE, limits.RECALL_ITEMS)
         ids = self.similar(task, subject, limit=limit, shared=shared)
         self._examples |= _load(set(ids) - self._examples.keys())
@@ -61,7 +61,7 @@ class SimilarEpisodes:
     def for_agent(
         self, task: str, subject: str | None, *, budget_tokens: int, limit: int, without: Set[str]
     ) -> Packed:
-        """A live task is no exam, so an episode on the very same task is welcome. Each is read afresh."""
+        """Return the examples for a live task, reloading each. They may be on the same task."""
         fresh = (pk for pk in self._ranked(task, subject, False, set()) if pk not in without)
         ids = list(islice(fresh, min(limit, max(budget_tokens // SHORTEST_EXAMPLE, 1))))
         examples = _load(ids)
@@ -84,7 +84,7 @@ class SimilarEpisodes:
                 yield pk
 
     def _entry(self, example: Example, order: int) -> IndexEntry:
-        """The episode as a memory that serves only it, so that recall's own code can rank and pack it."""
+        """Wrap the episode as a memory that serves only that episode, so that `pack` can handle it."""
         return IndexEntry(
             id=example.id,
             version_id="",
@@ -125,48 +125,50 @@ def _newest_successes(family: Family) -> Iterator[tuple[str, str | None, str | N
     )
 
 
-_FAMILIES = 32
-# A busy family is indexed again only once this many times as long as that took has passed.
-_REST = 20
+_CACHED_FAMILIES = 32
+# A family with more than _ALWAYS_FRESH successes is indexed again only after a cooldown, of this many times
+# as long as its last indexing took.
+_COOLDOWN_FACTOR = 20
 _ALWAYS_FRESH = 200
 
 
 @dataclass(frozen=True)
-class _Held:
-    precedents: SimilarEpisodes
+class _CachedSearch:
+    search: SimilarEpisodes
     seq: int
     purged_seq: int
     fresh_until: float
 
 
-_held: LRUCache[str, _Held] = LRUCache(_FAMILIES)
+_cache: LRUCache[str, _CachedSearch] = LRUCache(_CACHED_FAMILIES)
 _lock = threading.Lock()
 
 
-def for_recall(family: Family, wanted: RecallIn, tokens: float, beside: Packed) -> Packed:
+def for_recall(family: Family, wanted: RecallIn, tokens: float, memories: Packed) -> Packed:
+    """Return the examples that the request asks for, within `tokens`, and not already in `memories`."""
     count = wanted.examples or wanted.episodes_only * limits.RECALL_ITEMS
     if not count:
         return NOTHING
-    # The frame is already paid for if there is anything beside them.
-    budget = int(min(tokens, 10**9)) + prompt.FRAME_TOKENS * bool(beside.blocks)
-    served = {episode["id"] for episode in beside.episodes}
-    return _precedents(family).for_agent(
+    # If there are memories, the prompt's frame has already been counted.
+    budget = int(min(tokens, 10**9)) + prompt.FRAME_TOKENS * bool(memories.blocks)
+    served = {episode["id"] for episode in memories.episodes}
+    return _search_for(family).for_agent(
         wanted.query, wanted.subject, budget_tokens=budget, limit=count, without=served
     )
 
 
-def _precedents(family: Family) -> SimilarEpisodes:
-    """New episodes may be a moment late. An erasure never is."""
+def _search_for(family: Family) -> SimilarEpisodes:
+    """Return the family's cached search. It may briefly miss new episodes, but never an erasure."""
     seq = Event.objects.filter(family=family).aggregate(last=Max("seq", default=0))["last"]
     with _lock:
-        held = _held.get(family.pk)
+        cached = _cache.get(family.pk)
         if (
-            not held
-            or held.purged_seq < family.purged_seq
-            or (held.seq < seq and held.fresh_until < time.monotonic())
+            not cached
+            or cached.purged_seq < family.purged_seq
+            or (cached.seq < seq and cached.fresh_until < time.monotonic())
         ):
             began = time.monotonic()
-            precedents = SimilarEpisodes(family)
-            rest = _REST * (time.monotonic() - began) if len(precedents) > _ALWAYS_FRESH else 0
-            held = _held[family.pk] = _Held(precedents, seq, family.purged_seq, began + rest)
-        return held.precedents
+            search = SimilarEpisodes(family)
+            cooldown = _COOLDOWN_FACTOR * (time.monotonic() - began) if len(search) > _ALWAYS_FRESH else 0
+            cached = _cache[family.pk] = _CachedSearch(search, seq, family.purged_seq, began + cooldown)
+        return cached.search

@@ -15,13 +15,13 @@ from memoryreview.vocabulary import SERVES_TEXT
 def similar(
     family: Family, subject: str | None, text: str, *, limit: int, own_only: bool = False
 ) -> list[IndexEntry]:
-    """Closest first, from the shelves that a recall for this family and subject would draw on.
+    """Return the most similar memories, from the indexes that a recall for this subject would search.
 
     With `own_only`, a subject's text is compared with that subject's memories alone.
     """
     found = []
-    with open_indexes(family.project_id, family.name, subject, None) as shelves:
-        indexes = [shelf.index for shelf in (shelves[1:] if own_only and subject is not None else shelves)]
+    with open_indexes(family.project_id, family.name, subject, None) as opened:
+        indexes = [cached.index for cached in (opened[1:] if own_only and subject is not None else opened)]
         for index, score in zip(indexes, bm25([index.postings for index in indexes], text), strict=True):
             slots = np.flatnonzero((score > 0) & index.unexpired(timezone.now()))
             best = slots[np.argsort(-score[slots], kind="stable")[: 2 * limit]]
@@ -31,9 +31,9 @@ def similar(
 
 
 def served_load(family: Family, subject: str | None, *, without: Set[str]) -> tuple[int, int]:
-    """How many memories, and how many tokens, are on the one shelf that a new memory would join."""
-    with open_indexes(family.project_id, family.name, subject, None) as shelves:
-        index = shelves[0 if subject is None else 1].index
+    """Count the memories and their tokens in the index that a new memory would join."""
+    with open_indexes(family.project_id, family.name, subject, None) as opened:
+        index = opened[0 if subject is None else 1].index
         counted = index.unexpired(timezone.now())
         counted[index.slots_of(without)] = False
         return int(counted.sum()), int(index.tokens[counted].sum())

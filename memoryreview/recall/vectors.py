@@ -1,4 +1,4 @@
-"""The stored embeddings. A worker makes them, so that recall and replay need only read them."""
+"""Stores embeddings in the database. A worker computes them, so recall and replay only read them."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -21,7 +21,7 @@ from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT, UNFINISHED
 
 CHORE = "embed"
 # How long a failed or lost task keeps the next from starting.
-_PAUSE = timedelta(seconds=60)
+_RETRY_AFTER = timedelta(seconds=60)
 _TIMEOUT = 120
 _TEXTS_AT_A_TIME, _ROWS_AT_A_TIME = 16, 512
 _STORED_AS = "<f2"
@@ -29,17 +29,19 @@ _paused: ContextVar[bool] = ContextVar("paused", default=False)
 
 
 def embedder() -> Embedder | None:
+    """Return the configured embedding model, or None if there is none or it is paused."""
     return None if _paused.get() else embeddings.configured()
 
 
 def identity() -> str | None:
+    """Return the id that the current model's vectors are stored under."""
     model = embedder()
     return model.identity if model else None
 
 
 @contextmanager
 def paused() -> Iterator[None]:
-    """Within it, this thread's recalls and replays go by words alone."""
+    """Turn embeddings off for this thread's recalls and replays within the block."""
     token = _paused.set(True)
     try:
         yield
@@ -48,6 +50,7 @@ def paused() -> Iterator[None]:
 
 
 def stored(model: Embedder, owners: Iterable[str]) -> dict[str, Vectors]:
+    """Return the stored vectors of these versions, revisions or cases, by id."""
     rows = Vector.objects.filter(embedder=model.identity, owner__in=list(owners))
     return {
         owner: np.frombuffer(numbers, _STORED_AS) for owner, numbers in rows.values_list("owner", "numbers")
@@ -60,13 +63,17 @@ def forget(owners: Iterable[str]) -> None:
 
 
 def ready_for(replay: Replay) -> bool:
-    """A replay's prompts are made under the project's lock, where nothing can be embedded, so it waits."""
+    """Return whether the replay's vectors are all stored, and start the worker if they are not.
+
+    A replay's prompts are built under the project's lock, where the model cannot be called.
+    """
     if waits := awaited_by(replay):
         wake_worker()
     return not waits
 
 
 def awaited_by(replay: Replay) -> bool:
+    """Return whether any vector that the replay needs is still missing."""
     if (model := embedder()) is None:
         return False
     families = Family.objects.filter(project=replay.project_id, name__in=(replay.family.name, EVERY_FAMILY))
@@ -75,16 +82,16 @@ def awaited_by(replay: Replay) -> bool:
         _cases().filter(family=replay.family_id),
         _revisions().filter(pk=replay.revision_id),
     )
-    return any(_lacking(rows, model).exists() for rows in needed)
+    return any(_without_vector(rows, model).exists() for rows in needed)
 
 
 def wake_worker() -> None:
-    if embedder() and Chore.claim(CHORE, _PAUSE):
+    if embedder() and Chore.claim(CHORE, _RETRY_AFTER):
         async_task("memoryreview.tasks.embed")
 
 
 def fill() -> Iterator[None]:
-    """Makes what is lacking, and yields after each batch."""
+    """Compute and store the missing vectors, yielding after each batch."""
     if (model := embedder()) is None:
         return
     for project in Project.objects.all():
@@ -93,20 +100,22 @@ def fill() -> Iterator[None]:
             (_versions(), ("text", "applies_when")),
             (_cases(), ("task",)),
         ):
-            lacking = _lacking(rows, model).filter(project=project).order_by("-seq")
-            while found := list(lacking.values_list("pk", *columns)[:_ROWS_AT_A_TIME]):
+            missing = _without_vector(rows, model).filter(project=project).order_by("-seq")
+            while found := list(missing.values_list("pk", *columns)[:_ROWS_AT_A_TIME]):
                 for start in range(0, len(found), _TEXTS_AT_A_TIME):
                     batch = found[start : start + _TEXTS_AT_A_TIME]
-                    _make(model, project, rows, {pk: searched_text(*texts) for pk, *texts in batch})
+                    _embed_and_store(
+                        model, project, rows, {pk: searched_text(*texts) for pk, *texts in batch}
+                    )
                     yield
 
 
-def _make(model: Embedder, project: Project, rows: QuerySet[Any], texts: dict[str, str]) -> None:
+def _embed_and_store(model: Embedder, project: Project, rows: QuerySet[Any], texts: dict[str, str]) -> None:
     made = dict(zip(texts, model.embed(list(texts.values()), timeout=_TIMEOUT), strict=True))
     with write(Actor.system(project, "embed")):
-        # Not for what was erased while the model worked.
-        still = rows.filter(pk__in=texts).values_list("pk", flat=True)
-        numbers = {pk: made[pk].astype(_STORED_AS).tobytes() for pk in still}
+        # Skip rows that were erased during the model call.
+        remaining = rows.filter(pk__in=texts).values_list("pk", flat=True)
+        numbers = {pk: made[pk].astype(_STORED_AS).tobytes() for pk in remaining}
         Vector.objects.bulk_create(
             (
                 Vector(owner=pk, project=project, embedder=model.identity, numbers=numbers[pk])
@@ -118,12 +127,12 @@ def _make(model: Embedder, project: Project, rows: QuerySet[Any], texts: dict[st
         )
 
 
-def _lacking(rows: QuerySet[Any], model: Embedder) -> QuerySet[Any]:
+def _without_vector(rows: QuerySet[Any], model: Embedder) -> QuerySet[Any]:
     return rows.filter(~Exists(Vector.objects.filter(owner=OuterRef("pk"), embedder=model.identity)))
 
 
 def _versions() -> QuerySet[Version]:
-    """Past ones too, for `as_of` and for studies."""
+    """Return the versions that need a vector. Past ones are included, for `as_of` and for studies."""
     return Version.objects.filter(status__in=SERVES_TEXT, erased_seq=None)
 
 

@@ -11,7 +11,7 @@ from memoryreview.vocabulary import PERSON_ROLES, Role
 
 
 def account_name(name: str) -> str:
-    """Django's form of a user name. It folds more than the NFC of other names does."""
+    """Normalise a user name as Django does, which folds more characters than other names' NFC."""
     return unicodedata.normalize("NFKC", clean_name(name))
 
 

@@ -1,4 +1,4 @@
-"""The base class of inputs, and how their faults become refusals."""
+"""The base class of inputs, and how validation errors become refusals."""
 
 from collections.abc import Mapping, Sequence
 from itertools import islice
@@ -9,8 +9,8 @@ from pydantic_core import PydanticCustomError
 
 from memoryreview.lib.errors import Invalid, Refusal, TooLarge
 
-_MOST_FAULTS_TOLD = 5
-_PLAIN_WORDS = {
+_MAX_FAULTS_REPORTED = 5
+_MESSAGES = {
     "missing": "This field is required.",
     "extra_forbidden": "There is no such field.",
     "model_type": "This must be a JSON object.",
@@ -34,12 +34,13 @@ class Input(BaseModel):
         if data.keys() <= fields.keys() and None not in data.values():
             return data
         given = [key for key in fields if key in data and (data[key] is not None or key in cls.clearable)]
-        # Any one unknown field refuses the input, and describing millions would take gigabytes.
-        unknown = islice((key for key in data if key not in fields), _MOST_FAULTS_TOLD)
+        # One unknown field is enough to refuse the input, and reporting millions would take gigabytes.
+        unknown = islice((key for key in data if key not in fields), _MAX_FAULTS_REPORTED)
         return {key: data[key] for key in (*given, *unknown)}
 
     @classmethod
     def read(cls, data: Any) -> Self:
+        """Validate the data, and raise a `Refusal` if it is invalid."""
         try:
             return cls.model_validate(data)
         except ValidationError as error:
@@ -47,13 +48,13 @@ class Input(BaseModel):
 
 
 def fault(message: str, *, field: str = "", too_large: bool = False) -> PydanticCustomError:
-    """An error for a validator to raise. `field` is for validators of a whole model."""
+    """Return an error for a validator to raise. `field` is for validators of a whole model."""
     context = {"message": message, "field": field}
     return PydanticCustomError("too_large" if too_large else "invalid", "{message}", context)
 
 
 def refusal_for(errors: Sequence[Mapping[str, Any]]) -> Refusal:
-    (field, message), *others = [_explain(error) for error in errors[:_MOST_FAULTS_TOLD]]
+    (field, message), *others = [_explain(error) for error in errors[:_MAX_FAULTS_REPORTED]]
     kind = TooLarge if any(error["type"] == "too_large" for error in errors) else Invalid
     return kind(message, field=field or None, others=others)
 
@@ -61,4 +62,4 @@ def refusal_for(errors: Sequence[Mapping[str, Any]]) -> Refusal:
 def _explain(error: Mapping[str, Any]) -> tuple[str, str]:
     path = [*error["loc"], (error.get("ctx") or {}).get("field")]
     field = ".".join(str(part)[:80] for part in path if part not in (None, ""))
-    return field, _PLAIN_WORDS.get(error["type"], error["msg"].rstrip(".") + ".")
+    return field, _MESSAGES.get(error["type"], error["msg"].rstrip(".") + ".")

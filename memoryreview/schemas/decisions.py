@@ -23,9 +23,9 @@ class DecisionIn(Input):
     action: str
     to: str | None = None
     reason: OptionalText = None
-    override: Flag = Field(False, description="An admin's way past a block. It needs a reason.")
+    override: Flag = Field(False, description="Lets an admin override a block. Needs a reason.")
     share: Annotated[list[Name], at_most(limits.SOURCES, "episodes")] = Field(
-        [], description="With a downgrade to episodes: the subjects' episodes to clear for everyone."
+        [], description="With a downgrade to episodes: the subjects' episodes to share with everyone."
     )
 
     @model_validator(mode="after")
@@ -118,7 +118,7 @@ class MemoryDecisionIn(DecisionIn):
 
 class EpisodeDecisionIn(Input):
     action: Annotated[str, one_of("pin", "unpin", "archive", "unarchive", "hold", "release")]
-    share: Flag = Field(False, description="With `pin`: clear a subject's episode for everyone.")
+    share: Flag = Field(False, description="With `pin`: share a subject's episode with everyone.")
 
     @model_validator(mode="after")
     def _only_a_pin_shares(self) -> Self:

@@ -25,7 +25,7 @@ def _one_family(name: str) -> str:
     return name
 
 
-# Stops at the first fault: describing millions of them would take gigabytes.
+# Stops at the first fault: reporting millions of them would take gigabytes.
 Messages = Annotated[list[Annotated[dict[str, Any], AfterValidator(_has_role)]], FailFast()]
 TaskFamily = Annotated[PathName, AfterValidator(_one_family)]
 
@@ -60,7 +60,7 @@ class EpisodeIn(Input):
 
     @cached_property
     def digest(self) -> str:
-        """Equal for equal content, however it was spelt."""
+        """A digest that is equal for equal content, however it was formatted."""
         content = {name: getattr(self, name) for name in EpisodeIn.model_fields}
         content["task"] = self.stated_task
         content["occurred_at"] = self.occurred_at and self.occurred_at.isoformat()

@@ -15,8 +15,8 @@ class ErasureIn(Input):
     episode: Name | None = Field(None, description="An episode's id or, failing that, its key.")
     memory: Name | None = None
     proposal: Name | None = None
-    dry_run: Flag = Field(False, description="Only say what would go.")
-    seen: Name | None = Field(None, description="The `plan` of a dry run. 409 if other things would now go.")
+    dry_run: Flag = Field(False, description="Only list what would be erased.")
+    seen: Name | None = Field(None, description="The `plan` of a dry run. 409 if the plan has changed since.")
 
     @property
     def kind(self) -> str:

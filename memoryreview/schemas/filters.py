@@ -14,13 +14,13 @@ class Filter(Input):
     @model_validator(mode="before")
     @classmethod
     def _drop_empty(cls, data: Any) -> Any:
-        """`?family=` filters nothing, as a form with a blank field sends it."""
+        """Ignore blank values such as `?family=`, which a form sends for an empty field."""
         return {key: value for key, value in data.items() if value != ""} if isinstance(data, dict) else data
 
 
 class Page(Filter):
     limit: int = Field(50, ge=1, le=limits.PAGE_ITEMS)
-    cursor: AnyText | None = Field(None, description="The `next` of the page before.")
+    cursor: AnyText | None = Field(None, description="The `next` of the previous page.")
 
 
 class EpisodeFilter(Page):

@@ -33,7 +33,7 @@ class DestinationIn(Input):
 
 
 def _is_url(text: str) -> bool:
-    """Read by the parser that will send to it, so that the two cannot disagree about the host."""
+    """Parse the URL with the sender's own parser, so that the two cannot disagree about the host."""
     try:
         url = httpx.URL(text)
         return bool(

@@ -64,7 +64,7 @@ class Wording(Input):
     path: FilePath | None = Field(None, description="Its name where memory is kept as files.")
 
     def wording(self) -> dict[str, Any]:
-        """The fields above that the caller gave."""
+        """Return those of the fields above that the caller set."""
         return {name: getattr(self, name) for name in Wording.model_fields if name in self.model_fields_set}
 
 
@@ -74,7 +74,7 @@ class MemoryEdits(Wording):
 
 class ProposalEdits(MemoryEdits):
     rationale: OptionalText = None
-    targets: Targets | None = Field(None, description="Fresh versions, to mend a stale proposal.")
+    targets: Targets | None = Field(None, description="Current versions, to fix a stale proposal.")
 
 
 class ProposalPatch(ProposalEdits):

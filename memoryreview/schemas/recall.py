@@ -41,6 +41,7 @@ class RecallIn(Input):
 
     @property
     def is_plain(self) -> bool:
+        """Whether the request asks for memories alone."""
         extras = (
             self.profile,
             self.session_metadata,

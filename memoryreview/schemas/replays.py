@@ -47,7 +47,7 @@ class CasePatch(Input):
 
     clearable = frozenset({"key", "subject", "expected"})
 
-    revision: Ordinal | None = Field(None, description="The revision that you saw. 409 if it has moved.")
+    revision: Ordinal | None = Field(None, description="The revision that you saw. 409 if it has changed.")
     key: Name | None = None
     family: TaskFamily | None = None
     subject: Name | None = None
@@ -91,7 +91,7 @@ class ResultIn(Input):
 
 
 class Method(BaseModel, frozen=True):
-    """How answers are got and scored. Runs are shared only where all of this is equal."""
+    """How answers are obtained and scored. Runs are shared only where all of this is equal."""
 
     runner: str
     runner_version: str | None
@@ -111,5 +111,5 @@ class Plan(BaseModel, frozen=True):
     bar: float
     # The end of the log when the prompts were made.
     seq: int
-    # With hybrid recall, whose vectors ranked them.
+    # With hybrid recall, the embedding model that ranked the memories.
     embedder: str | None = None

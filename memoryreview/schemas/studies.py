@@ -1,4 +1,4 @@
-"""Asking for a study, and what one finds. A result holds only ids and numbers, so erasure can pass it by."""
+"""Study requests and results. A result holds only ids and numbers, so erasure need not touch it."""
 
 from enum import StrEnum
 from typing import Self
@@ -21,7 +21,7 @@ class Trigger(StrEnum):
     SCHEDULE = "schedule"
     # The success rate of live episodes fell.
     OUTCOMES = "outcomes"
-    # Memory changed while an alarm stood.
+    # Memory changed while an alarm was open.
     CHANGE = "change"
 
 

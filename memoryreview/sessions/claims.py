@@ -1,4 +1,7 @@
-"""Writes that arrive with no episode. Rule 2 still holds: what did arrive is recorded as their source."""
+"""Claims: proposals that cite no episode.
+
+Every version needs a source, so a claim cites its session's episodes or a placeholder episode.
+"""
 
 from typing import Any
 
@@ -27,25 +30,27 @@ def claim(data: ClaimIn, *, actor: Actor) -> Filed:
 def submit_claim(log: Log, data: ClaimIn) -> Filed:
     fields = data.model_dump(exclude_unset=True, exclude={"session", "every_family"})
     fields["family"] = EVERY_FAMILY if data.every_family else data.family
-    # Checked before anything is recorded, and so that a retry records nothing.
+    # Validate and look for the key first, so that a bad request or a retry records no placeholder.
     if known := find_by_key(ProposalIn.read(fields | {"sources": ["-"]}), actor=log.actor):
         return Filed(known, created=False)
-    said = data.text or data.rationale or f"Proposed to {data.op} a memory."
-    sources = evidence(log, data.family, data.subject, data.session, "A proposal that cited no episode", said)
+    text = data.text or data.rationale or f"Proposed to {data.op} a memory."
+    sources = source_episodes(
+        log, data.family, data.subject, data.session, "A proposal that cited no episode", text
+    )
     return submit(log, ProposalIn.read(fields | {"sources": sources}))
 
 
-def evidence(
-    log: Log, family: str, subject: str | None, session: str | None, title: str, said: str
+def source_episodes(
+    log: Log, family: str, subject: str | None, session: str | None, title: str, text: str
 ) -> list[str]:
-    """The episodes that this actor recorded in the session or, with none, a record of what it said."""
+    """Return the ids of the actor's episodes in the session or, with none, of a new placeholder."""
     if session is not None:
         own = Episode.objects.filter(
             project=log.actor.project, session=session, actor=log.actor.name, origin=None
         )
-        alike = own.filter(family__name=family, subject=subject).order_by("-seq")
-        if ids := list(alike.values_list("pk", flat=True)[:_SESSION_EPISODES]):
+        matching = own.filter(family__name=family, subject=subject).order_by("-seq")
+        if ids := list(matching.values_list("pk", flat=True)[:_SESSION_EPISODES]):
             return ids
     body: dict[str, Any] = {"family": family, "subject": subject, "session": session, "task": title}
-    body |= {"messages": [{"role": "assistant", "content": said}], "metadata": {"by": log.actor.name}}
+    body |= {"messages": [{"role": "assistant", "content": text}], "metadata": {"by": log.actor.name}}
     return [record_stand_in(log, EpisodeIn.read(body | {"origin": Origin.CLAIM}))]

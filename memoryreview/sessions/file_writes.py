@@ -7,7 +7,6 @@ from memoryreview.core.access import PROPOSERS, Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.notes import session_notes
 from memoryreview.core.proposals.revisions import revise
-from memoryreview.evidence.replay import scheduling
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict, Invalid, NotFound
 from memoryreview.models import Proposal
@@ -15,9 +14,10 @@ from memoryreview.review import triage
 from memoryreview.review.propose import follow_up, submit, take_back
 from memoryreview.schemas.proposals import ProposalEdits, ProposalIn
 from memoryreview.schemas.sessions import SCRATCH, FileDeletionIn, FileIn, FolderIn
-from memoryreview.sessions.claims import evidence
-from memoryreview.sessions.folder import EXAMPLES, File, read_folder, waiting_writes
+from memoryreview.sessions.claims import source_episodes
+from memoryreview.sessions.folder import EXAMPLES, File, pending_writes, read_folder
 from memoryreview.sessions.notes import save_note
+from memoryreview.source_episodes.replay import scheduling
 from memoryreview.vocabulary import Kind, Op
 
 
@@ -53,7 +53,7 @@ def delete_file(data: FileDeletionIn, *, actor: Actor) -> Written:
         session_notes(data.session, data.subject, actor=actor).filter(
             family=data.family, path=data.path
         ).delete()
-        _drop_earlier(log, data, file)
+        _withdraw_earlier(log, data, file)
         proposal = (
             _submit(log, data, file, {"op": Op.RETIRE}, f"Deleted {data.path}.") if file.entry else None
         )
@@ -88,24 +88,24 @@ def _write(log: Log, data: FileIn, file: File | None) -> Proposal | None:
     edits = ProposalEdits.read(data.wording())
     if file and file.state == "pending" and replace(file.content, **edits.wording()) == file.content:
         return file.proposal
-    if file and _is_as_approved(file, edits):
-        _drop_earlier(log, data, file)
+    if file and _equals_approved(file, edits):
+        _withdraw_earlier(log, data, file)
         return None
-    # Once a reviewer has edited it, the proposal is theirs, and this write queues beside it.
+    # A proposal that a reviewer has edited is left alone, and this write becomes a separate one.
     if file and file.state == "pending" and file.proposal and file.proposal.current.actor == log.actor.name:
         return _revise(log, data, file.proposal)
     if file:
-        _drop_earlier(log, data, file)
+        _withdraw_earlier(log, data, file)
     fields = data.wording() | {"op": Op.UPDATE if file and file.entry else Op.ADD}
     if data.subject and fields["op"] == Op.ADD:
         fields.setdefault("kind", Kind.FACT)
     return _submit(log, data, file, fields, data.text)
 
 
-def _is_as_approved(file: File, edits: ProposalEdits) -> bool:
+def _equals_approved(file: File, edits: ProposalEdits) -> bool:
     if file.entry is None:
         return False
-    # An approved file with no name of its own is listed under one that is made up for it.
+    # An approved memory with no path is listed under a generated one.
     approved = replace(file.entry.content, path=file.approved_path or file.path)
     return replace(approved, **edits.wording()) == approved
 
@@ -124,25 +124,25 @@ def _revise(log: Log, data: FileIn, proposal: Proposal) -> Proposal:
     return proposal
 
 
-def _drop_earlier(log: Log, data: FileDeletionIn, file: File) -> None:
-    """This session's earlier writes to the file, stale ones too, unless a reviewer has worked on them."""
-    for proposal in waiting_writes(data.family, data.session, actor=log.actor):
+def _withdraw_earlier(log: Log, data: FileDeletionIn, file: File) -> None:
+    """Withdraw this session's earlier writes to the file, unless a reviewer has edited them."""
+    for proposal in pending_writes(data.family, data.session, actor=log.actor):
         targets = {version.memory_id for version in proposal.current.target_versions}
         same_file = proposal == file.proposal or (file.entry and file.entry.id in targets)
         if same_file and proposal.current.actor == log.actor.name:
             take_back(log, proposal)
 
 
-def _submit(log: Log, data: FileDeletionIn, file: File | None, fields: dict[str, Any], said: str) -> Proposal:
+def _submit(log: Log, data: FileDeletionIn, file: File | None, fields: dict[str, Any], text: str) -> Proposal:
     fields |= {"family": data.family, "subject": data.subject, "rationale": data.rationale}
     if file and (entry := file.entry):
         target = {"memory": entry.id, "version": data.version or entry.version}
         fields |= {"family": entry.family, "subject": entry.subject, "targets": [target]}
-    proposed = ProposalIn.read(fields | {"sources": _sources(log, data, said)})
+    proposed = ProposalIn.read(fields | {"sources": _sources(log, data, text)})
     return submit(log, proposed, session=data.session).proposal
 
 
-def _sources(log: Log, data: FileDeletionIn, said: str) -> list[Any]:
+def _sources(log: Log, data: FileDeletionIn, text: str) -> list[Any]:
     if data.sources:
         return [source.model_dump(exclude_unset=True) for source in data.sources]
-    return evidence(log, data.family, data.subject, data.session, f"A write to {data.path}", said)
+    return source_episodes(log, data.family, data.subject, data.session, f"A write to {data.path}", text)

@@ -1,4 +1,4 @@
-"""A family's memory seen as files: what is approved and, for one session, what it has written since."""
+"""Shows a family's memory as a folder: the approved files, plus one session's pending writes."""
 
 import re
 from collections.abc import Iterator
@@ -31,10 +31,10 @@ class File:
     state: str
     content: Content
     updated_at: datetime | None
-    # What is served under this name, or under the name that a waiting write moves it from.
+    # The memory served under this path, or under the path that a pending write renames it from.
     entry: IndexEntry | None = None
     proposal: Proposal | None = None
-    # The name under which others see `entry`, while a write to it waits.
+    # The path at which other sessions see `entry`, while a write to it is pending.
     approved_path: str | None = None
 
 
@@ -48,9 +48,9 @@ def read_folder(wanted: FolderIn, *, actor: Actor) -> Folder:
     actor.require(READERS)
     actor.require_family(wanted.family)
     now = timezone.now()
-    with open_indexes(actor.project.pk, wanted.family, wanted.subject, None) as shelves:
-        entries = [entry for shelf in shelves for entry in shelf.index]
-        seq = max(max(shelf.seq, shelf.purged_seq) for shelf in shelves)
+    with open_indexes(actor.project.pk, wanted.family, wanted.subject, None) as opened:
+        entries = [entry for cached in opened for entry in cached.index]
+        seq = max(max(cached.seq, cached.purged_seq) for cached in opened)
     served = [
         entry for entry in entries if entry.content.expires_at is None or entry.content.expires_at > now
     ]
@@ -58,13 +58,13 @@ def read_folder(wanted: FolderIn, *, actor: Actor) -> Folder:
         served = [entry for entry in served if entry.subject == wanted.subject]
     files = _approved(sorted(served, key=lambda entry: (entry.born, entry.id)), wanted.subject)
     if wanted.session is not None:
-        _add_waiting(files, wanted, actor)
+        _add_pending(files, wanted, actor)
         scratch = session_notes(wanted.session, wanted.subject, actor=actor).filter(family=wanted.family)
         files |= {n.path: File(n.path, "scratch", Content(text=n.text), n.at) for n in scratch if n.path}
     return Folder(dict(sorted(files.items())), seq)
 
 
-def waiting_writes(family: str, session: str, *, actor: Actor) -> QuerySet[Proposal]:
+def pending_writes(family: str, session: str, *, actor: Actor) -> QuerySet[Proposal]:
     own = visible_proposals(actor=actor).filter(token=actor.token_id, actor=actor.name, state=State.PENDING)
     return with_related(own.filter(family__name__in=(family, EVERY_FAMILY), session=session)).order_by("seq")
 
@@ -76,14 +76,14 @@ def _approved(entries: list[IndexEntry], subject: str | None) -> dict[str, File]
             files |= {file.path: file for file in _examples(entry, subject)}
             continue
         path = entry.content.path
-        # The oldest keeps a name that two have.
+        # If two memories have the same path, the older one keeps it.
         if path is None or path in files or path.startswith((SCRATCH, EXAMPLES)):
-            path = _name_for(entry)
+            path = _generated_path(entry)
         files[path] = File(path, "approved", entry.content, entry.created_at, entry)
     return files
 
 
-def _name_for(entry: IndexEntry) -> str:
+def _generated_path(entry: IndexEntry) -> str:
     slug = "-".join(re.findall(r"[^\W_]+", fold((entry.content.text or "")[:200])))[:_SLUG_CHARACTERS].strip(
         "-"
     )
@@ -97,10 +97,10 @@ def _examples(entry: IndexEntry, subject: str | None) -> Iterator[File]:
             yield File(f"{EXAMPLES}{example.id}.md", "example", Content(text=text), entry.created_at, entry)
 
 
-def _add_waiting(files: dict[str, File], wanted: FolderIn, actor: Actor) -> None:
-    """A write whose target has moved on is left out, so that the agent sees the newer approved text."""
+def _add_pending(files: dict[str, File], wanted: FolderIn, actor: Actor) -> None:
+    """Overlay the session's pending writes. A stale one is skipped, so the newer approved text shows."""
     by_memory = {file.entry.id: file for file in files.values() if file.entry and file.state == "approved"}
-    for proposal in waiting_writes(wanted.family, wanted.session or "", actor=actor):
+    for proposal in pending_writes(wanted.family, wanted.session or "", actor=actor):
         targets = proposal.current.target_versions
         old = by_memory.get(targets[0].memory_id) if targets else None
         if proposal.stale or (old is None if targets else proposal.subject != wanted.subject):

@@ -34,19 +34,22 @@ _SESSIONS_AT_A_TIME = 50
 
 
 @dataclass(frozen=True)
-class Ending:
+class EndedSession:
     proposals: list[Proposal]
     lapsed: int
 
 
 def add_note(data: NoteIn, *, actor: Actor) -> tuple[Note, bool]:
-    """Also whether it is new. It locks only its token and adds no event, so it never waits for a reviewer."""
+    """Save the note, and return it with whether it is new.
+
+    This locks only the token and writes no audit event, so it never waits for a reviewer.
+    """
     actor.require_family(data.family)
     if data.every_family:
         actor.require_family("*", field="every_family")
     fields = data.model_dump() | {"kind": data.kind or (Kind.PREFERENCE if data.subject else Kind.LESSON)}
     with transaction.atomic():
-        # Or two clients could each find no equal note, and both add it.
+        # Without this lock, two clients could each find no equal note, and both add it.
         Token.objects.select_for_update(no_key=True).filter(pk=actor.token_id or "").first()
         equal = session_notes(data.session, data.subject, actor=actor).filter(
             family=data.family, text=data.text
@@ -56,6 +59,7 @@ def add_note(data: NoteIn, *, actor: Actor) -> tuple[Note, bool]:
 
 
 def save_note(note: Note | None, fields: dict[str, object], *, actor: Actor) -> Note:
+    """Update `note` with the fields, or create a note if it is None."""
     actor.require(PROPOSERS)
     if actor.token_id is None:
         raise Forbidden("A note belongs to a token.")
@@ -69,7 +73,7 @@ def save_note(note: Note | None, fields: dict[str, object], *, actor: Actor) -> 
         raise TooLarge(f"A session holds at most {limits.SESSION_NOTES} notes. Delete some, or end it.")
     if note._state.adding:
         note.save(force_insert=True)
-    # Never an insert after a failed update: an erasure may have deleted it meanwhile.
+    # A plain save() would insert the note again if an erasure had deleted it meanwhile.
     elif not Note.objects.filter(pk=note.pk).update(**fields, at=note.at):
         raise Conflict("The session has just ended, or been erased.")
     return note
@@ -80,8 +84,11 @@ def delete_note(note_id: str, *, actor: Actor) -> None:
         raise NotFound("There is no such note.")
 
 
-def end_session(data: SessionIn, *, actor: Actor) -> Ending:
-    """Ending it again finds no notes, and does nothing, unless some found the queue full."""
+def end_session(data: SessionIn, *, actor: Actor) -> EndedSession:
+    """Turn the durable notes into proposals, and delete the session's notes.
+
+    Notes that do not fit in the queue are kept, and `TooMany` is raised. Otherwise a repeat does nothing.
+    """
     actor.require(PROPOSERS)
     with write(actor) as log:
         notes = list(session_notes(data.session, data.subject, actor=actor))
@@ -100,10 +107,11 @@ def end_session(data: SessionIn, *, actor: Actor) -> Ending:
             f"This token has too many proposals waiting. Of its durable notes, {len(proposals)} became "
             f"proposals and {len(kept)} are kept. End the session again after a review."
         )
-    return Ending(list(dict.fromkeys(proposals)), len(notes) - len(durable))
+    return EndedSession(list(dict.fromkeys(proposals)), len(notes) - len(durable))
 
 
 def _families(notes: list[Note], data: SessionIn, actor: Actor) -> list[Family]:
+    """Return the families in which the session has notes or episodes."""
     own = Episode.objects.filter(
         project=actor.project, session=data.session, subject=data.subject, actor=actor.name
     )
@@ -112,10 +120,12 @@ def _families(notes: list[Note], data: SessionIn, actor: Actor) -> list[Family]:
 
 
 def _record_notes(log: Log, notes: list[Note]) -> None:
-    """For the family's strategy to merge."""
+    """Record the notes as a placeholder episode, for the family's consolidation strategy to merge."""
     scope = {name: getattr(notes[-1], name) for name in ("family", "subject", "session")}
-    said = {"task": NOTES_TASK, "messages": [{"role": "note", "content": note.text} for note in notes]}
-    record_stand_in(log, EpisodeIn.read(scope | said | {"origin": Origin.CLAIM, "occurred_at": notes[-1].at}))
+    content = {"task": NOTES_TASK, "messages": [{"role": "note", "content": note.text} for note in notes]}
+    record_stand_in(
+        log, EpisodeIn.read(scope | content | {"origin": Origin.CLAIM, "occurred_at": notes[-1].at})
+    )
 
 
 def _propose_what_fits(log: Log, notes: list[Note]) -> tuple[list[Proposal], list[Note]]:
@@ -135,7 +145,7 @@ def _propose(log: Log, note: Note) -> Proposal:
 
 
 def end_idle_sessions() -> None:
-    """Many agents never say that a session is over."""
+    """End sessions that have been idle for a day, because many agents never end theirs."""
     sessions = Note.objects.order_by().values_list("token", "session", "subject").annotate(last=Max("at"))
     for token, session, subject, _ in sessions.filter(last__lt=timezone.now() - IDLE).order_by("?")[
         :_SESSIONS_AT_A_TIME
@@ -147,6 +157,6 @@ def end_idle_sessions() -> None:
             # A full queue keeps the notes for a later sweep.
             continue
         except Refusal as refusal:
-            # As when its token was revoked. Trying again would not help.
+            # For example, its token was revoked. A retry would not help.
             logger.warning("The notes of an idle session lapsed: %s.", type(refusal).__name__)
             Note.objects.filter(token=token, session=session, subject=subject).delete()

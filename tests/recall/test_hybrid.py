@@ -24,7 +24,7 @@ def by_topic(texts):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(hybrid, "_last_failure", hybrid._Failure())
+    monkeypatch.setattr(hybrid, "_outage", hybrid._Outage())
     with StandIn() as server:
         server.embed = by_topic
         monkeypatch.setenv("MEMORYREVIEW_EMBEDDINGS", "topics")
@@ -76,7 +76,7 @@ def test_a_new_memory_is_found_before_the_worker_comes_and_recall_stores_nothing
 
 
 def test_a_large_backlog_is_left_to_the_worker(world, server, monkeypatch):
-    monkeypatch.setattr(hybrid, "_MOST_ALONG", 2)
+    monkeypatch.setattr(hybrid, "_MAX_INLINE", 2)
     stock(world)
     assert best(world, "my bill") == (VOUCHER, "Skipped: the worker has not yet embedded these memories.")
     tick()
@@ -115,14 +115,14 @@ def test_a_kept_index_answers_as_a_fresh_one_does(world, server, new_process):
 
 
 def test_a_revert_made_while_the_model_works_holds(world, server, monkeypatch):
-    memory, ask = world.edit(world.memory(VOUCHER), text=PARCEL), hybrid.ask
+    memory, ask = world.edit(world.memory(VOUCHER), text=PARCEL), hybrid.embed_query
 
     def slowly(*arguments):
         meaning = ask(*arguments)
         world.act(memory, "revert")
         return meaning
 
-    monkeypatch.setattr(hybrid, "ask", slowly)
+    monkeypatch.setattr(hybrid, "embed_query", slowly)
     assert world.served(query="package") == [VOUCHER]
 
 
@@ -162,7 +162,7 @@ def test_after_a_failure_the_server_is_left_alone_for_a_while(world, server):
     stock(world)
     server.embed = lambda texts: Response({}, 503)
     assert best(world, "my bill") == best(world, "my bill") and len(server.requests) == 1
-    server.embed, hybrid._last_failure.until = by_topic, 0
+    server.embed, hybrid._outage.until = by_topic, 0
     assert best(world, "my bill") == (INVOICE, "applied")
 
 

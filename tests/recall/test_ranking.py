@@ -1,4 +1,4 @@
-"""A large shelf takes short cuts, which must never change the order."""
+"""Ranking takes shortcuts in a large index, which must never change the order."""
 
 import math
 import random

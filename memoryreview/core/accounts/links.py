@@ -26,12 +26,12 @@ REVOKED = (
 
 
 def first_admin_link(base_url: str) -> str | None:
-    """None once anyone has signed in."""
+    """Return a link that creates the first admin, or None once anyone has signed in."""
     return None if _anyone_signed_in() else _issue(None, base_url)
 
 
 def operator_link(name: str) -> str:
-    """For the command line, whose user can read the database anyway."""
+    """Return a link for any user. It checks no role, as the operator can read the database anyway."""
     user = User.objects.filter(username=account_name(name)).first()
     if user is None:
         raise NotFound(f"There is no user named {name!r}. Add one with: memoryreview user add")
@@ -39,10 +39,11 @@ def operator_link(name: str) -> str:
 
 
 def member_link(name: str, *, actor: Actor) -> str:
+    """Return a link for a member, if the actor is an admin of all that member's projects."""
     actor.require(ADMINS)
     with write(actor) as log:
         user = get_member(name, actor=actor).user
-        if not _runs_all_projects_of(user, actor):
+        if not _administers_all_projects_of(user, actor):
             raise Forbidden(
                 f"{name} also works in a project that you do not run, and a link would open that one too. "
                 f"The server's operator can run: memoryreview user link {name}"
@@ -58,6 +59,7 @@ def has_link(name: str) -> bool:
 
 
 def redeem(secret: str) -> User:
+    """Use up a link, and return the user that it signs in."""
     with transaction.atomic():
         live = SignInLink.objects.filter(digest=secret_digest(secret), expires_at__gt=timezone.now())
         link = live.first()
@@ -81,11 +83,11 @@ def _anyone_signed_in() -> bool:
     return User.objects.filter(last_login__isnull=False).exists()
 
 
-def _runs_all_projects_of(user: User, actor: Actor) -> bool:
+def _administers_all_projects_of(user: User, actor: Actor) -> bool:
     if User.objects.filter(pk=actor.user_id or 0, is_superuser=True).exists():
         return True
-    run = Project.objects.filter(memberships__user=actor.user_id, memberships__role=Role.ADMIN)
-    return not user.is_superuser and not user.memberships.exclude(project__in=run).exists()
+    administered = Project.objects.filter(memberships__user=actor.user_id, memberships__role=Role.ADMIN)
+    return not user.is_superuser and not user.memberships.exclude(project__in=administered).exists()
 
 
 def _make_first_admin() -> User:

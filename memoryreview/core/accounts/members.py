@@ -1,3 +1,5 @@
+"""Adds and removes a project's members, and changes their roles."""
+
 from memoryreview.core.access import ADMINS, Actor
 from memoryreview.core.accounts.projects import role_of
 from memoryreview.core.accounts.tokens import revoke
@@ -15,18 +17,18 @@ class AlreadyMember(Conflict):
 
 
 def set_member(data: MemberIn, *, actor: Actor) -> Membership:
-    """Add a member, making the account if need be, or change a member's role."""
+    """Add a member, creating the account if needed, or change a member's role."""
     actor.require(ADMINS)
     with write(actor) as log:
-        return _set_role(log, _account(data.name), data.role)
+        return _set_role(log, _get_or_create_user(data.name), data.role)
 
 
 def add_member(data: MemberIn, *, actor: Actor) -> Membership:
-    """It never changes a role."""
+    """Add a member. Unlike `set_member`, this raises if they are a member already."""
     actor.require(ADMINS)
     with write(actor) as log:
-        user = _account(data.name)
-        _refuse_self(user, actor)
+        user = _get_or_create_user(data.name)
+        _forbid_own_change(user, actor)
         if user.is_superuser:
             raise Conflict(f"{user.username} is the first admin, and runs every project already.")
         if member := user.memberships.filter(project=actor.project).first():
@@ -35,10 +37,10 @@ def add_member(data: MemberIn, *, actor: Actor) -> Membership:
 
 
 def change_role(data: MemberIn, *, seen: str | None, actor: Actor) -> Membership:
-    """`seen` is the role that the admin saw them have."""
+    """Change a member's role. Raises `Stale` if it is no longer `seen`, the role that the admin saw."""
     actor.require(ADMINS)
     with write(actor) as log:
-        user = _member_as_seen(data.name, seen, actor).user
+        user = _get_unchanged_member(data.name, seen, actor).user
         if user.is_superuser:
             raise Conflict(f"{user.username} is the first admin, and runs every project whatever their role.")
         return _set_role(log, user, data.role)
@@ -47,8 +49,8 @@ def change_role(data: MemberIn, *, seen: str | None, actor: Actor) -> Membership
 def remove_member(name: str, *, actor: Actor, seen: str | None = None) -> None:
     actor.require(ADMINS)
     with write(actor) as log:
-        member = _member_as_seen(name, seen, actor)
-        _refuse_self(member.user, actor)
+        member = _get_unchanged_member(name, seen, actor)
+        _forbid_own_change(member.user, actor)
         log.event("member.removed", f"user_{member.user_id}")
         for token in Token.objects.filter(project=actor.project, user=member.user, revoked_at=None):
             revoke(log, token)
@@ -57,10 +59,10 @@ def remove_member(name: str, *, actor: Actor, seen: str | None = None) -> None:
 
 def _set_role(log: Log, user: User, role: str) -> Membership:
     project = log.actor.project
-    _refuse_self(user, log.actor)
+    _forbid_own_change(user, log.actor)
     member, added = Membership.objects.get_or_create(project=project, user=user, defaults={"role": role})
     if added:
-        # A link that another project's admin holds must not open this project too.
+        # Revoke links issued by another project's admin, who could otherwise use them to enter this project.
         for link in user.links.all():
             if link.issuer and (link.issuer == user or role_of(link.issuer, project) != Role.ADMIN):
                 link.delete()
@@ -71,15 +73,15 @@ def _set_role(log: Log, user: User, role: str) -> Membership:
     return member
 
 
-def _member_as_seen(name: str, seen: str | None, actor: Actor) -> Membership:
+def _get_unchanged_member(name: str, seen: str | None, actor: Actor) -> Membership:
     user = User.objects.filter(username=account_name(name)).first()
     role = Membership.objects.filter(project=actor.project, user=user).values_list("role", flat=True).first()
     if user and seen not in (None, role):
         changes = Event.objects.filter(project=actor.project, target=f"user_{user.pk}").exclude(
             action="member.linked"
         )
-        deed = f"made {user.username} {role}" if role else f"removed {user.username}"
-        raise Stale("membership", [(each.actor, deed) for each in changes.order_by("-seq")[:1]])
+        change = f"made {user.username} {role}" if role else f"removed {user.username}"
+        raise Stale("membership", [(each.actor, change) for each in changes.order_by("-seq")[:1]])
     return get_member(name, actor=actor)
 
 
@@ -91,11 +93,11 @@ def get_member(name: str, *, actor: Actor) -> Membership:
     return member
 
 
-def _account(name: str) -> User:
+def _get_or_create_user(name: str) -> User:
     return User.objects.filter(username=name).first() or User.objects.create_user(name)
 
 
-def _refuse_self(user: User, actor: Actor) -> None:
+def _forbid_own_change(user: User, actor: Actor) -> None:
     # This is also what keeps a project from losing its last admin.
     if user.pk == actor.user_id:
         raise Conflict("You cannot change your own membership. Ask another admin.")

@@ -1,3 +1,5 @@
+"""Creates and finds projects, and looks up a user's role in one."""
+
 from django.db import transaction
 from django.db.models import QuerySet
 

@@ -1,3 +1,5 @@
+"""Creates, revokes and authenticates API tokens."""
+
 import hashlib
 import secrets
 from itertools import count
@@ -18,8 +20,8 @@ from memoryreview.schemas.accounts import TokenIn, account_name
 from memoryreview.vocabulary import PERSON_ROLES, Role
 
 _UNKNOWN = "This token is unknown or was revoked."
-# Its other columns are loaded if they are asked for.
-_PROJECT = ("id", "name")
+# The project's other columns are deferred.
+_PROJECT_COLUMNS = ("id", "name")
 
 
 def secret_digest(secret: str) -> str:
@@ -28,13 +30,13 @@ def secret_digest(secret: str) -> str:
 
 
 def create_token(data: TokenIn, *, actor: Actor) -> tuple[Token, str]:
-    """The token and its secret, which is kept nowhere."""
+    """Return a new token and its secret. Only a digest of the secret is stored."""
     actor.require(PEOPLE if data.user else ADMINS)
     secret = "mr_" + secrets.token_urlsafe(32)
     with write(actor) as log:
         token = Token(
             id=new_id("tok"),
-            name=_free_name(data, actor),
+            name=_unused_name(data, actor),
             digest=secret_digest(secret),
             role=data.role,
             user=_owner(data.user, data.role, actor) if data.user else None,
@@ -67,7 +69,9 @@ def visible_tokens(*, actor: Actor) -> QuerySet[Token]:
 
 def authenticate(secret: str) -> Actor:
     for pk, name, role, user_id, families, *project in _live_token(secret_digest(secret)):
-        return _actor(Project.from_db(DEFAULT_DB_ALIAS, _PROJECT, project), pk, name, role, user_id, families)
+        return _actor(
+            Project.from_db(DEFAULT_DB_ALIAS, _PROJECT_COLUMNS, project), pk, name, role, user_id, families
+        )
     raise Unauthenticated(_UNKNOWN)
 
 
@@ -75,7 +79,7 @@ def authenticate(secret: str) -> Actor:
 def _live_token(digest: str) -> QuerySet[Token, Any]:
     tokens = Token.objects.filter(digest=digest, revoked_at=None)
     return tokens.values_list(
-        "pk", "name", "role", "user", "families", *(f"project__{name}" for name in _PROJECT)
+        "pk", "name", "role", "user", "families", *(f"project__{name}" for name in _PROJECT_COLUMNS)
     )
 
 
@@ -88,13 +92,14 @@ def actor_of(token: Token) -> Actor:
 def _actor(
     project: Project, pk: str, name: str, role: str, user_id: int | None, families: list[str]
 ) -> Actor:
-    reach = frozenset(families) or None
+    """Build a token's actor. A personal token never has a higher role than its owner has now."""
+    allowed = frozenset(families) or None
     if user_id is None:
-        return Actor(project, f"{role}:{name}", role, None, pk, reach)
+        return Actor(project, f"{role}:{name}", role, None, pk, allowed)
     user = User.objects.get(pk=user_id)
-    if (held := role_of(user, project)) is None:
+    if (member_role := role_of(user, project)) is None:
         raise Unauthenticated("This token's owner is no longer a member of the project.")
-    return Actor(project, f"user:{user.username}", min(role, held, key=_rank), user_id, pk, reach)
+    return Actor(project, f"user:{user.username}", min(role, member_role, key=_rank), user_id, pk, allowed)
 
 
 def _rank(role: str) -> int:
@@ -103,17 +108,17 @@ def _rank(role: str) -> int:
 
 def _owner(name: str, role: str, actor: Actor) -> User:
     user = User.objects.filter(username=account_name(name)).first()
-    held = user and role_of(user, actor.project)
-    if not user or not held:
+    member_role = user and role_of(user, actor.project)
+    if not user or not member_role:
         raise Invalid(f"The project {actor.project.name!r} has no member named {name!r}.", field="user")
     if actor.user_id not in (None, user.pk):
         raise Forbidden("A personal token acts in its owner's name, so only they can create it.")
-    if _rank(role) > _rank(held):
-        raise Invalid(f"{name} is a {held}, and a token cannot outrank its owner.", field="role")
+    if _rank(role) > _rank(member_role):
+        raise Invalid(f"{name} is a {member_role}, and a token cannot outrank its owner.", field="role")
     return user
 
 
-def _free_name(data: TokenIn, actor: Actor) -> str:
+def _unused_name(data: TokenIn, actor: Actor) -> str:
     taken = set(Token.objects.filter(project=actor.project).values_list("name", flat=True))
     if data.name in taken:
         raise Conflict(f"A token is already named {data.name!r}, and the log knows it so.", field="name")

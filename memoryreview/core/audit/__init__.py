@@ -1,1 +1,1 @@
-"""The write transaction, the hash chain, and its verification."""
+"""The audit log: the write transaction, the hash chain, and its verification."""

@@ -1,4 +1,4 @@
-"""Checks the columns that change over time against the sealed rows and events that they follow from."""
+"""Checks mutable columns against the sealed rows and events that they are derived from."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -30,8 +30,8 @@ from memoryreview.models import (
 from memoryreview.vocabulary import State
 
 
-class AccessReplay:
-    """Folds the log into who may do what, and under which policy."""
+class LoggedState:
+    """The roles, revocations, removals, holds and policies that the log's events add up to."""
 
     def __init__(self) -> None:
         self.roles: dict[str, str] = {}
@@ -91,7 +91,7 @@ def _memory_faults(project: Project) -> Iterator[str]:
     memories = Memory.objects.filter(project=project)
     for pk in memories.exclude(current=Subquery(newest)).values_list("pk", flat=True)[:1]:
         yield f"memory:{pk} does not point at its newest version."
-    # An index that trusts a marker set too low, or too high, would go on serving a reverted version.
+    # A cached index trusts `changed_seq`. If it were wrong, a reverted version could go on being served.
     for pk in memories.exclude(changed_seq=F("current__seq")).values_list("pk", flat=True)[:1]:
         yield f"memory:{pk} is not marked with its last change."
     families = Family.objects.filter(project=project).annotate(last=Max("memories__changed_seq", default=0))
@@ -101,10 +101,10 @@ def _memory_faults(project: Project) -> Iterator[str]:
 
 def _recheck_faults(project: Project) -> Iterator[str]:
     decided_since = Version.objects.filter(memory=OuterRef("memory"), seq__gt=OuterRef("seq"))
-    taken_back = Event.objects.filter(
+    unflagged = Event.objects.filter(
         project=project, target=OuterRef("memory"), seq__gt=OuterRef("seq"), action="memory.unflagged"
     )
-    closed = Recheck.objects.filter(~Exists(decided_since), ~Exists(taken_back), project=project, open=False)
+    closed = Recheck.objects.filter(~Exists(decided_since), ~Exists(unflagged), project=project, open=False)
     for pk in closed.values_list("pk", flat=True)[:1]:
         yield f"recheck:{pk} was closed without a decision."
 
@@ -136,9 +136,9 @@ def _replay_faults(project: Project) -> Iterator[str]:
 
 
 def _episode_faults(project: Project) -> Iterator[str]:
-    told = Feedback.objects.filter(episode=OuterRef("pk"), outcome__isnull=False).values("outcome")[:1]
+    latest = Feedback.objects.filter(episode=OuterRef("pk"), outcome__isnull=False).values("outcome")[:1]
     episodes = Episode.objects.filter(project=project)
-    for pk in episodes.exclude(latest_outcome=Coalesce(Subquery(told), "outcome")).values_list("pk")[:1]:
+    for pk in episodes.exclude(latest_outcome=Coalesce(Subquery(latest), "outcome")).values_list("pk")[:1]:
         yield f"episode:{pk[0]} does not show the outcome that was last recorded."
 
 
@@ -149,7 +149,8 @@ def _receipt_faults(project: Project) -> Iterator[str]:
     for receipt, group in groupby(pairs, key=lambda pair: pair[0]):
         if digest(sorted(version for _, version in group)) != receipt:
             yield f"receipt:{receipt} names other versions than were served."
-    # Where only tombstones cite it, a restore from the first release's backup has nothing to relink it by.
+    # A receipt cited only by erased episodes is skipped: after restoring a backup from the first release,
+    # nothing is left to relink it by.
     cited = Exists(Episode.objects.filter(served=OuterRef("pk"), erased_seq=None))
     for empty in Receipt.objects.filter(
         ~Exists(links.filter(receipt=OuterRef("pk"))), cited, project=project

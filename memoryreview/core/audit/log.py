@@ -26,7 +26,7 @@ Row = TypeVar("Row", bound=Sealed)
 
 @dataclass
 class LogEntry:
-    """An event being written, and the rows that it will vouch for."""
+    """An event being written, and the rows that it will seal."""
 
     actor: Actor
     seq: int
@@ -34,12 +34,12 @@ class LogEntry:
     action: str
     target: str
     family: Family | None
-    # Ids, numbers and words of our own only: erasure cannot reach into the chain.
+    # Only ids, numbers and fixed strings belong here, never user text: events cannot be erased.
     data: dict[str, Any]
     rows: list[Sealed] = field(default_factory=list)
 
     def stamp(self, row: Row) -> Row:
-        """Tie a row to this event. The caller saves it."""
+        """Attach a row to this event, without saving it."""
         row.project = self.actor.project
         row.seq, row.created_at, row.actor = self.seq, self.at, self.actor.name
         row.salt = secrets.token_hex(16) if row.private else None
@@ -72,6 +72,8 @@ class LogEntry:
 
 
 class Log:
+    """The events of one write transaction. They are chained and saved when it closes."""
+
     def __init__(self, actor: Actor, head: Head) -> None:
         self.actor = actor
         self._head = head
@@ -81,7 +83,7 @@ class Log:
         self.now = max(timezone.now(), head.at) if head.at else timezone.now()
 
     def family(self, name: str) -> Family:
-        """The family of that name. A new one is saved with the first event that uses it."""
+        """Return the family of that name. A new one is saved with the first event that uses it."""
         if name not in self._families:
             found = Family.objects.filter(project=self.actor.project, name=name).first()
             self._families[name] = found or Family(id=new_id("fam"), name=name)
@@ -119,7 +121,10 @@ class Log:
 
 @contextmanager
 def write(actor: Actor) -> Iterator[Log]:
-    """Read whatever the write depends on inside the block: only there is it sure to be current."""
+    """Open a transaction under the project's lock, and yield its log.
+
+    Read whatever the write depends on inside the block: only there is it sure to be current.
+    """
     with transaction.atomic():
         log = Log(actor, _lock(actor))
         if actor.guard:

@@ -1,4 +1,4 @@
-"""Reading the log."""
+"""Reads the audit log."""
 
 import json
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ class Moment(NamedTuple):
 
 def find_events(wanted: EventFilter, *, actor: Actor) -> QuerySet[Event]:
     actor.require(PEOPLE)
-    # Time never runs backwards along the chain, so a period is a run of numbers, which needs no sorting.
+    # Events are in time order, so a period is a range of `seq`, which needs no sorting.
     log = Event.objects.filter(project=actor.project).values("seq")
     first = wanted.since and Subquery(log.filter(at__gte=wanted.since).order_by("at", "seq")[:1])
     last = wanted.until and Subquery(log.filter(at__lte=wanted.until).order_by("-at", "-seq")[:1])
@@ -48,6 +48,7 @@ def describe(event: Event) -> dict[str, Any]:
 
 
 def moment(as_of: int | datetime, *, actor: Actor) -> Moment:
+    """Resolve a sequence number or a time to a point in the project's history."""
     if not actor.is_person:
         raise Forbidden("Only a person's token can read the past.", field="as_of")
     log = Event.objects.filter(project=actor.project).values_list("seq", "at")
@@ -61,6 +62,7 @@ def moment(as_of: int | datetime, *, actor: Actor) -> Moment:
 
 
 def checkpoint(project: Project) -> dict[str, Any]:
+    """Return the current end of the chain."""
     head = Head.objects.get(project=project)
     return {"project": project.name, "seq": head.seq, "hash": head.hash, "at": head.at}
 

@@ -1,4 +1,4 @@
-"""How an event vouches for a row. Stored logs depend on every detail here."""
+"""Seals: the two hashes by which an event proves a row unchanged. Stored logs depend on every detail here."""
 
 import hashlib
 import hmac
@@ -26,12 +26,12 @@ def link_hash(previous: str, body: str) -> str:
 
 
 def facts_hash(row: Sealed) -> str:
-    """Covers what outlives erasure: ids, numbers, who and when."""
+    """Hash the columns that survive erasure: ids, numbers, the actor and the time."""
     return digest(_values(row, _fact_columns(type(row))))
 
 
 def commitment(row: Sealed) -> str | None:
-    """Covers the private columns. Without the salt it tells nothing, even about a short text."""
+    """Hash the private columns with the row's salt. Without the salt, even a short text is unguessable."""
     if not row.private or row.salt is None:
         return None
     return hmac.new(row.salt.encode(), canonical(_values(row, row.private)), "sha256").hexdigest()

@@ -1,7 +1,7 @@
-"""Blanks sealed rows, in a way that the log vouches for.
+"""Tombstones: sealed rows whose private columns were erased.
 
-A tombstone keeps its ids, numbers, actor and time, so its first seal still holds. Its salt goes with its
-text, so the second seal tells nothing any more. The event at `erased_seq` names it.
+A tombstone keeps its ids, numbers, actor and time, so its `facts_hash` still matches. Its salt is erased with
+its text, so its `commitment` reveals nothing. The event at `erased_seq` lists it.
 """
 
 import json
@@ -22,7 +22,7 @@ _NAMED_BY_ONE_EVENT = 900
 def blank_rows(
     log: Log, action: str, target: str, rows: Rows, family: Family | None = None, **data: Any
 ) -> int:
-    """The rows must not be tombstones already. Returns the last event's number."""
+    """Turn the rows into tombstones, and return the last event's `seq`. None may be erased already."""
     named = [(model, pk) for model, ids in rows.items() for pk in sorted(ids)]
     for start in range(0, max(len(named), 1), _NAMED_BY_ONE_EVENT):
         batch = defaultdict(list)
@@ -32,12 +32,12 @@ def blank_rows(
         entry = log.event(action, target, family, tombstones=tombstones, **data)
         for model, ids in batch.items():
             model._default_manager.filter(pk__in=ids).update(
-                erased_seq=entry.seq, **dict.fromkeys(_blanks(model))
+                erased_seq=entry.seq, **dict.fromkeys(_erased_columns(model))
             )
     return entry.seq
 
 
-def _blanks(model: type[Sealed]) -> tuple[str, ...]:
+def _erased_columns(model: type[Sealed]) -> tuple[str, ...]:
     return ("salt", *model.private, *model.copies)
 
 
@@ -49,20 +49,20 @@ class Tombstones:
         self._named_at = lru_cache(maxsize=32)(self._read_names)
 
     def problem(self, row: Sealed) -> str | None:
-        """With a row that says it was erased."""
+        """Return what is wrong with a row that is flagged as erased, if anything."""
         if seals.row_name(row) not in self._named_at(row.erased_seq):
             return "is marked as erased, but the log holds no such erasure"
-        if any(getattr(row, column) is not None for column in _blanks(type(row))):
+        if any(getattr(row, column) is not None for column in _erased_columns(type(row))):
             return "was erased, but holds text again"
         return None
 
     def faults(self, body: dict[str, Any]) -> Iterator[str]:
-        """With the rows that this event says it erased."""
+        """Yield a fault for each row that this event erased, but that is not a tombstone now."""
         tombstones = body["data"].get("tombstones", {})
         for model in seals.sealed_models() if tombstones else ():
             named = tombstones.get(model._meta.model_name, [])
-            buried = model._default_manager.filter(pk__in=named, erased_seq=body["seq"])
-            for pk in sorted(set(named) - set(buried.values_list("pk", flat=True))):
+            erased = model._default_manager.filter(pk__in=named, erased_seq=body["seq"])
+            for pk in sorted(set(named) - set(erased.values_list("pk", flat=True))):
                 yield f"Event {body['seq']} erased {model._meta.model_name}:{pk}, which is back or missing."
 
     def _read_names(self, seq: int) -> frozenset[str]:

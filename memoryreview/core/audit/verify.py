@@ -32,6 +32,7 @@ class Report:
 def verify(
     project: Project, checkpoint: Checkpoint | None = None, *, advance: Callable[[int], None] | None = None
 ) -> Report:
+    """Report the first fault in the project, if any. `advance` is called with progress, in events."""
     with snapshot():
         head = Head.objects.get(project=project)
         return Report(head.seq, next(_faults(head, checkpoint, advance), None))
@@ -40,7 +41,7 @@ def verify(
 def _faults(
     head: Head, checkpoint: Checkpoint | None, advance: Callable[[int], None] | None
 ) -> Iterator[str]:
-    access, graveyard = derived_columns.AccessReplay(), Tombstones(head.project)
+    state, tombstones = derived_columns.LoggedState(), Tombstones(head.project)
     seq, previous = 0, ""
     for events in _chunks(head.project):
         sealed = {}
@@ -53,11 +54,11 @@ def _faults(
             try:
                 body = json.loads(event.body)
                 sealed[seq] = dict(body["rows"])
-                access.apply(body)
-                yield from graveyard.faults(body)
+                state.apply(body)
+                yield from tombstones.faults(body)
             except (ValueError, KeyError, TypeError, AttributeError):
                 yield f"Event {seq} was changed: its body is not an event's."
-        yield from (fault for _, fault in sorted(_row_faults(head.project, sealed, graveyard)))
+        yield from (fault for _, fault in sorted(_row_faults(head.project, sealed, tombstones)))
         if advance:
             advance(len(events))
     if (seq, previous) != (head.seq, head.hash):
@@ -65,7 +66,7 @@ def _faults(
     if checkpoint and checkpoint.seq > seq:
         yield f"The log ends at event {seq}, but the checkpoint is at {checkpoint.seq}: it was cut short."
     yield from _stray_rows(head)
-    yield from access.faults(head.project)
+    yield from state.faults(head.project)
     yield from derived_columns.faults(head.project)
 
 
@@ -96,7 +97,9 @@ def _stated_columns(text: str) -> tuple[Any, ...] | None:
         return None
 
 
-def _row_faults(project: Project, sealed: dict[int, Any], graveyard: Tombstones) -> Iterator[tuple[int, str]]:
+def _row_faults(
+    project: Project, sealed: dict[int, Any], tombstones: Tombstones
+) -> Iterator[tuple[int, str]]:
     expected = {(seq, name): seal for seq, rows in sealed.items() for name, seal in rows.items()}
     first, last = min(sealed), max(sealed)
     for model in seals.sealed_models():
@@ -104,7 +107,7 @@ def _row_faults(project: Project, sealed: dict[int, Any], graveyard: Tombstones)
         try:
             for row in rows.order_by().iterator(chunk_size=20):
                 name = seals.row_name(row)
-                if problem := _row_problem(row, expected.pop((row.seq, name), None), graveyard):
+                if problem := _row_problem(row, expected.pop((row.seq, name), None), tombstones):
                     yield row.seq, f"Event {row.seq}: {name} {problem}."
         except (ValueError, TypeError):
             # Broken JSON or, as SQLite lets any column hold anything, a value of the wrong type.
@@ -113,11 +116,11 @@ def _row_faults(project: Project, sealed: dict[int, Any], graveyard: Tombstones)
         yield seq, f"Event {seq}: {name} is missing from its table."
 
 
-def _row_problem(row: Sealed, seal: list[str | None] | None, graveyard: Tombstones) -> str | None:
+def _row_problem(row: Sealed, seal: list[str | None] | None, tombstones: Tombstones) -> str | None:
     if seal is None:
         return "is in its table but not in the log"
     if row.erased:
-        return graveyard.problem(row) if seal[0] == seals.facts_hash(row) else "was changed"
+        return tombstones.problem(row) if seal[0] == seals.facts_hash(row) else "was changed"
     return None if seal == [seals.facts_hash(row), seals.commitment(row)] else "was changed"
 
 

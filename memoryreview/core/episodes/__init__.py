@@ -1,1 +1,1 @@
-"""Episodes: the evidence."""
+"""Episodes: the recorded conversations that memories cite as evidence."""

@@ -1,3 +1,5 @@
+"""Finds and searches episodes."""
+
 from collections.abc import Iterable
 
 from django.db.models import Count, Max, Min, Q, QuerySet
@@ -10,8 +12,8 @@ from memoryreview.models import Episode, Project
 from memoryreview.models.queries import family_id, matching, search_words, where
 from memoryreview.schemas.filters import EpisodeFilter
 
-# Reading so many episodes is quicker than going through the whole project's search index.
-_MOST_READ = 5000
+# Up to this many episodes, a scan is faster than the project's search index.
+_SCAN_LIMIT = 5000
 
 
 def get_episode(episode_id: str, *, actor: Actor) -> Episode:
@@ -22,6 +24,7 @@ def get_episode(episode_id: str, *, actor: Actor) -> Episode:
 
 
 def live_episode(episode_id: str, *, actor: Actor) -> Episode:
+    """Return the episode, or raise `NotFound` if it was erased or pruned."""
     episode = get_episode(episode_id, actor=actor)
     if episode.erased:
         raise NotFound("This episode was erased or pruned.")
@@ -31,7 +34,7 @@ def live_episode(episode_id: str, *, actor: Actor) -> Episode:
 def find_episodes(
     wanted: EpisodeFilter, *, actor: Actor, count: int, before: int | None = None
 ) -> QuerySet[Episode]:
-    """Newest first, with a `seq` below `before`. A search may hold no more than the first `count`."""
+    """Return matches with a `seq` below `before`, newest first. A search may stop after `count`."""
     actor.require(PEOPLE)
     if wanted.family:
         actor.require_family(wanted.family)
@@ -49,27 +52,30 @@ def find_episodes(
         occurred_at__gte=wanted.since,
         occurred_at__lte=wanted.until,
         seq__lt=before,
-        seq__range=_span_of_period(wanted, actor.project),
+        seq__range=_seq_range(wanted, actor.project),
     )
     found = matching(found, wanted.q)
-    if (words := search_words(wanted.q)) and search_index.exists() and within[_MOST_READ:].exists():
+    if (words := search_words(wanted.q)) and search_index.exists() and within[_SCAN_LIMIT:].exists():
         found = search_index.newest(found, actor.project, words, count, before)
     return found.select_related("family").defer("search_text").order_by("-seq")
 
 
-def _span_of_period(wanted: EpisodeFilter, project: Project) -> tuple[int, int] | None:
-    """Where a long period lies in the log. Told that, the database walks it in order, and sorts nothing."""
+def _seq_range(wanted: EpisodeFilter, project: Project) -> tuple[int, int] | None:
+    """Return the range of `seq` that a long period covers, so that the database need not sort."""
     if not (wanted.since or wanted.until):
         return None
     episodes = where(
         Episode.objects.filter(project=project), occurred_at__gte=wanted.since, occurred_at__lte=wanted.until
     )
     span = episodes.aggregate(first=Min("seq"), last=Max("seq"), count=Count("seq"))
-    return (span["first"], span["last"]) if span["count"] > _MOST_READ else None
+    return (span["first"], span["last"]) if span["count"] > _SCAN_LIMIT else None
 
 
 def _narrowest(wanted: EpisodeFilter, family: str | None, project: Project) -> QuerySet[Episode]:
-    """The episodes that one index leads to. SQLite passes the family's over if the project is named too."""
+    """Filter by the most selective database index.
+
+    The family filter leaves out the project, because SQLite would otherwise ignore the family's index.
+    """
     episodes = Episode.objects.filter(project=project)
     for name in ("key", "session", "subject"):
         if value := getattr(wanted, name):
@@ -78,7 +84,7 @@ def _narrowest(wanted: EpisodeFilter, family: str | None, project: Project) -> Q
 
 
 def ids_for(names: Iterable[str], *, actor: Actor) -> dict[str, str]:
-    """Episode ids by id or, failing that, by key. One out of the actor's reach is as absent as any."""
+    """Map ids or keys to episode ids. Episodes that the actor cannot access are left out."""
     names = list(names)
     named = Q(project=actor.project, pk__in=names) | Q(project=actor.project, key__in=names)
     episodes = Episode.objects.filter(named, erased_seq=None).values_list("pk", "key", "family__name")
@@ -87,7 +93,7 @@ def ids_for(names: Iterable[str], *, actor: Actor) -> dict[str, str]:
 
 
 def next_attempt(episode: Episode) -> Episode | None:
-    """The next episode on the same task, for the same subject."""
+    """Return the next episode on the same task, for the same subject."""
     if episode.task_digest is None:
         return None
     later = Q(occurred_at__gt=episode.occurred_at) | Q(occurred_at=episode.occurred_at, seq__gt=episode.seq)

@@ -1,4 +1,4 @@
-"""A receipt names the versions that a recall served. It is signed, so recall need write nothing."""
+"""A receipt lists the versions that a recall served. It is signed, so that recall need not write anything."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,15 +9,15 @@ from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Project, Receipt, Version
 
 _PREFIX = "ver_"
-# Each kind is marked by its first letter, and its ids lose this prefix.
+# In a receipt, an extra's id prefix is replaced by the first letter of its kind.
 _EXTRAS = {"notes": "note_", "examples": "ep_", "conversations": "ep_"}
 # With a hundred versions, a receipt stays within 4 KB.
-_MOST_EXTRAS = 80
+_MAX_EXTRAS = 80
 
 
 @dataclass
 class Extras:
-    """The ids of what a recall gave beside memory."""
+    """The ids of what a recall served besides memories."""
 
     notes: list[str] = field(default_factory=list)
     examples: list[str] = field(default_factory=list)
@@ -27,15 +27,17 @@ class Extras:
 
 
 def issue(project_id: int, version_ids: list[str], extras: Extras | None = None) -> str:
+    """Return a signed receipt for the versions and extras."""
     parts = ["r1", *(pk.removeprefix(_PREFIX) for pk in version_ids)]
     if extras:
         named = [f"{kind[0]}-{pk.partition('_')[2]}" for kind in _EXTRAS for pk in getattr(extras, kind)]
-        more = len(named) - _MOST_EXTRAS
-        parts += named[:_MOST_EXTRAS] + [f"u-{more}"] * (more > 0)
+        more = len(named) - _MAX_EXTRAS
+        parts += named[:_MAX_EXTRAS] + [f"u-{more}"] * (more > 0)
     return _signer(project_id).sign(".".join(parts))
 
 
 def extras(project_id: int, receipt: str | None) -> Extras:
+    """Return the extras that a receipt lists. An invalid receipt lists none."""
     found = Extras()
     with suppress(signing.BadSignature):
         for part in _signer(project_id).unsign(receipt or "").split("."):
@@ -48,15 +50,15 @@ def extras(project_id: int, receipt: str | None) -> Extras:
 
 
 def version_ids(project_id: int, receipt: str) -> list[str] | None:
-    """None if the receipt is forged, damaged or another project's."""
+    """Return the receipt's version ids, or None if it is forged, damaged or another project's."""
     try:
-        return _named(_signer(project_id).unsign(receipt))
+        return _parse_version_ids(_signer(project_id).unsign(receipt))
     except signing.BadSignature:
         return None
 
 
 def resolve(project: Project, receipt: str) -> Receipt | None:
-    """The set of versions that a receipt names, or None if it is bad or names none."""
+    """Get or create the `Receipt` row for a signed receipt. Returns None if it is invalid or empty."""
     if not (ids := version_ids(project.pk, receipt)):
         return None
     if known := Receipt.objects.filter(pk=digest(ids), project=project).first():
@@ -70,17 +72,17 @@ def resolve(project: Project, receipt: str) -> Receipt | None:
 
 
 def relink() -> None:
-    """Gives each set that has lost its versions those that an episode's receipt names.
+    """Restore the versions of each `Receipt` row that has none, from an episode's signed receipt.
 
-    The set's id is their digest, so this needs no key, and cannot be misled.
+    The row's id is the digest of its versions, so this is safe without checking the signature.
     """
     for served in Receipt.objects.filter(versions=None):
         for receipt in served.episodes.exclude(receipt=None).values_list("receipt", flat=True)[:1]:
-            if digest(ids := _named((receipt or "").rpartition(":")[0])) == served.pk:
+            if digest(ids := _parse_version_ids((receipt or "").rpartition(":")[0])) == served.pk:
                 served.versions.add(*ids)  # type: ignore[arg-type]
 
 
-def _named(unsigned: str) -> list[str]:
+def _parse_version_ids(unsigned: str) -> list[str]:
     return sorted(_PREFIX + name for name in unsigned.split(".")[1:] if "-" not in name)
 
 

@@ -1,3 +1,5 @@
+"""Records episodes and their feedback."""
+
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache, partial
@@ -31,20 +33,20 @@ class Known(NamedTuple):
 
 
 def record_episodes(items: Sequence[EpisodeIn], *, actor: Actor) -> list[Recorded]:
-    """All or none. An episode that is already stored is not an error."""
+    """Record all of the episodes or none. One that is already stored is not an error."""
     actor.require(PROPOSERS)
     prefixes = [f"items.{position}." if len(items) > 1 else "" for position in range(len(items))]
     for item, prefix in zip(items, prefixes, strict=True):
         actor.require_family(item.family, field=f"{prefix}family")
-    rows = [_row(item) for item in items]
+    rows = [_build_episode(item) for item in items]
     with write(actor) as log:
         return _store(log, items, rows, prefixes)
 
 
 def record_stand_in(log: Log, item: EpisodeIn) -> str:
-    """What arrived in place of an episode, inside the transaction of the proposal that will cite it."""
+    """Record a placeholder episode for a proposal that has no real one to cite, and return its id."""
     log.actor.require_family(item.family)
-    return _store(log, [item], [_row(item)], [""])[0].id
+    return _store(log, [item], [_build_episode(item)], [""])[0].id
 
 
 def _store(log: Log, items: Sequence[EpisodeIn], rows: list[Episode], prefixes: list[str]) -> list[Recorded]:
@@ -68,6 +70,7 @@ def _store(log: Log, items: Sequence[EpisodeIn], rows: list[Episode], prefixes: 
 
 
 def look_up(project: Project, items: Sequence[EpisodeIn]) -> Known:
+    """Find the stored episodes that have one of the items' keys or digests."""
     by_key = Q(project=project, key__in=[item.key for item in items if item.key])
     by_digest = Q(project=project, digest__in=[item.digest for item in items if not item.key])
     rows = list(Episode.objects.filter(by_key | by_digest).values_list("pk", "key", "digest"))
@@ -96,11 +99,11 @@ def add_feedback(episode_id: str, data: FeedbackIn, *, actor: Actor) -> Feedback
 
 
 def catch_up(episode_id: str, history: Sequence[FeedbackIn], *, actor: Actor) -> None:
-    """Appends the part of another instance's feedback that this one lacks."""
+    """Append the feedback from an imported history that the episode does not have yet."""
     stored = Counter(Feedback.objects.filter(episode=episode_id).values_list("outcome", "score", "feedback"))
     for each in history:
-        stored[said := (each.outcome, each.score, each.feedback)] -= 1
-        if stored[said] < 0:
+        stored[values := (each.outcome, each.score, each.feedback)] -= 1
+        if stored[values] < 0:
             add_feedback(episode_id, each, actor=actor)
 
 
@@ -108,12 +111,12 @@ def task_digest(task: str | None) -> str | None:
     return digest(squash(task)) if task else None
 
 
-def _row(item: EpisodeIn) -> Episode:
+def _build_episode(item: EpisodeIn) -> Episode:
     copied = ("key", "subject", "session", "score", "expected", "feedback", "receipt", "metadata", "messages")
     row = Episode(
         id=new_id("ep"),
         task=item.stated_task,
-        # A stand-in is no attempt at a task, so it never becomes a case.
+        # A placeholder is not an attempt at a task, so it must never become a replay case.
         task_digest=None if item.origin else task_digest(item.stated_task),
         origin=item.origin,
         digest=item.digest,
@@ -122,6 +125,6 @@ def _row(item: EpisodeIn) -> Episode:
         **{name: getattr(item, name) for name in copied},
     )
     labels = (row.pk, item.key, item.subject, item.session, item.task, item.feedback, item.metadata or None)
-    said = (f"{turn.tool} {turn.text}" for turn in row.turns)
-    row.search_text = searchable(*map(as_text, labels), *said)
+    text = (f"{turn.tool} {turn.text}" for turn in row.turns)
+    row.search_text = searchable(*map(as_text, labels), *text)
     return row

@@ -12,19 +12,19 @@ from memoryreview.vocabulary import Op
 
 @dataclass(frozen=True)
 class Blamed:
-    """Lines in a row, of one field, that one version brought."""
+    """Consecutive lines of one field that one version introduced."""
 
     field: str
     first_line: int
     lines: list[str]
     version: Version
-    # The sources that came with that version or, if it added none, those that it kept.
+    # The sources that this version added or, if it added none, those that it kept.
     episodes: list[str]
     new_evidence: bool
 
 
 class Ancestry:
-    """Reads each memory's versions once, however many lines ask."""
+    """Walks back through versions, loading each memory's history only once."""
 
     def __init__(self) -> None:
         self._versions = cache(self._load)
@@ -54,7 +54,7 @@ class Ancestry:
         return line in self._lines(version, field)
 
     def wording_origin(self, version: Version) -> Version:
-        """The version that first had exactly these words: a revert or a reaffirmation only repeats them."""
+        """Return the first version with exactly this text. A revert or reaffirmation repeats it."""
         return self._earliest(
             version, lambda each: all(getattr(each, f) == getattr(version, f) for f in PROSE)
         )
@@ -69,7 +69,7 @@ class Ancestry:
         return version
 
     def _parents(self, version: Version) -> list[Version]:
-        """What it was made from: the version that it restores, the one before it, or a merge's targets."""
+        """Return the version that this one restores, the one before it, or a merge's targets."""
         if earlier := version.restores or version.number - 1:
             return [self._versions(version.memory_id)[earlier]]
         revision = version.decision.revision
@@ -92,13 +92,14 @@ class Branch:
 
 
 def merged_from(memory: Memory, depth: int = 20) -> list[Branch]:
+    """Return the tree of memories that were merged to make this one."""
     decision = memory.versions.select_related("decision__revision").get(number=1).decision
     targets = decision.revision.target_versions if decision.revision and depth else []
     return [Branch(target.memory, merged_from(target.memory, depth - 1)) for target in targets]
 
 
 def merged_into(memory: Memory) -> list[Memory]:
-    """The chain of merges that carried it on, nearest first."""
+    """Return the chain of memories that this one was merged into, nearest first."""
     chain: list[Memory] = []
     merges = Proposal.objects.filter(op=Op.MERGE, memory__isnull=False).select_related("memory__current")
     while (

@@ -13,9 +13,10 @@ from memoryreview.vocabulary import Outcome, Stance, State, Status
 @dataclass(frozen=True)
 class Descendant:
     memory: Memory
-    # The version, of those asked about, that it descends from.
+    # Which of the versions asked about it descends from.
     under: Version
-    # 1 if it cites an episode that was served that version, 2 if one that was served such a memory, ...
+    # 1 if it cites an episode that was served that version, 2 if it cites one that was served a memory of
+    # generation 1, and so on.
     generation: int
 
 
@@ -33,7 +34,7 @@ def outcomes(episodes: QuerySet[Episode]) -> dict[str, int]:
 
 
 def descendants(versions: Sequence[Version]) -> Iterator[Descendant]:
-    """The other memories, not retired, whose current version descends from these. Nearest first."""
+    """Yield the unretired memories whose current version descends from these versions, nearest first."""
     own = {version.memory_id for version in versions}
     roots = {version.pk: version for version in versions}
     visited, generation = set(roots), 1
@@ -47,7 +48,7 @@ def descendants(versions: Sequence[Version]) -> Iterator[Descendant]:
 
 
 def _learnt_under(roots: dict[str, Version], visited: set[str]) -> dict[str, Version]:
-    """The versions that cite an episode which was served one of these, each with its root."""
+    """Find the versions that cite an episode that was served one of `roots`. Map each to its root."""
     learnt: dict[str, Version] = {}
     supporting = Source.objects.filter(stance=Stance.SUPPORTS, version__isnull=False).order_by()
     for sources in in_batches(supporting, "episode__served__versions", roots):
@@ -58,6 +59,7 @@ def _learnt_under(roots: dict[str, Version], visited: set[str]) -> dict[str, Ver
 
 
 def waiting_descendants(version: Version) -> QuerySet[Proposal]:
+    """Return the pending proposals that cite an episode that was served this version."""
     citing = Source.objects.filter(episode__served__versions=version, stance=Stance.SUPPORTS)
     return Proposal.objects.filter(
         project=version.project_id, state=State.PENDING, current__in=citing.values("revision")

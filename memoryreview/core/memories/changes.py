@@ -1,4 +1,4 @@
-"""A change to one memory, as a value. Previews show the very changes that a decision then writes."""
+"""A planned change to one memory. A preview shows the same `Change` objects that a decision then writes."""
 
 from dataclasses import dataclass, replace
 
@@ -14,6 +14,7 @@ class Change:
     status: str
     content: Content
     verdict: str = UNPROVEN
+    # See the columns of the same names on `Version`.
     restores: int | None = None
     standing: int | None = None
 
@@ -27,7 +28,7 @@ def retirement(memory: Memory) -> Change:
 
 
 def restoration(memory: Memory, earlier: Version | None) -> Change:
-    """Back to an earlier version or, with none, to before the memory existed."""
+    """Return the change back to an earlier version. With none, the memory is retired."""
     if earlier is None:
         return replace(retirement(memory), restores=0)
     if earlier.erased:
@@ -40,7 +41,7 @@ def as_tentative(content: Content) -> Content:
 
 
 def as_episodes(content: Content, shared: set[str]) -> Content:
-    """Pin each source's outcome as it stands, and note which ones are cleared for everyone."""
+    """Freeze each source's current outcome, and flag the `shared` ones as visible to every subject."""
     ids = [citation.episode_id for citation in content.sources]
     outcomes = dict(Episode.objects.filter(pk__in=ids).values_list("pk", "latest_outcome"))
     sources = (
@@ -51,7 +52,7 @@ def as_episodes(content: Content, shared: set[str]) -> Content:
 
 
 def missing_fields(content: Content) -> dict[str, str]:
-    """What this text lacks before it can be served, with the reason for each."""
+    """Return the fields that must be filled in before the text can be served, each with a message."""
     missing = {}
     if content.applies_when is None:
         missing["applies_when"] = "Say when this applies. Agents get no text without its condition."
@@ -63,7 +64,7 @@ def missing_fields(content: Content) -> dict[str, str]:
 
 
 def require_evidence(change: Change) -> None:
-    """Rule 2."""
+    """Raise unless the change has a source episode and, if it serves text, the required fields."""
     if not change.content.sources:
         raise Invalid("Name at least one source episode.", field="sources")
     cited = Episode.objects.filter(pk__in=[source.episode_id for source in change.content.sources])

@@ -1,3 +1,5 @@
+"""Finds memories and their versions."""
+
 from dataclasses import replace
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -14,7 +16,7 @@ from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT
 
 
 def get_memory(memory_id: str, *, actor: Actor, subject: str | None = None) -> Memory:
-    """An agent gets only what recall could give it."""
+    """Return the memory. An agent can get only a memory that recall could serve it."""
     actor.require(READERS)
     memories = Memory.objects.filter(project=actor.project).select_related("family", "current")
     memory = memories.filter(pk=clean(memory_id)).first()
@@ -32,7 +34,7 @@ def _may_see(memory: Memory, subject: str | None, actor: Actor) -> bool:
 
 
 def find_memories(wanted: MemoryFilter, *, actor: Actor) -> QuerySet[Version]:
-    """One version for each memory: the current one, or the one in force at `as_of`."""
+    """Return one version of each matching memory: the current one, or the one current at `as_of`."""
     actor.require(READERS)
     if actor.families is not None and not actor.is_person:
         # Recall gives an agent a subject's memories in "*" whichever its families are.
@@ -55,7 +57,7 @@ def find_memories(wanted: MemoryFilter, *, actor: Actor) -> QuerySet[Version]:
 
 
 def in_force(versions: QuerySet[Version], seq: int) -> QuerySet[Version]:
-    """Each memory's newest version at or below `seq`. Status and expiry are judged only after this."""
+    """Filter to each memory's newest version at or before `seq`, whatever its status or expiry."""
     newer = Version.objects.filter(memory=OuterRef("memory"), number__gt=OuterRef("number"), seq__lte=seq)
     return versions.filter(~Exists(newer), seq__lte=seq)
 
@@ -65,7 +67,7 @@ def history(memory: Memory) -> QuerySet[Version]:
 
 
 def get_version(memory_id: str, number: int | None, *, actor: Actor) -> Version:
-    """For people. With no number, the current one."""
+    """Return a version, or the current one if `number` is None. Agents may not call this."""
     actor.require(PEOPLE)
     memory = get_memory(memory_id, actor=actor)
     version = history(memory).filter(number=number or memory.current.number).first()

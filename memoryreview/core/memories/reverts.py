@@ -11,6 +11,10 @@ from memoryreview.vocabulary import Action, Stance, Status
 
 
 def revert_changes(memory: Memory, to_version: int | None = None) -> list[Change]:
+    """Return the changes that restore `to_version` or, by default, the last good version.
+
+    With no such version the memory is retired, and any memories that were merged into it are restored.
+    """
     versions = list(history(memory))
     if to_version is not None:
         return [restoration(memory, _chosen(versions, to_version))]
@@ -22,7 +26,7 @@ def revert_changes(memory: Memory, to_version: int | None = None) -> list[Change
 
 
 def undo_changes(decision: Decision) -> list[Change]:
-    """Put back what stood before the decision, as long as nothing has been built on it."""
+    """Return the changes that reverse a decision. Raises if a memory has changed again since."""
     if decision.action == Action.ERASE:
         raise Conflict("An erasure cannot be undone.")
     changes = []
@@ -47,7 +51,7 @@ def _chosen(versions: list[Version], number: int) -> Version:
 
 
 def _last_good(versions: list[Version]) -> Version | None:
-    """The newest earlier version that serves something else and was not itself reverted."""
+    """Return the newest earlier version that serves something else and was not itself reverted."""
     reverted = reverted_numbers(versions)
     now = what_it_serves(versions[0])
     candidates = (
@@ -57,7 +61,7 @@ def _last_good(versions: list[Version]) -> Version | None:
 
 
 def reverted_numbers(versions: list[Version]) -> set[int]:
-    """The numbers that reverts and undos went back over. A revert that was undone counts for nothing."""
+    """Return the version numbers that were reverted or undone. An undone revert does not count."""
     after: dict[int, set[int]] = {0: set()}
     for version in reversed(versions):
         number, restores = version.number, version.restores
@@ -70,6 +74,7 @@ def reverted_numbers(versions: list[Version]) -> set[int]:
 
 
 def what_it_serves(version: Version) -> Any:
+    """Return a value that is equal for two versions exactly when agents get the same from both."""
     if version.status == Status.RETIRED:
         return None
     if version.status == Status.EPISODES:
@@ -79,7 +84,7 @@ def what_it_serves(version: Version) -> Any:
 
 
 def _merged_away(first: Version) -> list[Change]:
-    """The targets that were retired to make this memory, and have not been touched since."""
+    """Return changes that restore the memories merged into this one, if they are unchanged since."""
     retired = first.decision.versions.filter(status=Status.RETIRED).select_related("memory__current")
     return [
         restoration(version.memory, _before(version))

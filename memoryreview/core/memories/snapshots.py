@@ -25,7 +25,7 @@ class Difference:
 
 
 def differences(family: Family, start: int, end: int) -> list[Difference]:
-    """Oldest memory first. `end` may lie before `start`."""
+    """Return the memories that differ between two points, oldest first. `end` may precede `start`."""
     between = Version.objects.filter(
         memory=OuterRef("memory"), seq__gt=min(start, end), seq__lte=max(start, end)
     )
@@ -39,7 +39,7 @@ def differences(family: Family, start: int, end: int) -> list[Difference]:
 
 
 def rollback_changes(family: Family, seq: int) -> tuple[list[Change], list[Difference]]:
-    """Also the memories that must stay as they are, because what they said then has been erased."""
+    """Return the changes that go back to `seq`, and the differences that erasure makes permanent."""
     found = differences(family, family.changed_seq, seq)
     erased = [each for each in found if _served(each.after) and each.after and each.after.erased]
     changes = [restoration(each.memory, _restorable(each.after)) for each in found if each not in erased]
@@ -51,8 +51,10 @@ def _restorable(version: Version | None) -> Version | None:
 
 
 def _state(versions: QuerySet[Version], seq: int) -> dict[str, Version]:
-    held = in_force(versions, seq).select_related("memory__current", "decision").prefetch_related("sources")
-    return {version.memory_id: version for version in held}
+    current = (
+        in_force(versions, seq).select_related("memory__current", "decision").prefetch_related("sources")
+    )
+    return {version.memory_id: version for version in current}
 
 
 def _served(version: Version | None) -> object:

@@ -11,9 +11,11 @@ from memoryreview.models import Citation, Content
 from memoryreview.schemas.proposals import MemoryEdits, SourceIn
 
 
-def cite(sources: Sequence[SourceIn], *, actor: Actor, held: Iterable[Citation] = ()) -> tuple[Citation, ...]:
-    """A bare id that is already `held` keeps its stance and quote."""
-    kept = {citation.episode_id: citation for citation in held}
+def cite(
+    sources: Sequence[SourceIn], *, actor: Actor, existing: Iterable[Citation] = ()
+) -> tuple[Citation, ...]:
+    """Resolve the sources to citations. A bare id that is in `existing` keeps its stance and quote."""
+    kept = {citation.episode_id: citation for citation in existing}
     ids = ids_for((source.episode for source in sources), actor=actor) | {pk: pk for pk in kept}
     citations: dict[str, Citation] = {}
     for position, source in enumerate(sources):
@@ -30,7 +32,7 @@ def unknown_source(name: str, position: int) -> Invalid:
 
 
 def combine(own: Iterable[Citation], inherited: Iterable[Citation]) -> tuple[Citation, ...]:
-    """The proposal's own sources first. Past the limit the oldest drop out; earlier versions keep them."""
+    """Join two lists of citations, `own` first. Any beyond the limit stay only on earlier versions."""
     combined = {citation.episode_id: citation for citation in own}
     for citation in inherited:
         combined.setdefault(
@@ -40,11 +42,13 @@ def combine(own: Iterable[Citation], inherited: Iterable[Citation]) -> tuple[Cit
 
 
 def edited(content: Content, edits: MemoryEdits, *, actor: Actor) -> Content:
-    sources = cite(edits.sources, actor=actor, held=content.sources) if edits.sources else content.sources
+    """Return the content with the edits applied."""
+    sources = cite(edits.sources, actor=actor, existing=content.sources) if edits.sources else content.sources
     return replace(content, **edits.wording(), sources=sources)
 
 
 def shared_ids(names: Sequence[str], content: Content, *, actor: Actor) -> set[str]:
+    """Resolve the ids or keys of the episodes to share. Each must be one of the content's sources."""
     ids = ids_for(names, actor=actor)
     cited = {citation.episode_id for citation in content.sources}
     for position, name in enumerate(names):

@@ -47,6 +47,7 @@ def _write(entry: LogEntry, decision: Decision, change: Change, subject: str | N
 
 
 def _origin(change: Change) -> str | None:
+    """Return the newest source's origin if every source is a placeholder episode, and otherwise None."""
     cited = Episode.objects.filter(pk__in=[source.episode_id for source in change.content.sources])
     origins = list(cited.order_by("-seq").values_list("origin", flat=True))
     return origins[0] if all(origins) else None

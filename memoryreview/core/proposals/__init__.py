@@ -1,1 +1,1 @@
-"""Proposals and their revisions. Deciding on them is for `review`."""
+"""Proposals and their revisions. Decisions on them are made in `review`."""

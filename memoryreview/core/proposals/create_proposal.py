@@ -1,4 +1,4 @@
-"""Takes in a new proposal, or recognises a repeat."""
+"""Creates a proposal, or recognises it as a repeat of an earlier one."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -27,7 +27,10 @@ class Filed(NamedTuple):
 def file_proposal(
     log: Log, data: ProposalIn, *, even_decided: bool = False, session: str | None = None
 ) -> Filed:
-    """With `even_decided`, as for an import, a decided proposal is a repeat too, whoever brought it."""
+    """Create the proposal, or return the earlier one that it repeats.
+
+    With `even_decided`, as in an import, a decided proposal counts as a repeat too, whoever filed it.
+    """
     actor = log.actor
     actor.require_family(data.family)
     if keyed := find_by_key(data, actor=actor, even_decided=even_decided):
@@ -36,14 +39,14 @@ def file_proposal(
     targets = resolve_targets(data.targets, family=data.family, subject=data.subject, actor=actor)
     earlier = find_repeat(data, actor=actor, even_decided=even_decided)
     if earlier and (session is None or _is_same_file(earlier, data, session)):
-        _suggest(log, earlier, citations)
+        _suggest_sources(log, earlier, citations)
         return Filed(earlier, created=False)
     _require_room(log.family(data.family), actor)
     return Filed(_create(log, data, citations, targets, session), created=True)
 
 
 def _is_same_file(earlier: Proposal, data: ProposalIn, session: str) -> bool:
-    """Its writer may have renamed or rewritten it since the fingerprint was taken."""
+    """Compare with the current revision, as the file may have changed since it was fingerprinted."""
     now = earlier.current
     return earlier.session == session and (
         data.op == Op.RETIRE or (now.path, now.text) == (data.path, data.text)
@@ -68,16 +71,18 @@ def find_repeat(data: ProposalIn, *, actor: Actor, even_decided: bool) -> Propos
 
 
 def fingerprint(data: ProposalIn) -> str:
+    """Return a digest that is equal for proposals that differ only in case, spacing and sources."""
     targets = sorted((target.memory, target.version) for target in data.targets)
     # In an update, clearing a condition is not the same as leaving it out.
     kept = set(PROSE) - data.model_fields_set if data.op == Op.UPDATE else set()
     prose = [None if name in kept else squash(getattr(data, name)) for name in PROSE]
-    # An update that leaves the words alone is told from another by what else it sets.
+    # Updates that leave the text alone are distinguished by the other fields that they set.
     rest = str(data.wording()) if data.op == Op.UPDATE and not any(prose) else None
     return digest([data.family, data.subject, data.op, targets, prose, rest, data.path])
 
 
 def has_room(family: Family, actor: Actor) -> bool:
+    """Return whether the actor's token is below the family's limit on pending proposals."""
     cap, waiting = family.policy.max_pending, family.proposals.filter(state=State.PENDING)
     return not (cap and actor.token_id and waiting.filter(token=actor.token_id).count() >= cap)
 
@@ -106,7 +111,7 @@ def _create(
         submitted=sorted(data.wording()),
     )
     entry = log.event("proposal.filed", proposal.pk, proposal.family, op=data.op)
-    proposal.group = _on_same_ground(proposal, targets).values_list("group", flat=True).first() or entry.seq
+    proposal.group = _similar_pending(proposal, targets).values_list("group", flat=True).first() or entry.seq
     draft = RevisionDraft(_content(data, citations, targets), targets, data.rationale)
     add_revision(entry, entry.stamp(proposal), draft)
     return proposal
@@ -118,19 +123,19 @@ def _content(data: ProposalIn, citations: tuple[Citation, ...], targets: list[Ve
     return replace(base, **data.wording(), sources=combine(citations, inherited))
 
 
-def _on_same_ground(proposal: Proposal, targets: list[Version]) -> QuerySet[Proposal]:
-    """Waiting proposals that are rivals for a memory, equal, or drawn from the same task."""
+def _similar_pending(proposal: Proposal, targets: list[Version]) -> QuerySet[Proposal]:
+    """Return the pending proposals that target the same memory, are equal, or share a task."""
     if targets:
-        ground = Q(current__targets__version__memory__in=[version.memory_id for version in targets])
+        similar = Q(current__targets__version__memory__in=[version.memory_id for version in targets])
     else:
-        ground = Q(family=proposal.family, fingerprint=proposal.fingerprint)
+        similar = Q(family=proposal.family, fingerprint=proposal.fingerprint)
         if proposal.task_digest:
-            ground |= Q(family=proposal.family, task_digest=proposal.task_digest, subject=proposal.subject)
-    return Proposal.objects.filter(ground, state=State.PENDING).order_by("seq")
+            similar |= Q(family=proposal.family, task_digest=proposal.task_digest, subject=proposal.subject)
+    return Proposal.objects.filter(similar, state=State.PENDING).order_by("seq")
 
 
-def _suggest(log: Log, proposal: Proposal, citations: tuple[Citation, ...]) -> None:
-    """A repeat's new sources wait beside the proposal: they must not change what a reviewer is reading."""
+def _suggest_sources(log: Log, proposal: Proposal, citations: tuple[Citation, ...]) -> None:
+    """Attach a repeat's new sources as suggestions, leaving the revision under review unchanged."""
     if not proposal.pending:
         return
     listed = Source.objects.filter(Q(revision__in=proposal.revisions.all()) | Q(suggested_for=proposal))

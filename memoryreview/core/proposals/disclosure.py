@@ -1,4 +1,4 @@
-"""Rule 1's side doors: how much of a proposal its proposer may read back."""
+"""Limits what an agent can read back from its own proposal, so that it never gets unapproved text."""
 
 from dataclasses import dataclass, replace
 from operator import attrgetter
@@ -17,18 +17,19 @@ class Disclosed:
 
 
 def disclosed(proposal: Proposal, *, actor: Actor) -> Disclosed:
+    """Return the parts of the proposal that the actor may see."""
     revision, decision = proposal.current, proposal.decision
     if actor.is_person:
         return Disclosed(revision.content, revision.rationale, decision.reason if decision else None)
     if decision:
-        # The reasons for turning something down are written for the proposer. An override's is not.
-        told = proposal.state in (State.REJECTED, State.DOWNGRADED) and not decision.override
+        # The reason for a rejection or downgrade is meant for the proposer. An override's reason is not.
+        share_reason = proposal.state in (State.REJECTED, State.DOWNGRADED) and not decision.override
         return Disclosed(
-            _without(revision.content, (*PROSE, "path")), None, decision.reason if told else None
+            _without(revision.content, (*PROSE, "path")), None, decision.reason if share_reason else None
         )
     if all(version.serves_text_now for version in revision.target_versions):
         return Disclosed(revision.content, revision.rationale, None)
-    # What it took over from a version that is not being served would leak that version.
+    # Fields copied from a version that is no longer served would leak that version.
     first = revision if revision.number == 1 else min(proposal.revisions.all(), key=attrgetter("number"))
     inherited = tuple(name for name in (*PROSE, "path") if name not in proposal.submitted)
     return Disclosed(_without(first.content, inherited), first.rationale, None)

@@ -1,3 +1,5 @@
+"""Finds proposals, and loads their related rows."""
+
 from collections.abc import Collection
 
 from django.db.models import Prefetch, QuerySet, prefetch_related_objects
@@ -18,16 +20,17 @@ def visible_proposals(*, actor: Actor) -> QuerySet[Proposal]:
 
 
 def joined(proposals: QuerySet[Proposal]) -> QuerySet[Proposal]:
+    """Add the related rows that a join can load."""
     return proposals.select_related("family", "current", "decision", "replay").defer("search_text")
 
 
 def with_related(proposals: QuerySet[Proposal]) -> QuerySet[Proposal]:
-    """With all that describing a proposal needs, in a fixed number of queries."""
+    """Load all that serializing the proposals needs, in a fixed number of queries."""
     return joined(proposals).prefetch_related("current__sources", _targets())
 
 
 def load_targets(proposals: Collection[Proposal]) -> None:
-    """An addition has none, and most proposals are additions."""
+    """Prefetch the proposals' targets. Most proposals are additions, which need no query."""
     prefetch_related_objects([each for each in proposals if each.op != Op.ADD], _targets())
     for addition in (each for each in proposals if each.op == Op.ADD):
         addition.current.target_versions = []

@@ -1,4 +1,4 @@
-"""What accepting a proposal would do to memory."""
+"""Drafts and saves a proposal's revisions, and works out what approving one would change."""
 
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from memoryreview.vocabulary import Op, Status
 def resolve_targets(
     targets: Sequence[TargetIn], *, family: str, subject: str | None, actor: Actor
 ) -> list[Version]:
-    """The versions named. They may be old: that makes the proposal stale, not wrong."""
+    """Return the versions that the targets name. An old version is allowed: the proposal is then stale."""
     found: list[Version] = []
     for position, target in enumerate(targets):
         field = f"targets.{position}"
@@ -27,7 +27,7 @@ def resolve_targets(
         if memory and position == 0 and subject is None and actor.is_person:
             # An agent must name the subject, as it must to read the memory.
             subject = memory.subject
-        # Before any word about its versions, so that another subject's memory looks like a missing one.
+        # Check this before the version, so that another subject's memory looks like a missing one.
         if memory is None or memory.erased_seq is not None or memory.subject != subject:
             raise _no_such_memory(target, family, field=field)
         found.append(_version(memory, target.version, field=field))
@@ -65,6 +65,7 @@ class RevisionDraft:
 
 
 def draft_with(proposal: Proposal, edits: ProposalEdits, *, actor: Actor) -> RevisionDraft:
+    """Return the current revision with the edits applied, without saving it."""
     draft = RevisionDraft.of(proposal.current)
     if edits.targets is not None:
         draft = _rebased(proposal, draft, edits.targets, actor)
@@ -73,7 +74,7 @@ def draft_with(proposal: Proposal, edits: ProposalEdits, *, actor: Actor) -> Rev
 
 
 def revise(log: Log, proposal: Proposal, edits: ProposalEdits) -> bool:
-    """Make a new revision, unless the edits change nothing."""
+    """Save a new revision unless the edits change nothing, and return whether one was saved."""
     return save_draft(log, proposal, draft_with(proposal, edits, actor=log.actor))
 
 
@@ -86,7 +87,7 @@ def save_draft(log: Log, proposal: Proposal, draft: RevisionDraft) -> bool:
 
 
 def add_revision(entry: LogEntry, proposal: Proposal, draft: RevisionDraft) -> None:
-    """Save the draft, and the proposal pointing at it."""
+    """Save the draft as the proposal's current revision."""
     is_first = proposal._state.adding
     revision = Revision(
         id=new_id("rev"),
@@ -108,7 +109,7 @@ def add_revision(entry: LogEntry, proposal: Proposal, draft: RevisionDraft) -> N
 def _rebased(
     proposal: Proposal, draft: RevisionDraft, targets: list[TargetIn], actor: Actor
 ) -> RevisionDraft:
-    """Move onto other versions. A field that the proposal left alone follows its target."""
+    """Point the draft at new target versions. A field that it left unchanged takes the new target's value."""
     if problem := target_problem(proposal.op, targets):
         raise Invalid(problem, field="targets")
     versions = resolve_targets(targets, family=proposal.family.name, subject=proposal.subject, actor=actor)
@@ -128,7 +129,7 @@ def _rebased(
 
 
 def effects(op: str, draft: RevisionDraft, status: str, shared: Set[str] = frozenset()) -> list[Change]:
-    """The first change is to the memory that the proposal is about."""
+    """Return the changes that accepting the draft would make. The first is to the proposal's main memory."""
     memories = [version.memory for version in draft.targets]
     if op == Op.RETIRE:
         if status != Status.ACTIVE:

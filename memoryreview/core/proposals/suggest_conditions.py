@@ -23,7 +23,7 @@ _TASK_TOKENS = 60
 
 
 def suggest_conditions(text: str, episodes: Sequence[Episode], subject: str | None) -> list[str]:
-    """The narrowest that the evidence supports comes first."""
+    """Return suggestions for `applies_when`, narrowest first."""
     tasks = list(
         dict.fromkeys(
             " ".join(episode.task.split())[:2000]
@@ -43,7 +43,7 @@ def suggest_conditions(text: str, episodes: Sequence[Episode], subject: str | No
 
 
 def _topics(text: str) -> list[str]:
-    """With no episode to go by, its own most particular words: code and names before long words."""
+    """Return the text's three most specific words: code first, then names, then long words."""
     start = text[:2000]
     code = [word.strip("`") for word in _CODE.findall(start)]
     names = [match[0] for match in _NAME.finditer(start) if not _OPENING.search(start, 0, match.start())]

@@ -4,15 +4,15 @@ from bisect import bisect_right
 
 
 def estimate_tokens(text: str) -> int:
-    """0.3 for each character, plus 0.6 for each further UTF-8 byte: 1.5 for a Chinese character.
+    """Count 0.3 for each character and 0.6 for each further UTF-8 byte, so 1.5 for a Chinese one.
 
-    Rounded up, so the estimate for parts is never below the estimate for the whole.
+    The result is rounded up, so the estimates for parts never add up to less than that for the whole.
     """
     return -(-(6 * len(text.encode()) - 3 * len(text)) // 10)
 
 
 def clip(text: str, tokens: int) -> str:
-    """The longest start of the text that fits, with an ellipsis if anything was cut."""
+    """Return the longest prefix of the text that fits, with an ellipsis if anything was cut."""
     longest = tokens * 4
     if len(text) <= longest and estimate_tokens(text) <= tokens:
         return text
@@ -22,7 +22,7 @@ def clip(text: str, tokens: int) -> str:
 
 
 def fair_share(sizes: list[int], total: int) -> int:
-    """The highest cap at which the sizes, each held to it, add up to no more than the total."""
+    """Return the highest cap such that the capped sizes add up to no more than the total."""
     for position, size in enumerate(sorted(sizes)):
         share = total // (len(sizes) - position)
         if size > share:

@@ -28,17 +28,17 @@ def clean_name(text: str) -> str:
 
 
 def is_blank(text: str) -> bool:
-    """Whether a reader would see nothing: zero-width and filler characters count as space."""
+    """Return whether a reader would see nothing. Zero-width and filler characters count as space."""
     return not _VISIBLE.search(text)
 
 
 def squash(text: str | None) -> str:
-    """The form in which two texts are equal but for case and spacing."""
+    """Normalise case and spacing, for comparing two texts."""
     return " ".join(unicodedata.normalize("NFC", text or "").casefold().split())
 
 
 def canonical(value: Any) -> bytes:
-    """One spelling for each JSON value. Stored hashes depend on it, so it can never change."""
+    """Serialize a value as canonical JSON. Stored hashes depend on this, so it can never change."""
     return json.dumps(value, ensure_ascii=False, sort_keys=True, separators=(",", ":")).encode()
 
 
@@ -47,7 +47,7 @@ def digest(value: Any) -> str:
 
 
 def parse_json(text: str) -> Any:
-    """Strict JSON, within the nesting limit, with every string cleaned."""
+    """Parse strict JSON, enforce the nesting limit, and clean every string."""
     try:
         value = _STRICT.decode(clean(text))
     except json.JSONDecodeError as error:
@@ -63,7 +63,7 @@ def parse_json(text: str) -> Any:
 
 
 def cleaned(value: Any) -> Any:
-    """The same for a value that was put together by other means."""
+    """Enforce the nesting limit and clean every string, in a value that did not come from `parse_json`."""
     return _clean_value(value, 1)
 
 

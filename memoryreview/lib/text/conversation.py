@@ -47,9 +47,9 @@ def turns(messages: list[Message]) -> list[Turn]:
 
 def first_user_text(messages: list[Message]) -> str:
     for message in messages:
-        said = [turn.text for turn in turns([message]) if turn.speaker == "user"]
-        if said:
-            return "\n".join(said)
+        texts = [turn.text for turn in turns([message]) if turn.speaker == "user"]
+        if texts:
+            return "\n".join(texts)
     return ""
 
 
@@ -76,9 +76,9 @@ def _message_turns(message: Message) -> Iterator[Turn]:
         return
     thinking = message.get("reasoning_content") or message.get("reasoning") or message.get("thinking_blocks")
     yield Turn(speaker, _flat_text(thinking), "thinking")
-    yield from (_block_turn(speaker, block) for block in _listed(content))
+    yield from (_block_turn(speaker, block) for block in _as_list(content))
     yield Turn(speaker, as_text(message.get("refusal")))
-    for call in _listed(message.get("tool_calls")) + _listed(message.get("function_call")):
+    for call in _as_list(message.get("tool_calls")) + _as_list(message.get("function_call")):
         yield _call_turn(speaker, call)
 
 
@@ -117,10 +117,10 @@ def _call_turn(speaker: str, call: Any) -> Turn:
 
 
 def _flat_text(content: Any) -> str:
-    return "\n".join(_block_turn("tool", block).text for block in _listed(content))
+    return "\n".join(_block_turn("tool", block).text for block in _as_list(content))
 
 
-def _listed(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     if value is None:
         return []
     return value if isinstance(value, list) else [value]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 Range = tuple[int, int]
 
-_ISSUED = re.compile(
+_PROVIDER_KEY = re.compile(
     r"""(?<![\w-])(?:
       sk-(?![a-z]{2,14}(?:-[a-z]{2,14}){2,9}(?:-v?\d\d?)?(?![\w-]))(?=[\w-]{0,80}[\dA-Z])[\w-]{20,}
     | [sr]k_(?:live|test)_\w{12,} | whsec_\w{20,}
@@ -38,7 +38,7 @@ _LABELLED = re.compile(
 _QUOTED_PHRASE = re.compile(
     r"""pass(?:word|phrase)(?: is|:) ["“']([a-z]{2,20}(?: [a-z]{2,20}){3,11})["”']""", re.I
 )
-_STAND_IN = re.compile(
+_PLACEHOLDER = re.compile(
     r"^[$<{\[%(/~]|^\W*$|\.\.\.|\*{3}|x{4}|your|redacted|placeholder|environ|getenv|://|\w[(\[]"
     r"|^(?-i:[A-Z]+(?:_[A-Z\d]+)+)$|^(?-i:[a-z_]+(?:\.[A-Za-z_]+)+)$|^(?:sha|aes|rsa|utf|hs|rs|md|base|argon|pbkdf)-?\d"
     r"|^(?:1password|2fa|oauth2)|^\d+(?:-\d+|\+)?-?(?:char|digit|bit|byte|day|hour|min)|^\d{1,2}[-~]\d{1,2}$",
@@ -55,9 +55,9 @@ _UNIT = re.compile(r"\s?(?:char|digit|bit|byte|day|hour|minute|second|times|[位
 
 
 def find_credentials(text: str) -> list[Range]:
-    """Where the keys, tokens and passwords are, in order and without overlaps. Placeholders are left out."""
+    """Return the ranges of keys, tokens and passwords, sorted and merged. Placeholders are skipped."""
     found = [match.span() for match in _PRIVATE_KEY.finditer(text)]
-    found += [match.span() for match in _ISSUED.finditer(text) if not _is_blanked(match[0])]
+    found += [match.span() for match in _PROVIDER_KEY.finditer(text) if not _is_redacted(match[0])]
     found += [match.span(1) for match in _IN_URL.finditer(text) if _is_url_password(match[1])]
     found += [match.span(1) for match in _IN_HEADER.finditer(text) if _is_key(match[1])]
     found += [match.span(1) for match in _QUOTED_PHRASE.finditer(text)]
@@ -71,8 +71,10 @@ def mask_credentials(text: str) -> str:
 
 
 def find_likely_passwords(text: str) -> list[Range]:
-    """Words that stand where a password would, but could be ordinary ones."""
-    found = (match for match in _PLAIN_PASSWORD.finditer(text) if not _STAND_IN.search(match[1] or match[2]))
+    """Return the ranges of words that stand where a password would, but may be ordinary words."""
+    found = (
+        match for match in _PLAIN_PASSWORD.finditer(text) if not _PLACEHOLDER.search(match[1] or match[2])
+    )
     return [match.span(match.lastindex or 0) for match in found]
 
 
@@ -81,12 +83,17 @@ def _labelled(text: str) -> Iterator[Range]:
         value = match["value"].rstrip(".:)]}?")
         end = match.start("value") + len(value)
         joined = not match["link"] and not match["quote"] and match[0].isascii()
-        if not joined and not _STAND_IN.search(value) and not _UNIT.match(text, end) and _fits(match, value):
+        if (
+            not joined
+            and not _PLACEHOLDER.search(value)
+            and not _UNIT.match(text, end)
+            and _matches_label(match, value)
+        ):
             yield match.start("value"), end
 
 
-def _fits(match: re.Match[str], value: str) -> bool:
-    """Whether the value looks like the thing that its label names, rather than like the next word."""
+def _matches_label(match: re.Match[str], value: str) -> bool:
+    """Return whether the value looks like what its label names, and not like the sentence's next word."""
     if match["pin"]:
         return value.rstrip("#").isdigit() and len(value) <= 12 and match["link"] != " to "
     if not match["password"]:
@@ -95,11 +102,11 @@ def _fits(match: re.Match[str], value: str) -> bool:
     if stated and match["quote"] not in ("", "`") and len(value) >= 5:
         closed = match.string[match.end("value") : match.end("value") + 1] in tuple("\"'”’」")
         named = re.search("pass|requir|invalid|string|wrong|missing|secret$", value.lower())
-        return (closed and not named) or _is_odd(value)
-    return _is_odd(value) and (stated or not value.isdigit() or len(value) >= 6)
+        return (closed and not named) or _looks_like_password(value)
+    return _looks_like_password(value) and (stated or not value.isdigit() or len(value) >= 6)
 
 
-def _is_odd(value: str) -> bool:
+def _looks_like_password(value: str) -> bool:
     if value.isdigit():
         return len(value) >= 4
     return len(value) >= 6 and bool(re.search(r"\d|[!@#$%^&*].|[A-Z].*!$|^[a-z]+(?:-[a-z]{3,}){3,}$", value))
@@ -107,14 +114,20 @@ def _is_odd(value: str) -> bool:
 
 def _is_key(value: str) -> bool:
     mixed = re.search(r"\d", value) and re.search("[A-Za-z]", value)
-    return len(value) >= 12 and bool(mixed) and not _STAND_IN.search(value)
+    return len(value) >= 12 and bool(mixed) and not _PLACEHOLDER.search(value)
 
 
 def _is_url_password(value: str) -> bool:
-    return not _STAND_IN.search(value) and value.lower() not in ("pass", "password", "pwd", "secret", "token")
+    return not _PLACEHOLDER.search(value) and value.lower() not in (
+        "pass",
+        "password",
+        "pwd",
+        "secret",
+        "token",
+    )
 
 
-def _is_blanked(key: str) -> bool:
+def _is_redacted(key: str) -> bool:
     return bool(re.search(r"[-_](?:x{12,}|X{12,})$|(?i:your[-_])", key))
 
 

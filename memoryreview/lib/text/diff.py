@@ -10,7 +10,7 @@ from memoryreview.lib.text.terms import UNSPACED
 
 _WORDS = regex.compile(rf"[\w--[{UNSPACED}]]+|\s+|\X", regex.V1)
 # SequenceMatcher is quadratic, so a longer stretch is shown as replaced whole.
-_MOST_COMPARISONS = 4_000_000
+_MAX_COMPARISONS = 4_000_000
 
 
 class Piece(NamedTuple):
@@ -19,7 +19,7 @@ class Piece(NamedTuple):
 
 
 def diff(old: str, new: str) -> list[Piece]:
-    """Pieces whose `same` and `removed` spell the old text, and `same` and `added` the new."""
+    """Return pieces whose `same` and `removed` parts form the old text, and `same` and `added` the new."""
     pieces: list[Piece] = []
     for equal, before, after in _blocks(old.splitlines(keepends=True), new.splitlines(keepends=True)):
         if equal:
@@ -38,13 +38,13 @@ def _by_word(old: str, new: str) -> Iterator[Piece]:
 
 
 def _blocks(old: list[str], new: list[str]) -> list[tuple[bool, str, str]]:
-    if len(old) * len(new) > _MOST_COMPARISONS:
+    if len(old) * len(new) > _MAX_COMPARISONS:
         return [(old == new, "".join(old), "".join(new))]
     blocks: list[tuple[bool, str, str]] = []
     codes = SequenceMatcher(str.isspace, old, new, autojunk=False).get_opcodes()
     for position, (code, i, j, k, m) in enumerate(codes):
         before, after = "".join(old[i:j]), "".join(new[k:m])
-        # A lone space between two changes is no common ground; keeping it would shred the sentence.
+        # A lone space between two changes counts as changed, or the sentence would be split into fragments.
         equal = code == "equal" and not (before == " " and 0 < position < len(codes) - 1)
         if blocks and not equal and not blocks[-1][0]:
             _, earlier_before, earlier_after = blocks.pop()

@@ -14,7 +14,7 @@ _HIDDEN = regex.compile(rf"[{_UNSEEN}]")
 
 
 def tag_escaper(*names: str) -> Callable[[str], str]:
-    """Escapes these tags alone, so that HTML and code are left as they were written."""
+    """Return a function that escapes only these tags, so that HTML and code are left as written."""
 
     def replacement(match: "regex.Match[str]") -> str:
         # A bracket at the very end counts too, as the next piece of text could finish the tag.

@@ -43,9 +43,9 @@ def stem(word: str) -> str:
 
 
 def terms(text: str) -> list[str]:
-    """Stemmed words; where a script has no spaces, each character and each pair."""
+    """Return the stemmed words. In a script without spaces, return each character and each adjacent pair."""
     if text.isascii():
-        # The same, in half the time.
+        # A fast path that gives the same result in half the time.
         return [
             stem(word[:_LONGEST_WORD])
             for word in _ASCII_WORDS.findall(text.lower())

@@ -35,7 +35,7 @@ SEARCHES = [
 
 @pytest.fixture(autouse=True)
 def small_steps(monkeypatch):
-    monkeypatch.setattr(episode_queries, "_MOST_READ", 0)
+    monkeypatch.setattr(episode_queries, "_SCAN_LIMIT", 0)
     monkeypatch.setattr(search_index, "_EPISODES_IN_A_STEP", 7)
     monkeypatch.setattr(search_index, "_PAUSE_SECONDS", 0)
 
@@ -131,8 +131,8 @@ def test_an_erasure_leaves_no_trigram_in_the_files():
 
 def test_indexing_stands_back_while_an_import_runs(world, monkeypatch):
     record(world, range(30))
-    monkeypatch.setattr(search_index, "_LATELY", timedelta(hours=1))
-    monkeypatch.setattr(search_index, "_EVENTS_OF_AN_IMPORT", 20)
+    monkeypatch.setattr(search_index, "_IMPORT_WINDOW", timedelta(hours=1))
+    monkeypatch.setattr(search_index, "_IMPORT_EVENTS", 20)
     assert list(search_index.fill()) == []
-    monkeypatch.setattr(search_index, "_LATELY", timedelta())
+    monkeypatch.setattr(search_index, "_IMPORT_WINDOW", timedelta())
     assert len(list(search_index.fill())) == (5 if connection.vendor == "sqlite" else 0)
