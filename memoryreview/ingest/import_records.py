@@ -10,8 +10,8 @@ from memoryreview.core.memories.sources import unknown_source
 from memoryreview.core.proposals.create_proposal import find_by_key, find_repeat, fingerprint
 from memoryreview.core.proposals.revisions import resolve_targets
 from memoryreview.evidence.replay import cases
-from memoryreview.ingest import stores
-from memoryreview.ingest.matching import entry_digest
+from memoryreview.ingest import import_store
+from memoryreview.ingest.import_store import entry_digest
 from memoryreview.ingest.records import Body, EpisodeWithFeedback, LeftOut, Record, Store
 from memoryreview.ingest.staging import Stage
 from memoryreview.lib.errors import Refusal
@@ -90,11 +90,11 @@ def checker(project: str) -> Actor:
 
 
 def _save_store(store: Store, summary: Summary, actor: Actor, advance: Callable[[int], None]) -> None:
-    difference = stores.compare(store, actor=actor, taken=set(summary.stores))
+    difference = import_store.compare(store, actor=actor, taken=set(summary.stores))
     # What was to be proposed and is not, is a repeat of a proposal that already waits.
     summary.skipped += difference.unchanged + difference.proposals
     summary.withdrawn += difference.withdrawals
-    for store_id, made in stores.take_in(store, difference, actor=actor, advance=advance):
+    for store_id, made in import_store.take_in(store, difference, actor=actor, advance=advance):
         summary.proposals, summary.skipped = summary.proposals + made, summary.skipped - made
         summary.stores += [] if store_id in summary.stores else [store_id]
     advance(max(len(store.entries) - len(difference.changed), 0))
@@ -162,7 +162,7 @@ def _under_another_key(episode: EpisodeIn) -> EpisodeIn:
 
 def _count_store(store: Store, summary: Summary, actor: Actor) -> None:
     TaskFamilyName.read({"family": store.family})
-    difference = stores.compare(store, actor=actor)
+    difference = import_store.compare(store, actor=actor)
     summary.proposals += difference.proposals
     summary.skipped += difference.unchanged
     summary.withdrawn += difference.withdrawals

@@ -1,23 +1,106 @@
 """Turns paths into records: walks folders and archives, and finds each file's format."""
 
+import gzip
+import lzma
 import shutil
+import stat
 import tempfile
+import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO
 
-from memoryreview.ingest import archives
 from memoryreview.ingest.formats import FORMATS, native
 from memoryreview.ingest.formats.tables.episodes import names_its_tasks
 from memoryreview.ingest.records import LeftOut, Record
 from memoryreview.ingest.source import Format, Options, Source
-from memoryreview.lib.errors import Invalid, Refusal
+from memoryreview.lib import limits
+from memoryreview.lib.errors import Invalid, Refusal, TooLarge
 from memoryreview.lib.text.cleaning import clean
+
+_ZIP_MARKS, _GZIP_MARK = (b"PK\x03\x04", b"PK\x05\x06"), b"\x1f\x8b"
+_DAMAGE = (
+    zipfile.BadZipFile,
+    gzip.BadGzipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    NotImplementedError,
+    ValueError,
+)
+_DEEPEST = 50
 
 _JSON_LINES = (".jsonl", ".ndjson")
 _FORMATS_HINT = f"To have it read as one, name the format: {', '.join(FORMATS)}."
 _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, ArithmeticError, RecursionError)
+
+
+@dataclass
+class Allowance:
+    """What all the archives of one import may unpack to. Bytes are counted as they come, not as declared."""
+
+    megabytes: int = 4096
+    files: int = 50_000
+    used_bytes: int = 0
+    used_files: int = 0
+
+    def copy(self, packed: IO[bytes] | gzip.GzipFile, target: Path) -> None:
+        self.used_files += 1
+        if self.used_files > self.files:
+            raise TooLarge(f"This holds more than {self.files:,} files. Import it in parts.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with target.open("xb") as file:
+            while chunk := packed.read(limits.MB):
+                self.used_bytes += len(chunk)
+                if self.used_bytes > self.megabytes * limits.MB:
+                    raise TooLarge(
+                        f"This unpacks to more than {self.megabytes:,} MB. Unpack it, and import the folder."
+                    )
+                file.write(chunk)
+
+
+def is_archive(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4).startswith((*_ZIP_MARKS, _GZIP_MARK))
+
+
+def unpack(path: Path, folder: Path, allowance: Allowance) -> Path:
+    """The folder for a zip, and the one file for a gzip."""
+    try:
+        if not zipfile.is_zipfile(path):
+            with gzip.open(path) as packed:
+                allowance.copy(packed, target := folder / (path.stem or "unpacked"))
+            return target
+        with zipfile.ZipFile(path) as archive:
+            for member in archive.infolist():
+                _unpack_member(archive, member, folder, allowance)
+    except _DAMAGE as error:
+        raise Invalid(f"This archive is damaged, or packed in a way that cannot be read: {error}") from error
+    return folder
+
+
+def _unpack_member(
+    archive: zipfile.ZipFile, member: zipfile.ZipInfo, folder: Path, allowance: Allowance
+) -> None:
+    name = PurePosixPath(member.filename.replace("\\", "/"))
+    if member.is_dir() or name.parts[:1] == ("__MACOSX",):
+        return
+    if (
+        name.is_absolute()
+        or ".." in name.parts
+        or not 0 < len(name.parts) <= _DEEPEST
+        or stat.S_ISLNK(member.external_attr >> 16)
+    ):
+        raise Invalid(f"This zip holds {member.filename!r}, which is a link or lies outside its folder.")
+    if member.flag_bits & 1:
+        raise Invalid("This zip has a password. Unpack it, and import the folder.")
+    try:
+        with archive.open(member) as packed:
+            allowance.copy(packed, folder / name)
+    except (FileExistsError, NotADirectoryError) as error:
+        raise Invalid(f"This zip holds {member.filename!r} twice.") from error
 
 
 @dataclass
@@ -26,7 +109,7 @@ class Reading:
     scratch: Path
     # None has each file recognised by itself.
     format: Format | None = None
-    allowance: archives.Allowance = field(default_factory=archives.Allowance)
+    allowance: Allowance = field(default_factory=Allowance)
     # Called for each file that is read. What it returns wraps the open file.
     watch: Callable[[Source], Callable[[IO[bytes]], IO[bytes]]] = lambda source: lambda file: file
     # What became of each file: its format's title, or why it was passed over.
@@ -59,12 +142,12 @@ class Reading:
         return copy
 
     def _unpacked(self, source: Source) -> Source:
-        if source.path.is_dir() or not archives.is_archive(source.path):
+        if source.path.is_dir() or not is_archive(source.path):
             return source
         if source.path.suffix.lower() in (".xlsx", ".ods", ".numbers"):
             raise Invalid("This is a spreadsheet's own file. Save the sheet as CSV.")
         return Source(
-            archives.unpack(source.path, self._new_folder(), self.allowance),
+            unpack(source.path, self._new_folder(), self.allowance),
             source.name,
             self.options.encoding,
         )

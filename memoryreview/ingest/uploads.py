@@ -19,10 +19,9 @@ from memoryreview.client.memory_folder import is_index
 from memoryreview.core.access import REVIEWERS, Actor
 from memoryreview.core.accounts.projects import actor_for
 from memoryreview.ingest import import_records
-from memoryreview.ingest.archives import Allowance
 from memoryreview.ingest.formats import FORMATS
 from memoryreview.ingest.formats.stores import claude_memory
-from memoryreview.ingest.reader import Reading
+from memoryreview.ingest.reader import Allowance, Reading
 from memoryreview.ingest.records import Record, Store
 from memoryreview.ingest.source import Options
 from memoryreview.ingest.staging import Stage

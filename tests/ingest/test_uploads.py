@@ -8,8 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from memoryreview.ingest import import_records, uploads
-from memoryreview.ingest.archives import Allowance
-from memoryreview.ingest.reader import Reading
+from memoryreview.ingest.reader import Allowance, Reading
 from memoryreview.ingest.source import Options
 from memoryreview.models import Episode, Upload, UploadedFile
 from tests.erasure.test_erasing import MARKER, tables_holding

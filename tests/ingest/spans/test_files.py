@@ -11,8 +11,8 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
 
 from memoryreview.ingest.formats.spans import conventions, messages
+from memoryreview.ingest.formats.spans.reconstruct import TraceReading
 from memoryreview.ingest.formats.spans.span import Span
-from memoryreview.ingest.formats.spans.traces import TraceReading
 from memoryreview.ingest.records import LeftOut
 from memoryreview.lib.errors import Refusal
 from tests.ingest.spans.building import TRACE, chat, lines, pairs, request, said, span

@@ -18,7 +18,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 from memoryreview import tasks
 from memoryreview.core.accounts.tokens import revoke_token
 from memoryreview.ingest.otlp import protocol, receiver, record_traces
-from memoryreview.ingest.otlp.instalments import Instalment
+from memoryreview.ingest.otlp.record_traces import Instalment
 from memoryreview.ingest.otlp.staged import erase_staged, find_staged, unrecorded_traces
 from memoryreview.lib import limits
 from memoryreview.models import Episode, StagedSpan, Trace

@@ -1,4 +1,4 @@
-from memoryreview.ingest.formats.stores.passages import REVIEWABLE
+from memoryreview.ingest.formats.stores.markdown import REVIEWABLE
 
 
 def test_each_rule_is_an_entry_under_its_headings(store):

@@ -8,27 +8,27 @@ from memoryreview.ingest.formats.conversations.drafts import (
     Found,
     conversation_format,
     each_object,
+    head_has_keys,
+    read_records,
 )
 from memoryreview.ingest.formats.conversations.messages import (
     TOOL_DEFINITIONS,
     result_message,
     tool_call,
     tool_names,
+    unwrapped,
 )
-from memoryreview.ingest.formats.conversations.tasks import unwrapped
-from memoryreview.ingest.formats.conversations.values import (
+from memoryreview.ingest.formats.values import (
     Json,
     as_list,
+    as_name,
     as_object,
-    as_word,
     dig,
-    filled,
+    drop_empty,
     first_of,
-    if_unique,
     objects_in,
-    opens_with,
-    picked,
-    records,
+    pick,
+    unique_id,
     without,
 )
 from memoryreview.ingest.records import LeftOut
@@ -41,17 +41,17 @@ _FOR_TRAINING = ("prompt_token_ids", "completion_token_ids", "logprobs")
 
 
 def recognises(source: Source) -> bool:
-    return any(map(_is_trajectory, source.sample)) or opens_with(source, "schema_version", "agent")
+    return any(map(_is_trajectory, source.sample)) or head_has_keys(source, "schema_version", "agent")
 
 
 def _is_trajectory(record: Json) -> bool:
     # Some writers give the version without its prefix.
-    named = as_word(record.get("schema_version")).upper().startswith("ATIF")
+    named = as_name(record.get("schema_version")).upper().startswith("ATIF")
     return named or record.keys() >= {"schema_version", "agent", "steps"}
 
 
 def find(source: Source) -> Iterator[Found]:
-    return each_object(records(source), _trajectory)
+    return each_object(read_records(source), _trajectory)
 
 
 def _trajectory(place: str, trajectory: Json, parent: EpisodeDraft | None = None) -> Iterator[Found]:
@@ -59,7 +59,7 @@ def _trajectory(place: str, trajectory: Json, parent: EpisodeDraft | None = None
     draft = _draft(place, trajectory, steps, parent)
     yield draft
     yield LeftOut(TOOL_DEFINITIONS, len(draft.metadata["tools"]))
-    for_training = sum(bool(picked(as_object(step.get("metrics")), *_FOR_TRAINING)) for step in steps)
+    for_training = sum(bool(pick(as_object(step.get("metrics")), *_FOR_TRAINING)) for step in steps)
     yield LeftOut("steps' token ids and log probabilities", for_training)
     children = enumerate(as_list(trajectory.get("subagent_trajectories")), 1)
     yield from each_object(
@@ -69,10 +69,10 @@ def _trajectory(place: str, trajectory: Json, parent: EpisodeDraft | None = None
 
 
 def _draft(place: str, trajectory: Json, steps: list[Json], parent: EpisodeDraft | None) -> EpisodeDraft:
-    agent, own_id = as_object(trajectory.get("agent")), as_word(trajectory.get("trajectory_id"))
-    session = as_word(trajectory.get("session_id")) or (parent.fields["session"] if parent else "")
+    agent, own_id = as_object(trajectory.get("agent")), as_name(trajectory.get("trajectory_id"))
+    session = as_name(trajectory.get("session_id")) or (parent.fields["session"] if parent else "")
     # A trajectory's id need only be unique in its file, and a session's is shared with sub-agents.
-    scope = parent.id if parent else if_unique(session)
+    scope = parent.id if parent else unique_id(session)
     metadata = without(trajectory, "steps", "subagent_trajectories", "session_id") | {
         "agent": without(agent, "tool_definitions", "model_name"),
         "model": agent.get("model_name") or _first(steps, "model_name"),
@@ -84,7 +84,7 @@ def _draft(place: str, trajectory: Json, steps: list[Json], parent: EpisodeDraft
         (parent.raw if parent else {}) | trajectory,
         [message for position, step in enumerate(steps) for message in _messages(step, position)],
         metadata,
-        id=if_unique(own_id) or (scope and f"{scope}/{own_id}".rstrip("/")),
+        id=unique_id(own_id) or (scope and f"{scope}/{own_id}".rstrip("/")),
         time=_first(steps, "timestamp"),
         # Some versions of Terminus send their prompt, task and all, as a system step.
         fields={"session": session, "task": unwrapped(as_text(_first(steps, "message")))},
@@ -96,13 +96,13 @@ def _first(steps: list[Json], key: str) -> Any:
 
 
 def _messages(step: Json, position: int) -> Iterator[Message]:
-    role = _ROLES.get(as_word(step.get("source")).lower())
+    role = _ROLES.get(as_name(step.get("source")).lower())
     if role is None:
         raise Invalid(f"This must be one of: {', '.join(_ROLES)}.", field=f"steps.{position}.source")
     calls = [_call(as_object(call)) for call in as_list(step.get("tool_calls"))]
     rest = without(step, "step_id", "source", "message", "observation")
     rest |= {"tool_calls": calls, "metrics": without(as_object(step.get("metrics")), *_FOR_TRAINING)}
-    yield filled(rest) | {"role": role, "content": step.get("message")}
+    yield drop_empty(rest) | {"role": role, "content": step.get("message")}
     # A result need not name its call. With a single call there is no doubt.
     only_call = calls[0]["id"] if len(calls) == 1 else ""
     for result in as_list(dig(step, "observation", "results")):
@@ -110,13 +110,13 @@ def _messages(step: Json, position: int) -> Iterator[Message]:
         if dig(step, "extra", "context_management"):
             yield {"role": "system", "content": content}
         else:
-            call_id = as_word(dig(result, "source_call_id")) or only_call
-            yield result_message(content, call_id) | picked(as_object(result), "extra")
+            call_id = as_name(dig(result, "source_call_id")) or only_call
+            yield result_message(content, call_id) | pick(as_object(result), "extra")
 
 
 def _call(call: Json) -> Json:
-    call_id, tool = as_word(call.get("tool_call_id")), as_word(call.get("function_name"))
-    return tool_call(call_id, tool, call.get("arguments")) | picked(call, "extra")
+    call_id, tool = as_name(call.get("tool_call_id")), as_name(call.get("function_name"))
+    return tool_call(call_id, tool, call.get("arguments")) | pick(call, "extra")
 
 
 def _result_content(result: Any) -> Any:

@@ -8,21 +8,21 @@ from memoryreview.ingest.formats.conversations.drafts import (
     Found,
     conversation_format,
     each_object,
+    head_has_keys,
+    read_records,
 )
 from memoryreview.ingest.formats.conversations.messages import call_message, result_message
-from memoryreview.ingest.formats.conversations.values import (
+from memoryreview.ingest.formats.values import (
     Json,
     as_list,
+    as_name,
     as_number,
     as_object,
     as_time,
-    as_word,
     dig,
-    filled,
+    drop_empty,
     first_of,
-    opens_with,
-    picked,
-    records,
+    pick,
     without,
 )
 from memoryreview.ingest.records import LeftOut
@@ -43,7 +43,7 @@ _CITATION_MARKS = ("\ue200", "【")
 
 
 def recognises(source: Source) -> bool:
-    return any(map(_is_conversation, source.sample)) or opens_with(source, "mapping", "create_time")
+    return any(map(_is_conversation, source.sample)) or head_has_keys(source, "mapping", "create_time")
 
 
 def _is_conversation(record: Json) -> bool:
@@ -51,19 +51,19 @@ def _is_conversation(record: Json) -> bool:
 
 
 def find(source: Source) -> Iterator[Found]:
-    return each_object(records(source), _conversation)
+    return each_object(read_records(source), _conversation)
 
 
 def _conversation(place: str, conversation: Json) -> Iterator[Found]:
     nodes = conversation.get("mapping")
     if not isinstance(nodes, dict):
         raise Invalid("This must be an object that holds the conversation's nodes.", field="mapping")
-    kept = _said_in(_branch(nodes, as_word(conversation.get("current_node"))))
+    kept = _said_in(_branch(nodes, as_name(conversation.get("current_node"))))
     messages = list(_messages(kept))
     spoken = [message for message in messages if turns([message])]
-    own_id = as_word(first_of(conversation, "conversation_id", "id"))
+    own_id = as_name(first_of(conversation, "conversation_id", "id"))
     models = filter(None, (dig(message, "metadata", "model_slug") for message in reversed(kept)))
-    metadata = picked(conversation, "title", "gizmo_id") | {
+    metadata = pick(conversation, "title", "gizmo_id") | {
         "conversation_id": own_id,
         "model": next(models, conversation.get("default_model_slug")),
     }
@@ -85,12 +85,12 @@ def _branch(nodes: Json, current: str) -> list[Any]:
         if node_id in path:
             raise Invalid("A message here is its own ancestor.", field="mapping")
         path[node_id] = nodes[node_id]
-        node_id = as_word(dig(nodes[node_id], "parent"))
+        node_id = as_name(dig(nodes[node_id], "parent"))
     return list(reversed(path.values()))
 
 
 def _newest_leaf(nodes: Json) -> str:
-    parents = {as_word(dig(node, "parent")) for node in nodes.values()}
+    parents = {as_name(dig(node, "parent")) for node in nodes.values()}
     leaves = [node_id for node_id in reversed(nodes) if node_id not in parents]
     return max(
         leaves, key=lambda leaf: as_number(dig(nodes[leaf], "message", "create_time")) or 0, default=""
@@ -105,12 +105,12 @@ def _messages(branch: list[Json]) -> Iterator[Message]:
         if message["role"] != "tool":
             call_id = f"call-{position}" if "tool_calls" in message else ""
         time = as_time(exported.get("create_time"))
-        yield message | filled({"timestamp": time and time.isoformat()})
+        yield message | drop_empty({"timestamp": time and time.isoformat()})
 
 
 def _message(exported: Json, own_call: str, open_call: str) -> Message:
-    role, author = as_word(dig(exported, "author", "role")).lower(), as_word(dig(exported, "author", "name"))
-    kind, recipient = dig(exported, "content", "content_type"), as_word(exported.get("recipient"))
+    role, author = as_name(dig(exported, "author", "role")).lower(), as_name(dig(exported, "author", "name"))
+    kind, recipient = dig(exported, "content", "content_type"), as_name(exported.get("recipient"))
     text = _text(exported)
     if kind in _THINKING_TYPES or author == _THINKING_TOOL:
         return {"role": "assistant", "content": None, "reasoning_content": text}
@@ -127,7 +127,9 @@ def _message(exported: Json, own_call: str, open_call: str) -> Message:
 def _text(exported: Json) -> str:
     notes = as_object(exported.get("metadata"))
     text = _content_text(exported.get("content"))
-    text = text or "\n".join(map(as_text, filled(as_object(notes.get("user_context_message_data"))).values()))
+    text = text or "\n".join(
+        map(as_text, drop_empty(as_object(notes.get("user_context_message_data"))).values())
+    )
     for reference in map(as_object, as_list(notes.get("content_references"))):
         if (mark := as_text(reference.get("matched_text"))).startswith(_CITATION_MARKS):
             text = text.replace(mark, as_text(reference.get("alt")))
@@ -138,15 +140,15 @@ def _text(exported: Json) -> str:
 def _content_text(content: Any) -> str:
     if not isinstance(content, dict):
         return as_text(content)
-    kind = as_word(content.get("content_type"))
+    kind = as_name(content.get("content_type"))
     if kind.endswith("asset_pointer"):
         return "[image]" if kind.startswith("image") else "[audio]"
     if parts := content.keys() & {"parts", "thoughts"}:
         return "\n".join(filter(None, map(_content_text, as_list(content[min(parts)]))))
     if content.keys() & _TEXT_FIELDS:
-        return "\n".join(map(as_text, picked(content, *_TEXT_FIELDS).values()))
+        return "\n".join(map(as_text, pick(content, *_TEXT_FIELDS).values()))
     # A content type that is new to us is shown as it is.
-    return as_text(filled(without(content, "content_type")) or None)
+    return as_text(drop_empty(without(content, "content_type")) or None)
 
 
 FORMAT = conversation_format("chatgpt", "ChatGPT's export", recognises, find)

@@ -5,30 +5,99 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
+from itertools import chain, groupby, pairwise
+from operator import itemgetter
 from pathlib import PureWindowsPath
+from typing import Any
 
-from memoryreview.ingest.formats.conversations.claude_lines import COMMAND, messages_in
-from memoryreview.ingest.formats.conversations.drafts import EpisodeDraft, Found, conversation_format
-from memoryreview.ingest.formats.conversations.values import (
-    Json,
-    as_word,
-    dig,
-    first_of,
-    picked,
-    records,
-    without,
+from memoryreview.ingest.formats.conversations.drafts import (
+    EpisodeDraft,
+    Found,
+    conversation_format,
+    read_records,
 )
+from memoryreview.ingest.formats.conversations.messages import split_context
+from memoryreview.ingest.formats.values import Json, as_list, as_name, dig, first_of, pick, without
 from memoryreview.ingest.records import LeftOut, Record
 from memoryreview.ingest.source import Source
 from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.cleaning import digest
-from memoryreview.lib.text.conversation import Message, first_user_text
+from memoryreview.lib.text.conversation import Message, as_text, first_user_text
+
+COMMAND = "command"
+
+_OUTPUT = re.compile(r"<(?:(?:local-command|bash)-std(?:out|err)|task-notification)>")
+_OUTPUT_MARKUP = re.compile(r"</?(?:local-command|bash)-std(?:out|err)>|\x1b\[[0-9;]*m")
 
 _TITLES = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}
 _KIND = re.compile(r"[a-z_-]{1,40}")
 # Claude Code sends this to its sub-agents at start-up, to fill the prompt cache.
 _WARM_UP = "Warmup"
+
+
+def messages_in(line: Json) -> list[Message]:
+    return [message | pick(line, "timestamp") for message in _messages(line)]
+
+
+def _messages(line: Json) -> Iterator[Message]:
+    kind, content = as_name(line.get("type")).lower(), dig(line, "message", "content")
+    if kind == "assistant" and content:
+        made_up = line.get("isApiErrorMessage") or dig(line, "message", "model") == "<synthetic>"
+        reply = pick(line["message"], "id", "model", "usage")
+        yield {"role": "system" if made_up else "assistant", "content": _blocks(content)} | reply
+    elif kind == "user":
+        yield from _from_user(content, by_harness=bool(line.get("isMeta") or line.get("isCompactSummary")))
+    elif kind == "system" and line.get("content"):
+        yield {"role": "system", "content": _OUTPUT_MARKUP.sub("", as_text(line["content"]))}
+    elif dig(line, "attachment", "type") == "queued_command":
+        # What the user typed while Claude was at work.
+        queued = line["attachment"]
+        by_harness = bool(queued.get("isMeta")) or dig(queued, "origin", "kind") not in (None, "human")
+        yield from _from_user(queued.get("prompt"), by_harness=by_harness)
+
+
+def _blocks(content: Any) -> list[Json]:
+    return [block if isinstance(block, dict) else _text_block(as_text(block)) for block in as_list(content)]
+
+
+def _text_block(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def _from_user(content: Any, *, by_harness: bool) -> Iterator[Message]:
+    parts = (part for block in _blocks(content) for part in _attributed(block, by_harness))
+    for author, run in groupby(parts, itemgetter(0)):
+        yield author | {"content": [block for _, block in run]}
+
+
+def _attributed(block: Json, by_harness: bool) -> Iterator[tuple[Json, Json]]:
+    if block.get("type") != "text":
+        yield {"role": "user"}, block
+        return
+    added, said = split_context(as_text(block.get("text")))
+    if added:
+        yield {"role": "system"}, _text_block(added)
+    if _OUTPUT.match(said):
+        yield {"role": "tool", "name": "output"}, _text_block(_OUTPUT_MARKUP.sub("", said))
+    elif command := _command(said):
+        yield {"role": "user", "name": COMMAND}, _text_block(command)
+        if expansion := _inside(said, "command-contents"):
+            yield {"role": "system"}, _text_block(expansion)
+    elif said:
+        yield {"role": "system" if by_harness else "user"}, _text_block(said)
+
+
+def _command(text: str) -> str:
+    """As the user typed it."""
+    if text.startswith("<bash-input>"):
+        return f"!{_inside(text, 'bash-input')}"
+    if text.startswith("<command-") and (name := _inside(text, "command-name")):
+        return f"/{name.lstrip('/')} {_inside(text, 'command-args')}".strip()
+    return ""
+
+
+def _inside(text: str, tag: str) -> str:
+    return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
 
 
 @dataclass
@@ -48,7 +117,7 @@ class Thread:
         last = self.messages[-1] if self.messages else {}
         if "id" in message and message["id"] == last.get("id"):
             last["content"] += message["content"]
-            last |= picked(message, "usage")
+            last |= pick(message, "usage")
         else:
             self.messages.append(message)
 
@@ -64,10 +133,10 @@ class Transcript:
         self._titles: list[tuple[str, str]] = []
 
     def add(self, place: str, line: Json) -> None:
-        kind, line_id = as_word(line.get("type")), as_word(line.get("uuid"))
+        kind, line_id = as_name(line.get("type")), as_name(line.get("uuid"))
         if kind in _TITLES:
             self._titles.append(
-                (as_word(first_of(line, "leafUuid", "sessionId")), as_word(line.get(_TITLES[kind])))
+                (as_name(first_of(line, "leafUuid", "sessionId")), as_name(line.get(_TITLES[kind])))
             )
         elif not (messages := messages_in(line)):
             self.left_out[_unspoken(kind)] += 1
@@ -86,7 +155,7 @@ class Transcript:
                 self._by_line[line_id] = thread
 
     def _parent(self, line: Json) -> Thread | None:
-        return self._by_line.get(as_word(first_of(line, "parentUuid", "logicalParentUuid")))
+        return self._by_line.get(as_name(first_of(line, "parentUuid", "logicalParentUuid")))
 
     def _thread(self, place: str, line: Json) -> Thread:
         session, parent = _session(line), self._parent(line)
@@ -117,14 +186,14 @@ class Transcript:
 
 def _session(line: Json) -> str:
     # The second spelling is that of `--output-format stream-json`.
-    return as_word(first_of(line, "sessionId", "session_id"))
+    return as_name(first_of(line, "sessionId", "session_id"))
 
 
 def _agent(line: Json, parent: Thread | None) -> str:
     if not line.get("isSidechain"):
-        return as_word(line.get("parent_tool_use_id"))
+        return as_name(line.get("parent_tool_use_id"))
     # Before sub-agents had ids and files of their own, only their chain of lines told them apart.
-    return as_word(line.get("agentId")) or (parent.agent if parent else "") or as_word(line.get("uuid"))
+    return as_name(line.get("agentId")) or (parent.agent if parent else "") or as_name(line.get("uuid"))
 
 
 def _unspoken(kind: str) -> str:
@@ -140,7 +209,7 @@ def _draft(thread: Thread) -> Found:
         return LeftOut("sessions that hold only local commands")
     if thread.agent and task == _WARM_UP:
         return LeftOut("sub-agents' warm-up calls")
-    folder = as_word(thread.opening.get("cwd"))
+    folder = as_name(thread.opening.get("cwd"))
     metadata = {
         "title": thread.title,
         "model": replies[-1].get("model") if replies else None,
@@ -189,7 +258,7 @@ def _is_line(line: Json) -> bool:
 
 def find(source: Source) -> Iterator[Found]:
     transcript = Transcript()
-    for (place, line), following in pairwise(chain(records(source), [("", None)])):
+    for (place, line), following in pairwise(chain(read_records(source), [("", None)])):
         if isinstance(line, dict):
             transcript.add(place, line)
         elif not isinstance(line, Refusal):

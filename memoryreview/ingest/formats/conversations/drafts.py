@@ -1,17 +1,74 @@
 """What these readers have in common: each finds conversations, and this makes episodes of them."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-from memoryreview.ingest.formats.conversations.tasks import task_in
-from memoryreview.ingest.formats.conversations.truncate import fitted
-from memoryreview.ingest.formats.conversations.values import Json, as_time, filled
+from memoryreview.ingest.formats.conversations.messages import task_in
+from memoryreview.ingest.formats.values import Json, as_time, drop_empty
 from memoryreview.ingest.records import LeftOut, Record
 from memoryreview.ingest.source import Format, Options, Source
+from memoryreview.ingest.text_files import numbered_lines, parsed
 from memoryreview.lib import limits
-from memoryreview.lib.errors import Invalid, Refusal
+from memoryreview.lib.errors import Invalid, Refusal, TooLarge
 from memoryreview.lib.text.conversation import Message
+
+# Far above the episode limit, because inline images and repeated prompts are removed after parsing.
+_LONGEST_LINE = 200 * limits.MB
+
+_OVER = f"in episodes over {limits.EPISODE_BYTES // limits.MB} MB"
+INLINE_DATA = f"inline images and other encoded data, {_OVER}"
+MIDDLES = f"the middles of long texts, {_OVER}"
+
+_ENCODED = re.compile(r"(?:data:[^,]{0,200};base64,)?[A-Za-z0-9+/_=\n-]{1000,}")
+_LONGEST_TEXTS = (1_000_000, 250_000, 60_000, 15_000, 4000, 1000)
+
+
+def fitted(fields: Json, make: Callable[[Json], Record]) -> Iterator[Record]:
+    """The episode, and an account of what it lost. If nothing helps, the refusal."""
+    for attempt, losses in _attempts(fields):
+        record = make(attempt)
+        if not isinstance(record.body, TooLarge):
+            yield record
+            yield from (Record(record.place, LeftOut(what, count)) for what, count in losses.items())
+            return
+    yield record
+
+
+def _attempts(fields: Json) -> Iterator[tuple[Json, Counter[str]]]:
+    losses: Counter[str] = Counter()
+    yield fields, losses
+    fields = _rewritten(fields, partial(_without_data, losses))
+    yield fields, losses
+    for longest in _LONGEST_TEXTS:
+        more = losses.copy()
+        yield _rewritten(fields, partial(_shortened, more, longest)), more
+
+
+def _without_data(losses: Counter[str], text: str) -> str:
+    if not _ENCODED.fullmatch(text):
+        return text
+    losses[INLINE_DATA] += 1
+    return f"[{len(text):,} characters of encoded data left out on import]"
+
+
+def _shortened(losses: Counter[str], longest: int, text: str) -> str:
+    if len(text) <= longest:
+        return text
+    losses[MIDDLES] += 1
+    half = longest // 2
+    return f"{text[:half]}\n[{len(text) - longest:,} characters left out on import]\n{text[-half:]}"
+
+
+def _rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _rewritten(item, rewrite) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_rewritten(item, rewrite) for item in value]
+    return rewrite(value) if isinstance(value, str) else value
 
 
 @dataclass
@@ -76,8 +133,34 @@ def _episode(draft: EpisodeDraft, name: str, options: Options) -> Iterator[Recor
         "task": task_in(draft.messages),
         "messages": draft.messages,
         "occurred_at": time,
-        "metadata": filled({"format": name} | draft.metadata),
+        "metadata": drop_empty({"format": name} | draft.metadata),
     }
     yield from fitted(
-        fields | filled(draft.fields), lambda fields: options.episode(draft.place, draft.raw, **fields)
+        fields | drop_empty(draft.fields), lambda fields: options.episode(draft.place, draft.raw, **fields)
     )
+
+
+def read_top_level(source: Source) -> Iterator[tuple[str, Any]]:
+    """Each top-level value with its place, arrays left whole. JSON Lines are streamed."""
+    first = next(_read_lines(source.unwatched()), None)
+    if first and isinstance(first[1], Refusal):
+        return source.documents()
+    return _read_lines(source)
+
+
+def read_records(source: Source) -> Iterator[tuple[str, Any]]:
+    """As `top_level`, but the items of an array are streamed one by one."""
+    return source.objects() if source.head.lstrip().startswith("[") else read_top_level(source)
+
+
+def _read_lines(source: Source) -> Iterator[tuple[str, Any]]:
+    with source.text() as text:
+        for number, line in numbered_lines(text):
+            if line.strip():
+                yield f"{source.name}, line {number}", parsed(line, number, _LONGEST_LINE)
+
+
+def head_has_keys(source: Source, *keys: str) -> bool:
+    """Whether these keys occur early on. It recognises what is too large to sample, or is cut short."""
+    unsampled = source.looks_like_json and not source.sample
+    return unsampled and all(re.search(rf'"{key}"\s*:', source.head) for key in keys)

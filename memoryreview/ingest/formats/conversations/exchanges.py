@@ -7,19 +7,19 @@ from typing import Any, Self
 
 from memoryreview.ingest.formats.conversations.drafts import EpisodeDraft
 from memoryreview.ingest.formats.conversations.messages import TOOL_DEFINITIONS, in_lower_case, tool_names
-from memoryreview.ingest.formats.conversations.values import (
+from memoryreview.ingest.formats.values import (
     Json,
     as_list,
+    as_name,
     as_number,
     as_object,
-    as_word,
+    decode_json,
     dig,
-    filled,
+    drop_empty,
     first_of,
-    if_unique,
     objects_in,
-    picked,
-    unquoted,
+    pick,
+    unique_id,
     without,
 )
 from memoryreview.ingest.records import LeftOut
@@ -47,7 +47,7 @@ def is_message(value: Any) -> bool:
     item = as_object(value)
     if isinstance(item.get("role"), str):
         return bool(item.keys() & {"content", "tool_calls", "function_call", "refusal", "audio"})
-    return as_word(item.get("type")).endswith(_ITEM_TYPES)
+    return as_name(item.get("type")).endswith(_ITEM_TYPES)
 
 
 def is_conversation(value: Any) -> bool:
@@ -56,7 +56,7 @@ def is_conversation(value: Any) -> bool:
 
 def _list_key(body: Json) -> str | None:
     """Where a request keeps its messages."""
-    if key := next((key for key in _LISTS if is_conversation(unquoted(body.get(key)))), None):
+    if key := next((key for key in _LISTS if is_conversation(decode_json(body.get(key)))), None):
         return key
     return "input" if isinstance(body.get("input"), str) and "model" in body else None
 
@@ -70,14 +70,14 @@ def is_response(body: Json) -> bool:
 def _request_in(record: Json) -> Json:
     if _list_key(record):
         return record
-    inner = (as_object(unquoted(record[key])) for key in _REQUESTS if key in record)
+    inner = (as_object(decode_json(record[key])) for key in _REQUESTS if key in record)
     return next(filter(None, map(_request_in, inner)), {})
 
 
 def _response_in(record: Json) -> Json:
     if is_response(record):
         return record
-    inner = (as_object(unquoted(record[key])) for key in (*_RESPONSES, "body", "message") if key in record)
+    inner = (as_object(decode_json(record[key])) for key in (*_RESPONSES, "body", "message") if key in record)
     return next(filter(None, map(_response_in, inner)), {})
 
 
@@ -95,7 +95,7 @@ class Exchange:
 
     @property
     def batch_id(self) -> str:
-        return as_word(self.record.get("custom_id"))
+        return as_name(self.record.get("custom_id"))
 
     @property
     def error(self) -> Any:
@@ -109,14 +109,14 @@ class Exchange:
         """An evaluation set has the answer that is wanted, and none that was given."""
         if not self.record.keys() & _WANTED or self.response or self._reply_key():
             return False
-        said = as_list(unquoted(self.request.get(_list_key(self.request) or "")))
+        said = as_list(decode_json(self.request.get(_list_key(self.request) or "")))
         return not said or dig(said[-1], "role") != "assistant"
 
     def asked(self) -> list[Message]:
         if not (key := _list_key(self.request)):
             return []
-        said = unquoted(self.request[key])
-        prompts = [{"role": "system", "content": text} for text in picked(self.request, *_PROMPTS).values()]
+        said = decode_json(self.request[key])
+        prompts = [{"role": "system", "content": text} for text in pick(self.request, *_PROMPTS).values()]
         if not isinstance(said, list):
             return [*prompts, {"role": "user", "content": self.request[key]}]
         return prompts + [in_lower_case(message) for message in objects_in({key: said}, key)]
@@ -155,13 +155,13 @@ class Exchange:
             known,
             self.asked() + self.answered(),
             self._metadata(),
-            id=if_unique(self.response.get("id")) or if_unique(self.record.get("id")),
+            id=unique_id(self.response.get("id")) or unique_id(self.record.get("id")),
             time=first_of(known, *TIMES),
             fields={"outcome": self._outcome()} | _stated(self.request | self.record),
         )
 
     def _outcome(self) -> Outcome | None:
-        stated, success = as_word(self.record.get("outcome")).lower(), self.record.get("success")
+        stated, success = as_name(self.record.get("outcome")).lower(), self.record.get("success")
         if stated in tuple(Outcome):
             return Outcome(stated)
         # Beside a response, `success` only says that the call went through.
@@ -178,12 +178,14 @@ class Exchange:
             **as_object(self.request.get("metadata")),
             **as_object(self.record.get("metadata")),
             **without(metadata, *used, *_own_fields(self.record)),
-            **picked(self.response, "model", "usage", "stop_reason", "previous_response_id"),
-            **filled({"response_id": self.response.get("id"), "error": self.error, "tools": self._tools()}),
+            **pick(self.response, "model", "usage", "stop_reason", "previous_response_id"),
+            **drop_empty(
+                {"response_id": self.response.get("id"), "error": self.error, "tools": self._tools()}
+            ),
         }
 
     def _tools(self) -> list[str]:
-        return tool_names(unquoted(first_of(self.response | self.request, "tools", "functions")))
+        return tool_names(decode_json(first_of(self.response | self.request, "tools", "functions")))
 
     def left_out(self) -> Iterator[LeftOut]:
         yield LeftOut(TOOL_DEFINITIONS, len(self._tools()))
@@ -201,7 +203,7 @@ def without_secrets(value: Any, found: list[str]) -> Any:
         if _SECRET.fullmatch(key):
             found.append(key)
         else:
-            kept[key] = without_secrets(unquoted(item) if key in _WRAPPERS else item, found)
+            kept[key] = without_secrets(decode_json(item) if key in _WRAPPERS else item, found)
     return kept
 
 
@@ -210,7 +212,7 @@ def _beside_messages(record: Json) -> Json:
     return {
         key: value
         for key, value in without(record, _list_key(record) or "messages").items()
-        if not (key in (*_REQUESTS, *_RESPONSES) and _is_wrapper(as_object(unquoted(value))))
+        if not (key in (*_REQUESTS, *_RESPONSES) and _is_wrapper(as_object(decode_json(value))))
     }
 
 
@@ -221,13 +223,13 @@ def _is_wrapper(value: Json) -> bool:
 def _own_fields(record: Json) -> Json:
     """Those that are named as an episode's are. With another type they mean something else."""
     named = {key: record[key] for key in _OWN_FIELDS if isinstance(record.get(key), str)}
-    return named | picked(record, "expected")
+    return named | pick(record, "expected")
 
 
 def _stated(record: Json) -> Json:
     end_user = first_of(record, "safety_identifier", "user", "user_id") or dig(record, "metadata", "user_id")
     return {
-        "subject": as_word(end_user),
-        "session": as_word(first_of(record, *SESSIONS)),
+        "subject": as_name(end_user),
+        "session": as_name(first_of(record, *SESSIONS)),
         "score": as_number(first_of(record, "score", "reward")),
     } | _own_fields(record)

@@ -10,20 +10,20 @@ from memoryreview.ingest.formats.conversations.drafts import (
     Found,
     conversation_format,
     each_object,
+    head_has_keys,
+    read_records,
 )
 from memoryreview.ingest.formats.conversations.messages import call_message, in_lower_case, result_message
-from memoryreview.ingest.formats.conversations.values import (
+from memoryreview.ingest.formats.values import (
     Json,
     as_list,
+    as_name,
     as_object,
-    as_word,
+    decode_json,
     dig,
     first_of,
     objects_in,
-    opens_with,
-    picked,
-    records,
-    unquoted,
+    pick,
 )
 from memoryreview.ingest.records import LeftOut
 from memoryreview.ingest.source import Source
@@ -43,13 +43,13 @@ def recognises(source: Source) -> bool:
     return (
         named
         or any(map(_is_trajectory, source.sample))
-        or opens_with(source, "trajectory", "action", "observation")
+        or head_has_keys(source, "trajectory", "action", "observation")
     )
 
 
 def _is_trajectory(record: Json) -> bool:
     runs = [record, *map(as_object, as_list(record.get("attempts")))]
-    is_mini = as_word(record.get("trajectory_format")).startswith("mini-swe-agent")
+    is_mini = as_name(record.get("trajectory_format")).startswith("mini-swe-agent")
     return is_mini or any(
         "trajectory" in run and ("history" in run or run.keys() >= {"environment", "info"}) for run in runs
     )
@@ -58,7 +58,7 @@ def _is_trajectory(record: Json) -> bool:
 def find(source: Source) -> Iterator[Found]:
     # Older versions say which issue it was only in the file's name.
     instance = _INSTANCE.match(source.path.name)
-    return each_object(records(source), partial(_attempts, instance[1] if instance else ""))
+    return each_object(read_records(source), partial(_attempts, instance[1] if instance else ""))
 
 
 def _attempts(instance: str, place: str, record: Json) -> Iterator[Found]:
@@ -73,7 +73,7 @@ def _run(place: str, run: Json, known: Json) -> Iterator[Found]:
     history, info = _history(run), as_object(run.get("info"))
     own = [in_lower_case(item) for item in history if not item.get("is_demo")]
     messages = list(_messages(own))
-    metadata = known | picked(run, "instance_id", "environment") | {"model": _model(run)}
+    metadata = known | pick(run, "instance_id", "environment") | {"model": _model(run)}
     # "submitted" only means that the agent stopped. `resolved` is added by those who ran the tests.
     resolved = first_of(info | run, "resolved")
     outcome = (Outcome.SUCCESS if resolved else Outcome.FAILURE) if isinstance(resolved, bool) else None
@@ -81,7 +81,7 @@ def _run(place: str, run: Json, known: Json) -> Iterator[Found]:
         place,
         run,
         messages + _last_result(messages, run),
-        metadata | picked(info, *_KEPT_INFO),
+        metadata | pick(info, *_KEPT_INFO),
         time=next(filter(None, (dig(item, "extra", "timestamp") for item in own)), None),
         fields={"outcome": outcome},
     )
@@ -90,7 +90,7 @@ def _run(place: str, run: Json, known: Json) -> Iterator[Found]:
 
 def _model(run: Json) -> Any:
     """Nothing else of the configuration is kept: it can hold an API key."""
-    configured = dig(unquoted(run.get("replay_config")), "agent", "model", "name")
+    configured = dig(decode_json(run.get("replay_config")), "agent", "model", "name")
     return configured or dig(run, "info", "config", "model", "model_name")
 
 
@@ -102,7 +102,7 @@ def _history(run: Json) -> list[Json]:
 
 
 def _step_as_history(step: Json) -> tuple[Json, Json]:
-    said = {"role": "assistant", "content": step.get("response")} | picked(step, "thought", "action")
+    said = {"role": "assistant", "content": step.get("response")} | pick(step, "thought", "action")
     return said, {"role": "tool", "content": step.get("observation")}
 
 
@@ -117,21 +117,21 @@ def _messages(history: list[Json]) -> Iterator[Message]:
         elif role == "assistant":
             message = _action(item, f"step-{position}")
             calls = as_list(message.get("tool_calls"))
-            started, call_id = True, as_word(dig(calls[0], "id")) if calls else ""
+            started, call_id = True, as_name(dig(calls[0], "id")) if calls else ""
             yield message
         elif role == "tool" or (role == "user" and started):
             named = as_list(first_of(item, "tool_call_id", "tool_call_ids") or call_id)
-            yield result_message(item.get("content"), as_word(named[0]))
+            yield result_message(item.get("content"), as_name(named[0]))
         elif role == "exit":
             yield {"role": "system", "content": item.get("content")}
         else:
-            yield picked(item, "role", "content") if role else item
+            yield pick(item, "role", "content") if role else item
 
 
 def _action(item: Json, call_id: str) -> Message:
-    thinking = picked(item, "thinking_blocks", "reasoning_content")
+    thinking = pick(item, "thinking_blocks", "reasoning_content")
     if item.get("tool_calls"):
-        return picked(item, "role", "content", "tool_calls") | thinking
+        return pick(item, "role", "content", "tool_calls") | thinking
     if item.get("action"):
         command = as_text(item["action"]).strip()
         thought = as_text(item.get("thought", item.get("content"))).strip()
@@ -140,14 +140,14 @@ def _action(item: Json, call_id: str) -> Message:
     # mini-SWE-agent runs a reply's command only if there is exactly one.
     if isinstance(content, str) and len(commands := _FENCED_COMMAND.findall(content)) == 1:
         return call_message(_FENCED_COMMAND.sub("", content).strip(), call_id, _SHELL, commands[0]) | thinking
-    return picked(item, "role", "content") | thinking
+    return pick(item, "role", "content") | thinking
 
 
 def _last_result(messages: list[Message], run: Json) -> list[Message]:
     """The history is what the model was sent, so it stops short of the last command's answer."""
     calls, steps = as_list(messages[-1].get("tool_calls")) if messages else [], as_list(run.get("trajectory"))
     observation = dig(steps[-1], "observation") if steps else None
-    return [result_message(observation, as_word(dig(calls[0], "id")))] if calls and observation else []
+    return [result_message(observation, as_name(dig(calls[0], "id")))] if calls and observation else []
 
 
 FORMAT = conversation_format("swe-agent", "a SWE-agent trajectory", recognises, find)

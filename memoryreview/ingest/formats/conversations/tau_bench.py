@@ -9,22 +9,22 @@ from memoryreview.ingest.formats.conversations.drafts import (
     Found,
     conversation_format,
     each_object,
+    head_has_keys,
+    read_records,
 )
 from memoryreview.ingest.formats.conversations.messages import in_lower_case, result_message, tool_call
-from memoryreview.ingest.formats.conversations.values import (
+from memoryreview.ingest.formats.values import (
     Json,
     as_list,
+    as_name,
     as_number,
     as_object,
-    as_word,
     dig,
-    filled,
+    drop_empty,
     first_of,
-    if_unique,
     objects_in,
-    opens_with,
-    picked,
-    records,
+    pick,
+    unique_id,
     without,
 )
 from memoryreview.ingest.records import LeftOut
@@ -40,11 +40,15 @@ _SIGNS = ({"traj", "task_id"}, {"simulations", "tasks"}, {"task_id", "terminatio
 
 def recognises(source: Source) -> bool:
     sampled = any(record.keys() >= sign for record in source.sample for sign in _SIGNS)
-    return sampled or opens_with(source, "user_info", "agent_info") or opens_with(source, "task_id", "traj")
+    return (
+        sampled
+        or head_has_keys(source, "user_info", "agent_info")
+        or head_has_keys(source, "task_id", "traj")
+    )
 
 
 def find(source: Source) -> Iterator[Found]:
-    return each_object(records(source), _read)
+    return each_object(read_records(source), _read)
 
 
 def _read(place: str, record: Json) -> Iterator[Found]:
@@ -63,7 +67,7 @@ def _run(place: str, run: Json) -> EpisodeDraft:
     info = as_object(run.get("info"))
     task = as_object(info.get("task"))
     metadata = without(run, "traj", "info", "reward") | {
-        **picked(task, "user_id", "instruction"),
+        **pick(task, "user_id", "instruction"),
         "expected_actions": task.get("actions"),
         "expected_outputs": task.get("outputs"),
         "reward_info": dig(info, "reward_info", "info"),
@@ -91,12 +95,12 @@ def _verdict(reward: Any) -> Json:
 
 
 def _simulations(place: str, results: Json) -> Iterator[Found]:
-    tasks = {as_word(dig(task, "id")): as_object(task) for task in as_list(results.get("tasks"))}
+    tasks = {as_name(dig(task, "id")): as_object(task) for task in as_list(results.get("tasks"))}
     info = as_object(results.get("info"))
     numbered = enumerate(as_list(results["simulations"]), 1)
     return each_object(
         ((f"{place}, simulation {number}", run) for number, run in numbered),
-        lambda place, run: _simulation(place, run, info, tasks.get(as_word(run.get("task_id")), {})),
+        lambda place, run: _simulation(place, run, info, tasks.get(as_name(run.get("task_id")), {})),
     )
 
 
@@ -108,19 +112,19 @@ def _simulation(place: str, run: Json, info: Json, task: Json) -> Iterator[Found
     policy = run.get("policy") or dig(info, "environment_info", "policy")
     opening = [{"role": "system", "content": policy}] if policy and messages else []
     metadata = {
-        **picked(run, "task_id", "trial", "seed", "termination_reason", "duration", "agent_cost"),
+        **pick(run, "task_id", "trial", "seed", "termination_reason", "duration", "agent_cost"),
         "domain": dig(info, "environment_info", "domain_name"),
         "model": dig(info, "agent_info", "llm"),
         "user_model": dig(info, "user_info", "llm"),
         "instruction": dig(task, "user_scenario", "instructions"),
-        "reward_info": filled(as_object(run.get("reward_info"))),
+        "reward_info": drop_empty(as_object(run.get("reward_info"))),
     }
     yield EpisodeDraft(
         place,
         {"info": info} | run,
         opening + messages,
         metadata,
-        id=if_unique(run.get("id")),
+        id=unique_id(run.get("id")),
         time=first_of(run, "start_time", "timestamp"),
         fields=_verdict(dig(run, "reward_info", "reward")),
     )
@@ -129,14 +133,14 @@ def _simulation(place: str, run: Json, info: Json, task: Json) -> Iterator[Found
 def _simulated(message: Json) -> Iterator[Message]:
     for part in map(as_object, as_list(message.get("tool_messages")) or [message]):
         if part.get("role") == "tool":
-            result = result_message(part.get("content"), as_word(part.get("id")))
-            yield result | picked(part, "timestamp", "requestor", "error")
+            result = result_message(part.get("content"), as_name(part.get("id")))
+            yield result | pick(part, "timestamp", "requestor", "error")
             continue
         calls = [
-            tool_call(as_word(call.get("id")), as_word(call.get("name")), call.get("arguments"))
+            tool_call(as_name(call.get("id")), as_name(call.get("name")), call.get("arguments"))
             for call in map(as_object, as_list(part.get("tool_calls")))
         ]
-        yield picked(part, "role", "content", "timestamp", "usage") | filled({"tool_calls": calls})
+        yield pick(part, "role", "content", "timestamp", "usage") | drop_empty({"tool_calls": calls})
 
 
 FORMAT = conversation_format("tau-bench", "tau-bench results", recognises, find)

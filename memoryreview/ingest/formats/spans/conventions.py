@@ -1,12 +1,19 @@
 """What a span's attributes and events mean, by the GenAI conventions, OpenInference and their kin."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from memoryreview.ingest.formats.spans.messages import system_turns, turns_in
-from memoryreview.ingest.formats.spans.parts import result_text
+from memoryreview.ingest.formats.spans.messages import result_text, system_turns, turns_in
 from memoryreview.ingest.formats.spans.span import LABELS, Kind, Span
-from memoryreview.ingest.formats.spans.values import branch, first, is_empty, listed, mapping, unpacked, word
+from memoryreview.ingest.formats.values import (
+    as_list,
+    as_object,
+    decode_json,
+    first_of,
+    is_empty,
+    scalar_text,
+)
 from memoryreview.lib.text.conversation import Turn, as_text
 
 Attributes = dict[str, Any]
@@ -51,19 +58,20 @@ _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user",
 # A receipt is the longest that is valid, at 4 KB.
 _LONGEST_LABEL = 5000
 _LONGEST_NOTE = 500
+_MOST_KEY_PARTS = 12
 
 
 def describe(span: Span, attributes: Attributes, resource: Attributes, events: Sequence[Event] = ()) -> Span:
     """Fills in the span, which comes with its ids and times."""
     attributes = _with_events(attributes, events)
-    named = word(first(attributes, *_KIND_NAMES)).lower()
+    named = scalar_text(first_of(attributes, *_KIND_NAMES)).lower()
     span.kind = _kind(named, attributes)
     if span.kind in ("tool", "retrieval"):
         span.asked, span.answered = _tool_use(span.name, attributes)
     elif named not in _SILENT:
         span.asked, span.answered = _exchange(attributes)
     span.name = span.name[:_LONGEST_NOTE]
-    span.model = word(first(attributes, *_MODEL))[:_LONGEST_NOTE] if span.kind == "model" else ""
+    span.model = scalar_text(first_of(attributes, *_MODEL))[:_LONGEST_NOTE] if span.kind == "model" else ""
     span.error = (span.error and _error(span.error, attributes, events))[:_LONGEST_NOTE]
     span.service = _service(resource)
     span.labels, span.resource_labels = labels_in(attributes), labels_in(resource)
@@ -71,29 +79,37 @@ def describe(span: Span, attributes: Attributes, resource: Attributes, events: S
 
 
 def labels_in(attributes: Attributes) -> dict[str, str]:
-    found = ((key, word(attributes[key])) for keys in LABELS.values() for key in keys if key in attributes)
+    found = (
+        (key, scalar_text(attributes[key])) for keys in LABELS.values() for key in keys if key in attributes
+    )
     return {key: value[:_LONGEST_LABEL] for key, value in found if value}
 
 
 def _kind(named: str, attributes: Attributes) -> Kind:
     if named in _KINDS:
         return _KINDS[named]
-    if first(attributes, "ai.toolCall.name") or (named in ("", "span") and first(attributes, *_TOOL[:2])):
+    if first_of(attributes, "ai.toolCall.name") or (
+        named in ("", "span") and first_of(attributes, *_TOOL[:2])
+    ):
         return "tool"
     if named and not named.startswith("ai."):
         return "wrapper"
-    carries = first(attributes, *_MODEL) or any(key.startswith(_MESSAGES) for key in attributes)
+    carries = first_of(attributes, *_MODEL) or any(key.startswith(_MESSAGES) for key in attributes)
     return "model" if carries else "wrapper"
 
 
 def _service(resource: Attributes) -> str:
-    name = word(resource.get("service.name"))
+    name = scalar_text(resource.get("service.name"))
     return "" if name.startswith("unknown_service") else name[:_LONGEST_NOTE]
 
 
 def _error(status: str, attributes: Attributes, events: Sequence[Event]) -> str:
-    raised = (word(event.get("exception.message")) for name, event in events if name == "exception")
-    return status if status != "error" else next(raised, "") or word(attributes.get("error.type")) or status
+    raised = (scalar_text(event.get("exception.message")) for name, event in events if name == "exception")
+    return (
+        status
+        if status != "error"
+        else next(raised, "") or scalar_text(attributes.get("error.type")) or status
+    )
 
 
 def _exchange(attributes: Attributes) -> tuple[list[Turn], list[Turn]]:
@@ -103,7 +119,7 @@ def _exchange(attributes: Attributes) -> tuple[list[Turn], list[Turn]]:
         {"role": "assistant", "tool_calls": attributes.get("ai.response.toolCalls")}, "assistant"
     )
     # A response may echo the instructions that it was given.
-    system = system_turns(unpacked(attributes.get("gen_ai.system_instructions")))
+    system = system_turns(decode_json(attributes.get("gen_ai.system_instructions")))
     system = system or [turn for turn in answered if turn.speaker == "system"]
     if not any(turn.speaker == "system" for turn in asked):
         asked = system + asked
@@ -112,24 +128,24 @@ def _exchange(attributes: Attributes) -> tuple[list[Turn], list[Turn]]:
 
 def _first_turns(attributes: Attributes, names: tuple[str, ...], speaker: str) -> list[Turn]:
     """Messages may be flattened. Inputs and outputs never are."""
-    values = (branch(attributes, name) if name in _MESSAGES else attributes.get(name) for name in names)
+    values = (unflatten(attributes, name) if name in _MESSAGES else attributes.get(name) for name in names)
     return next((turns for value in values if value and (turns := turns_in(value, speaker))), [])
 
 
 def _tool_use(name: str, attributes: Attributes) -> tuple[list[Turn], list[Turn]]:
-    tool = word(first(attributes, *_TOOL)) or name.removeprefix("execute_tool ")
-    call_id = word(first(attributes, *_CALL_ID))
-    call = Turn("assistant", as_text(unpacked(first(attributes, *_ARGUMENTS))), "call", tool, call_id)
-    result = _documents(attributes) or first(attributes, *_RESULT)
+    tool = scalar_text(first_of(attributes, *_TOOL)) or name.removeprefix("execute_tool ")
+    call_id = scalar_text(first_of(attributes, *_CALL_ID))
+    call = Turn("assistant", as_text(decode_json(first_of(attributes, *_ARGUMENTS))), "call", tool, call_id)
+    result = _documents(attributes) or first_of(attributes, *_RESULT)
     return [call], [] if result is None else [Turn("tool", result_text(result), "result", tool, call_id)]
 
 
 def _documents(attributes: Attributes) -> str:
-    found = branch(attributes, "retrieval.documents") or unpacked(
+    found = unflatten(attributes, "retrieval.documents") or decode_json(
         attributes.get("gen_ai.retrieval.documents")
     )
-    documents = (mapping(each).get("document", each) for each in listed(found))
-    return "\n\n".join(as_text(mapping(each).get("content", each)) for each in documents)
+    documents = (as_object(each).get("document", each) for each in as_list(found))
+    return "\n\n".join(as_text(as_object(each).get("content", each)) for each in documents)
 
 
 def _with_events(attributes: Attributes, events: Sequence[Event]) -> Attributes:
@@ -137,8 +153,8 @@ def _with_events(attributes: Attributes, events: Sequence[Event]) -> Attributes:
     if not events and "events" not in attributes:
         return attributes
     # Pydantic AI kept its events in an attribute.
-    inline = map(mapping, listed(unpacked(attributes.get("events"))))
-    events = [*events, *((word(event.get("event.name")), event) for event in inline)]
+    inline = map(as_object, as_list(decode_json(attributes.get("events"))))
+    events = [*events, *((scalar_text(event.get("event.name")), event) for event in inline)]
     moved: Attributes = {}
     for name, event in events:
         if name.startswith(("gen_ai.content.", "gen_ai.client.inference.")):
@@ -161,11 +177,34 @@ def _event_messages(events: Sequence[Event]) -> Iterator[Attributes]:
 def _event_choices(events: Sequence[Event]) -> Iterator[Attributes]:
     for body in (_body(event) for name, event in events if name == "gen_ai.choice"):
         message = body.get("message")
-        said = mapping(unpacked(message))
+        said = as_object(decode_json(message))
         is_message = not said.keys().isdisjoint(("role", "content", "tool_calls")) or message == {}
         fields = said if is_message else {"content": message or body.get("content")}
         yield {"role": "assistant", "content": None, "tool_calls": body.get("tool_calls")} | fields
 
 
 def _body(event: Attributes) -> Attributes:
-    return mapping(unpacked(event.get("gen_ai.event.content"))) or event
+    return as_object(decode_json(event.get("gen_ai.event.content"))) or event
+
+
+def unflatten(attributes: Mapping[str, Any], name: str) -> Any:
+    """An attribute, put together again if it was flattened to `name.0.role`, `name.0.content` and so on."""
+    tree: dict[str, Any] = {}
+    for key, value in attributes.items():
+        if key.startswith(name) and re.match(r"\.[0-9]", key[len(name) :]):
+            *path, leaf = key[len(name) + 1 :].split(".", _MOST_KEY_PARTS)
+            node = tree
+            for part in path:
+                if not isinstance(node.get(part), dict):
+                    node[part] = {}
+                node = node[part]
+            node[leaf] = value
+    return _with_lists(tree) if tree else attributes.get(name)
+
+
+def _with_lists(node: Any) -> Any:
+    if not isinstance(node, dict):
+        return node
+    if node and all(map(str.isdecimal, node)):
+        return [_with_lists(node[key]) for key in sorted(node, key=lambda key: (len(key), key))]
+    return {key: _with_lists(value) for key, value in node.items()}

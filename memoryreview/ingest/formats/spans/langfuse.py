@@ -8,9 +8,16 @@ from itertools import islice, product
 from typing import Any, NamedTuple
 
 from memoryreview.ingest.formats.spans.conventions import describe, labels_in
-from memoryreview.ingest.formats.spans.gathering import Found, episodes, json_records
-from memoryreview.ingest.formats.spans.span import Span
-from memoryreview.ingest.formats.spans.values import first, is_empty, listed, mapping, moment, unpacked, word
+from memoryreview.ingest.formats.spans.span import Span, span_time
+from memoryreview.ingest.formats.spans.trace_files import Found, episodes, json_records
+from memoryreview.ingest.formats.values import (
+    as_list,
+    as_object,
+    decode_json,
+    first_of,
+    is_empty,
+    scalar_text,
+)
 from memoryreview.ingest.records import LeftOut, Record
 from memoryreview.ingest.source import Format, Options, Source
 from memoryreview.lib import limits
@@ -51,7 +58,7 @@ def _found(source: Source) -> Iterator[Found | Record]:
         if isinstance(value, Refusal | LeftOut):
             yield Record(place, value)
             continue
-        for row in _rows(mapping(value)):
+        for row in _rows(as_object(value)):
             try:
                 item = _read_row(row)
             except Refusal as refusal:
@@ -65,7 +72,7 @@ def _read_row(row: Row) -> Found | LeftOut:
         return _observation(row)
     if "traceid" in row and row.keys() & {"value", "stringvalue"}:
         return LeftOut("scores that are not listed inside their trace")
-    if word(row.get("id")) and "timestamp" in row:
+    if scalar_text(row.get("id")) and "timestamp" in row:
         return _trace(row)
     raise Invalid("This is neither a Langfuse trace nor one of its observations.")
 
@@ -78,7 +85,7 @@ def _rows(record: dict[str, Any]) -> Iterator[Row]:
     elif "timestamp" in row:
         yield row
         # A list of traces gives only the ids of their observations.
-        held = (each for each in listed(row.get("observations")) if isinstance(each, dict))
+        held = (each for each in as_list(row.get("observations")) if isinstance(each, dict))
         yield from (inner for each in held for inner in _rows({"traceId": row.get("id")} | each))
     elif row.keys() & _LISTS:
         yield from _wrapped_rows(row)
@@ -87,11 +94,11 @@ def _rows(record: dict[str, Any]) -> Iterator[Row]:
 
 
 def _wrapped_rows(row: Row) -> Iterator[Row]:
-    if trace := mapping(row.get("trace")):
+    if trace := as_object(row.get("trace")):
         # The page saves its observations twice, and the copy inside the trace may lack their content.
         row = {"trace": trace | {name: row[name] for name in ("observations", "scores") if row.get(name)}}
-    for each in (each for name in _LISTS for each in listed(row.get(name))):
-        yield from _rows(mapping(each))
+    for each in (each for name in _LISTS for each in as_list(row.get(name))):
+        yield from _rows(as_object(each))
 
 
 @lru_cache(maxsize=1000)
@@ -108,10 +115,12 @@ def _is_trace(row: Row) -> bool:
 
 
 def _trace(row: Row) -> Found:
-    span = Span(word(row["id"]), _TRACE, name=word(row.get("name")), start=moment(row["timestamp"]))
-    scores = (mapping(score) for score in listed(row.get("scores")))
-    metadata = mapping(unpacked(row.get("metadata")))
-    details = {name: unpacked(row.get(name)) for name in ("tags", "release", "version", "environment")} | {
+    span = Span(
+        scalar_text(row["id"]), _TRACE, name=scalar_text(row.get("name")), start=span_time(row["timestamp"])
+    )
+    scores = (as_object(score) for score in as_list(row.get("scores")))
+    metadata = as_object(decode_json(row.get("metadata")))
+    details = {name: decode_json(row.get(name)) for name in ("tags", "release", "version", "environment")} | {
         # A score may measure anything, such as toxicity, so none is taken for the outcome.
         "scores": [_score(score) for score in scores if score],
         "metadata": {
@@ -125,35 +134,35 @@ def _trace(row: Row) -> Found:
 
 
 def _score(score: dict[str, Any]) -> dict[str, Any]:
-    value = first(score, "stringValue", "string_value", "value")
+    value = first_of(score, "stringValue", "string_value", "value")
     told = {"name": score.get("name"), "value": value, "comment": score.get("comment")}
     return {name: value for name, value in told.items() if value is not None}
 
 
 def _observation(row: Row) -> Found | LeftOut:
-    if not (word(row["traceid"]) and word(row["id"])):
+    if not (scalar_text(row["traceid"]) and scalar_text(row["id"])):
         return LeftOut("observations that belong to no trace")
     span = Span(
-        word(row["traceid"]),
-        word(row["id"]),
-        parent_id=word(row.get("parentobservationid")) or _TRACE,
-        name=word(row.get("name")),
-        start=moment(row["starttime"]),
-        end=moment(row.get("endtime")),
-        error=(word(row.get("statusmessage")) or "error") if row.get("level") == "ERROR" else "",
+        scalar_text(row["traceid"]),
+        scalar_text(row["id"]),
+        parent_id=scalar_text(row.get("parentobservationid")) or _TRACE,
+        name=scalar_text(row.get("name")),
+        start=span_time(row["starttime"]),
+        end=span_time(row.get("endtime")),
+        error=(scalar_text(row.get("statusmessage")) or "error") if row.get("level") == "ERROR" else "",
     )
-    return _described(span, row, word(row["type"]))
+    return _described(span, row, scalar_text(row["type"]))
 
 
 def _described(span: Span, row: Row, kind: str) -> Found:
     """Langfuse keeps the attributes of a span that came by OpenTelemetry in its metadata."""
-    metadata = mapping(unpacked(row.get("metadata")))
-    attributes, resource = (mapping(unpacked(metadata.get(name))) for name in _FROM_OPENTELEMETRY[:2])
+    metadata = as_object(decode_json(row.get("metadata")))
+    attributes, resource = (as_object(decode_json(metadata.get(name))) for name in _FROM_OPENTELEMETRY[:2])
     own = {
         "langfuse.observation.type": kind,
         "input.value": row.get("input"),
         "output.value": row.get("output"),
-        "gen_ai.response.model": first(row, "model", "providedmodelname"),
+        "gen_ai.response.model": first_of(row, "model", "providedmodelname"),
         "user.id": row.get("userid"),
         "session.id": row.get("sessionid"),
     }

@@ -4,13 +4,29 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from memoryreview.ingest.formats.spans.parts import call_turn, is_part, part_turns, result_turn
-from memoryreview.ingest.formats.spans.values import first, is_empty, listed, mapping, unpacked, word
-from memoryreview.lib.text.conversation import Turn, as_text
+from memoryreview.ingest.formats.values import (
+    as_list,
+    as_object,
+    decode_json,
+    first_of,
+    is_empty,
+    scalar_text,
+)
+from memoryreview.lib.text.conversation import Turn, as_text, turns
+
+# Gemini and Bedrock name a part by its only key, where others give it a `type`.
+_KEYED = {
+    **dict.fromkeys(("function_call", "functionCall", "toolUse"), "tool_call"),
+    **dict.fromkeys(("function_response", "functionResponse", "toolResult"), "tool_call_response"),
+    **dict.fromkeys(("inline_data", "inlineData", "file_data", "fileData"), "file"),
+}
+_CALLS = ("tool_call", "tool-call", "server_tool_call", "custom_tool_call")
+_RESULTS = ("tool_call_response", "tool-result", "server_tool_call_response")
+_TEXTS = ("text", "input_text", "output_text")
+_IDS = ("call_id", "tool_call_id", "toolCallId", "toolUseId", "id")
 
 # The speaker of JSON that holds no message. It is shown only for want of anything better.
 DATA = "data"
-
 _SPEAKERS = {
     **dict.fromkeys(("user", "human", "humanmessage"), "user"),
     **dict.fromkeys(("assistant", "ai", "model", "aimessage", "aimessagechunk", "chatbot"), "assistant"),
@@ -35,9 +51,84 @@ _DEEPEST = 10
 _GARBLED = {"content": "role"}
 
 
+def part_turns(speaker: str, part: Any) -> list[Turn]:
+    if not isinstance(part, dict):
+        return [Turn(speaker, as_text(part))]
+    part = _typed(part)
+    kind = scalar_text(part.get("type"))
+    if kind in _CALLS:
+        return [call_turn(part)]
+    if kind in _RESULTS:
+        said = first_of(part, "response", "result", "output", "content", "server_tool_call_response")
+        return [result_turn(part, said)]
+    if kind in ("reasoning", "thinking") or part.get("thought") is True:
+        thought = first_of(part, "content", "text", "thinking", "summary")
+        return [Turn(speaker, result_text(thought), "thinking")]
+    if kind in ("blob", "uri", "file"):
+        return [Turn(speaker, f"[{scalar_text(part.get('modality')) or 'file'}]")]
+    if kind in _TEXTS:
+        return [Turn(speaker, as_text(first_of(part, "text", "content")))]
+    return turns([{"role": speaker, "content": [part]}])
+
+
+def _typed(part: dict[str, Any]) -> dict[str, Any]:
+    key = None if part.get("type") else next((key for key in _KEYED if as_object(part.get(key))), None)
+    if key is None:
+        return as_object(part.get("message_content")) or part
+    return as_object(part[key]) | {"type": _KEYED[key]}
+
+
+def is_part(value: Any) -> bool:
+    """Tells a part from a model's own JSON, which is to stay as it was written."""
+    part = as_object(value)
+    if "type" in part:
+        return part["type"] in (
+            *_TEXTS,
+            *_CALLS,
+            *_RESULTS,
+            "tool_use",
+            "tool_result",
+            "thinking",
+            "image_url",
+        )
+    return len(part) == 1 and ("text" in part or not part.keys().isdisjoint(_KEYED))
+
+
+def call_turn(call: Any) -> Turn:
+    outer = as_object(as_object(call).get("tool_call")) or as_object(call)
+    inner = as_object(outer.get("function")) or outer
+    names = ("arguments", "args", "input", "server_tool_call")
+    arguments = next((inner[name] for name in names if inner.get(name) is not None), None if outer else call)
+    tool, call_id = scalar_text(first_of(inner, "name", "toolName")), scalar_text(first_of(outer, *_IDS))
+    return Turn("assistant", as_text(decode_json(arguments)), "call", tool, call_id)
+
+
+def result_turn(holder: dict[str, Any], said: Any) -> Turn:
+    tool, call_id = scalar_text(first_of(holder, "name", "toolName")), scalar_text(first_of(holder, *_IDS))
+    return Turn("tool", result_text(said), "result", tool, call_id)
+
+
+def result_text(value: Any) -> str:
+    """What a tool answered, out of MCP's or LangChain's envelope."""
+    found = decode_json(value)
+    envelope = as_object(as_object(found).get("kwargs")) or as_object(found)
+    if envelope.get("type") == "tool" or "tool_call_id" in envelope or _all_text(envelope.get("content")):
+        found = value = envelope.get("content")
+    if _all_text(found):
+        return "\n".join(as_text(first_of(block, "text", "content")) for block in found)
+    return as_text(found if isinstance(found, str) else value)
+
+
+def _all_text(value: Any) -> bool:
+    blocks = [as_object(block) for block in value] if isinstance(value, list) else []
+    return bool(blocks) and all(
+        block.get("type") in (*_TEXTS, "summary_text") or block.keys() == {"text"} for block in blocks
+    )
+
+
 def turns_in(value: Any, speaker: str) -> list[Turn]:
     """`speaker` is "user" for an input and "assistant" for an output. It speaks what names no role."""
-    value = unpacked(value)
+    value = decode_json(value)
     if is_empty(value) or value == _GARBLED:
         return []
     found = _find(value, speaker, _DEEPEST)
@@ -47,14 +138,14 @@ def turns_in(value: Any, speaker: str) -> list[Turn]:
 
 
 def system_turns(value: Any) -> list[Turn]:
-    content = first(value, "parts", "content") if isinstance(value, dict) else value
+    content = first_of(value, "parts", "content") if isinstance(value, dict) else value
     return [turn for turn in _said("system", content) if turn.text.strip()]
 
 
 def _find(value: Any, speaker: str, depth: int) -> list[Turn] | None:
     """None where there is no message to be found."""
     if isinstance(value, str):
-        inner = unpacked(value)
+        inner = decode_json(value)
         return (_find(inner, speaker, depth - 1) if inner is not value else None) or [Turn(speaker, value)]
     if depth <= 0:
         return None
@@ -67,8 +158,8 @@ def _find_in_list(items: list[Any], speaker: str, depth: int) -> list[Turn] | No
     if items and all(map(is_part, items)):
         return _said(speaker, items)
     # LangChain takes a message as a pair, such as ["human", "Hello"].
-    if len(items) == 2 and word(items[0]) in _SPEAKERS:
-        return _said(_SPEAKERS[word(items[0])], items[1])
+    if len(items) == 2 and scalar_text(items[0]) in _SPEAKERS:
+        return _said(_SPEAKERS[scalar_text(items[0])], items[1])
     found = [_find(item, speaker, depth - 1) for item in items]
     if all(turns is None for turns in found):
         return None
@@ -80,22 +171,27 @@ def _find_in_list(items: list[Any], speaker: str, depth: int) -> list[Turn] | No
 
 def _find_in_object(record: dict[str, Any], speaker: str, depth: int) -> list[Turn] | None:
     if record.get("type") == "constructor" and isinstance(record.get("id"), list):
-        record = {"type": word(record["id"][-1:] and record["id"][-1])} | mapping(record.get("kwargs"))
-    elif word(record.get("type")) in _SPEAKERS and isinstance(record.get("data"), dict):
+        record = {"type": scalar_text(record["id"][-1:] and record["id"][-1])} | as_object(
+            record.get("kwargs")
+        )
+    elif scalar_text(record.get("type")) in _SPEAKERS and isinstance(record.get("data"), dict):
         record = {"type": record["type"]} | record["data"]
     if role := _role(record, speaker):
         return list(_message(role, record))
-    if record.get("type") in _ITEMS or word(record.get("type")).endswith("_call"):
+    if record.get("type") in _ITEMS or scalar_text(record.get("type")).endswith("_call"):
         return part_turns("assistant", record)
     held = (record[name] for name in _HOLDERS[speaker] if not is_empty(record.get(name)))
     found = next((turns for value in held if (turns := _find(value, speaker, depth - 1)) is not None), None)
     if found is None:
         return None
-    return system_turns(first(record, *_SYSTEM) or first(mapping(record.get("config")), *_SYSTEM)) + found
+    return (
+        system_turns(first_of(record, *_SYSTEM) or first_of(as_object(record.get("config")), *_SYSTEM))
+        + found
+    )
 
 
 def _role(record: dict[str, Any], speaker: str) -> str | None:
-    named, kind = word(record.get("role")).lower(), word(record.get("type")).lower()
+    named, kind = scalar_text(record.get("role")).lower(), scalar_text(record.get("type")).lower()
     if named and not record.keys().isdisjoint(
         ("content", "contents", "parts", "tool_calls", "function_call")
     ):
@@ -109,21 +205,21 @@ def _role(record: dict[str, Any], speaker: str) -> str | None:
 
 
 def _message(role: str, message: dict[str, Any]) -> Iterator[Turn]:
-    content = first(message, "parts", "contents", "content")
+    content = first_of(message, "parts", "contents", "content")
     if role == "tool":
         yield from _results(message, content)
         return
-    extra = mapping(message.get("additional_kwargs"))
+    extra = as_object(message.get("additional_kwargs"))
     yield Turn(role, as_text(message.get("reasoning_content") or extra.get("reasoning_content")), "thinking")
     said = _said(role, content)
     yield from said
     yield Turn(role, as_text(message.get("refusal")))
-    calls = first(message, "tool_calls", "toolCalls", "function_call") or first(extra, "tool_calls")
+    calls = first_of(message, "tool_calls", "toolCalls", "function_call") or first_of(extra, "tool_calls")
     if name := message.get("function_call_name"):
         calls = {"name": name, "arguments": message.get("function_call_arguments_json")}
     # LangChain lists an Anthropic model's calls both ways.
     if not any(turn.kind == "call" for turn in said):
-        yield from map(call_turn, listed(unpacked(calls)))
+        yield from map(call_turn, as_list(decode_json(calls)))
 
 
 def _results(message: dict[str, Any], content: Any) -> list[Turn]:
@@ -132,9 +228,13 @@ def _results(message: dict[str, Any], content: Any) -> list[Turn]:
     if any(turn.kind == "result" for turn in inner):
         return inner
     # Langfuse's LangChain handler lists the tools on offer as if they were messages.
-    if "tool_call_id" not in message and mapping(content).keys() & {"function", "input_schema", "parameters"}:
+    if "tool_call_id" not in message and as_object(content).keys() & {
+        "function",
+        "input_schema",
+        "parameters",
+    }:
         return []
-    blocks = [mapping(part).get("message_content", part) for part in parts]
+    blocks = [as_object(part).get("message_content", part) for part in parts]
     return [result_turn(message, blocks if isinstance(content, list) else content)]
 
 
@@ -149,5 +249,5 @@ def _said(speaker: str, content: Any) -> list[Turn]:
 
 
 def _parts(content: Any) -> list[Any]:
-    inner = unpacked(content)
-    return inner if isinstance(inner, list) and any(map(is_part, inner)) else listed(content)
+    inner = decode_json(content)
+    return inner if isinstance(inner, list) and any(map(is_part, inner)) else as_list(content)

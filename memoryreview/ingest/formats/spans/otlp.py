@@ -8,9 +8,9 @@ from functools import cache
 from typing import Any
 
 from memoryreview.ingest.formats.spans.conventions import Attributes, Event, describe
-from memoryreview.ingest.formats.spans.gathering import Found, episodes, json_records
-from memoryreview.ingest.formats.spans.span import Span
-from memoryreview.ingest.formats.spans.values import first, listed, mapping, moment, word
+from memoryreview.ingest.formats.spans.span import Span, span_time
+from memoryreview.ingest.formats.spans.trace_files import Found, episodes, json_records
+from memoryreview.ingest.formats.values import as_list, as_object, first_of, scalar_text
 from memoryreview.ingest.records import LeftOut, Record
 from memoryreview.ingest.source import Format, Options, Source
 from memoryreview.lib.errors import Invalid, Refusal
@@ -40,7 +40,7 @@ def read(source: Source, options: Options) -> Iterator[Record]:
 
 def _found(source: Source) -> Iterator[Found | Record]:
     for place, value in json_records(source):
-        for item in [value] if isinstance(value, Refusal) else _read_record(mapping(value)):
+        for item in [value] if isinstance(value, Refusal) else _read_record(as_object(value)):
             yield item if isinstance(item, Found) else Record(place, item)
 
 
@@ -60,15 +60,17 @@ def _read_record(record: dict[str, Any]) -> Iterator[Found | LeftOut | Refusal]:
 def spans_in(request: dict[str, Any]) -> Iterator[Found | Refusal]:
     """Of one export request."""
     for group in _resources(request):
-        resource = _attributes(mapping(group.get("resource")))
-        for scope in map(mapping, listed(first(group, *_SCOPES))):
-            yield from (_span(mapping(raw), resource) for raw in listed(scope.get("spans")))
+        resource = _attributes(as_object(group.get("resource")))
+        for scope in map(as_object, as_list(first_of(group, *_SCOPES))):
+            yield from (_span(as_object(raw), resource) for raw in as_list(scope.get("spans")))
 
 
 def _resources(record: dict[str, Any]) -> list[dict[str, Any]]:
     # Tempo's and Jaeger's APIs wrap the request, and some tools save its items alone.
-    groups = listed(first(mapping(first(record, "trace", "result")) or record, *_RESOURCES) or record)
-    return [group for group in map(mapping, groups) if group.keys() & _SCOPES]
+    groups = as_list(
+        first_of(as_object(first_of(record, "trace", "result")) or record, *_RESOURCES) or record
+    )
+    return [group for group in map(as_object, groups) if group.keys() & _SCOPES]
 
 
 def _get(record: dict[str, Any], name: str) -> Any:
@@ -92,20 +94,21 @@ def _sound_span(raw: dict[str, Any], resource: Attributes) -> Found:
     trace_id, span_id = _id(_get(raw, "traceId"), 32), _id(_get(raw, "spanId"), 16)
     if not (trace_id and span_id):
         raise Invalid(_BAD_IDS)
-    status, flags = mapping(raw.get("status")), raw.get("flags")
+    status, flags = as_object(raw.get("status")), raw.get("flags")
     failed = status.get("code") in (2, "2", "STATUS_CODE_ERROR")
     span = Span(
         trace_id,
         span_id,
         parent_id=_id(_get(raw, "parentSpanId"), 16),
         remote_parent=isinstance(flags, int) and bool(flags & _REMOTE_PARENT),
-        name=word(raw.get("name")),
-        start=moment(_get(raw, "startTimeUnixNano")),
-        end=moment(_get(raw, "endTimeUnixNano")),
-        error=(word(status.get("message")) or "error") if failed else "",
+        name=scalar_text(raw.get("name")),
+        start=span_time(_get(raw, "startTimeUnixNano")),
+        end=span_time(_get(raw, "endTimeUnixNano")),
+        error=(scalar_text(status.get("message")) or "error") if failed else "",
     )
     events = [
-        (word(event.get("name")), _attributes(event)) for event in map(mapping, listed(raw.get("events")))
+        (scalar_text(event.get("name")), _attributes(event))
+        for event in map(as_object, as_list(raw.get("events")))
     ]
     return _described(span, _attributes(raw), resource, events)
 
@@ -117,7 +120,7 @@ def _described(span: Span, attributes: Attributes, resource: Attributes, events:
 
 def _id(value: Any, digits: int) -> str:
     """OTLP asks for hexadecimal, but protobuf's own JSON writes base64. Empty if it is not valid."""
-    text = word(value)
+    text = scalar_text(value)
     if text.endswith("="):
         try:
             text = base64.urlsafe_b64decode(text).hex()
@@ -134,7 +137,9 @@ def _attributes(holder: dict[str, Any], name: str = "attributes") -> Attributes:
     pairs = holder.get(name)
     if isinstance(pairs, dict):
         return pairs
-    return {word(pair.get("key")): _value(pair.get("value")) for pair in map(mapping, listed(pairs))}
+    return {
+        scalar_text(pair.get("key")): _value(pair.get("value")) for pair in map(as_object, as_list(pairs))
+    }
 
 
 def _value(value: Any) -> Any:
@@ -142,20 +147,20 @@ def _value(value: Any) -> Any:
         return value
     kind, held = next(iter(value.items()), ("", None))
     if kind in ("arrayValue", "array_value"):
-        return [_value(item) for item in listed(mapping(held).get("values"))]
+        return [_value(item) for item in as_list(as_object(held).get("values"))]
     if kind in ("kvlistValue", "kvlist_value"):
-        return _attributes(mapping(held), "values")
-    if kind in ("intValue", "int_value") and re.fullmatch("-?[0-9]{1,19}", word(held)):
-        return int(word(held))
+        return _attributes(as_object(held), "values")
+    if kind in ("intValue", "int_value") and re.fullmatch("-?[0-9]{1,19}", scalar_text(held)):
+        return int(scalar_text(held))
     return held
 
 
 def _is_console_span(record: dict[str, Any]) -> bool:
-    return {"trace_id", "span_id"} <= mapping(record.get("context")).keys()
+    return {"trace_id", "span_id"} <= as_object(record.get("context")).keys()
 
 
 def _console_span(raw: dict[str, Any]) -> Found | Refusal:
-    status, context = mapping(raw.get("status")), raw["context"]
+    status, context = as_object(raw.get("status")), raw["context"]
     fields = {
         "traceId": context["trace_id"],
         "spanId": context["span_id"],
@@ -166,32 +171,32 @@ def _console_span(raw: dict[str, Any]) -> Found | Refusal:
         "code": f"STATUS_CODE_{status.get('status_code')}",
         "message": status.get("description"),
     }
-    resource = mapping(raw.get("resource"))
+    resource = as_object(raw.get("resource"))
     return _span(raw | fields, _attributes(resource) or resource)
 
 
 def _logged_messages(request: dict[str, Any]) -> Iterator[Found | LeftOut]:
     """Some instrumentations send a call's messages as log records. They become a span inside that call's."""
     calls: defaultdict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
-    groups = map(mapping, listed(request["resourceLogs"]))
-    scopes = (mapping(scope) for group in groups for scope in listed(group.get("scopeLogs")))
-    for log in (mapping(log) for scope in scopes for log in listed(scope.get("logRecords"))):
+    groups = map(as_object, as_list(request["resourceLogs"]))
+    scopes = (as_object(scope) for group in groups for scope in as_list(group.get("scopeLogs")))
+    for log in (as_object(log) for scope in scopes for log in as_list(scope.get("logRecords"))):
         ids = _id(log.get("traceId"), 32), _id(log.get("spanId"), 16)
         if all(ids) and _log_event(log)[0].startswith("gen_ai."):
             calls[ids].append(log)
         else:
             yield _NO_MESSAGE
     for (trace_id, span_id), logs in calls.items():
-        at = first(logs[0], "timeUnixNano", "observedTimeUnixNano")
+        at = first_of(logs[0], "timeUnixNano", "observedTimeUnixNano")
         events = [_log_event(log) for log in logs]
-        span = Span(trace_id, f"{span_id}/{events[0][0]}/{word(at)}", span_id, start=moment(at))
+        span = Span(trace_id, f"{span_id}/{events[0][0]}/{scalar_text(at)}", span_id, start=span_time(at))
         yield _described(span, {"gen_ai.operation.name": "chat"}, {}, events)
 
 
 def _log_event(log: dict[str, Any]) -> Event:
     attributes = _attributes(log)
-    name = word(log.get("eventName") or attributes.get("event.name"))
-    return name, attributes | mapping(_value(log.get("body")))
+    name = scalar_text(log.get("eventName") or attributes.get("event.name"))
+    return name, attributes | as_object(_value(log.get("body")))
 
 
 FORMAT = Format("otlp", "OpenTelemetry spans", recognises, read)

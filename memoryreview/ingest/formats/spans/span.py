@@ -1,13 +1,18 @@
 """A span, cut down to what an episode needs."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
+from memoryreview.ingest.formats.values import is_empty
+from memoryreview.lib.errors import Invalid
 from memoryreview.lib.text.conversation import Turn
+from memoryreview.schemas.fields import parse_time
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 # A wrapper is any other span: an agent, a chain, or an HTTP request.
 Kind = Literal["model", "tool", "retrieval", "wrapper"]
@@ -70,3 +75,18 @@ def label(spans: list[Span], name: str) -> str | None:
 @cache
 def _adapter() -> TypeAdapter[Span]:
     return TypeAdapter(Span)
+
+
+def span_time(value: Any) -> datetime | None:
+    """From nanoseconds since 1970, where 0 means unset, or from RFC 3339."""
+    if is_empty(value):
+        return None
+    try:
+        if isinstance(value, int | float) or (isinstance(value, str) and value.isdecimal()):
+            return _EPOCH + timedelta(microseconds=int(value) // 1000) if int(value) else None
+        return parse_time(value)
+    except (ValueError, OverflowError) as error:
+        shown = str(value)[:40]
+        raise Invalid(
+            f"The time {shown!r} must be written like 2026-03-01T09:30:00Z, as it was exported."
+        ) from error

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from memoryreview.ingest.formats.spans.values import unpacked
+from memoryreview.ingest.formats.values import decode_json
 from memoryreview.lib.text.conversation import Message, Turn
 
 Key = tuple[str, ...]
@@ -160,7 +160,7 @@ def _squeezed(text: str) -> str:
 def _keys(turn: Turn) -> list[Key]:
     if turn.kind != "call":
         return [(turn.kind, turn.speaker, _squeezed(turn.text))]
-    by_content = ("call", turn.tool, json.dumps(unpacked(turn.text) or {}, sort_keys=True))
+    by_content = ("call", turn.tool, json.dumps(decode_json(turn.text) or {}, sort_keys=True))
     return [("id", turn.tool, turn.call_id), by_content] if turn.call_id else [by_content]
 
 

@@ -2,9 +2,9 @@
 
 import re
 
-from memoryreview.ingest.formats.stores import whole
+from memoryreview.ingest.formats.stores import plain_text
 from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, store_format
-from memoryreview.ingest.formats.stores.outline import Item, outline
+from memoryreview.ingest.formats.stores.plain_text import Item, outline
 from memoryreview.ingest.records import LeftOut
 from memoryreview.ingest.source import Source
 from memoryreview.vocabulary import Kind
@@ -23,18 +23,18 @@ _OWN_CONDITION = re.compile(
 
 
 def recognises(source: Source) -> bool:
-    lines = whole.opening(source).split("\n")
+    lines = plain_text.opening(source).split("\n")
     bullets = [bullet for line in lines if (bullet := _BULLET.fullmatch(line))]
     # Release notes have lines like "[PROJ-12] Fix the build" too. ACE pads its numbers.
     return any(bullet["helpful"] or re.search(r"-0\d{2,4}$", bullet["id"]) for bullet in bullets)
 
 
 def find(source: Source) -> Found:
-    text = whole.text_of(source)
+    text = plain_text.text_of(source)
     if _UNFINISHED.match(text.rstrip().rpartition("\n")[2]):
-        raise whole.cut_off("its last bullet has no text")
+        raise plain_text.cut_off("its last bullet has no text")
     playbook = outline(text, _BULLET, _SECTION, example="[str-00001] helpful=0 harmful=0 :: Text")
-    whole.require_last_sentence(text, [item.text for item in playbook.items])
+    plain_text.require_last_sentence(text, [item.text for item in playbook.items])
     yield LeftOut("lines outside a playbook's bullets", playbook.strays)
     for item in playbook.items:
         yield _draft(source.name, item) if item.text else LeftOut("empty bullets")

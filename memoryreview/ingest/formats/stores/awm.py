@@ -3,9 +3,9 @@
 import re
 from itertools import takewhile
 
-from memoryreview.ingest.formats.stores import whole
+from memoryreview.ingest.formats.stores import plain_text
 from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, store_format
-from memoryreview.ingest.formats.stores.outline import Item, outline
+from memoryreview.ingest.formats.stores.plain_text import Item, outline
 from memoryreview.ingest.records import LeftOut
 from memoryreview.ingest.source import Source
 from memoryreview.vocabulary import Kind
@@ -21,7 +21,7 @@ _SNAKE_NAME = re.compile(r"\s*#{1,3} [a-z]+(?:_[a-z0-9]+)+ *\n")
 
 
 def recognises(source: Source) -> bool:
-    text = whole.opening(source)
+    text = plain_text.opening(source)
     lines = text.split("\n")
     if not any(map(_TITLE.fullmatch, lines)):
         return False
@@ -32,8 +32,8 @@ def recognises(source: Source) -> bool:
 
 
 def find(source: Source) -> Found:
-    text = whole.text_of(source)
-    whole.require_closed(text, "think", "action")
+    text = plain_text.text_of(source)
+    plain_text.require_closed(text, "think", "action")
     library = outline(text, _TITLE, _PART, example="## name, or Workflow 1: Title")
     if library.items:
         _require_last_step(library.items)
@@ -48,11 +48,11 @@ def _require_last_step(items: list[Item]) -> None:
     last = item.raw.rpartition("\n")[2]
     usual = others and all(any(map(_STEP.match, other.more)) for other in others if any(other.more))
     if not steps and (usual or not any(item.more)):
-        raise whole.cut_off(f"the workflow on line {item.line} has no steps")
+        raise plain_text.cut_off(f"the workflow on line {item.line} has no steps")
     if last.endswith("</think>") or (
         last[0] == "[" and _WEB_STEP.search(item.raw) and not re.search(r"-> *\w", last)
     ):
-        raise whole.cut_off("its last step has no action")
+        raise plain_text.cut_off("its last step has no action")
 
 
 def _draft(name: str, item: Item) -> EntryDraft:

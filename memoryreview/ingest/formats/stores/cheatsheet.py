@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from memoryreview.ingest.formats.stores import whole
+from memoryreview.ingest.formats.stores import plain_text
 from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, store_format
 from memoryreview.ingest.records import LeftOut
 from memoryreview.ingest.source import Source
@@ -20,7 +20,9 @@ _LONGEST_CONDITION = 400
 
 
 def recognises(source: Source) -> bool:
-    return _OPENING in whole.opening(source) or any(_OPENING in _sheet_in(each) for each in source.sample)
+    return _OPENING in plain_text.opening(source) or any(
+        _OPENING in _sheet_in(each) for each in source.sample
+    )
 
 
 def _sheet_in(record: dict[str, Any]) -> str:
@@ -31,9 +33,11 @@ def _sheet_in(record: dict[str, Any]) -> str:
 
 def find(source: Source) -> Found:
     if not source.looks_like_json:
-        yield from _items(whole.text_of(source), source.name)
+        yield from _items(plain_text.text_of(source), source.name)
         return
-    sheets = [(place, sheet) for place, record in whole.objects_of(source) if (sheet := _sheet_in(record))]
+    sheets = [
+        (place, sheet) for place, record in plain_text.objects_of(source) if (sheet := _sheet_in(record))
+    ]
     if not sheets:
         raise Invalid('No record has a "final_cheatsheet" or a "cheatsheet".')
     yield LeftOut("earlier versions of a cheatsheet", len(sheets) - 1)
@@ -41,11 +45,11 @@ def find(source: Source) -> Found:
 
 
 def _items(sheet: str, name: str) -> Found:
-    whole.require_closed(sheet, "cheatsheet", "memory_item")
+    plain_text.require_closed(sheet, "cheatsheet", "memory_item")
     between, *parts = "\n".join(line.rstrip() for line in sheet.split("\n")).split(_OPENING)
     if not parts and sheet.strip() not in ("", "(empty)"):
         raise Invalid(f"No entry was found. In this format one begins with {_OPENING}.")
-    section, line = "", whole.line_at(between, len(between))
+    section, line = "", plain_text.line_at(between, len(between))
     for part in parts:
         titles, strays = _outside(between)
         section = titles[-1] if titles else section

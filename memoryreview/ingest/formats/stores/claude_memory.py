@@ -8,9 +8,9 @@ from urllib.parse import unquote
 
 from memoryreview.client import memory_file
 from memoryreview.client.memory_folder import is_index, same_name
-from memoryreview.ingest.formats.stores import markdown, whole
+from memoryreview.ingest.formats.stores import markdown, plain_text
 from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, gather, personal_kind
-from memoryreview.ingest.formats.stores.passages import Passage, passages, require_closed_code
+from memoryreview.ingest.formats.stores.markdown import Passage, passages, require_closed_code
 from memoryreview.ingest.records import LeftOut, Record
 from memoryreview.ingest.source import Format, Options, Source
 from memoryreview.lib.errors import Invalid, Refusal
@@ -52,7 +52,7 @@ def _is_index(path: Path) -> bool:
 
 
 def _is_topic(source: Source) -> bool:
-    if source.path.suffix.lower() != ".md" or not whole.opening(source).lstrip().startswith("---"):
+    if source.path.suffix.lower() != ".md" or not plain_text.opening(source).lstrip().startswith("---"):
         return False
     topic = memory_file.parse(source.head.lstrip())
     return (topic.type or "").lower() in _TYPES and bool(topic.name or topic.description)
@@ -72,7 +72,7 @@ def _folder(source: Source) -> Found:
     notes = [each for name in indexes for each in _index(files[name], hooks)]
     present = {same_name(name) for name in files}
     if hooks and not hooks.keys() & present:
-        raise whole.cut_off(
+        raise plain_text.cut_off(
             "none of the files that the index lists is beside it (import or zip the whole folder)"
         )
     yield LeftOut("index lines whose file is missing", len(hooks.keys() - present))
@@ -104,14 +104,14 @@ def _files(source: Source) -> dict[str, Source]:
 
 def _is_loose_note(file: Source) -> bool:
     """Older versions wrote topic files with no front matter."""
-    return file.path.suffix.lower() == ".md" and bool(whole.opening(file).strip())
+    return file.path.suffix.lower() == ".md" and bool(plain_text.opening(file).strip())
 
 
 def _index(file: Source, hooks: dict[str, str]) -> Found:
     """Adds its pointers to `hooks`, and yields what it says besides."""
     lines = _text(file).rstrip().split("\n")
     if _OPEN_POINTER.fullmatch(lines[-1]):
-        raise whole.cut_off(f"{Path(file.name).name} ends in the middle of a link")
+        raise plain_text.cut_off(f"{Path(file.name).name} ends in the middle of a link")
     for number, line in enumerate(lines):
         if (pointer := _POINTER.fullmatch(line[:2000])) and not pointer["name"].startswith(("..", "/", "~")):
             hooks[same_name(unquote(pointer["name"]))] = pointer["hook"].strip()
@@ -128,7 +128,7 @@ def _topic(file: Source, name: str, hook: str | None = None) -> EntryDraft:
     text = _text(file).lstrip()
     topic = memory_file.parse(text)
     if not text or (_OPEN_FRONT_MATTER.match(text) and not (topic.name or topic.description)):
-        raise whole.cut_off(f"{name} {'ends inside its front matter' if text else 'is empty'}")
+        raise plain_text.cut_off(f"{name} {'ends inside its front matter' if text else 'is empty'}")
     said = topic.text or topic.description or ""
     kinds = {"user": personal_kind(said), "project": Kind.FACT, "reference": Kind.FACT}
     return EntryDraft(
@@ -148,7 +148,7 @@ def _topic(file: Source, name: str, hook: str | None = None) -> EntryDraft:
 
 def _text(file: Source) -> str:
     try:
-        require_closed_code(text := whole.text_of(file))
+        require_closed_code(text := plain_text.text_of(file))
     except Refusal as refusal:
         raise Invalid(f"{clean_name(file.path.name)}: {refusal}") from refusal
     return text

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from memoryreview.ingest.formats.stores import whole
+from memoryreview.ingest.formats.stores import plain_text
 from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, gather
-from memoryreview.ingest.formats.stores.outline import outline
+from memoryreview.ingest.formats.stores.plain_text import outline
+from memoryreview.ingest.formats.values import optional_objects_in
 from memoryreview.ingest.records import LeftOut, Record
 from memoryreview.ingest.source import Format, Options, Source
 from memoryreview.lib.errors import Invalid
@@ -27,7 +28,7 @@ _RUN_FIELDS = ("taskName", "taskIdx", "variationIdx", "episodeIdx", "model")
 def recognises(source: Source) -> bool:
     if source.looks_like_json:
         return any(map(_is_a_run, source.sample[:1]))
-    lines = [line for line in whole.opening(source).split("\n") if line.strip()]
+    lines = [line for line in plain_text.opening(source).split("\n") if line.strip()]
     causal = sum(bool(_STATEMENT.fullmatch(line) and _CAUSAL.search(line)) for line in lines)
     return causal > 0 and 2 * causal >= len(lines)
 
@@ -41,9 +42,11 @@ def _is_a_run(record: dict[str, Any]) -> bool:
 
 def read(source: Source, options: Options) -> Iterator[Record]:
     if not source.looks_like_json:
-        yield from gather(FORMAT.name, source, options, _statements(whole.text_of(source), source.name, {}))
+        yield from gather(
+            FORMAT.name, source, options, _statements(plain_text.text_of(source), source.name, {})
+        )
         return
-    runs = list(whole.objects_of(source))
+    runs = list(plain_text.objects_of(source))
     if not all(isinstance(run.get("summary"), str) for _, run in runs):
         raise Invalid('Each of CLIN\'s runs has its statements in "summary", as text.')
     yield from (_episode(place, run, options) for place, run in runs if run.get("history"))
@@ -61,8 +64,8 @@ def _latest(runs: list[tuple[str, dict[str, Any]]]) -> Found:
 def _statements(text: str, name: str, run: dict[str, Any]) -> Found:
     listing = outline(text, _STATEMENT, _HEADING, example="1. X may be necessary to Y.")
     if listing.items and not listing.items[-1].text:
-        raise whole.cut_off("its last statement has no text")
-    whole.require_last_sentence(text, [item.text for item in listing.items])
+        raise plain_text.cut_off("its last statement has no text")
+    plain_text.require_last_sentence(text, [item.text for item in listing.items])
     yield LeftOut("lines outside the numbered statements", listing.strays)
     for item in listing.items:
         causal = _CAUSAL.search(item.text)
@@ -81,7 +84,7 @@ def _statements(text: str, name: str, run: dict[str, Any]) -> Found:
 def _episode(place: str, run: dict[str, Any], options: Options) -> Record:
     """A run states its score, and no outcome: `isCompleted` is true after a fatal mistake too."""
     task, messages = as_text(run.get("taskDescription")), []
-    for step in whole.objects_in(run, "history"):
+    for step in optional_objects_in(run, "history"):
         said = "\n\n".join(filter(None, (as_text(step.get(name)) for name in ("rationale", "action"))))
         messages += [
             {"role": "assistant", "content": said},

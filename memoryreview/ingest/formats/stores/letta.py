@@ -7,8 +7,8 @@ from collections import Counter
 from typing import Any
 
 from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, store_format
-from memoryreview.ingest.formats.stores.passages import REVIEWABLE, Passage, passages
-from memoryreview.ingest.formats.stores.whole import objects_in
+from memoryreview.ingest.formats.stores.markdown import REVIEWABLE, Passage, passages
+from memoryreview.ingest.formats.values import optional_objects_in
 from memoryreview.ingest.records import LeftOut
 from memoryreview.ingest.source import Source
 from memoryreview.ingest.text_files import parsed
@@ -30,22 +30,24 @@ def _is_agent_file(file: Object) -> bool:
 
 def find(source: Source) -> Found:
     file = _load(source)
-    agents = objects_in(file, "agents") if "agents" in file else [file]
+    agents = optional_objects_in(file, "agents") if "agents" in file else [file]
     owned = [
         (agent, block)
         for agent in agents
         for name in ("core_memory", "memory_blocks")
-        for block in objects_in(agent, name)
+        for block in optional_objects_in(agent, name)
     ]
-    owned += [(_owner(block, agents), block) for block in objects_in(file, "blocks")]
+    owned += [(_owner(block, agents), block) for block in optional_objects_in(file, "blocks")]
     labels = Counter(as_text(block.get("label")) for _, block in owned)
     for agent, block in owned:
         # A block's id is numbered afresh in each export. Its label is what stays.
         label = as_text(block.get("label"))
         key = label if labels[label] == 1 else f"{as_text(agent.get('name'))}/{label}"
         yield from _block(f"{source.name}, block {key}", key, block, agent)
-    yield LeftOut("messages of Letta agents", sum(len(objects_in(agent, "messages")) for agent in agents))
-    yield LeftOut("tools of Letta agents", len(objects_in(file, "tools")))
+    yield LeftOut(
+        "messages of Letta agents", sum(len(optional_objects_in(agent, "messages")) for agent in agents)
+    )
+    yield LeftOut("tools of Letta agents", len(optional_objects_in(file, "tools")))
 
 
 def _load(source: Source) -> Object:

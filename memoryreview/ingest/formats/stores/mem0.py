@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from memoryreview.ingest.formats.stores import whole
+from memoryreview.ingest.formats.stores import plain_text
 from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, about, personal_kind, store_format
 from memoryreview.ingest.formats.tables import dates
 from memoryreview.ingest.records import LeftOut
@@ -29,7 +29,7 @@ def _memories(page: dict[str, Any]) -> list[Any]:
 
 
 def find(source: Source) -> Found:
-    pages = list(whole.objects_of(source))
+    pages = list(plain_text.objects_of(source))
     _require_every_page([page for _, page in pages])
     for place, page in pages:
         for position, memory in enumerate(_memories(page), 1):
@@ -40,9 +40,9 @@ def find(source: Source) -> Found:
 def _require_every_page(pages: list[dict[str, Any]]) -> None:
     held, stated = sum(len(_memories(page)) for page in pages), pages[0].get("count") if pages else None
     if isinstance(stated, int) and stated > held:
-        raise whole.cut_off(f"it holds {held:,} of {stated:,} memories (put every page in one file)")
+        raise plain_text.cut_off(f"it holds {held:,} of {stated:,} memories (put every page in one file)")
     if pages and (pages[0].get("previous") or pages[-1].get("next")):
-        raise whole.cut_off("it points to another page (put every page in one file)")
+        raise plain_text.cut_off("it points to another page (put every page in one file)")
 
 
 def _draft(place: str, memory: Any) -> EntryDraft | LeftOut:

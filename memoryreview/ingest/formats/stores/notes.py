@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from memoryreview.ingest.formats.stores import whole
+from memoryreview.ingest.formats.stores import plain_text
 from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, about, personal_kind, store_format
 from memoryreview.ingest.records import LeftOut
 from memoryreview.ingest.source import Source
@@ -17,7 +17,7 @@ def recognises(source: Source) -> bool:
 
 
 def find(source: Source) -> Found:
-    for _, state in whole.objects_of(source):
+    for _, state in plain_text.objects_of(source):
         profile = state.get("profile") or {}
         if "global_memory" not in state or not isinstance(profile, dict):
             raise Invalid('Each record needs a "global_memory", and its "profile" must be an object.')

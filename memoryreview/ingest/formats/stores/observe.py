@@ -3,9 +3,9 @@
 import re
 import textwrap
 
-from memoryreview.ingest.formats.stores import whole
+from memoryreview.ingest.formats.stores import plain_text
 from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, personal_kind, store_format
-from memoryreview.ingest.formats.stores.outline import Item, outline
+from memoryreview.ingest.formats.stores.plain_text import Item, outline
 from memoryreview.ingest.records import LeftOut
 from memoryreview.ingest.source import Source
 
@@ -22,21 +22,21 @@ _ASIDE = re.compile(rf"<({'|'.join(_ASIDES)})>.*?</\1>", re.DOTALL)
 
 
 def recognises(source: Source) -> bool:
-    text = whole.opening(source)
+    text = plain_text.opening(source)
     dated = re.search(r"^[#* \t]*Date:|<observations>", text, re.MULTILINE | re.IGNORECASE)
     # A tick alone is any checklist's.
     return bool(dated and re.search(r"^[ \t]*(?:[-*•] +)?(?:[🔴🟡🟢]|✅ \(\d)", text, re.MULTILINE))
 
 
 def find(source: Source) -> Found:
-    text = whole.text_of(source)
-    whole.require_closed(text, *_WRAPPERS, *_ASIDES)
+    text = plain_text.text_of(source)
+    plain_text.require_closed(text, *_WRAPPERS, *_ASIDES)
     text, asides = _ASIDE.subn(lambda found: "\n" * found[0].count("\n"), text)
     text = textwrap.dedent(_WRAPPER.sub("", text))
     log = outline(text, _OBSERVATION, _DATE_OR_BREAK, example="* 🔴 (14:30) Text")
     if log.items and (not log.items[-1].text or _DATE_OR_BREAK.fullmatch(text.rstrip().rpartition("\n")[2])):
-        raise whole.cut_off("it ends before the text of an observation")
-    whole.require_last_sentence(text, [item.text for item in log.items])
+        raise plain_text.cut_off("it ends before the text of an observation")
+    plain_text.require_last_sentence(text, [item.text for item in log.items])
     yield LeftOut("notes on the task in hand", asides)
     yield LeftOut("lines outside the observations", log.strays)
     for item in log.items:

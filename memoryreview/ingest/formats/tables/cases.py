@@ -6,8 +6,8 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
-from memoryreview.ingest.formats.tables import cells, columns, layout
-from memoryreview.ingest.formats.tables.grid import Grid
+from memoryreview.ingest.formats.tables import cells, columns, csv_files
+from memoryreview.ingest.formats.tables.csv_files import Grid
 from memoryreview.ingest.records import LeftOut, Record
 from memoryreview.ingest.source import Format, Options, Source
 from memoryreview.lib.errors import Invalid, Refusal
@@ -23,10 +23,10 @@ def recognises(source: Source) -> bool:
     if source.looks_like_json:
         first = [record for each in source.sample[:1] for record in _unwrapped(each)][:1]
         return any(_is_a_case(record) for record in first)
-    if not layout.may_be_a_table(source):
+    if not csv_files.may_be_a_table(source):
         return False
     grid = Grid.of(source)
-    return _has_answers(grid.headers) and not layout.tells_of_runs(grid, {})
+    return _has_answers(grid.headers) and not csv_files.tells_of_runs(grid, {})
 
 
 def _is_a_case(record: Mapping[str, Any]) -> bool:

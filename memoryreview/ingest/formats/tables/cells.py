@@ -4,7 +4,9 @@ import ast
 import json
 import re
 import unicodedata
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 from memoryreview.lib.errors import Invalid, Refusal
@@ -28,6 +30,12 @@ _UNDECIDED = {
     *("done", "complete", "completed", "finished", "submitted", "escalated"),
 }
 _LONGEST_LITERAL = 1_000_000
+
+_SPELLINGS = {
+    ".": re.compile(r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,2})?"),
+    ",": re.compile(r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)(?:[eE][-+]?\d{1,2})?"),
+}
+_GROUPING = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))|\s*%$")
 
 
 def _word(text: str) -> str:
@@ -79,3 +87,31 @@ def structure(text: str) -> Any:
 
 def is_conversation(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(m, dict) and "role" in m for m in value)
+
+
+def read_number(text: str, mark: Callable[[], str | None]) -> float:
+    """`mark` answers the decimal mark, or None. It is asked only about a number that needs it."""
+    readings = _readings(text)
+    if not readings:
+        raise Invalid(f"{text[:60]!r} is not a number.")
+    if len(set(readings.values())) == 1:
+        return readings.popitem()[1]
+    if chosen := mark():
+        return readings[chosen]
+    small, large = sorted(readings.values())
+    raise Invalid(f"{text!r} could be {small:g} or {large:g}. Write it as {small:.4f} or as {large:g}.")
+
+
+def mark_shown(values: Iterable[str]) -> set[str]:
+    """The decimal marks that some number in a column must be using."""
+    return {next(iter(readings)) for value in values if len(readings := _readings(value)) == 1}
+
+
+def _readings(text: str) -> dict[str, float]:
+    text = unicodedata.normalize("NFKC", text)
+    bare, scale = _GROUPING.sub("", text).replace("−", "-"), 100 if text.endswith("%") else 1
+    return {
+        mark: float(Decimal(bare.replace("," if mark == "." else ".", "").replace(",", ".")) / scale)
+        for mark, spelling in _SPELLINGS.items()
+        if len(bare) < 100 and spelling.fullmatch(bare)
+    }

@@ -6,8 +6,8 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, TypeVar
 
-from memoryreview.ingest.formats.tables import cases, cells, columns, dates, layout, numbers
-from memoryreview.ingest.formats.tables.grid import Grid, Row
+from memoryreview.ingest.formats.tables import cases, cells, columns, csv_files, dates
+from memoryreview.ingest.formats.tables.csv_files import Grid, Row
 from memoryreview.ingest.records import LeftOut, Record
 from memoryreview.ingest.source import Format, Options, Source
 from memoryreview.lib.errors import Invalid, Refusal
@@ -16,10 +16,10 @@ T = TypeVar("T")
 
 
 def recognises(source: Source) -> bool:
-    if not layout.may_be_a_table(source):
+    if not csv_files.may_be_a_table(source):
         return False
     # With headers of its own it may still be read, by --column, and `read` says how.
-    if source.path.suffix.lower() in layout.SUFFIXES:
+    if source.path.suffix.lower() in csv_files.SUFFIXES:
         return True
     found = columns.match(Grid.of(source).headers, columns.EPISODE, {})
     return columns.has_tasks(found) and len(found) > 1
@@ -34,11 +34,11 @@ def read(source: Source, options: Options) -> Iterator[Record]:
     if not grid.has_text():
         return
     # Recognising a file cannot see --column, which may be all that marks it as cases.
-    if options.columns.get("expected") and not layout.tells_of_runs(grid, options.columns):
+    if options.columns.get("expected") and not csv_files.tells_of_runs(grid, options.columns):
         yield from cases.read(source, options)
         return
     headers = columns.require(grid.headers, columns.EPISODE, options.columns)
-    headers |= layout.by_content(grid, options.columns)
+    headers |= csv_files.by_content(grid, options.columns)
     table = _Table(grid, headers, columns.with_family_header(options, grid.headers))
     for place, row in grid.rows():
         yield from table.records(place, row) if isinstance(row, dict) else [Record(place, row)]
@@ -81,7 +81,7 @@ class _Table:
         return None if cells.is_missing(text) else dates.read_time(text, lambda: self._date_order)
 
     def _score(self, text: str) -> float | None:
-        return None if cells.is_missing(text) else numbers.read_number(text, lambda: self._mark(text))
+        return None if cells.is_missing(text) else cells.read_number(text, lambda: self._mark(text))
 
     def _mark(self, text: str) -> str | None:
         if self._marks:
@@ -95,7 +95,7 @@ class _Table:
 
     @cached_property
     def _marks(self) -> set[str]:
-        return numbers.mark_shown(self.grid.column(self.headers["score"]))
+        return cells.mark_shown(self.grid.column(self.headers["score"]))
 
     @cached_property
     def _date_order(self) -> str | None:

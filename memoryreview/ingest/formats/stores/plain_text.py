@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from memoryreview.ingest.source import Source
@@ -45,13 +46,6 @@ def objects_of(source: Source) -> Iterator[tuple[str, dict[str, Any]]]:
             if not isinstance(each, dict):
                 raise Invalid("Each record must be a JSON object.")
             yield f"{place}, record {position}" if isinstance(value, list) else place, each
-
-
-def objects_in(holder: dict[str, Any], name: str) -> list[dict[str, Any]]:
-    found = holder.get(name) or []
-    if not isinstance(found, list) or not all(isinstance(each, dict) for each in found):
-        raise Invalid("This must be a list of objects.", field=name)
-    return found
 
 
 def cut_off(sign: str) -> Invalid:
@@ -100,3 +94,44 @@ def unfenced(text: str) -> str:
 
 def line_at(text: str, position: int) -> int:
     return text.count("\n", 0, position) + 1
+
+
+@dataclass
+class Item:
+    line: int
+    heading: str
+    # How its first line matched. The group "text" is what that line says.
+    start: re.Match[str]
+    more: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return "\n".join([self.start["text"], *self.more]).strip()
+
+    @property
+    def raw(self) -> str:
+        return "\n".join([self.start.string, *self.more]).strip()
+
+
+@dataclass
+class Outline:
+    items: list[Item] = field(default_factory=list)
+    # Lines that are neither a heading nor part of an item.
+    strays: int = 0
+
+
+def outline(text: str, item: re.Pattern[str], heading: re.Pattern[str], *, example: str) -> Outline:
+    """A heading's name is its pattern's first group. One with no name only ends the item before it."""
+    found, name, current = Outline(), "", None
+    for number, line, is_code in lines_of(unfenced(text)):
+        if not is_code and (start := item.fullmatch(line)):
+            found.items.append(current := Item(number, name, start))
+        elif not is_code and (title := heading.fullmatch(line)):
+            name, current = (title[1] or name).strip("*: "), None
+        elif current:
+            current.more.append(line)
+        elif line:
+            found.strays += 1
+    if found.strays and not found.items:
+        raise Invalid(f"No entry was found. In this format one begins like this: {example}")
+    return found

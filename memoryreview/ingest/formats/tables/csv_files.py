@@ -3,14 +3,15 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import Self
 
-from memoryreview.ingest.formats.tables import columns
+from memoryreview.ingest.formats.tables import columns, dates
+from memoryreview.ingest.formats.tables.cells import is_verdict
 from memoryreview.ingest.records import LeftOut
 from memoryreview.ingest.source import Source
 from memoryreview.ingest.text_files import numbered_lines, require_decoded
@@ -23,7 +24,7 @@ Row = dict[str, str]
 _DELIMITERS = "\t;,|"
 _DECLARED = re.compile(r'\A\s*"?sep=(.)"?[\t;,]*$', re.IGNORECASE | re.MULTILINE)
 _FOOTING = re.compile(r"(?:grand |sub)?totals?:?|```", re.IGNORECASE)
-_ROWS_LOOKED_AT = 50
+_HEADER_SEARCH_ROWS = 50
 _USUAL = {
     columns.folded(header)
     for synonyms in (columns.EPISODE, columns.CASE)
@@ -34,6 +35,9 @@ _TASKS = {columns.folded(header) for name in ("task", "messages") for header in 
 
 # The limit is the whole process's, and its default of 128 KB is less than one long transcript.
 csv.field_size_limit(max(csv.field_size_limit(), limits.REQUEST_BYTES))
+
+SUFFIXES = (".csv", ".tsv", ".tab")
+_CONTENT_SAMPLE_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -113,7 +117,7 @@ def _ranked(
 ) -> Iterator[tuple[tuple[int, ...], int, list[str]]]:
     """The header is the row with most known names, one of them for the task; or else the first full row."""
     readable = ((number, f"{line.lstrip(chr(0xFEFF))}\n") for number, line in lines)
-    first = islice(_split(readable, delimiter), _ROWS_LOOKED_AT)
+    first = islice(_split(readable, delimiter), _HEADER_SEARCH_ROWS)
     rows = [(line, cells) for line, cells in first if isinstance(cells, list)]
     widths = Counter(len(cells) for _, cells in rows)
     for line, cells in rows:
@@ -163,3 +167,40 @@ def _misquoted(error: csv.Error) -> Invalid:
             "The file ends inside a quoted cell of this row. It is cut off, or a quote is left open."
         )
     return Invalid('A quoted cell goes on after its closing quote. Write each " inside a cell as "".')
+
+
+def may_be_a_table(source: Source) -> bool:
+    """Excel saves "Unicode text" as .txt, and a pipe has no suffix."""
+    suffix = source.path.suffix.lower()
+    return suffix in (*SUFFIXES, ".txt", "") and bool(source.head.strip()) and not source.looks_like_json
+
+
+def tells_of_runs(grid: Grid, chosen: Mapping[str, str]) -> bool:
+    found = columns.match(grid.headers, columns.EPISODE, chosen) | by_content(grid, chosen)
+    return "outcome" in found or "score" in found
+
+
+def by_content(grid: Grid, chosen: Mapping[str, str]) -> dict[str, str]:
+    """Fields under vague headers: a "result" may be an outcome or an answer, and a "time" a duration."""
+    taken = columns.match(grid.headers, columns.EPISODE, chosen)
+    free = [header for header in grid.headers if header not in taken.values()]
+    return {
+        name: header
+        for name, (vague, fits) in _VAGUE.items()
+        if name not in taken and name not in chosen
+        for header in (columns.find(free, [each]) for each in reversed(vague))
+        if header and any(map(fits, islice(grid.column(header), _CONTENT_SAMPLE_ROWS)))
+    }
+
+
+def _is_a_date(text: str) -> bool:
+    try:
+        return not text.replace(".", "").isdigit() and bool(dates.read_time(text, lambda: "dmy"))
+    except Refusal:
+        return False
+
+
+_VAGUE: dict[str, tuple[tuple[str, ...], Callable[[str], bool]]] = {
+    "outcome": (("result", "verdict", "status", "grade", "label"), is_verdict),
+    "occurred_at": (("time", "when", "created", "started"), _is_a_date),
+}

@@ -7,9 +7,9 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from memoryreview.ingest.formats.spans.reconstruct import TraceReading
 from memoryreview.ingest.formats.spans.span import Span
-from memoryreview.ingest.formats.spans.traces import TraceReading
-from memoryreview.ingest.formats.spans.values import listed
+from memoryreview.ingest.formats.values import as_list
 from memoryreview.ingest.records import LeftOut, Record
 from memoryreview.ingest.source import Options, Source
 from memoryreview.lib.errors import Invalid, Refusal
@@ -27,7 +27,7 @@ def json_records(source: Source) -> Iterator[tuple[str, Any]]:
     """Streamed, unless the file is one document that is too large or too oddly laid out for that."""
     for position, (place, value) in enumerate(source.objects()):
         if position == 0 and isinstance(value, Refusal):
-            yield from ((place, each) for place, whole in source.documents() for each in listed(whole))
+            yield from ((place, each) for place, whole in source.documents() for each in as_list(whole))
             return
         yield place, value
 
