@@ -34,7 +34,6 @@ _DEEPEST = 50
 
 _JSON_LINES = (".jsonl", ".ndjson")
 _FORMATS_HINT = f"To have it read as one, name the format: {', '.join(FORMATS)}."
-_MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, ArithmeticError, RecursionError)
 
 
 @dataclass
@@ -189,7 +188,7 @@ class Reading:
         return Record(source.name, LeftOut(f"files that are {why}"))
 
     def _read(self, source: Source, found: Format) -> Iterator[Record]:
-        unusual = source.encoding and not source.encoding.lower().startswith("utf")
+        unusual = source.encoding and not source.encoding.lower().startswith("utf-8")
         self.read.append((source.name, f"{found.title}, in {source.encoding}" if unusual else found.title))
         source.watch, empty = self.watch(source), True
         try:
@@ -205,11 +204,8 @@ class Reading:
                     return
         except Refusal as refusal:
             yield Record(source.name, refusal)
-        except _MISSHAPEN as error:
-            message = (
-                f"This was read as {found.title}, but part of it has another shape ({type(error).__name__})."
-            )
-            yield Record(source.name, Invalid(f"{message} If it is something else, name the format."))
+        except RecursionError:
+            yield Record(source.name, Invalid(f"This is nested too deeply to be read as {found.title}."))
         else:
             yield from [self._pass_over(source, "empty")] if empty else []
 

@@ -2,15 +2,19 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
 from functools import partial
+from itertools import chain
 from json import JSONDecodeError
 from pathlib import Path
 from typing import IO, Any
 
+import ijson
+
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Invalid, Refusal, TooLarge
-from memoryreview.lib.text.cleaning import parse_json
+from memoryreview.lib.text.cleaning import cleaned, parse_json
 
 # What people leave in a JSON file, and the parser's own message would not name.
 _HINTS = (
@@ -20,31 +24,46 @@ _HINTS = (
     (re.compile(r",\s*[}\]]\s*\Z|\}\s*,\s*\Z"), "Delete the last comma."),
     (re.compile(r"\A\s*[^\s{]"), "Each line must be one JSON object."),
 )
-_STRING_OR_STRUCTURE = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"|[{}\[\]]')
+_STREAM_HINTS = (
+    (re.compile(r"Unexpected symbol '[]},]'"), "Look for an extra comma, or a missing value."),
+    (re.compile(r"Unexpected symbol '[#/]'"), "JSON has no comments."),
+    (re.compile(r"Invalid control character"), "Look for a string that is not closed."),
+)
+_IJSON_POSITION = re.compile(r"(.*) at (\d+)", re.DOTALL)
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 # With or without a byte-order mark.
 UTF_8 = "utf-8-sig"
+_SYNTAX_ERRORS = (ijson.JSONError, ValueError)
+_CHUNK_CHARACTERS = 64 * limits.KB
 _SAMPLE_BYTES = 128 * limits.KB
 _LONGEST_RECORD = limits.REQUEST_BYTES
 
 
 def encoding_of(path: Path) -> str:
-    with path.open("rb") as file:
-        # The first part that could tell: plain ASCII is the same in every encoding but UTF-16 and UTF-32.
-        parts = iter(partial(file.read, _SAMPLE_BYTES), b"")
-        sample = next((part for part in parts if not part.isascii() or 0 in part[:4]), b"")
-    odd = _NOT_ASCII.findall(sample.decode(errors="replace"))
-    if 0 not in sample[:4] and 3 * odd.count("\ufffd") <= len(odd):
-        # It is UTF-8. chardet would take one damaged byte for a code page, and garble every other letter.
+    """Detect a file's encoding. Raise Invalid if the file is not text."""
+    sample = _first_non_ascii_block(path)
+    if _is_mostly_utf8(sample):
         return UTF_8
-    # Slow to load, and most files never need it.
-    import chardet
+    import chardet  # Slow to load, and UTF-8 files never need it.
 
     found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)
     if found["encoding"] is None:
         raise Invalid(f"This is not text. It looks like {found['mime_type']}.")
     return found["encoding"]
+
+
+def _first_non_ascii_block(path: Path) -> bytes:
+    """Skip plain ASCII, which says nothing about the encoding. Leading NUL bytes suggest UTF-16 or UTF-32."""
+    with path.open("rb") as file:
+        blocks = iter(partial(file.read, _SAMPLE_BYTES), b"")
+        return next((block for block in blocks if not block.isascii() or 0 in block[:4]), b"")
+
+
+def _is_mostly_utf8(sample: bytes) -> bool:
+    """chardet reports UTF-8 with one damaged byte as a code page, which would garble the whole file."""
+    non_ascii = _NOT_ASCII.findall(sample.decode(errors="replace"))
+    return 0 not in sample[:4] and 3 * non_ascii.count("\ufffd") <= len(non_ascii)
 
 
 def known_encoding(name: str) -> str:
@@ -73,7 +92,7 @@ def json_values(text: IO[str]) -> Iterator[tuple[int, Any]]:
     lines = numbered_lines(text)
     for number, line in lines:
         if line.lstrip().startswith("[") or line.strip() == "{":
-            yield from _spread_values(number, line, lines)
+            yield from _stream_objects(_LineParser(chain([(number, line)], lines)))
             return
         if line.strip():
             yield number, parsed(line, number)
@@ -105,34 +124,83 @@ def _malformed(error: JSONDecodeError, first_line: int) -> Invalid:
     return Invalid(f"{message} {hint}".strip())
 
 
-def _spread_values(number: int, line: str, rest: Iterator[tuple[int, str]]) -> Iterator[tuple[int, Any]]:
-    """Cuts top-level objects out of the text by their braces, without holding the whole file."""
-    depth, first, unclosed = 0, number, 0
-    parts: list[str] = []
-    while True:
-        start = 0
-        for token in _STRING_OR_STRUCTURE.finditer(line):
-            if depth == 0 and token[0] in ("[", "]"):
-                unclosed += 1 if token[0] == "[" else -1
-                yield from _stray(number, line[start : token.start()])
-                start = token.end()
-            elif token[0] == "{" and (depth := depth + 1) == 1:
-                yield from _stray(number, line[start : token.start()])
-                first, start = number, token.start()
-            elif token[0] == "}" and depth and (depth := depth - 1) == 0:
-                yield first, parsed("".join([*parts, line[start : token.end()]]), first)
-                parts, start = [], token.end()
-        if depth:
-            parts.append(line[start:])
-        else:
-            yield from _stray(number, line[start:])
-        if (following := next(rest, None)) is None:
+class _LineParser:
+    """Feeds ijson no more than a line at a time, so that `number` is the line of the current event."""
+
+    def __init__(self, lines: Iterator[tuple[int, str]]) -> None:
+        self._lines = lines
+        self.number = self.line_offset = self.offset = 0
+        self.at_end = False
+
+    def events(self) -> Generator[tuple[str, Any], None, None]:
+        events = ijson.sendable_list()
+        # The C backend is faster, but it rejects large integers and garbles a string with half an emoji.
+        parser = ijson.get_backend("python").basic_parse_coro(events, multiple_values=True, use_float=True)
+        try:
+            for chunk in self._chunks():
+                parser.send(chunk.encode(errors="replace"))
+                yield from events
+                events.clear()
+            self.at_end = True
+            parser.close()
+        except _SYNTAX_ERRORS:
+            yield from events
+            raise
+        finally:
+            # Stopping early makes ijson raise, which it would otherwise do in the garbage collector.
+            with suppress(*_SYNTAX_ERRORS):
+                parser.close()
+        yield from events
+
+    def _chunks(self) -> Iterator[str]:
+        for number, line in self._lines:
+            self.number, self.line_offset = number, self.offset
+            require_decoded(line, number)
+            for start in range(0, len(line), _CHUNK_CHARACTERS):
+                chunk = line[start : start + _CHUNK_CHARACTERS]
+                self.offset += len(chunk)
+                yield chunk
+
+
+def _stream_objects(parser: _LineParser) -> Iterator[tuple[int, Any]]:
+    """Yield each outermost object with its first line. A syntax error is the last thing yielded."""
+    first_line = 0
+    try:
+        with closing(parser.events()) as events:
+            for event, _ in events:
+                if event == "start_map":
+                    first_line = parser.number
+                    yield first_line, _build_object(events, parser)
+                    first_line = 0
+                elif event not in ("start_array", "end_array"):
+                    yield parser.number, Invalid("Each record must be a JSON object.")
+    except _SYNTAX_ERRORS as error:
+        yield first_line or parser.number, _stream_error(error, parser)
+    except Refusal as refusal:
+        yield first_line or parser.number, refusal
+
+
+def _build_object(events: Iterator[tuple[str, Any]], parser: _LineParser) -> Any:
+    """Consume the events of the object that has just been opened, and return the object."""
+    builder, limit = ijson.ObjectBuilder(), parser.offset + _LONGEST_RECORD
+    builder.event("start_map", None)
+    depth = 1
+    for event, value in events:
+        if parser.offset > limit:
+            raise TooLarge(f"This record is larger than {_LONGEST_RECORD // limits.MB} MB.")
+        builder.event(event, value)
+        depth += (event == "start_map") - (event == "end_map")
+        if depth == 0:
             break
-        number, line = following
-    if depth or unclosed:
-        yield first, Invalid("The file ends in the middle of the JSON that starts here.")
+    return cleaned(builder.value)
 
 
-def _stray(number: int, between: str) -> Iterator[tuple[int, Refusal]]:
-    if between.replace(",", "").strip():
-        yield number, Invalid("Each record must be a JSON object.")
+def _stream_error(error: Exception, parser: _LineParser) -> Invalid:
+    if parser.at_end:
+        return Invalid("The file ends in the middle of the JSON that starts here.")
+    cause, place = str(error).partition(":")[0][:80].removesuffix(" at"), f"line {parser.number}"
+    if found := _IJSON_POSITION.fullmatch(str(error)):
+        column = max(int(found[2]) - parser.line_offset, 0) + 1
+        cause, place = found[1][:80], f"{place}, column {column}"
+    hint = next((hint for pattern, hint in _STREAM_HINTS if pattern.match(cause)), "")
+    return Invalid(f"This is not valid JSON: {cause} at {place}. {hint}".strip())

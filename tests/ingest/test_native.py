@@ -1,3 +1,4 @@
+import gc
 import gzip
 import json
 import tempfile
@@ -102,6 +103,35 @@ def test_a_fault_in_indented_json_names_the_line_of_the_file():
     (fault,) = faults('[\n{"family": "f", "task": "t"},\n{\n"family": "f",\n"task": oops\n}\n]')
     assert fault.startswith("runs, line 3: ")
     assert "at line 5, column 9" in fault
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_sampling_a_long_array_stops_quietly(tmp_path):
+    (path := tmp_path / "runs.json").write_text(json.dumps(RECORDS * 50, indent=1))
+    assert Source(path, "runs").sample == RECORDS * 10
+    gc.collect()
+
+
+@pytest.mark.parametrize(
+    ("second", "cause"),
+    [
+        (b"", "']' at line 4, column 1. Look for an extra comma"),
+        (b"// the rest", "line 3, column 1. JSON has no comments"),
+        (b'{"task": "open,\n"key": "k"}', "a string that is not closed"),
+        (b'{"task": "caf\xe9"}', "Line 3 is in another encoding"),
+        (b'{"score": NaN}', "not valid JSON"),
+        (b'{"score": 1e999}', "not valid JSON"),
+        pytest.param(b'{"metadata": ' + b"[" * 5000 + b"]" * 5000 + b"}", "nested", id="deep"),
+    ],
+)
+def test_a_fault_in_an_array_is_named_with_its_cause(second, cause):
+    (fault,) = faults(f"[\n{LINES[0]},\n".encode() + second + b"\n]\n")
+    assert cause in fault
+
+
+def test_an_array_keeps_large_integers_and_survives_half_an_emoji():
+    (record,) = read(json.dumps([{"family": "f", "task": "a\ud83db", "metadata": {"id": 2**70}}]))
+    assert (record.body.task, record.body.metadata) == ("a\ufffdb", {"id": 2**70})
 
 
 def test_a_fault_in_a_one_line_array_names_the_record():

@@ -39,7 +39,7 @@ def read_file(path, named=None, **options):
             result.left_out[record.body.what] += record.body.count
         else:
             result.episodes.append(record.body)
-    result.format = NAMES[reading.read[0][1]] if reading.read else None
+    result.format = NAMES[reading.read[0][1].partition(", in ")[0]] if reading.read else None
     return result
 
 

@@ -69,6 +69,25 @@ def test_another_code_page_is_read(table, text, code_page):
     assert table(content.encode(code_page)).sound == table(content).sound
 
 
+@pytest.mark.parametrize(
+    ("encoding", "tasks"),
+    [
+        ("cp1250", ["Zwróć pieniądze za zamówienie", "Zmień adres dostawy na Łódź"]),
+        ("cp1250", ["Vraťte peníze za objednávku", "Změňte doručovací adresu"]),
+        ("cp1252", ["Rückerstattung über 20 € für Müller", "Größe der Schuhe ändern"]),
+        ("cp1252", ["Rembourser l’achat de Zoë", "Où est passée ma commande ?"]),
+        ("cp1254", ["Siparişimi iade etmek istiyorum", "Teslimat adresini değiştirin"]),
+        ("gbk", ["请退还我的订单", "修改收货地址"]),
+        ("utf-16", ["Rückerstattung für Müller", "请退还我的订单"]),
+    ],
+)
+def test_a_short_file_reads_to_the_right_text_and_names_its_encoding(table, encoding, tasks):
+    content = "task;outcome\r\n" + "".join(f"{task};success\r\n" for task in tasks)
+    result = table(content.encode(encoding))
+    assert [episode.task for episode in result.sound] == tasks
+    assert content.encode(encoding).decode(result.titles[0].removeprefix("a table, in ")) == content
+
+
 def test_an_accent_far_down_a_file_is_read_too(table):
     content = "task\n" + "".join(f"Refund order {n}\n" for n in range(9000)) + "Rückerstattung für Müller\n"
     assert table(content.encode("cp1252")).sound == table(content).sound

@@ -5,6 +5,7 @@ from typing import Any
 from memoryreview.ingest.formats.stores import plain_text
 from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, about, personal_kind, store_format
 from memoryreview.ingest.formats.tables import dates
+from memoryreview.ingest.formats.values import as_list
 from memoryreview.ingest.records import LeftOut
 from memoryreview.ingest.source import Source
 from memoryreview.lib.errors import Invalid
@@ -34,7 +35,7 @@ def find(source: Source) -> Found:
     for place, page in pages:
         for position, memory in enumerate(_memories(page), 1):
             yield _draft(place if memory is page else f"{source.name}, memory {position}", memory)
-        yield LeftOut("relations of mem0's graph", len(page.get("relations") or ()))
+        yield LeftOut("relations of mem0's graph", len(as_list(page.get("relations") or None)))
 
 
 def _require_every_page(pages: list[dict[str, Any]]) -> None:

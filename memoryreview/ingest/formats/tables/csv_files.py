@@ -1,6 +1,7 @@
 """Finds the delimiter and the header of a CSV or TSV file, and streams its rows."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -51,7 +52,7 @@ class Grid:
     def of(cls, source: Source, wanted: Iterable[str] = ()) -> Self:
         """`wanted` are headers that the user has named. They mark the header as the usual ones do."""
         declared, named = _DECLARED.match(source.head), {columns.folded(each) for each in wanted if each}
-        lines = list(enumerate(source.head.split("\n"), 1))
+        lines = list(numbered_lines(io.StringIO(source.head)))
         lines = lines[source.head.count("\n", 0, declared.end()) + 1 :] if declared else lines
         candidates = [
             (rank, delimiter, line, cells)
@@ -116,8 +117,7 @@ def _ranked(
     lines: list[tuple[int, str]], delimiter: str, named: set[str]
 ) -> Iterator[tuple[tuple[int, ...], int, list[str]]]:
     """The header is the row with most known names, one of them for the task; or else the first full row."""
-    readable = ((number, f"{line.lstrip(chr(0xFEFF))}\n") for number, line in lines)
-    first = islice(_split(readable, delimiter), _HEADER_SEARCH_ROWS)
+    first = islice(_split(lines, delimiter), _HEADER_SEARCH_ROWS)
     rows = [(line, cells) for line, cells in first if isinstance(cells, list)]
     widths = Counter(len(cells) for _, cells in rows)
     for line, cells in rows:
