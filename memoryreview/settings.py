@@ -126,7 +126,7 @@ Q_CLUSTER = {
     "queue_limit": 1,
     "poll": 0.5,
     "timeout": 300,
-    # Job state lives in our own rows and a sweep finds lost work, so the broker need never redeliver.
+    # Job state lives in our own rows and a sweep finds lost work, so the broker never needs to redeliver.
     "retry": 24 * 60 * 60,
     "max_attempts": 1,
     "ack_failures": True,
@@ -149,6 +149,6 @@ LOGGING = {
         }
     },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    # A refused request is the caller's news.
+    # A 4xx response is the caller's problem, so it is not logged.
     "loggers": {"django.request": {"level": "ERROR"}, "memoryreview": {"level": LOG_LEVEL}},
 }

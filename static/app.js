@@ -7,7 +7,7 @@ const keysOff = () => localStorage.getItem("keys") === "off";
 const isTyping = (element) => element.matches("textarea, select, input:not([type=checkbox], [type=radio])");
 
 let awaitingPage = false;
-let awaitingPlace = false;
+let awaitingGoKey = false;
 
 // Keys
 
@@ -23,21 +23,21 @@ function moveAmongRows(step) {
 }
 
 function shortcut(key) {
-  if (awaitingPlace) {
-    awaitingPlace = false;
+  if (awaitingGoKey) {
+    awaitingGoKey = false;
     return document.querySelector(`[data-go="${CSS.escape(key)}"]`)?.click();
   }
   // A toast's Undo comes last in the page, and wins over the page's own.
   const target = all(`[data-key="${CSS.escape(key)}"]`).findLast((each) => shown(each) || each.dataset.dialog);
   if (target) press(target);
-  else if (key === "g") awaitingPlace = true;
+  else if (key === "g") awaitingGoKey = true;
   else if (key === "j" || key === "k") moveAmongRows(key === "j" ? 1 : -1);
   else if (key === "x") document.activeElement.closest("[data-row]")?.querySelector("[type=checkbox]")?.click();
   else return false;
 }
 
 document.addEventListener("keydown", (event) => {
-  // While a decision is on its way, a second press would land on a proposal that nobody has read.
+  // While a decision is being sent, a second key press would land on a proposal that nobody has read.
   if (event.isComposing || awaitingPage || document.querySelector("dialog[open]")) return;
   if (event.repeat && !"jk".includes(event.key)) return;
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
@@ -92,7 +92,7 @@ document.addEventListener("change", ({ target }) => {
 
 // Requests
 
-function complain(text) {
+function showError(text) {
   const toast = Object.assign(document.createElement("div"), { className: "toast error", textContent: text });
   document.getElementById("toasts").replaceChildren(toast);
 }
@@ -118,12 +118,12 @@ document.addEventListener("htmx:beforeRequest", (event) => {
 });
 
 document.addEventListener("htmx:afterRequest", ({ detail: { xhr } }) => {
-  if (xhr.status === 401) complain("You are signed out. Sign in again in another tab, and this page will carry on.");
-  else if (xhr.status === 503) complain("The database is full, busy or out of reach. What you typed is still here.");
-  else if (xhr.status >= 500) complain("The server failed. What you typed is still here.");
+  if (xhr.status === 401) showError("You are signed out. Sign in again in another tab, and this page will carry on.");
+  else if (xhr.status === 503) showError("The database is full, busy or out of reach. What you typed is still here.");
+  else if (xhr.status >= 500) showError("The server failed. What you typed is still here.");
 });
 
-document.addEventListener("htmx:sendError", () => complain("The server cannot be reached. What you typed is still here."));
+document.addEventListener("htmx:sendError", () => showError("The server cannot be reached. What you typed is still here."));
 
 document.addEventListener("htmx:load", ({ target }) => {
   all("[data-keys-off]").forEach((box) => (box.checked = keysOff()));
@@ -134,7 +134,7 @@ document.addEventListener("htmx:load", ({ target }) => {
   target.querySelector("[role=alert]")?.scrollIntoView({ block: "nearest" });
 });
 
-// A browser that is refused in mid-upload shows a broken connection, so say it before anything is sent.
+// A browser shows a refused upload as a broken connection, so check the size before sending.
 document.addEventListener("change", ({ target }) => {
   if (!target.matches("[data-most-bytes]")) return;
   const size = [...target.files].reduce((sum, file) => sum + file.size + 500, 0);

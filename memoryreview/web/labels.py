@@ -1,4 +1,4 @@
-"""Plain words for the names that the API uses."""
+"""The labels that pages show for the API's field names and values."""
 
 FIELDS = {
     "text": "Text",
@@ -26,7 +26,7 @@ FIELDS = {
     "family": "Family",
     "subject": "Subject",
     "address": "URL or e-mail address",
-    "topics": "Tell of",
+    "topics": "Notify about",
     "overdue_days": "Days until a proposal is overdue",
     "good": "It was good at",
     "bad": "It was bad at",
@@ -79,7 +79,7 @@ PAST_TENSE = {
 }
 
 GRADERS = {
-    "exact": "Equal, but for case and spacing",
+    "exact": "Equal, ignoring case and spacing",
     "contains": "Contains the expected answer",
     "regex": "Matches a regular expression",
     "number": "The same number",

@@ -35,7 +35,7 @@ _REQUESTS = Histogram(
 
 
 def observe(get_response: View) -> View:
-    """By the route's pattern: a path or a query can hold a subject, a search or a sign-in link."""
+    """Time and log each request by route pattern. A raw URL can hold a subject or a sign-in link."""
     if not settings.METRICS_TOKEN and settings.LOG_LEVEL != "INFO":
         raise MiddlewareNotUsed
 
@@ -58,7 +58,7 @@ def observe(get_response: View) -> View:
 
 @require_safe
 def metrics(request: HttpRequest) -> HttpResponse:
-    """It covers every project, so it has the operator's own secret and takes no project's token."""
+    """Serve Prometheus metrics. They cover every project, so they need the operator's own token."""
     if not settings.METRICS_TOKEN:
         raise Http404
     if not constant_time_compare(
@@ -85,7 +85,7 @@ class _Database(Collector):
         for name, meaning, values in (
             ("events", "The length of the audit log.", events),
             ("proposals_waiting", "Proposals in the queue.", dict(waiting.annotate(Count("pk")))),
-            ("oldest_proposal_seconds", "How long the oldest has waited.", ages),
+            ("oldest_proposal_seconds", "How long the oldest proposal has waited.", ages),
             ("replays_unfinished", "Replays that wait or run.", dict(replaying.annotate(Count("pk")))),
         ):
             gauge = GaugeMetricFamily(f"memoryreview_{name}", meaning, labels=["project"])
@@ -94,4 +94,6 @@ class _Database(Collector):
             yield gauge
         yield GaugeMetricFamily("memoryreview_worker_up", "Whether a worker takes tasks.", health.running)
         yield GaugeMetricFamily("memoryreview_tasks_waiting", "Background tasks that wait.", health.waiting)
-        yield GaugeMetricFamily("memoryreview_tasks_failed", "Those that failed within a day.", health.failed)
+        yield GaugeMetricFamily(
+            "memoryreview_tasks_failed", "Background tasks that failed in the last day.", health.failed
+        )

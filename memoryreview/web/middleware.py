@@ -33,7 +33,7 @@ def page_headers(get_response: View) -> View:
 
 
 class DatabaseTrouble(MiddlewareMixin):
-    """A full disk or a database that is restarting is no fault of ours, and passes."""
+    """Answers 503, not 500, during a database outage such as a full disk or a restart."""
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if not isinstance(error, OperationalError):
@@ -44,7 +44,7 @@ class DatabaseTrouble(MiddlewareMixin):
 
 
 class Common(CommonMiddleware):
-    """Checks the host name, except where load balancers and Prometheus ask for a machine by its address."""
+    """Checks the host name, except on the paths that load balancers and Prometheus request by IP address."""
 
     def process_request(self, request: HttpRequest) -> HttpResponsePermanentRedirect | None:
         return None if request.path in ("/healthz", "/metrics") else super().process_request(request)

@@ -44,7 +44,7 @@ class Request(HttpRequest):
 def page(
     *, read: tuple[Role, ...] | None = PEOPLE, write: tuple[Role, ...] | None = None
 ) -> Callable[[Callable[Concatenate[Request, P], HttpResponseBase]], Callable[..., HttpResponseBase]]:
-    """A view inside a project. `read` names the roles that may GET it, and `write` those that may POST."""
+    """Decorate a project's view. `read` names the roles that may GET it, and `write` those that may POST."""
 
     def decorate(
         view: Callable[Concatenate[Request, P], HttpResponseBase],
@@ -79,7 +79,7 @@ def _ask_to_sign_in(request: Request) -> HttpResponse:
 
 
 def top_bar_context(request: HttpRequest) -> dict[str, Any]:
-    """Context for the top bar. It is lazy, so that a fragment pays for none of it."""
+    """Return the top bar's context. It is lazy, so that an htmx fragment runs none of its queries."""
     actor: Actor | None = getattr(request, "actor", None)
     if actor is None:
         return {}
@@ -108,13 +108,13 @@ def link(actor: Actor, name: str, *args: object, **query: object) -> str:
 
 
 def back_url(request: Request, default: str) -> str:
-    """The list that a form was sent from, with its filters."""
+    """Return the URL of the list that a form was sent from, with its filters."""
     back = request.GET.get("back", "")
     return back if back.startswith(link(request.actor, "queue")) and back.isprintable() else default
 
 
 def command_line(actor: Actor, words: str) -> str:
-    """A command line to copy, for this project."""
+    """Return a command line for this project, for the reader to copy."""
     name = actor.project.name
     return f"memoryreview {words}" + ("" if name == DEFAULT else f" --project {shlex.quote(name)}")
 
@@ -136,7 +136,7 @@ def parse_int(text: object, default: int = 0) -> int:
 
 @dataclass(frozen=True)
 class ListPage(Generic[M]):
-    """One page of a list. It never counts the whole, which may be a million rows."""
+    """One page of a list. It holds no total, because counting a million rows is slow."""
 
     rows: list[M]
     previous: int | None
@@ -144,7 +144,7 @@ class ListPage(Generic[M]):
 
 
 def paginate(request: HttpRequest, rows: QuerySet[Any, M]) -> ListPage[M]:
-    """Past the end, as when the list has shrunk, it is the last page."""
+    """Return the requested page, or the last page if the list is now shorter than that."""
     number = _page_number(request)
     found = list(rows[(number - 1) * PAGE_SIZE : rows_needed(request)])
     if not found and number > 1:
@@ -154,7 +154,7 @@ def paginate(request: HttpRequest, rows: QuerySet[Any, M]) -> ListPage[M]:
 
 
 def rows_needed(request: HttpRequest) -> int:
-    """To the end of this page, and one more to tell whether there is another."""
+    """Count the rows up to the end of this page, plus one to detect a next page."""
     return _page_number(request) * PAGE_SIZE + 1
 
 

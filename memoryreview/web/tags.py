@@ -30,7 +30,7 @@ _DIFF_MARKUP = {"same": "{}", "removed": "<del>{}</del>", "added": "<ins>{}</ins
 
 @register.simple_tag(takes_context=True)
 def link(context: Context, name: str, /, *args: object, **query: object) -> str:
-    """`url`, inside the current project."""
+    """Reverse a URL inside the current project, like the `url` tag."""
     return pages.link(context["actor"], name, *args, **query)
 
 
@@ -66,7 +66,7 @@ def _time(moment: datetime, text: str) -> SafeString:
 @register.filter
 @stringfilter
 def truncatechars(text: str, length: int) -> str:
-    """In place of Django's, which walks every character of a text that already fits."""
+    """Replace Django's filter, which is slow on text that already fits."""
     return text if len(text) <= length else Truncator(text).chars(length)
 
 
@@ -82,8 +82,8 @@ def word(value: str) -> str:
 
 
 @register.filter
-def plainly(refusal: Refusal, form: Form | str = "") -> SafeString:
-    """Each of a refusal's faults on a line, with its field's label in place of the API's name."""
+def error_lines(refusal: Refusal, form: Form | str = "") -> SafeString:
+    """Render each of a refusal's messages on a line, with the field's label in place of its API name."""
     labels = FIELDS | (
         {name: str(field.label) for name, field in form.fields.items()} if isinstance(form, Form) else {}
     )
@@ -100,9 +100,9 @@ def task_title(episode: Episode) -> str:
 
 
 @register.filter
-def stand_in(exhibits: Sequence[Any]) -> str | None:
-    """The origin of the sources, if not one of them is a real episode."""
-    origins: list[str | None] = [exhibit.episode.origin for exhibit in exhibits]
+def placeholder_origin(cards: Sequence[Any]) -> str | None:
+    """Return where the sources came from, if all of them are placeholders and not real episodes."""
+    origins: list[str | None] = [card.episode.origin for card in cards]
     return origins[0] if origins and all(origins) else None
 
 
@@ -123,7 +123,7 @@ def percent(fraction: float) -> str:
 
 @register.filter
 def points(difference: float) -> str:
-    """A difference between two scores, in percentage points."""
+    """Format a difference between two scores in percentage points."""
     return f"{round(difference * 100):+}".replace("-", "−").replace("+0", "0")
 
 
@@ -133,7 +133,7 @@ def pretty(value: Any) -> str:
 
 
 def diff_html(old: str, new: str, spans: Sequence[tuple[int, int]] = ()) -> SafeString:
-    """A diff, with the spans of the new text marked."""
+    """Render a diff, with the given spans of the new text highlighted."""
     parts, position = [], 0
     for change, text in diff(old, new):
         inside = [] if change == "removed" else [(start - position, end - position) for start, end in spans]

@@ -33,7 +33,7 @@ def format_time(moment: datetime, *, seconds: bool = False) -> str:
 
 
 def with_zones(typed: dict[str, str | None]) -> dict[str, str | None]:
-    """A form's values, with the reader's offset added to each time that has none."""
+    """Return a form's values, with the reader's UTC offset added to each time that has none."""
     return {name: _zoned(name, value) if value else value for name, value in typed.items()}
 
 

@@ -127,7 +127,7 @@ def test_a_failure_against_raw_episodes_marks_its_cases_and_names_the_grader(wor
     world.play(lambda run: "voucher" if "worked example" in run["prompt"] else "no " * 1000 + "end")
     page = tab(f"proposals/{proposal['id']}")
     assert len(page.soup.select(".cases .badge.bad")) == 10 and "10 worse than raw episodes" in page.text
-    assert "grader: equal, but for case" in page.text and "no end" in page.follow("Read all").text
+    assert "grader: equal, ignoring case" in page.text and "no end" in page.follow("Read all").text
 
 
 def test_times_are_shown_and_taken_in_the_readers_zone(world):
@@ -158,8 +158,8 @@ def test_a_form_shows_every_error_at_its_field(world, tab):
     world.policy()
     page = tab("families/refunds/policy", "admin").press("Save", review_days="0", repeats="many")
     assert [each["id"] for each in page.soup.select(".field-error")] == [
-        "id_review_days_error",
         "id_repeats_error",
+        "id_review_days_error",
     ]
     page = tab(f"proposals/{world.propose()['id']}?do=edit").press("Save only", text=" ", confidence="7")
     assert (

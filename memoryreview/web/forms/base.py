@@ -17,7 +17,7 @@ def _newlines(text: str) -> str:
 
 
 def split_names(text: str) -> list[str]:
-    """Names that were typed with commas or line breaks between them."""
+    """Split names that are separated by commas or line breaks."""
     return [
         name.strip()
         for line in text.replace("，", ",").splitlines()
@@ -48,21 +48,22 @@ class LocalDateTimeField(forms.DateTimeField):
         return timezones.to_local(value).replace(tzinfo=None) if isinstance(value, datetime) else value
 
     def has_changed(self, initial: datetime | None, data: Any) -> bool:
-        """By what the field showed, which has no seconds and no offset."""
+        """Compare with what the field showed, which has no seconds and no offset."""
         return (self.widget.format_value(self.prepare_value(initial)) or "") != (data or "")
 
 
 class PlainForm(forms.Form):
     use_required_attribute = False
 
-    def checked(self) -> dict[str, Any]:
+    def cleaned_or_raise(self) -> dict[str, Any]:
+        """Return the cleaned data, or raise `Invalid` with every error of the form."""
         faults = [(name, str(error)) for name, errors in self.errors.items() for error in errors]
         if faults:
             raise Invalid(faults[0][1], field=faults[0][0], others=faults[1:])
         return self.cleaned_data
 
-    def mark(self, refusal: Refusal | None) -> None:
-        """Shows each of a refusal's faults beside the field that it names."""
+    def add_refusal(self, refusal: Refusal | None) -> None:
+        """Add each of a refusal's messages as an error on the field that it names."""
         for path, message in refusal.faults if refusal and self.is_bound else ():
             name = (path or "").removeprefix("edits.").partition(".")[0]
             if name in self.fields and name not in self.errors:
@@ -70,10 +71,10 @@ class PlainForm(forms.Form):
 
 
 class EditForm(PlainForm):
-    """Reports only the fields that differ from what the page had shown.
+    """A form that reports only the fields that differ from what the page had shown.
 
-    It displays those on top of the current values. So after a conflict it holds this person's changes and the
-    other's, and sending it again overwrites nothing else.
+    Those changes are displayed over the current values. After a conflict the form therefore holds both
+    people's changes, and sending it again overwrites nothing else.
     """
 
     def __init__(
@@ -90,7 +91,7 @@ class EditForm(PlainForm):
         self.posted = posted
         self.data = {self.add_prefix(name): value for name, value in current.items()}
         self.changed: list[str] = []
-        # For each field that someone else has changed too, its value now.
+        # The current value of each field that someone else has also changed.
         self.contested: dict[str, Any] = {}
         for name, field in self.fields.items() if posted else ():
             key = self.add_prefix(name)
@@ -108,5 +109,5 @@ class EditForm(PlainForm):
         self._errors = None
 
     def changes(self) -> dict[str, Any]:
-        values = self.checked()
+        values = self.cleaned_or_raise()
         return {name: values[name] for name in self.changed}

@@ -60,7 +60,7 @@ class WordingForm(EditForm):
             self.fill(name, value)
 
     def apply(self, edits: Mapping[str, Any]) -> None:
-        """Fills in a suggested fix."""
+        """Fill in a suggested fix."""
         for name in edits.keys() & set(WORDING):
             is_time = isinstance(self.fields[name], LocalDateTimeField)
             self.fill(name, datetime.fromisoformat(edits[name]) if is_time else edits[name])
@@ -100,10 +100,12 @@ class CaseForm(EditForm):
         label="Expected answer", help_text="Leave it empty for a judge or the runner to score."
     )
     tags = forms.CharField(label="Tags", required=False, help_text="Separated by commas.")
-    subject = forms.CharField(label="Subject", required=False)
-    guard = forms.BooleanField(label="A guard: new memory should leave this case as it is", required=False)
+    subject = forms.CharField(
+        label="Subject", required=False, help_text="The end user whom it is about, if any."
+    )
+    guard = forms.BooleanField(label="Guard: a case that new memory should leave as it is", required=False)
 
-    def fields_typed(self, *, json_expected: bool = False) -> dict[str, Any]:
+    def changed_fields(self, *, json_expected: bool = False) -> dict[str, Any]:
         changes = self.changes()
         changes |= {name: changes[name].strip() or None for name in changes.keys() & {"expected", "subject"}}
         if json_expected and changes.get("expected"):

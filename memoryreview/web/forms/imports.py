@@ -15,7 +15,7 @@ class OptionsForm(PlainForm):
     family = forms.CharField(
         label="Family",
         required=False,
-        help_text="For records that name none. It can be a new one.",
+        help_text="The kind of task, for records that name none. It can be a new family.",
         widget=forms.TextInput({"list": "families", "autocomplete": "off"}),
     )
     family_from = forms.CharField(
@@ -24,19 +24,21 @@ class OptionsForm(PlainForm):
     format = forms.ChoiceField(
         label="Format",
         required=False,
-        choices=[("", "Recognise it"), *((name, each.title) for name, each in FORMATS.items())],
+        choices=[("", "Detect automatically"), *((name, each.title) for name, each in FORMATS.items())],
     )
-    subject = forms.CharField(label="Subject", required=False, help_text="Whom a memory store is about.")
+    subject = forms.CharField(
+        label="Subject", required=False, help_text="The end user whom a memory store is about."
+    )
     date_order = forms.ChoiceField(
         label="Dates such as 01/02/2026",
         required=False,
-        choices=[("", "Work it out"), ("dmy", "Day first"), ("mdy", "Month first")],
+        choices=[("", "Detect automatically"), ("dmy", "Day first"), ("mdy", "Month first")],
     )
     encoding = forms.CharField(
         label="Encoding", required=False, help_text="If letters look wrong: cp1250, gbk…"
     )
     columns = ProseField(
-        label="Columns", help_text="Where a table's headers do not say: task=Question, one on each line."
+        label="Columns", help_text="If a table's headers are not recognised: task=Question, one on each line."
     )
 
     def clean_family(self) -> str:
@@ -62,4 +64,4 @@ class OptionsForm(PlainForm):
         return {name.strip().lower(): header.strip() for name, _, header in pairs}
 
     def options(self) -> dict[str, Any]:
-        return {name: value for name, value in self.checked().items() if value != ""}
+        return {name: value for name, value in self.cleaned_or_raise().items() if value != ""}

@@ -64,7 +64,7 @@ def decision_context(request: Request, proposal: Proposal, panel: str | None) ->
     obstacles = gate.proposal_obstacles(proposal, actor=actor) if proposal.pending else []
     return replay | {
         "panel": panel,
-        "carried": filters,
+        "queue_filters": filters,
         "here": link(actor, "proposal", proposal.pk, do=panel, **filters),
         "poll": link(actor, "replay", proposal.pk, do=panel, seen=seen, **filters),
         "panels": {

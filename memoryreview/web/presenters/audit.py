@@ -17,7 +17,7 @@ VERBS = {
     "proposal.edited": "edited the proposal",
     "proposal.approved": "approved",
     "proposal.downgraded": "downgraded the proposal",
-    "proposal.absorbed": "made more evidence for a memory out of",
+    "proposal.absorbed": "added to an existing memory the sources of",
     "proposal.commented": "commented on",
     "proposal.change_requested": "asked for a change to",
     "memory.flagged": "sent back to the queue",
@@ -68,7 +68,7 @@ VERBS = {
     "token.created": "created the token",
     "token.revoked": "revoked the token",
 }
-_TOLD = {
+_ERASED_NOUNS = {
     "episode": ("episode", "episodes"),
     "version": ("version", "versions"),
     "revision": ("revision", "revisions"),
@@ -128,9 +128,9 @@ def _details(data: dict[str, Any]) -> list[str]:
         if data.get(name)
     ]
     details += [
-        f"{len(ids)} {_TOLD[model][len(ids) > 1]}"
+        f"{len(ids)} {_ERASED_NOUNS[model][len(ids) > 1]}"
         for model, ids in data.get("tombstones", {}).items()
-        if model in _TOLD
+        if model in _ERASED_NOUNS
     ]
     switches = data.get("to") if isinstance(data.get("to"), dict) else {}
     for name in data.get("fields", []):

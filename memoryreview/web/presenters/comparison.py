@@ -28,8 +28,8 @@ class Comparison:
     rows: list[Row]
 
 
-def compare(old: Content | None, new: Content, marks: Mapping[str, Spans] | None = None) -> Comparison:
-    marks = marks or {}
+def compare(old: Content | None, new: Content, highlights: Mapping[str, Spans] | None = None) -> Comparison:
+    highlights = highlights or {}
     names = (
         "path",
         "applies_when",
@@ -40,15 +40,15 @@ def compare(old: Content | None, new: Content, marks: Mapping[str, Spans] | None
         "expires_at",
         "review_by",
     )
-    cells = {name: _cell(name, old or new, new, marks.get(name, ())) for name in names}
+    cells = {name: _cell(name, old or new, new, highlights.get(name, ())) for name in names}
     if old is None or old.kind == new.kind:
         del cells["kind"]
     rows = [Row(FIELDS[name], html) for name, html in cells.items() if html]
-    return Comparison(_cell("text", old or new, new, marks.get("text", ())), rows)
+    return Comparison(_cell("text", old or new, new, highlights.get("text", ())), rows)
 
 
 def _cell(name: str, old: Content, new: Content, spans: Spans) -> SafeString:
-    before, after = _spelt(getattr(old, name)), _spelt(getattr(new, name))
+    before, after = _format_value(getattr(old, name)), _format_value(getattr(new, name))
     if before == after:
         return highlight(after, spans)
     if name in PROSE or not before or not after:
@@ -56,7 +56,7 @@ def _cell(name: str, old: Content, new: Content, spans: Spans) -> SafeString:
     return format_html("<del>{}</del> <ins>{}</ins>", before, after)
 
 
-def _spelt(value: object) -> str:
+def _format_value(value: object) -> str:
     if isinstance(value, datetime):
         return timezones.format_time(value)
     if isinstance(value, float):

@@ -26,7 +26,7 @@ class MissingFields:
 
 
 def ask_for_missing_fields(form: WordingForm, content: Content, subject: str | None) -> MissingFields:
-    """A missing condition is filled in with the first suggestion, which the page marks as such."""
+    """List the fields that approval needs, and prefill a missing condition with the first suggestion."""
     missing = list(missing_fields(content))
     if "applies_when" not in missing:
         return MissingFields(missing, [])

@@ -12,7 +12,7 @@ from memoryreview.web.labels import PAST_TENSE
 from memoryreview.web.presenters.comparison import Comparison, compare
 from memoryreview.web.presenters.transcripts import Step, abridged, steps
 
-# The rest are loaded when they are opened.
+# Later sources start folded, and are loaded when they are opened.
 _OPEN_AT_FIRST = 2
 _MOST_STEPS = 300
 
@@ -53,7 +53,7 @@ _SOURCES_LISTED = 10
 class CitedEpisode:
     source: Source
     episode: Episode
-    # As it stood when the decision was made.
+    # The episode's outcome when the decision was made.
     outcome: str
 
 
@@ -68,14 +68,14 @@ class Approval:
 class ServedVersion:
     version: Version
     comparison: Comparison
-    # The decision that first let these words through, then the one that made this version, if another.
-    signatures: list[Approval]
+    # The decision that first approved this text, then the one that made this version, if they differ.
+    approvals: list[Approval]
     evidence: list[CitedEpisode]
     more_evidence: int
 
 
 def unreviewed_context(episode: Episode) -> dict[str, Any]:
-    """What its receipt names beside memory. A note is None once its session has ended."""
+    """Return the unreviewed episodes and notes in its prompt. A note is None once its session has ended."""
     extras = receipts.extras(episode.project_id, episode.receipt)
     episodes = Episode.objects.filter(project=episode.project_id).defer(*Episode.bulky)
     found = episodes.in_bulk([*extras.examples, *extras.conversations])
@@ -96,27 +96,27 @@ def unreviewed_context(episode: Episode) -> dict[str, Any]:
 
 
 def served_version(version: Version, ancestry: Ancestry) -> ServedVersion:
-    signed = dict.fromkeys([ancestry.wording_origin(version), version])
-    signatures = [
+    versions = dict.fromkeys([ancestry.wording_origin(version), version])
+    approvals = [
         Approval(
             each,
             PAST_TENSE[each.decision.action],
             ShownFindings.objects.filter(decision=each.decision).first(),
         )
-        for each in signed
+        for each in versions
     ]
     sources = list(version.sources.all())
     evidence = _as_seen(sources[:_SOURCES_LISTED], version.seq)
     return ServedVersion(
-        version, compare(None, version.content), signatures, evidence, len(sources) - len(evidence)
+        version, compare(None, version.content), approvals, evidence, len(sources) - len(evidence)
     )
 
 
 def _as_seen(sources: list[Source], seq: int) -> list[CitedEpisode]:
     ids = [source.episode_id for source in sources]
     episodes = Episode.objects.defer(*Episode.bulky).in_bulk(ids)
-    told = Feedback.objects.filter(episode__in=ids, seq__lt=seq, outcome__isnull=False).order_by("seq")
-    outcomes = dict(told.values_list("episode", "outcome"))
+    feedback = Feedback.objects.filter(episode__in=ids, seq__lt=seq, outcome__isnull=False).order_by("seq")
+    outcomes = dict(feedback.values_list("episode", "outcome"))
     return [
         CitedEpisode(source, episodes[pk], outcomes.get(pk) or episodes[pk].outcome)
         for source, pk in zip(sources, ids, strict=True)

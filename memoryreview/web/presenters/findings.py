@@ -32,7 +32,7 @@ class FindingRow:
 
     @property
     def key(self) -> str:
-        """Names a mend by what it does, so that a button cannot come to mean another after a refresh."""
+        """A digest of the suggested fix, so that a button still means the same fix if findings change."""
         return digest(self.finding["mend"])[:16]
 
 
@@ -41,7 +41,7 @@ def finding_rows(findings: list[Stored] | None) -> list[FindingRow]:
 
 
 def fix_for(proposal: Proposal, draft: RevisionDraft, key: str) -> dict[str, Any]:
-    """The suggested fix of that name. It is worked out again for words that have been edited."""
+    """Return the suggested fix with this key, recomputed if the draft has been edited."""
     chosen = next(
         (
             each.finding
@@ -70,7 +70,7 @@ def flagged_spans(findings: list[Stored] | None) -> Spans:
 
 
 def flagged_sources(findings: list[Stored] | None) -> list[tuple[str, str, str]]:
-    """An episode's id, with the title and severity of a check that means it."""
+    """Return (episode id, check title, severity) for each source that a check warns about or blocks."""
     raised = [each for each in finding_rows(findings) if each.finding["severity"] != Severity.INFO]
     return list(
         {(pk, e.check.title, e.finding["severity"]): 0 for e in raised for pk in e.finding["episodes"]}
@@ -78,7 +78,7 @@ def flagged_sources(findings: list[Stored] | None) -> list[tuple[str, str, str]]
 
 
 def sources_with_credentials(content: Content) -> list[Episode]:
-    """Recall masks what it recognises. The page names these, so that a reviewer can look for more."""
+    """Return the sources that hold a credential, so that a reviewer can look for any that recall misses."""
     episodes = Episode.objects.filter(pk__in=[source.episode_id for source in content.sources])
     return [
         episode

@@ -48,7 +48,7 @@ def replay_context(proposal: Proposal) -> dict[str, Any]:
         "paused": replay.unfinished
         and solver.ours(proposal.family).exists()
         and spending.capped(proposal.family),
-        "own_referee": _own_referee(replay),
+        "model_judged_itself": _model_judged_itself(replay),
         "grading": _grading(replay),
         "losses": [
             (ARMS[arm].lower(), sum(each.gain(arm) < 0 for each in tally.cases))
@@ -64,7 +64,7 @@ def replay_context(proposal: Proposal) -> dict[str, Any]:
 
 
 def _cost(proposal: Proposal) -> str:
-    """An upper bound: arms with equal prompts share runs, and earlier runs are reused."""
+    """Describe the most runs that a replay needs. Equal prompts share a run, and earlier runs are reused."""
     policy, replay = proposal.family.policy, proposal.replay
     choice = case_selection.choose(proposal, replay.tags or () if replay else ())
     cases, guards = min(len(choice.in_scope), policy.max_cases), min(len(choice.guards), policy.max_guards)
@@ -72,7 +72,7 @@ def _cost(proposal: Proposal) -> str:
 
 
 def _episodes_as_good(arms: dict[str, Any]) -> bool:
-    """Offering them makes sense only if they also did better than nothing."""
+    """Whether the raw episodes matched the proposal and also beat having no memory."""
     if Arm.EPISODIC not in arms:
         return False
     episodic = arms[Arm.EPISODIC]["score"]
@@ -80,7 +80,7 @@ def _episodes_as_good(arms: dict[str, Any]) -> bool:
 
 
 def _failed_against(summary: dict[str, Any]) -> list[Arm]:
-    """Beside the current memory, against which a case is already marked as broken."""
+    """List the baselines that the replay lost to, except current memory, whose losses show as "broke"."""
     return [arm for arm in (Arm.NONE, Arm.EPISODIC) if summary.get("against", {}).get(arm, {}).get("worse")]
 
 
@@ -95,7 +95,7 @@ def _grading(replay: Replay) -> str:
     )
 
 
-def _own_referee(replay: Replay) -> bool:
+def _model_judged_itself(replay: Replay) -> bool:
     method = replay.plan.method
     if method.model is None or method.model != method.judge:
         return False
@@ -128,7 +128,7 @@ def _listed(arms: list[Arm], joiner: str) -> str:
 
 
 def case_tables(proposal: Proposal) -> dict[str, Any]:
-    """Every case with each arm's output, the broken ones first, and the same by tag."""
+    """Return every case with each arm's output, broken cases first, and the mean scores by tag."""
     replay = proposal.replay
     tagged = proposal.family.cases.filter(removed=False).values_list("tags", flat=True).distinct()
     context: dict[str, Any] = {"tags": sorted({tag for tags in tagged for tag in tags or ()})}

@@ -46,7 +46,7 @@ class Row:
 
 
 class StudyPresenter:
-    """A study, for a template. Each part is worked out only if the page uses it."""
+    """A study, prepared for a template. Each part is computed only if the page uses it."""
 
     def __init__(self, study: Study) -> None:
         self.study, self.report = study, study.report
@@ -76,13 +76,13 @@ class StudyPresenter:
 
     @cached_property
     def runs(self) -> dict[str, int]:
-        """Those that it has had to make. The ones that earlier replays made are free."""
+        """Counts of the study's own runs, without those reused from earlier replays."""
         runs = self.study.replay.runs
         return {"begun": runs.count(), "done": runs.filter(state=Progress.DONE).count()}
 
     @cached_property
     def rows(self) -> list[Row]:
-        """A bisect's in the order of its steps; a curve's in the order of history."""
+        """The table's rows: in step order for a bisect, and in history order otherwise."""
         readings = self.report.readings
         if self.study.kind != StudyKind.BISECT:
             readings = sorted(
@@ -152,13 +152,13 @@ def curve_context(family: Family) -> dict[str, Any]:
         "alarm": alarm,
         "alarming": alarm and StudyPresenter(alarm.study),
         "under_way": [StudyPresenter(study) for study in in_line(family)],
-        "broke_down": _broke_down(family),
+        "failed_curve": _failed_curve(family),
         "why_not": study_problem(family),
         "due": scheduling.next_due(family),
     }
 
 
-def _broke_down(family: Family) -> StudyPresenter | None:
-    """The last curve, if it ended in an error: an unattended one must not fail unseen."""
+def _failed_curve(family: Family) -> StudyPresenter | None:
+    """Return the last curve if it ended in an error, so that a scheduled one cannot fail unnoticed."""
     last = last_begun(family)
     return StudyPresenter(last) if last and last.replay.state == Progress.ERROR else None

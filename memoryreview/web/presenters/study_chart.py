@@ -19,7 +19,7 @@ class Point:
     top: str
     bottom: str
     tokens_y: str
-    # It is the lower end of the narrowest proven decline.
+    # Whether this point is the lower end of the narrowest proven decline.
     fallen: bool
 
 
@@ -31,7 +31,7 @@ class Chart:
     x_ticks: list[tuple[int, str]]
     y_ticks: list[tuple[float, str]]
     most_tokens: int
-    # Whether some point stands on fewer cases than the study has.
+    # Whether some point was measured on fewer cases than the study has.
     partial: bool
     # Where the narrowest proven decline starts, and its width.
     band: tuple[str, str] | None
@@ -42,7 +42,7 @@ class Chart:
 
 
 def chart_of(report: Report) -> Chart | None:
-    """None until there are two points in history to join."""
+    """Lay out the chart, or return None until there are two points to join."""
     by_change = {reading.change: reading for reading in report.readings if reading.change is not None}
     if len(by_change) < 2:
         return None
@@ -78,7 +78,7 @@ def chart_of(report: Report) -> Chart | None:
 
 
 def _baselines(report: Report) -> list[tuple[str, Reading, str]]:
-    """Only those that stand on every case: a line invites comparison with every point."""
+    """List the baselines measured on every case, because a line invites comparison with every point."""
     names: dict[str, str] = {states.at(0): Arm.NONE, Arm.EPISODIC: Arm.EPISODIC}
     whole = (each for each in report.readings if each.arm in names and each.cases == report.cases)
     return [(names[reading.arm], reading, _height(reading.score)) for reading in whole]

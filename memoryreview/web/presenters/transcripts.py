@@ -48,7 +48,7 @@ class Passage:
 
 @dataclass
 class Step:
-    """Something said, or a tool call with its result."""
+    """One message, or a tool call with its result."""
 
     passages: list[Passage] = field(default_factory=list)
     # Steps that were left out just before this one.
@@ -82,13 +82,13 @@ def steps(turns: list[Turn], quote: str | None = None) -> list[Step]:
         if turn.kind == "call":
             unanswered[turn.call_id] = step
         step.passages.append(Passage(turn, pattern))
-        # Only the first place is marked: that is who said it, and the rest repeat it.
+        # Highlight only the first occurrence, which shows who said it. Later ones repeat it.
         pattern = None if step.quoted else pattern
     return found
 
 
 def abridged(all_steps: list[Step]) -> Iterator[Step]:
-    """The opening, the close, and whatever is quoted."""
+    """Yield the first steps, the last steps and any quoted step."""
     if len(all_steps) <= _OPENING_STEPS + _CLOSING_STEPS + 4:
         yield from all_steps
         return
@@ -112,5 +112,5 @@ def _arguments(text: str, *, in_full: bool = False) -> str:
     if len(arguments) == 1 and not in_full:
         return clean(as_text(*arguments.values()))
     separator = "\n" if in_full else ", "
-    # JSON can spell a lone surrogate, which no page can hold.
+    # JSON can encode a lone surrogate, which is not valid in a UTF-8 page.
     return clean(separator.join(f"{name}: {as_text(value)}" for name, value in arguments.items()))

@@ -32,7 +32,7 @@ def healthz(request: HttpRequest) -> HttpResponse:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def follow_link(request: HttpRequest, secret: str) -> HttpResponse:
-    if request.method != "POST" and _is_only_looking(request):
+    if request.method != "POST" and _is_prefetch(request):
         return render(request, "account/link.html")
     try:
         user = links.redeem(secret)
@@ -43,10 +43,10 @@ def follow_link(request: HttpRequest, secret: str) -> HttpResponse:
     return redirect("home")
 
 
-def _is_only_looking(request: HttpRequest) -> bool:
-    """Chat programs fetch links to preview them, and browsers to be quick. Neither may use one up."""
+def _is_prefetch(request: HttpRequest) -> bool:
+    """Whether this is a chat app's link preview or a browser's prefetch, which must not use up the link."""
     agent = request.headers.get("User-Agent", "").lower()
-    previewer = any(mark in agent for mark in ("bot", "preview", "whatsapp", "externalhit"))
+    previewer = any(word in agent for word in ("bot", "preview", "whatsapp", "externalhit"))
     return previewer or request.method == "HEAD" or "Sec-Purpose" in request.headers
 
 

@@ -19,7 +19,7 @@ from memoryreview.schemas.filters import EventFilter
 from memoryreview.web.pages import Request, link, page, paginate, read_filter
 from memoryreview.web.presenters.audit import VERBS, sentences
 
-# Beyond this a check takes longer than a request should.
+# Verifying a longer log takes too long for a request.
 _MOST_VERIFIED_HERE = 50_000
 _COLUMNS = ("seq", "at", "actor", "action", "target", "family", "data", "hash")
 
@@ -53,7 +53,7 @@ def _events(request: Request) -> QuerySet[Event]:
 
 
 def _actors(request: Request, events: list[Event]) -> list[str]:
-    """Without a scan of the log: the members, the programs, and whoever else is on this page."""
+    """List the members, the tokens and anyone else on this page, without scanning the log."""
     project = request.actor.project
     people = Membership.objects.filter(project=project).values_list("user__username", flat=True)
     programs = Token.objects.filter(project=project, user=None).values_list("role", "name")
@@ -80,7 +80,7 @@ def export(request: Request, suffix: str) -> StreamingHttpResponse:
 
 
 def _json_lines(events: Iterable[Event]) -> Iterator[str]:
-    """With each hashed body, so that the chain can be checked without this program."""
+    """Yield each event with its hashed body, so that the chain can be verified without this program."""
     for event in events:
         line = queries.describe(event) | {"at": event.at.isoformat(), "body": event.body}
         yield json.dumps(line, ensure_ascii=False) + "\n"
@@ -101,7 +101,7 @@ def _csv(events: Iterable[Event]) -> Iterator[str]:
 
 
 def _csv_line(cells: Iterable[str]) -> str:
-    """Rule 10: a spreadsheet must not take a cell for a formula."""
+    """Return one CSV line, escaped so that a spreadsheet never runs an agent's text as a formula."""
     line = io.StringIO()
     inert = (f"'{cell}" if cell.lstrip().startswith(tuple("=+-@＝＋－＠")) else cell for cell in cells)
     csv.writer(line, quoting=csv.QUOTE_ALL).writerow(inert)

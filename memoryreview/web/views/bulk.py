@@ -57,7 +57,7 @@ class Kind:
     """How the page treats proposals, or memories."""
 
     name: str
-    # Makes an item again, as it stands now.
+    # Rebuilds an item from the current state of the database.
     reload: Callable[[Item], Item]
     decide: Callable[[Item, int], Decision]
     list_address: str
@@ -103,7 +103,7 @@ def memories(request: Request) -> HttpResponse:
 
 @page(read=REVIEWERS)
 def progress(request: Request) -> HttpResponse:
-    """Polled while the form is on its way: how many this person has decided since its page was made."""
+    """Show how many items this person has decided so far. The page polls this while its form is posted."""
     since = parse_int(request.GET.get("since"))
     done = Decision.objects.filter(
         project=request.actor.project, seq__gt=since, actor=request.actor.name, in_bulk=True
@@ -147,14 +147,14 @@ def _proposal_item(request: Request, row: Proposal, action: str) -> Item:
     if row.op in (Op.MERGE, Op.RETIRE) and action in ("approve", "tentative"):
         item.notes.append("Retires: " + " ".join(f"“{version.text}”" for version in targets))
     try:
-        _look_ahead(request, row, action, item)
+        _dry_run(request, row, action, item)
     except Refusal as refusal:
         item.refusal = refusal
     return item
 
 
-def _look_ahead(request: Request, row: Proposal, action: str, item: Item) -> None:
-    """Raises what the decision would, and notes the warnings that the proposal's own page would give."""
+def _dry_run(request: Request, row: Proposal, action: str, item: Item) -> None:
+    """Raise any error that the decision would, and add the warnings from the proposal's own page."""
     if action == "undo":
         if row.decision is None or request.GET.get("state", row.state) != row.state:
             raise Conflict(
@@ -226,7 +226,7 @@ def _starts_ticked(request: Request, item: Item) -> bool:
 
 
 def _decide_each(request: Request, items: list[Item], kind: Kind) -> list[Item]:
-    """Those that were refused, as they stand now. One refusal does not hold up the rest."""
+    """Decide on each item, and return the refused ones, reloaded. One refusal does not stop the rest."""
     decisions, refused = [], []
     for item in items:
         try:

@@ -52,7 +52,7 @@ def case_page(request: Request, case_id: str) -> HttpResponse:
             if "remove" in request.POST:
                 cases.remove_case(case_id, actor=request.actor, revision=seen)
             else:
-                typed = form.fields_typed(json_expected=not isinstance(case.expected, str | None))
+                typed = form.changed_fields(json_expected=not isinstance(case.expected, str | None))
                 cases.edit_case(case_id, CasePatch.read(typed | {"revision": seen}), actor=request.actor)
             done = "removed" if "remove" in request.POST else "saved"
             messages.success(
@@ -60,7 +60,7 @@ def case_page(request: Request, case_id: str) -> HttpResponse:
             )
             return redirect(link(request.actor, "cases", case.family.name))
         except (Conflict, Invalid, NotFound, TooLarge) as error:
-            form.mark(refusal := error)
+            form.add_refusal(refusal := error)
     context = {
         "family": case.family,
         "case": case,
@@ -81,7 +81,7 @@ def cases_page(request: Request, name: str) -> HttpResponse:
             messages.success(request, _change(request, family, form))
             return redirect(link(request.actor, "cases", family.name))
         except (Conflict, Invalid, TooLarge) as error:
-            form.mark(refusal := error)
+            form.add_refusal(refusal := error)
     stored = cases.visible_cases(actor=request.actor).filter(family=family)
     total = stored.count()
     context: dict[str, Any] = {
@@ -123,7 +123,7 @@ def _change(request: Request, family: Family, form: CaseForm) -> str:
 
 
 def _typed(form: CaseForm, family: Family) -> CaseIn:
-    item = CaseIn.read(form.fields_typed() | {"family": family.name})
+    item = CaseIn.read(form.changed_fields() | {"family": family.name})
     twins = family.cases.filter(
         removed=False, subject=item.subject, task_digest=task_digest(item.stated_task)
     )
@@ -135,7 +135,7 @@ def _typed(form: CaseForm, family: Family) -> CaseIn:
 
 
 def _upload(request: Request, family: Family) -> list[str]:
-    """Returns remarks on how the file was read."""
+    """Add the cases in the uploaded file, and return remarks on how it was read."""
     upload = request.FILES.get("file")
     if upload is None:
         raise Invalid("Choose a file first.")

@@ -79,15 +79,15 @@ def run_page(request: Request, name: str, run_id: str) -> HttpResponse:
 
 
 def _step(step: Step) -> dict[str, Any]:
-    told = describe_step(step)
+    serialized = describe_step(step)
     episodes = Episode.objects.defer(*Episode.bulky).in_bulk(
         [*(each["id"] for each in step.episodes), *step.held_back]
     )
     cases = step.run.family.cases.filter(removed=False, episode__in=step.held_back).values_list(
         "episode", flat=True
     )
-    return told | {
-        "episodes": [each | {"episode": episodes[each["id"]]} for each in told["episodes"]],
+    return serialized | {
+        "episodes": [each | {"episode": episodes[each["id"]]} for each in serialized["episodes"]],
         "held_back": [episodes[pk] for pk in step.held_back if not episodes[pk].erased],
         "accepted": set(cases),
         "memories": Version.objects.filter(pk__in=step.versions).order_by("memory__seq"),

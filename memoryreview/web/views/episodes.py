@@ -48,7 +48,7 @@ _DONE = {
     "hold": "It is on hold, and will not be pruned.",
     "release": "The hold is lifted.",
 }
-_SHELVES: dict[str | None, dict[str, bool]] = {
+_SHOW_FILTERS: dict[str | None, dict[str, bool]] = {
     "archived": {"archived": True},
     "held": {"held": True},
     "all": {},
@@ -58,8 +58,8 @@ _SHELVES: dict[str | None, dict[str, bool]] = {
 @page()
 def episode_list(request: Request) -> HttpResponse:
     # A search is for one episode, wherever it is. Browsing leaves the archive out.
-    shelf = _SHELVES.get(request.GET.get("show"), {} if request.GET.get("q") else {"archived": False})
-    wanted = read_filter(request, EpisodeFilter, **shelf)
+    defaults = _SHOW_FILTERS.get(request.GET.get("show"), {} if request.GET.get("q") else {"archived": False})
+    wanted = read_filter(request, EpisodeFilter, **defaults)
     episodes = find_episodes(wanted, actor=request.actor, count=rows_needed(request))
     context = {
         "window": paginate(request, episodes.defer(*Episode.bulky)),
@@ -95,7 +95,7 @@ def episode_page(request: Request, episode_id: str) -> HttpResponse:
         "is_case": is_case,
         "pinned": pinned,
         "can": episode_actions(episode, is_case=is_case, pinned=pinned),
-        "leaking": request.actor.can_review
+        "with_credentials": request.actor.can_review
         and sources_with_credentials(Content(sources=(Citation(episode.pk),))),
         "continued": Episode.objects.filter(
             project=episode.project_id, pk=str((episode.metadata or {}).get("continues"))
@@ -121,7 +121,7 @@ def why_page(request: Request, episode_id: str) -> HttpResponse:
     context = {
         "episode": episode,
         "known": known,
-        "accounts": [served_version(version, ancestry) for version in known.versions],
+        "served_versions": [served_version(version, ancestry) for version in known.versions],
         **unreviewed_context(episode),
         "steps": list(abridged(steps(episode.turns))),
         "head": checkpoint(request.actor.project),
@@ -136,5 +136,5 @@ def source_body(request: Request, source_id: int) -> HttpResponse:
     if source is None:
         raise NotFound("There is no such source.")
     episode = get_episode(source.episode_id, actor=request.actor)
-    exhibit = open_source_card(source, episode, whole="whole" in request.GET)
-    return render(request, "parts/evidence.html#body", {"exhibit": exhibit, "whole": "whole" in request.GET})
+    card = open_source_card(source, episode, whole="whole" in request.GET)
+    return render(request, "parts/evidence.html#body", {"card": card, "whole": "whole" in request.GET})

@@ -47,7 +47,7 @@ _PAGES = {"ep": "episode", "mem": "memory", "pr": "proposal"}
 
 @page(read=ADMINS, write=ADMINS)
 def erasure_page(request: Request) -> HttpResponse:
-    """A subject's name arrives by POST where it can, to keep it out of histories and proxies' logs."""
+    """Preview or confirm an erasure. The form posts a subject's name, to keep it out of URLs and logs."""
     given = request.POST or request.GET
     named = {kind: given[kind] for kind in KINDS if given.get(kind, "").strip()}
     context: dict[str, Any] = {"named": named}

@@ -105,7 +105,7 @@ def policy_page(request: Request, name: str) -> HttpResponse:
             return redirect(link(request.actor, "policy", family.name))
     now = with_policy_seq(Family.objects.all()).get(pk=family.pk)
     form = PolicyForm(now.policy, request.POST)
-    form.mark(refusal)
+    form.add_refusal(refusal)
     context = {
         "family": family,
         "form": form,

@@ -117,11 +117,11 @@ def _between(request: Request, family: Family) -> dict[str, Any]:
         "end": end,
         "comparing": True,
         "can_roll_back": request.actor.can_review and start < family.changed_seq,
-        **_laid_out(differences(family, start, end)),
+        **_differences_context(differences(family, start, end)),
     }
 
 
-def _laid_out(found: list[Difference]) -> dict[str, Any]:
+def _differences_context(found: list[Difference]) -> dict[str, Any]:
     return {"total": len(found), "differences": [(each, _compared(each)) for each in found[:_MOST_SHOWN]]}
 
 
@@ -163,6 +163,6 @@ def _preview(request: Request, family: Family, span: Span, refusal: Refusal | No
         "erased": erased,
         "can_roll_back": request.actor.can_review and bool(found),
         "refusal": refusal,
-        **_laid_out(found),
+        **_differences_context(found),
     }
     return render(request, "history/rollback.html", context, status=refusal.status if refusal else 200)

@@ -89,7 +89,7 @@ def store_page(request: Request, store_id: str) -> HttpResponse:
             return _adopt(request, store.pk)
         except (Invalid, TooLarge) as error:
             refusal = error
-    # Read first, so that nothing newer than the page can fall under it.
+    # Read the log position first, so that adopting never covers a proposal that the page did not show.
     seq = checkpoint(request.actor.project)["seq"]
     proposals = adopt_store.waiting(store, actor=request.actor)
     worst = [proposal.findings[0]["severity"] for proposal in proposals if proposal.findings]

@@ -75,7 +75,7 @@ def export_memories(request: Request) -> StreamingHttpResponse:
 
 
 def usage(versions: list[Version]) -> dict[str, Any]:
-    """From receipts: the episodes that each version was served to, and how they turned out."""
+    """Count the episodes that each version was served to, by outcome, from their receipts."""
     served = Episode.objects.filter(served__versions__in=versions).values("served__versions")
     counts = served.annotate(
         episodes=Count("*"),
@@ -133,7 +133,7 @@ def _propose_edit(request: Request, memory: Memory, form: WordingForm) -> HttpRe
 
 
 def decision_for(action: str, version: int, form: WordingForm, **fields: Any) -> MemoryDecisionIn:
-    """`action` is a button's value: an action, or the status that a downgrade goes to."""
+    """Build the decision for a button, whose value is an action or the status to downgrade to."""
     if action in (Status.TENTATIVE, Status.EPISODES):
         action, fields["to"] = Action.DOWNGRADE, action
     if action == Action.EDIT:
@@ -158,10 +158,10 @@ def _show(request: Request, memory: Memory, refusal: Refusal | None = None) -> H
     shown = by_number.get(parse_int(request.GET.get("version")), versions[0])
     base = by_number.get(parse_int(request.GET.get("from")))
     form = _form(request, memory)
-    form.mark(refusal)
+    form.add_refusal(refusal)
     panel = request.GET.get("do") if request.actor.can_review and request.GET.get("do") in _PANELS else None
     if refusal and request.method != "POST":
-        # A panel does not open on a version that was not seen.
+        # Do not open a panel on a version that the reviewer has not seen.
         panel = None
     use = usage(versions)
     pending = Proposal.objects.filter(current__targets__version__memory=memory, state=State.PENDING)
@@ -175,10 +175,10 @@ def _show(request: Request, memory: Memory, refusal: Refusal | None = None) -> H
         "timeline": [
             (version, PAST_TENSE[version.decision.action], use.get(version.pk)) for version in versions
         ],
-        "exhibits": source_cards(list(shown.sources.all()), opened=1),
+        "source_cards": source_cards(list(shown.sources.all()), opened=1),
         "pending": pending.select_related("current").order_by("seq"),
         "rechecks": memory.rechecks.filter(open=True).select_related("because"),
-        "leaking": sources_with_credentials(memory.current.content) if panel == "downgrade" else [],
+        "with_credentials": sources_with_credentials(memory.current.content) if panel == "downgrade" else [],
         "form": form,
         "panel": panel,
         "here": link(request.actor, "memory", memory.pk, do=panel, to=panel and request.GET.get("to")),

@@ -29,7 +29,7 @@ from memoryreview.web.views.replays import start_or_stop
 
 
 def act(request: Request, proposal: Proposal, form: WordingForm, action: str, argument: str) -> str | None:
-    """Where to go next. None to show the page again, as it holds something typed that is not saved yet."""
+    """Run a button's action and return the next URL, or None if the page still holds unsaved input."""
     here = link(request.actor, "proposal", proposal.pk, **queue_filters(request))
     revision = parse_int(request.POST.get("revision"))
     if action in ("comment", "request"):
@@ -64,7 +64,7 @@ def act(request: Request, proposal: Proposal, form: WordingForm, action: str, ar
 
 
 def decision_for(action: str, revision: int, form: WordingForm, **fields: Any) -> ProposalDecisionIn:
-    """`action` is a button's value: an action, or the status that a downgrade goes to."""
+    """Build the decision for a button, whose value is an action or the status to downgrade to."""
     if action in (Status.TENTATIVE, Status.EPISODES):
         fields["to"] = action
     if action in (Action.APPROVE, Status.TENTATIVE):
@@ -74,7 +74,7 @@ def decision_for(action: str, revision: int, form: WordingForm, **fields: Any) -
 
 
 def state_shown(form: WordingForm) -> dict[str, Any]:
-    """What the form's hidden fields say that the page had shown, beside the revision."""
+    """Return the decision and conflicts that the page had shown, from the form's hidden fields."""
     conflicts = form.posted.get(form.add_prefix("conflicts"))
     return {
         "decision": form.posted.get(form.add_prefix("decision")) or None,
@@ -119,7 +119,7 @@ def conflict_page(request: Request, proposal_id: str, memory_id: str) -> HttpRes
     context["can_decide"] = can_decide(proposal, request.actor)
     context |= {
         "questions": ask_for_missing_fields(new, new.content, proposal.subject),
-        "carried": queue_filters(request),
+        "queue_filters": queue_filters(request),
     }
     return render(request, "proposal/conflict.html", context, status=refusal.status if refusal else 200)
 
@@ -133,8 +133,8 @@ def _sides(proposal: Proposal, memory: Memory) -> dict[str, Any]:
         "conflicts": conflicting_memories(proposal.findings),
         "old": compare(None, memory.current.content),
         "new": compare(None, proposal.current.content, flagged_spans(about_it)),
-        "old_exhibits": source_cards(list(memory.current.sources.all()), opened=1),
-        "new_exhibits": source_cards(list(proposal.current.sources.all()), opened=1),
+        "old_cards": source_cards(list(memory.current.sources.all()), opened=1),
+        "new_cards": source_cards(list(proposal.current.sources.all()), opened=1),
     }
 
 

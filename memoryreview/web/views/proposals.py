@@ -49,7 +49,7 @@ def proposal_page(request: Request, proposal_id: str) -> HttpResponse:
         if action == "mend":
             return _show_fix(request, proposal, argument)
     except (Conflict, Forbidden, Invalid, TooLarge) as refusal:
-        # A panel does not open on words that were not seen, or the next key press would decide on them.
+        # Do not open a panel on text that the reviewer has not seen: the next key press would decide on it.
         return _show(
             request, open_proposal(proposal_id, actor=request.actor), panel if action else None, refusal
         )
@@ -69,7 +69,7 @@ def _draft(request: Request, proposal: Proposal, form: WordingForm) -> RevisionD
 
 
 def _show_fix(request: Request, proposal: Proposal, key: str) -> HttpResponse:
-    """The editor, with a suggested fix applied on top of whatever was typed. Nothing is saved."""
+    """Show the editor with a suggested fix applied on top of whatever was typed. Nothing is saved."""
     form = _form(request, proposal)
     before = _draft(request, proposal, form)
     fix = findings.fix_for(proposal, before, key)
@@ -106,8 +106,10 @@ def _show(
         ),
         "findings": findings.finding_rows(proposal.findings),
         "conflicts": conflicting_memories(proposal.findings),
-        "marked_sources": findings.flagged_sources(proposal.findings),
-        "leaking": findings.sources_with_credentials(revision.content) if panel == "downgrade" else [],
+        "flagged_sources": findings.flagged_sources(proposal.findings),
+        "with_credentials": findings.sources_with_credentials(revision.content)
+        if panel == "downgrade"
+        else [],
         "against": served,
         "form": form,
         "typed": [form[name] for name in form.changed] if refusal and panel != "edit" else [],
@@ -115,8 +117,8 @@ def _show(
         "fix": fix,
         "refusal": refusal,
         "rejections": REJECTIONS,
-        "exhibits": source_cards(list(revision.sources.all())),
-        **_surroundings(request, proposal),
+        "source_cards": source_cards(list(revision.sources.all())),
+        **_sidebar_context(request, proposal),
         **decision_context(request, proposal, panel),
         **case_tables(proposal),
     }
@@ -129,7 +131,7 @@ def _show(
         )
         context["previews"] = _previews(request, proposal, form, downgrading=panel == "downgrade")
     if request.POST.get("action") not in ("comment", "request"):
-        form.mark(refusal)
+        form.add_refusal(refusal)
     return render(request, "proposal/page.html", context, status=refusal.status if refusal else 200)
 
 
@@ -150,12 +152,12 @@ def revision_page(request: Request, proposal_id: str, number: int) -> HttpRespon
             for each in shown.replays.exclude(verdict=None).filter(state=Progress.DONE)
         ],
         "comparison": compare(before.content if before else None, shown.content),
-        "exhibits": source_cards(list(shown.sources.all()), opened=0),
+        "source_cards": source_cards(list(shown.sources.all()), opened=0),
     }
     return render(request, "proposal/revision.html", context)
 
 
-def _surroundings(request: Request, proposal: Proposal) -> dict[str, Any]:
+def _sidebar_context(request: Request, proposal: Proposal) -> dict[str, Any]:
     revision = proposal.current
     cited = [source.episode_id for source in revision.content.sources]
     own = {proposal.memory_id, *(version.memory_id for version in revision.target_versions)}
@@ -203,7 +205,7 @@ def live_preview(request: Request, proposal_id: str) -> HttpResponse:
 
 @page(read=None, write=REVIEWERS)
 def presence(request: Request, proposal_id: str) -> HttpResponse:
-    """Notes that this reviewer is here, and says who else is and whether the proposal has moved."""
+    """Record that this reviewer is here, and show who else is and whether the proposal has changed."""
     proposal, now = get_proposal(proposal_id, actor=request.actor), timezone.now()
     Presence.objects.update_or_create(user=request.user, defaults={"proposal": proposal, "seen_at": now})
     here = Presence.objects.filter(proposal=proposal, seen_at__gt=now - _STILL_HERE).exclude(

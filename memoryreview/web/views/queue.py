@@ -19,7 +19,7 @@ from memoryreview.vocabulary import Op, State
 from memoryreview.web.pages import Request, command_line, link, page, paginate, queue_filters, read_filter
 
 _ORDERS = {"risk": ("-risk", "group", "seq"), "age": ("group", "seq")}
-# More than a group's heading shows.
+# Enough of a task to fill a group's heading.
 _TASK_CHARACTERS = 300
 
 
@@ -41,7 +41,7 @@ def listed_proposals(request: Request) -> QuerySet[Proposal]:
 
 
 def place_in_queue(request: Request, proposal: Proposal) -> Place:
-    # By `seq`, which the queue's indexes hold, so that counting reads no row.
+    # Count by `seq`, which the queue's indexes hold, so that no table row is read.
     waiting, ahead = listed_proposals(request).exclude(seq=proposal.seq), _ahead_of(proposal, _order(request))
     counts = waiting.aggregate(ahead=Count("seq", filter=ahead), others=Count("seq"))
     ids = waiting.values_list("pk", flat=True)
@@ -88,7 +88,7 @@ def queue_page(request: Request) -> HttpResponse:
         "total": proposals.count() if shown.previous or shown.next else len(shown.rows),
         "state": request.GET.get("state") or State.PENDING,
         **tabs(request),
-        "carried": queue_filters(request),
+        "queue_filters": queue_filters(request),
         "families": visible_families(actor=request.actor).order_by("name").only("name"),
         "ops": list(Op),
         "can_select": request.actor.can_review and request.GET.get("state") != State.WITHDRAWN,
@@ -98,7 +98,7 @@ def queue_page(request: Request) -> HttpResponse:
 
 
 def _for_rows(project: Project, seqs: list[int]) -> list[Proposal]:
-    """Loaded only once the page is chosen, so that no proposal before it is joined to anything."""
+    """Load one page of proposals. Doing the joins after pagination keeps them off the skipped rows."""
     sources = Source.objects.filter(revision=OuterRef("current"))
     found = joined(Proposal.objects.filter(project=project, seq__in=seqs)).annotate(
         change_requested=Exists(Comment.objects.filter(proposal=OuterRef("pk"), request_change=True)),

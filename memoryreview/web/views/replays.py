@@ -18,13 +18,13 @@ from memoryreview.web.presenters.replays import case_tables
 
 @page(write=REVIEWERS)
 def replay_card(request: Request, proposal_id: str) -> HttpResponse:
-    """GET is the card, which polls while the replay runs. POST starts it, adds cases or stops it."""
+    """GET shows the card, which polls while the replay runs. POST starts, extends or stops the replay."""
     if request.method == "POST":
         start_or_stop(request, proposal_id)
         return redirect(link(request.actor, "proposal", proposal_id, **queue_filters(request)))
     proposal = get_proposal(proposal_id, actor=request.actor)
     if parse_int(request.GET.get("seen")) not in (0, proposal.current.number):
-        # Another revision's verdict must not stand beside the words on this page.
+        # Never show another revision's verdict beside the text on this page.
         return render(request, "replay/card.html#moved", {"proposal": proposal}, status=HTMX_STOP_POLLING)
     context = decision_context(request, proposal, request.GET.get("do"))
     running = proposal.replay and proposal.replay.unfinished
@@ -46,7 +46,7 @@ def start_or_stop(request: Request, proposal_id: str) -> None:
 
 @page()
 def replay_cases(request: Request, proposal_id: str) -> HttpResponse:
-    """The tables alone, to refresh them when a verdict comes in."""
+    """Render only the case tables, to refresh them when a verdict arrives."""
     proposal = get_proposal(proposal_id, actor=request.actor)
     context = decision_context(request, proposal, None) | case_tables(proposal)
     return render(request, "replay/tables.html", context)

@@ -46,7 +46,7 @@ def members_page(request: Request) -> HttpResponse:
 
 
 def _change_member(request: Request) -> dict[str, Any]:
-    """A sign-in link to show, if one was made. It goes in this one answer, and not in the session."""
+    """Apply the posted action, and return any new sign-in link. It is never put in the session."""
     action, name, seen = request.POST.get("action"), request.POST.get("name", ""), request.POST.get("seen")
     if action == "remove":
         members.remove_member(name, actor=request.actor, seen=seen)
@@ -107,7 +107,7 @@ def _token_in(request: Request) -> TokenIn:
 
 
 def _families(request: Request) -> list[str]:
-    """Commas part them, except in a line that is the very name of a family."""
+    """Split the family names at commas, except on a line that is exactly the name of a family."""
     known = set(
         visible_families(actor=request.actor).filter(name__contains=",").values_list("name", flat=True)
     )
@@ -142,7 +142,7 @@ def notices_page(request: Request) -> HttpResponse:
     status = 200
     try:
         if request.method == "POST":
-            if not (secret := _act(request)):
+            if not (secret := _change_destination(request)):
                 return redirect(link(request.actor, "notices"))
             context["secret"] = secret
     except Refusal as refusal:
@@ -158,8 +158,8 @@ def notices_page(request: Request) -> HttpResponse:
     return render(request, "settings/notices.html", context, status=status)
 
 
-def _act(request: Request) -> str | None:
-    """A new webhook's secret. It goes in this one answer, and not in the session."""
+def _change_destination(request: Request) -> str | None:
+    """Apply the posted action, and return any new signing secret. It is never put in the session."""
     if "remove" in request.POST:
         removed = destinations.remove_destination(clean(request.POST["remove"]), actor=request.actor)
         messages.success(request, f"Notices no longer go to {removed.label}.")

@@ -20,7 +20,7 @@ from memoryreview.schemas.accounts import account_name
 logger = logging.getLogger(__name__)
 
 _NEXT = "after_single_sign_on"
-# Entra ID never sends the first. The second is its word that the address's domain is the tenant's own.
+# Entra ID never sends `email_verified`. Its `xms_edov` says that the tenant owns the address's domain.
 _VERIFIED = ("email_verified", "xms_edov")
 
 
@@ -120,7 +120,7 @@ def _redeem_code(provider: Any, request: HttpRequest) -> dict[str, Any]:
 
 
 def _claims(provider: Any, token: dict[str, Any]) -> Mapping[str, Any]:
-    """The ID token's. Some providers tell the address, or that it is verified, only at UserInfo."""
+    """Return the ID token's claims, or UserInfo's if only that has the address or its verification."""
     claims: Mapping[str, Any] = token["userinfo"]
     claim = settings.SINGLE_SIGN_ON["claim"]
     is_enough = claims.get(claim) and (claim != "email" or any(name in claims for name in _VERIFIED))
@@ -129,7 +129,7 @@ def _claims(provider: Any, token: dict[str, Any]) -> Mapping[str, Any]:
     more: Mapping[str, Any] = provider.userinfo(token=token)
     if more.get("sub") != claims["sub"]:
         raise ValueError("UserInfo is about another person.")
-    # Not merged, or one's word that an address is verified could vouch for the other's address.
+    # Never merge the two: one's "verified" flag could then vouch for the other's address.
     return more if more.get(claim) else claims
 
 
@@ -142,7 +142,7 @@ def _member(claims: Mapping[str, Any]) -> User:
             "The provider has not verified your e-mail address. With Microsoft Entra ID, an admin must add "
             "the optional claims email and xms_edov to the ID token."
         )
-    # Not by Unicode's folding, under which two people's addresses can be one.
+    # Lowercase only ASCII: Unicode case folding can make two people's addresses equal.
     spellings = [name, name.lower()] if name.isascii() else [name]
     for spelling in spellings:
         if spelling == account_name(spelling) and (user := User.objects.filter(username=spelling).first()):
@@ -151,7 +151,7 @@ def _member(claims: Mapping[str, Any]) -> User:
 
 
 def _failed(request: HttpRequest, error: Exception) -> HttpResponse:
-    """The network, the protocol and the token's signature each have their own library's exceptions."""
+    """Log any error and refuse. Network, protocol and signature errors have no common base class."""
     logger.warning("Single sign-on failed.", exc_info=error)
     return _refused(
         request,

@@ -21,7 +21,7 @@ from memoryreview.web.presenters.studies import StudyPresenter, curve_context, s
 
 @page()
 def curve_card(request: Request, name: str) -> HttpResponse:
-    """The overview's card alone, which polls while a study runs."""
+    """Render only the overview's curve card, which polls while a study runs."""
     return render(request, "studies/curve.html", curve_context(get_family(name, actor=request.actor)))
 
 
@@ -58,7 +58,7 @@ def _list(request: Request, family: Family, refusal: Refusal | None = None) -> H
 
 @page(write=REVIEWERS)
 def study_page(request: Request, name: str, study_id: str) -> HttpResponse:
-    """POST stops it."""
+    """Show a study, or stop it on POST."""
     family, study = get_family(name, actor=request.actor), get_study(study_id, actor=request.actor)
     if study.family != family:
         raise NotFound("There is no such study.")

@@ -58,7 +58,7 @@ def _undo_edit(request: Request, proposal_id: str, number: int) -> HttpResponse:
 
 @page(read=None, write=REVIEWERS)
 def undo_decisions(request: Request) -> HttpResponse:
-    """It is sent the ids of decisions, or a proposal's id and the number of the revision to take back."""
+    """Undo what `decisions` names: a list of decision ids, or "proposal id:revision" for an edit."""
     proposal_id, _, revision = request.POST.get("decisions", "").partition(":")
     if revision:
         return _undo_edit(request, proposal_id, parse_int(revision))
@@ -73,10 +73,10 @@ def undo_decisions(request: Request) -> HttpResponse:
         messages.error(request, f"Could not undo {len(ids) - len(undone)}. {' '.join(sorted(refusals))}")
     if undone:
         messages.success(request, "Undone." if len(ids) == 1 else f"Undone: {len(undone)}.")
-    return redirect(_where_to(request, undone))
+    return redirect(_url_after_undo(request, undone))
 
 
-def _where_to(request: Request, undone: list[Decision]) -> str:
+def _url_after_undo(request: Request, undone: list[Decision]) -> str:
     if not undone:
         return back_url(request, link(request.actor, "queue"))
     proposal = undone[0].proposal_id
