@@ -127,7 +127,7 @@ def test_proposals_from_one_task_are_grouped_in_the_queue(world, reviewer):
         world.propose(text, sources=[world.episode(task=task)["id"]])
     page = reviewer.get("/p/default/").text
     assert (
-        page.index("2 on the same ground")
+        page.index("2 similar proposals")
         < page.index("First.")
         < page.index("Second.")
         < page.index("Between.")

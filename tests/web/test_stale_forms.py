@@ -225,4 +225,4 @@ def test_restored_words_still_show_the_replay_that_they_failed(world, tab):
     world.reviewer.patch(f"/proposals/{proposal['id']}", {"revision": 1, "text": "Refund in cash."})
     page = tab(f"proposals/{proposal['id']}/revisions/1")
     assert "It did worse than" in page.text
-    assert "Revision 1 had the same words, and failed its replay" in page.press("Restore").text
+    assert "Revision 1 had the same text, and failed its replay" in page.press("Restore").text
