@@ -18,7 +18,7 @@ from django.utils.text import Truncator
 from memoryreview.evidence.checks.registry import CHECKS
 from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.diff import diff
-from memoryreview.models import Episode
+from memoryreview.models import Decision, Episode
 from memoryreview.web import pages, timezones
 from memoryreview.web.labels import FIELDS, WORDS
 
@@ -32,6 +32,13 @@ _DIFF_MARKUP = {"same": "{}", "removed": "<del>{}</del>", "added": "<ins>{}</ins
 def link(context: Context, name: str, /, *args: object, **query: object) -> str:
     """Reverse a URL inside the current project, like the `url` tag."""
     return pages.link(context["actor"], name, *args, **query)
+
+
+@register.simple_tag(takes_context=True)
+def undo_link(context: Context) -> str:
+    """Return the URL of a toast's Undo button, which remembers this page and the queue's filters."""
+    filters = context.get("queue_filters") or {}
+    return pages.link(context["actor"], "undo", back=context["request"].get_full_path(), **filters)
 
 
 @register.filter
@@ -74,6 +81,17 @@ def truncatechars(text: str, length: int) -> str:
 def who(actor: str) -> str:
     kind, _, name = actor.partition(":")
     return {"system": f"{name} (system)", "policy": f"the policy {WORDS.get(name, name)}"}.get(kind, name)
+
+
+@register.filter
+def manner(decision: Decision) -> str:
+    """Return how a decision was made, as clauses that follow the reviewer's name."""
+    clauses = {
+        ", in bulk": decision.in_bulk,
+        ", who proposed it": decision.by_author,
+        ", with an override": decision.override,
+    }
+    return "".join(clause for clause, applies in clauses.items() if applies)
 
 
 @register.filter
