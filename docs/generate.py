@@ -17,6 +17,8 @@ from memoryreview.schemas.families import Policy
 
 REFERENCE = Path(__file__).parent / "reference"
 NOTICE = "<!-- Generated from the code by `python docs/generate.py`. Do not edit this page. -->"
+# Every list takes these, so api.md describes them once.
+PAGING = ("limit", "cursor")
 
 COMMANDS_INTRO = """\
 # Commands
@@ -24,8 +26,8 @@ COMMANDS_INTRO = """\
 - Results go to standard output, and progress to standard error.
 - The exit status is 0 for success, 1 for failure and 2 for wrong usage.
 - A command that uses the database first creates or [migrates](../how-to/deploy.md#upgrade) it.
-- `--project` goes before or after the command. `user add`, `token create` and `import` create a missing
-  project, and say so.
+- `make run ARGS="--port 9000"` passes options to `serve`.
+- `user add`, `token create` and `import` create the `--project` if it is missing, and say so.
 - Environment variables are in [Settings](settings.md). Django's own commands are in `manage.py`."""
 
 ROUTES_INTRO = """\
@@ -44,10 +46,13 @@ For how the fields work together, see [Decisions](decisions.md#automatic-decisio
 [Replay](../explanation/replay.md), [Consolidation](consolidation.md) and [Retention](retention.md)."""
 
 
+def table_row(cells: Sequence[str]) -> str:
+    escaped = (" ".join(cell.split()).replace("|", r"\|") for cell in cells)
+    return f"| {' | '.join(escaped)} |"
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    cells = ([" ".join(cell.split()).replace("|", r"\|") for cell in line] for line in lines)
-    return "\n".join(f"| {' | '.join(line)} |" for line in cells)
+    return "\n".join([table_row(header), "|---" * len(header) + "|", *map(table_row, rows)])
 
 
 def code_list(names: Iterable[object]) -> str:
@@ -86,8 +91,9 @@ def route_sections() -> Iterator[str]:
     rows_by_tag = defaultdict(list)
     for path, methods in api.get_openapi_schema(path_prefix="/")["paths"].items():
         for method, route in methods.items():
-            text = f"**{route['summary'].capitalize()}.** {route.get('description', '')}"
-            if query := [each["name"] for each in route["parameters"] if each["in"] == "query"]:
+            text = route.get("description") or f"{route['summary'].capitalize()}."
+            names = [each["name"] for each in route["parameters"] if each["in"] == "query"]
+            if query := [name for name in names if name not in PAGING]:
                 text += f" Query: {code_list(query)}."
             row = (f"`{method.upper()} {path}`", ", ".join(roles[route["operationId"]]), text)
             rows_by_tag[route["tags"][0]].append(row)
@@ -109,7 +115,7 @@ def allowed_values(schema: dict[str, Any]) -> str:
 def policy_rows() -> Iterator[Sequence[str]]:
     for name, schema in Policy.model_json_schema()["properties"].items():
         default = json.dumps(Policy.model_fields[name].default)
-        meaning = f"**{schema['title']}.** {schema.get('description', '')}"
+        meaning = f"**{schema['title']}.** {schema['description']}"
         yield f"`{name}`", f"`{default}`", allowed_values(schema), meaning
 
 

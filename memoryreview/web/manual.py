@@ -1,4 +1,4 @@
-"""Parts of the manual that the product shows itself: the checks, and the recipes for connecting an agent."""
+"""Pages that show parts of docs/ in the app: the list of checks, and the recipes for connecting an agent."""
 
 import re
 from functools import cache
@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from memoryreview.ingest.otlp.staged import unrecorded_traces
 from memoryreview.web.pages import Request, page
 
-# Each recipe is the first code block under this heading of this page. The tests run the same blocks.
+# A recipe's title, and the page and heading whose first code block it shows. The tests run the same blocks.
 RECIPES = {
     "curl": ("how-to/connect-an-agent.md", "curl"),
     "Python": ("how-to/python.md", "Python"),
@@ -26,17 +26,18 @@ RECIPES = {
     "OpenTelemetry": ("how-to/opentelemetry.md", "Sending spans"),
     "A coding agent's memory folder": ("how-to/sync.md", "Before a coding agent starts"),
 }
-_ADDRESS = re.compile(r"\$MEMORYREVIEW_URL|http://127\.0\.0\.1:8000")
+_EXAMPLE_URL = re.compile(r"\$MEMORYREVIEW_URL|http://127\.0\.0\.1:8000")
 
 
 @page()
 def checks_page(request: Request) -> HttpResponse:
-    return render(request, "manual.html", {"html": _check_entries()})
+    return render(request, "manual.html", {"html": _render_checks()})
 
 
 @cache
-def _check_entries() -> SafeString:
-    text = _read("reference/checks.md")
+def _render_checks() -> SafeString:
+    """Renders the section "The checks", with an id on each heading so that a finding can link to it."""
+    text = _read_page("reference/checks.md")
     markdown = MarkdownIt("commonmark", {"html": False})
     tokens = markdown.parse(text.partition("\n## The checks\n")[2].partition("\n## ")[0])
     for opening, title in pairwise(tokens):
@@ -46,19 +47,22 @@ def _check_entries() -> SafeString:
 
 
 def recipe(name: str) -> str:
+    """Returns the recipe's code, exactly as the manual prints it."""
     page_name, heading = RECIPES[name]
-    section = _read(page_name).partition(f"\n## {heading}\n")[2]
+    section = _read_page(page_name).partition(f"\n## {heading}\n")[2]
     return next(token.content for token in MarkdownIt().parse(section) if token.type == "fence").rstrip()
 
 
 @page()
 def connect_page(request: Request) -> HttpResponse:
     url = settings.PUBLIC_URL
-    addressed = (_ADDRESS.sub(url, recipe(name)).replace("Client()", f'Client("{url}")') for name in RECIPES)
-    context: dict[str, object] = {"url": url, "recipes": list(zip(RECIPES, addressed, strict=True))}
+    snippets = (
+        _EXAMPLE_URL.sub(url, recipe(name)).replace("Client()", f'Client("{url}")') for name in RECIPES
+    )
+    context: dict[str, object] = {"url": url, "recipes": list(zip(RECIPES, snippets, strict=True))}
     context["unrecorded"] = unrecorded_traces(actor=request.actor)[:20]
     return render(request, "settings/connect.html", context)
 
 
-def _read(name: str) -> str:
+def _read_page(name: str) -> str:
     return (settings.ASSETS / "docs" / name).read_text(encoding="utf-8")
