@@ -5,7 +5,8 @@ import os
 import sys
 
 from django.core.management import execute_from_command_line
-from memoryreview.errors import Misconfigured
+
+from memoryreview.lib.errors import Misconfigured
 
 if __name__ == "__main__":
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryreview.settings")

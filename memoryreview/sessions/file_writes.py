@@ -7,6 +7,7 @@ from memoryreview.core.access import PROPOSERS, Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.notes import session_notes
 from memoryreview.core.proposals.revisions import revise
+from memoryreview.evidence.replay import scheduling
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict, Invalid, NotFound
 from memoryreview.models import Proposal
@@ -17,7 +18,6 @@ from memoryreview.schemas.sessions import SCRATCH, FileDeletionIn, FileIn, Folde
 from memoryreview.sessions.claims import source_episodes
 from memoryreview.sessions.folder import EXAMPLES, File, pending_writes, read_folder
 from memoryreview.sessions.notes import save_note
-from memoryreview.source_episodes.replay import scheduling
 from memoryreview.vocabulary import Kind, Op
 
 

@@ -14,7 +14,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from memoryreview.api.mcp import tools
 from memoryreview.api.mcp.tools import TOOLS, Arguments, ProposeIn, StatusIn
-from memoryreview.api.proposals import serialize_proposal
+from memoryreview.api.proposals import load_and_serialize_proposal
 from memoryreview.api.root import CleaningParser
 from memoryreview.core.access import PROPOSERS, READERS, Actor
 from memoryreview.core.episodes.recorder import record_episodes
@@ -92,7 +92,7 @@ def file_proposal(arguments: Arguments, actor: Actor) -> Answer:
         filed = claims.claim(ClaimIn.read(uncited), actor=actor)
     else:
         filed = propose(_proposal_with_sources(arguments), actor=actor)
-    return serialize_proposal(filed.proposal.pk, actor)
+    return load_and_serialize_proposal(filed.proposal.pk, actor)
 
 
 def _proposal_with_sources(arguments: Arguments) -> ProposalIn:
@@ -111,13 +111,13 @@ def note(arguments: Arguments, actor: Actor) -> Answer:
 def end_session(arguments: Arguments, actor: Actor) -> Answer:
     ending = notes.end_session(SessionIn.read(arguments), actor=actor)
     return {
-        "proposals": [serialize_proposal(each.pk, actor) for each in ending.proposals],
+        "proposals": [load_and_serialize_proposal(each.pk, actor) for each in ending.proposals],
         "lapsed": ending.lapsed,
     }
 
 
 def proposal_status(arguments: Arguments, actor: Actor) -> Answer:
-    return serialize_proposal(StatusIn.read(arguments).id, actor)
+    return load_and_serialize_proposal(StatusIn.read(arguments).id, actor)
 
 
 _HANDLERS: dict[str, Callable[[Arguments, Actor], Answer]] = {

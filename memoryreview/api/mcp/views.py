@@ -26,7 +26,7 @@ def endpoint(request: HttpRequest) -> HttpResponse:
 
         return handle_request(request, actor)
     except (Refusal, RequestDataTooBig, AuthenticationError, OperationalError) as error:
-        return problems.answer(request, error)
+        return problems.handle_error(request, error)
 
 
 def _check_origin(request: HttpRequest) -> None:

@@ -72,7 +72,7 @@ def _provider() -> Any:
     from authlib.integrations.httpx_client import OAuth2Client
 
     # Authlib's own Django client is these same mixins, but it needs the `requests` package.
-    class Provider(OAuth2Mixin, OpenIDMixin, BaseApp):  # type: ignore[type-arg]
+    class Provider(OAuth2Mixin, OpenIDMixin, BaseApp):
         client_cls = OAuth2Client
 
     return Provider(
