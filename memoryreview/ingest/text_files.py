@@ -32,6 +32,7 @@ _STREAM_HINTS = (
 _IJSON_POSITION = re.compile(r"(.*) at (\d+)", re.DOTALL)
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+_LONG_ASCII_RUN = re.compile(rb"([ -~\s]{12})[ -~\s]+([ -~\s]{12})")
 # With or without a byte-order mark.
 UTF_8 = "utf-8-sig"
 _SYNTAX_ERRORS = (ijson.JSONError, ValueError)
@@ -42,7 +43,7 @@ _LONGEST_RECORD = limits.REQUEST_BYTES
 
 def encoding_of(path: Path) -> str:
     """Detect a file's encoding. Raise Invalid if the file is not text."""
-    sample = _first_non_ascii_block(path)
+    sample = _non_ascii_sample(path)
     if _is_mostly_utf8(sample):
         return UTF_8
     import chardet  # Slow to load, and UTF-8 files never need it.
@@ -53,15 +54,26 @@ def encoding_of(path: Path) -> str:
     return found["encoding"]
 
 
-def _first_non_ascii_block(path: Path) -> bytes:
-    """Skip plain ASCII, which says nothing about the encoding. Leading NUL bytes suggest UTF-16 or UTF-32."""
+def _non_ascii_sample(path: Path) -> bytes:
+    """Return the first part of the file that is not plain ASCII, with long runs of ASCII shortened.
+
+    chardet reads only the start of its input, and takes a few Polish or Chinese rows among many English
+    ones for Windows-1252.
+    """
     with path.open("rb") as file:
-        blocks = iter(partial(file.read, _SAMPLE_BYTES), b"")
-        return next((block for block in blocks if not block.isascii() or 0 in block[:4]), b"")
+        for block in iter(partial(file.read, _SAMPLE_BYTES), b""):
+            if not block.isascii() or 0 in block[:4]:
+                # The first non-ASCII character may be at the very end of the block.
+                return _LONG_ASCII_RUN.sub(rb"\1 \2", block + file.read(limits.KB))
+    return b""
 
 
 def _is_mostly_utf8(sample: bytes) -> bool:
-    """chardet reports UTF-8 with one damaged byte as a code page, which would garble the whole file."""
+    """Return whether the sample is UTF-8, apart from a few damaged bytes.
+
+    chardet reports such a file as a code page, which would silently garble all of it. Read as UTF-8, it is
+    refused with the number of the damaged line.
+    """
     non_ascii = _NOT_ASCII.findall(sample.decode(errors="replace"))
     return 0 not in sample[:4] and 3 * non_ascii.count("\ufffd") <= len(non_ascii)
 

@@ -160,6 +160,24 @@ def test_a_folder_is_read_in_order_and_says_what_it_passed_over(cli, write, tmp_
         assert f"Passed over {path}: " in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("encoding", "name", "task"),
+    [
+        ("cp1250", "Windows-1250", "Zwróć pieniądze za zamówienie"),
+        ("cp1252", "Windows-1252", "Rückerstattung über 20 € für Müller"),
+        ("cp1254", "Windows-1254", "Teslimat adresini değiştirin lütfen"),
+        ("gbk", "GB18030", "请退还我的订单"),
+        ("utf-16", "UTF-16", "Größe der Schuhe ändern"),
+        ("utf-16-le", "utf-16-le", "Größe der Schuhe ändern"),
+    ],
+)
+def test_the_summary_names_a_detected_encoding(cli, tmp_path, encoding, name, task):
+    (path := tmp_path / "runs.csv").write_bytes(f"task;outcome\r\n{task};success\r\n".encode(encoding))
+    result = cli("import", path, "--family", "refunds")
+    assert f"Read 1 file as a table, in {name}." in result.stderr
+    assert Episode.objects.get().task == task
+
+
 def test_a_folder_with_nothing_to_import_fails(load, tmp_path):
     assert load(tmp_path, status=1)["errors"] == [f"{tmp_path}: This folder holds no file to import."]
 

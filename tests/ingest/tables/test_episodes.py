@@ -69,23 +69,38 @@ def test_another_code_page_is_read(table, text, code_page):
     assert table(content.encode(code_page)).sound == table(content).sound
 
 
-@pytest.mark.parametrize(
-    ("encoding", "tasks"),
-    [
-        ("cp1250", ["Zwróć pieniądze za zamówienie", "Zmień adres dostawy na Łódź"]),
-        ("cp1250", ["Vraťte peníze za objednávku", "Změňte doručovací adresu"]),
-        ("cp1252", ["Rückerstattung über 20 € für Müller", "Größe der Schuhe ändern"]),
-        ("cp1252", ["Rembourser l’achat de Zoë", "Où est passée ma commande ?"]),
-        ("cp1254", ["Siparişimi iade etmek istiyorum", "Teslimat adresini değiştirin"]),
-        ("gbk", ["请退还我的订单", "修改收货地址"]),
-        ("utf-16", ["Rückerstattung für Müller", "请退还我的订单"]),
-    ],
-)
+CODE_PAGES = [
+    ("cp1250", ["Zwróć pieniądze za zamówienie", "Zmień adres dostawy na Łódź"]),
+    ("cp1250", ["Vraťte peníze za objednávku", "Změňte doručovací adresu"]),
+    ("cp1252", ["Rückerstattung über 20 € für Müller", "Größe der Schuhe ändern"]),
+    ("cp1252", ["Rembourser l’achat de Zoë", "Où est passée ma commande ?"]),
+    ("cp1254", ["Siparişimi iade etmek istiyorum", "Teslimat adresini değiştirin"]),
+    ("gbk", ["请退还我的订单", "修改收货地址"]),
+]
+# Python writes a byte-order mark only for the first.
+UTF_16 = [
+    (name, ["Rückerstattung für Müller", "请退还我的订单"]) for name in ("utf-16", "utf-16-le", "utf-16-be")
+]
+
+
+@pytest.mark.parametrize(("encoding", "tasks"), CODE_PAGES + UTF_16)
 def test_a_short_file_reads_to_the_right_text_and_names_its_encoding(table, encoding, tasks):
     content = "task;outcome\r\n" + "".join(f"{task};success\r\n" for task in tasks)
     result = table(content.encode(encoding))
     assert [episode.task for episode in result.sound] == tasks
     assert content.encode(encoding).decode(result.titles[0].removeprefix("a table, in ")) == content
+
+
+@pytest.mark.parametrize(("encoding", "tasks"), CODE_PAGES)
+def test_a_few_rows_among_many_english_ones_decide_the_encoding(table, encoding, tasks):
+    english = [f"Refund order {number}" for number in range(200)]
+    rows = [*english, *tasks, *english]
+    assert [episode.task for episode in table("\n".join(["task", *rows]).encode(encoding)).sound] == rows
+
+
+def test_a_first_accent_that_straddles_two_blocks_is_still_utf_8(table):
+    task = "x" * (128 * 1024 - len("task\n") - 1) + "é"
+    assert table(f"task\n{task}\n").sound[0].task == task
 
 
 def test_an_accent_far_down_a_file_is_read_too(table):
