@@ -88,7 +88,7 @@ def send_notice(destination_id: str) -> None:
 
 
 def take_upload(upload_id: str) -> None:
-    uploads.take(upload_id)
+    uploads.run_queued(upload_id)
 
 
 def record_traces() -> None:

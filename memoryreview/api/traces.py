@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 
 from memoryreview.api import auth
-from memoryreview.ingest.otlp import protocol, receiver
+from memoryreview.ingest.otlp import protocol, staged_spans
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Invalid, Refusal, TooMany, Unauthenticated
 
@@ -43,7 +43,7 @@ def _export(request: HttpRequest) -> HttpResponse:
         raise Unauthenticated("Send a token in the header: Authorization: Bearer TOKEN")
     encoding = request.headers.get("Content-Encoding", "")
     spans = protocol.read_request(request.body, request.content_type or "", encoding)
-    rejected = receiver.receive(spans, actor=actor)
+    rejected = staged_spans.receive(spans, actor=actor)
     why = " ".join(reason for reason, _ in rejected.most_common(_MOST_REASONS))
     content_type = _response_type(request)
     return HttpResponse(protocol.write_response(content_type, rejected.total(), why), content_type)

@@ -18,8 +18,8 @@ from rich.progress import Progress
 
 from memoryreview.cli.base import open_database, operator, plain_errors, progress_bars, project_option, say
 from memoryreview.ingest.formats import FORMATS
-from memoryreview.ingest.reader import Reading
-from memoryreview.ingest.source import Options, Source
+from memoryreview.ingest.reader import FileReader
+from memoryreview.ingest.source import ImportSource, Options
 from memoryreview.ingest.staging import Stage
 from memoryreview.ingest.text_files import known_encoding
 from memoryreview.lib.errors import Refusal
@@ -106,25 +106,25 @@ def import_files(
 
     # Collect garbage less often: each batch creates many small objects, and scanning them is slow.
     gc.set_threshold(100_000)
-    checker = import_records.checker(DEFAULT if project is None else project)
+    checker = import_records.actor_for_check(DEFAULT if project is None else project)
     with closing(Stage()) as stage, progress_bars() as bars, tempfile.TemporaryDirectory() as scratch:
-        reading = Reading(
+        reader = FileReader(
             Options(**options), Path(scratch), FORMATS.get(format_name or ""), watch=_file_progress(bars)
         )
         summary = import_records.check(
-            (record for path in paths for record in reading.records(path)), stage, actor=checker
+            (record for path in paths for record in reader.records(path)), stage, actor=checker
         )
         if not summary.errors and not dry_run:
             summary = replace(_save(stage, project, bars), left_out=summary.left_out)
-    _report_files(reading)
+    _report_files(reader)
     _report_summary(summary, dry_run=dry_run, as_json=as_json)
 
 
-def _file_progress(bars: Progress) -> Callable[[Source], Callable[[IO[bytes]], IO[bytes]]]:
+def _file_progress(bars: Progress) -> Callable[[ImportSource], Callable[[IO[bytes]], IO[bytes]]]:
     """Return a hook that shows each file's progress. They share one bar, as a folder may hold thousands."""
     bar = bars.add_task("Checking", total=None)
 
-    def watch(source: Source) -> Callable[[IO[bytes]], IO[bytes]]:
+    def watch(source: ImportSource) -> Callable[[IO[bytes]], IO[bytes]]:
         size = max(source.path.stat().st_size, 1)
         bars.reset(bar, total=size, description=escape(f"Checking {Path(source.name).name}"))
         return lambda file: bars.wrap_file(file, task_id=bar)  # type: ignore[arg-type]
@@ -151,13 +151,13 @@ def _save(stage: Stage, project: str | None, bars: Progress) -> "Summary":
     return summary
 
 
-def _report_files(reading: Reading) -> None:
-    for title, count in Counter(title for _, title in reading.read).items():
+def _report_files(reader: FileReader) -> None:
+    for title, count in Counter(title for _, title in reader.files_read).items():
         say(f"Read {_count(count, 'file')} as {title}.")
-    for name, why in reading.passed_over[:_FILES_LISTED]:
-        say(f"Passed over {name}: {why}.")
-    if (more := len(reading.passed_over) - _FILES_LISTED) > 0:
-        say(f"Passed over {more:,} more.")
+    for name, why in reader.files_ignored[:_FILES_LISTED]:
+        say(f"Ignored {name}: {why}.")
+    if (more := len(reader.files_ignored) - _FILES_LISTED) > 0:
+        say(f"Ignored {more:,} more.")
 
 
 def _report_summary(summary: "Summary", *, dry_run: bool, as_json: bool) -> None:

@@ -9,7 +9,7 @@ from memoryreview.erasure.copies import find_replay_copies, find_steps
 from memoryreview.erasure.erased_text import ErasedText, words
 from memoryreview.erasure.plan import Plan
 from memoryreview.ingest import uploads
-from memoryreview.ingest.otlp.staged import find_staged
+from memoryreview.ingest.otlp.staged_spans import find_staged
 from memoryreview.lib.errors import Forbidden
 from memoryreview.models import (
     Case,
@@ -180,7 +180,7 @@ def _find_uploads(plan: Plan, data: ErasureIn, project: Project) -> set[str]:
     episodes = among(Episode.objects.only("task"), "pk", plan.rows[Episode])
     wordings = [*among(Revision.objects.only("text"), "pk", plan.rows[Revision]), *_named_wordings(plan)]
     texts = [*(each.task for each in episodes if not data.subject), *(each.text for each in wordings)]
-    return uploads.holding(project, data.subject, texts, unread_too=not plan.empty)
+    return uploads.find_containing(project, data.subject, texts, include_unread=not plan.empty)
 
 
 def add_copies(plan: Plan, project: Project) -> None:

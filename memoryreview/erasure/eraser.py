@@ -13,7 +13,7 @@ from memoryreview.erasure.copies import erase_replay_copies, erase_steps, forget
 from memoryreview.erasure.plan import Plan
 from memoryreview.evidence.checks.compare.reading import forget_readings
 from memoryreview.evidence.checks.findings import for_agents
-from memoryreview.ingest.otlp.staged import erase_staged
+from memoryreview.ingest.otlp.staged_spans import erase_staged
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import (
     Case,

@@ -1,1 +1,1 @@
-"""Reads files into a project."""
+"""Brings data into a project from files, uploads and live traces, and exports it again."""

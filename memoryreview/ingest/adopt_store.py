@@ -1,4 +1,4 @@
-"""Accepts all that waits from one imported store in one step. Each proposal still meets the gate."""
+"""Approves an imported store's pending proposals in one step. Each must still pass the usual checks."""
 
 from dataclasses import dataclass, field
 
@@ -14,7 +14,7 @@ from memoryreview.review.decide_proposal import decide_proposal
 from memoryreview.schemas.decisions import AdoptionIn, ProposalDecisionIn
 from memoryreview.vocabulary import Action, Op, Severity, State
 
-MOST_AT_ONCE = 1000
+MAX_PROPOSALS = 1000
 
 
 @dataclass
@@ -40,13 +40,15 @@ def get_store(store_id: str, *, actor: Actor) -> ImportedStore:
     return store
 
 
-def waiting(store: ImportedStore, *, actor: Actor) -> list[Proposal]:
-    own = visible_proposals(actor=actor).filter(state=State.PENDING, pk__in=store.entries.values("proposal"))
-    return list(with_related(own).order_by("-own_risk", "seq")[:MOST_AT_ONCE])
+def pending_proposals(store: ImportedStore, *, actor: Actor) -> list[Proposal]:
+    pending = visible_proposals(actor=actor).filter(
+        state=State.PENDING, pk__in=store.entries.values("proposal")
+    )
+    return list(with_related(pending).order_by("-own_risk", "seq")[:MAX_PROPOSALS])
 
 
 def suggested_condition(proposal: Proposal) -> str | None:
-    """Drawn from its own words, and only where it has none: never one blanket condition for many."""
+    """Suggest a condition from the proposal's own text, if it has none yet."""
     if proposal.op == Op.RETIRE or proposal.current.applies_when:
         return None
     return next(iter(suggest_conditions(proposal.current.text or "", [], proposal.subject)), None)
@@ -55,7 +57,9 @@ def suggested_condition(proposal: Proposal) -> str | None:
 def adopt(store_id: str, data: AdoptionIn, *, actor: Actor) -> Adoption:
     actor.require(REVIEWERS)
     adoption = Adoption()
-    for proposal in sorted(waiting(get_store(store_id, actor=actor), actor=actor), key=lambda each: each.seq):
+    for proposal in sorted(
+        pending_proposals(get_store(store_id, actor=actor), actor=actor), key=lambda each: each.seq
+    ):
         try:
             adoption.decisions.append(
                 decide_proposal(proposal.pk, _decision(proposal, data), actor=actor, in_bulk=True)
@@ -79,5 +83,5 @@ def _decision(proposal: Proposal, data: AdoptionIn) -> ProposalDecisionIn:
         "applies_when": suggested_condition(proposal),
         "confidence": data.confidence if revision.confidence is None else None,
     }
-    step_down = {"action": Action.DOWNGRADE, "to": data.to} if data.to else {}
-    return ProposalDecisionIn.read({**fields, **step_down, "edits": edits})
+    downgrade = {"action": Action.DOWNGRADE, "to": data.to} if data.to else {}
+    return ProposalDecisionIn.read({**fields, **downgrade, "edits": edits})

@@ -1,4 +1,4 @@
-"""Writes a project out as the native file for another instance, or for people and coding agents."""
+"""Exports a project as a native file for another instance, as Markdown, or as a memory folder."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -19,8 +19,8 @@ from memoryreview.vocabulary import SERVES_TEXT, Status
 M = TypeVar("M", bound=Model)
 
 _CONDITIONS = {"applies_when": "Applies when", "not_when": "Not when", "invalid_if": "Invalid if"}
-_LEARNT = ("outcome", "score", "feedback")
-_AT_A_TIME = 50
+_FEEDBACK_FIELDS = ("outcome", "score", "feedback")
+_CHUNK_SIZE = 50
 
 
 @dataclass
@@ -36,46 +36,56 @@ class Export:
             get_family(name, actor=self.actor)
 
     def native(self, what: str) -> Iterator[bytes]:
-        """`what` is "memory" (with the episodes that it cites), "episodes" (with the cases) or "all"."""
-        cited = Q(pk__in=Source.objects.filter(version__in=self._served()).values("episode"))
-        own = Q(pk__in=self._chosen(Episode.objects.all()).values("pk"))
+        """Yield the lines of a native file.
+
+        `what` is "memory" (with the episodes it cites), "episodes" (with the cases) or "all".
+        """
+        cited = Q(pk__in=Source.objects.filter(version__in=self._served_versions()).values("episode"))
+        own = Q(pk__in=self._in_families(Episode.objects.all()).values("pk"))
         wanted = {"memory": cited, "episodes": own, "all": cited | own}[what]
         episodes = self.actor.scope(Episode.objects.filter(wanted, erased_seq=None)).defer("search_text")
         for episode in _streamed(episodes.select_related("family").prefetch_related("later_feedback")):
             yield self._line("episode", _episode(episode))
-        for case in _streamed(self._chosen(Case.objects.filter(removed=False))) if what != "memory" else ():
+        for case in (
+            _streamed(self._in_families(Case.objects.filter(removed=False))) if what != "memory" else ()
+        ):
             names = ("key", "subject", "task", "messages", "expected", "tags", "guard")
             yield self._line(
                 "case", {"family": case.family.name} | {name: getattr(case, name) for name in names}
             )
-        for version in _streamed(self._served()) if what != "episodes" else ():
+        for version in _streamed(self._served_versions()) if what != "episodes" else ():
             if sources := self._sources(version):
                 yield self._line("proposal", _proposal(version) | {"sources": sources})
             else:
                 self.counts["unsourced"] += 1
 
     def folder(self, subject: str | None) -> dict[str, str]:
-        """Rule 7: whoever reads a folder reads all of it, so it holds no other subject's memory."""
-        versions = self._texts(Q(memory__subject=None) | Q(memory__subject=subject))
+        """Return a memory folder's files by name.
+
+        An agent reads the whole folder, so other subjects' memories are left out.
+        """
+        versions = self._versions_with_text(Q(memory__subject=None) | Q(memory__subject=subject))
         return memory_folder.render([_folder_entry(version) for version in versions])
 
-    def _texts(self, wanted: Q) -> Iterator[Version]:
-        versions = self._served().filter(wanted, status__in=SERVES_TEXT)
-        for version in versions.order_by("memory__family__name", "memory__seq").iterator(_AT_A_TIME):
+    def _versions_with_text(self, wanted: Q) -> Iterator[Version]:
+        versions = self._served_versions().filter(wanted, status__in=SERVES_TEXT)
+        for version in versions.order_by("memory__family__name", "memory__seq").iterator(_CHUNK_SIZE):
             self.counts["memory"] += 1
             yield version
 
     def markdown(self) -> Iterator[bytes]:
-        for family, versions in groupby(self._texts(Q()), key=lambda version: version.memory.family.name):
+        for family, versions in groupby(
+            self._versions_with_text(Q()), key=lambda version: version.memory.family.name
+        ):
             yield f"# {family}\n\n".encode()
             yield from (_section(version).encode() for version in versions)
 
-    def _served(self) -> QuerySet[Version]:
+    def _served_versions(self) -> QuerySet[Version]:
         unexpired = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
         versions = Version.objects.filter(unexpired, current_of__isnull=False).exclude(status=Status.RETIRED)
-        return self._chosen(versions, "memory__family")
+        return self._in_families(versions, "memory__family")
 
-    def _chosen(self, rows: QuerySet[M], family: str = "family") -> QuerySet[M]:
+    def _in_families(self, rows: QuerySet[M], family: str = "family") -> QuerySet[M]:
         rows = self.actor.scope(rows, f"{family}__name").select_related(family)
         return rows.filter(**{f"{family}__name__in": self.families}) if self.families else rows
 
@@ -86,21 +96,25 @@ class Export:
 
     def _line(self, kind: str, fields: dict[str, Any]) -> bytes:
         self.counts[kind] += 1
-        given = {name: value for name, value in fields.items() if value is not None}
-        return pydantic_core.to_json({"type": kind} | given) + b"\n"
+        present = {name: value for name, value in fields.items() if value is not None}
+        return pydantic_core.to_json({"type": kind} | present) + b"\n"
 
 
 def _streamed(rows: QuerySet[M]) -> Iterator[M]:
-    return rows.order_by("seq", "pk").iterator(_AT_A_TIME)
+    return rows.order_by("seq", "pk").iterator(_CHUNK_SIZE)
 
 
 def _episode(episode: Episode) -> dict[str, Any]:
-    """With no key its id serves, so that proposals can cite it. A receipt would mean nothing elsewhere."""
+    """Serialize an episode.
+
+    One with no key uses its id, so that proposals can cite it. The receipt is dropped, because it is valid
+    only on this instance.
+    """
     names = ("subject", "session", "task", "messages", "expected", "occurred_at", "metadata", "origin")
-    later = [{name: getattr(row, name) for name in _LEARNT} for row in episode.later_feedback.all()]
+    later = [{name: getattr(row, name) for name in _FEEDBACK_FIELDS} for row in episode.later_feedback.all()]
     return (
         {"key": episode.label, "family": episode.family.name}
-        | {name: getattr(episode, name) for name in (*names, *_LEARNT)}
+        | {name: getattr(episode, name) for name in (*names, *_FEEDBACK_FIELDS)}
         | {"later_feedback": later[::-1] or None}
     )
 
@@ -119,12 +133,14 @@ def _proposal(version: Version) -> dict[str, Any]:
 
 
 def _folder_entry(version: Version) -> memory_folder.FolderEntry:
-    same = {name: getattr(version, name) for name in ("text", "kind", "path", *_CONDITIONS)}
-    return memory_folder.FolderEntry(version.memory_id, unverified=version.status == Status.TENTATIVE, **same)
+    fields = {name: getattr(version, name) for name in ("text", "kind", "path", *_CONDITIONS)}
+    return memory_folder.FolderEntry(
+        version.memory_id, unverified=version.status == Status.TENTATIVE, **fields
+    )
 
 
 def _section(version: Version) -> str:
-    """Quoted, so that a memory's own headings cannot pass for the next memory's."""
+    """Format a memory as Markdown. The text is quoted, so its own headings cannot start a new section."""
     notes = [version.kind, f"confidence {version.confidence:g}"]
     notes += ["unverified"] if version.status == Status.TENTATIVE else []
     notes += [f"about {' '.join(subject.split())}"] if (subject := version.memory.subject) else []

@@ -1,4 +1,4 @@
-"""Checks every record against the project and the records before it, then commits them in batches."""
+"""Validates all the records of an import, then saves them in batches."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -23,8 +23,8 @@ from memoryreview.schemas.proposals import ProposalIn
 from memoryreview.schemas.replays import CaseIn
 
 ACTOR = "import"
-MOST_ERRORS = 100
-_CHECKED_AT_A_TIME = 100
+MAX_ERRORS = 100
+_CHECK_CHUNK_SIZE = 100
 
 
 @dataclass
@@ -36,9 +36,9 @@ class Summary:
     errors: list[str] = field(default_factory=list)
     # What the files held that is not imported, counted by kind.
     left_out: dict[str, int] = field(default_factory=dict)
-    # Waiting proposals from an earlier copy of a store, which the new copy has changed or dropped.
+    # Pending proposals from an earlier copy of a store, which the new copy has changed or dropped.
     withdrawn: int = 0
-    # The ids of the memory stores that were brought in.
+    # The ids of the imported memory stores.
     stores: list[str] = field(default_factory=list)
 
     def count(self, body: Body, *, new: bool) -> None:
@@ -53,7 +53,7 @@ class Summary:
 
 
 def check(records: Iterable[Record], stage: Stage, *, actor: Actor) -> Summary:
-    """Stage the records, and say what committing them would add. With any error, that is nothing."""
+    """Validate and stage the records. Return what saving them would add, or else only the errors."""
     summary = Summary()
     for chunk in _chunks(records):
         known = look_up(
@@ -64,15 +64,16 @@ def check(records: Iterable[Record], stage: Stage, *, actor: Actor) -> Summary:
                 _check_one(record, stage, known, summary, actor)
             except Refusal as refusal:
                 summary.errors.append(f"{record.place}: {refusal}")
-        if len(summary.errors) >= MOST_ERRORS:
+        if len(summary.errors) >= MAX_ERRORS:
             break
-    return Summary(errors=summary.errors[:MOST_ERRORS]) if summary.errors else summary
+    return Summary(errors=summary.errors[:MAX_ERRORS]) if summary.errors else summary
 
 
 def commit(stage: Stage, summary: Summary, *, actor: Actor, advance: Callable[[int], None]) -> None:
-    """Each batch is its own transaction, so `summary` says what was saved even if a later one fails.
+    """Save the staged records, and count them in `summary`.
 
-    Run again after an interruption, it skips what is there.
+    Each batch is its own transaction, so `summary` stays correct if a later one fails. Running an interrupted
+    import again skips what was saved.
     """
     for batch in stage.batches():
         if isinstance(batch[0], Store):
@@ -83,19 +84,19 @@ def commit(stage: Stage, summary: Summary, *, actor: Actor, advance: Callable[[i
         advance(len(batch))
 
 
-def checker(project: str) -> Actor:
-    """An actor for `check`. A project that is missing is not made: an empty stand-in answers for it."""
+def actor_for_check(project: str) -> Actor:
+    """Return an actor for `check`. A missing project is not created: an unsaved one is used instead."""
     name = ProjectIn.read({"name": project}).name
     return Actor.system(Project.objects.filter(name=name).first() or Project(pk=0, name=name), ACTOR)
 
 
 def _save_store(store: Store, summary: Summary, actor: Actor, advance: Callable[[int], None]) -> None:
     difference = import_store.compare(store, actor=actor, taken=set(summary.stores))
-    # What was to be proposed and is not, is a repeat of a proposal that already waits.
+    # Count every expected proposal as skipped, then move each one that is really created.
     summary.skipped += difference.unchanged + difference.proposals
     summary.withdrawn += difference.withdrawals
-    for store_id, made in import_store.take_in(store, difference, actor=actor, advance=advance):
-        summary.proposals, summary.skipped = summary.proposals + made, summary.skipped - made
+    for store_id, created in import_store.save_changes(store, difference, actor=actor, advance=advance):
+        summary.proposals, summary.skipped = summary.proposals + created, summary.skipped - created
         summary.stores += [] if store_id in summary.stores else [store_id]
     advance(max(len(store.entries) - len(difference.changed), 0))
 
@@ -117,7 +118,7 @@ def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
     chunk = []
     for record in records:
         chunk.append(record)
-        if len(chunk) == _CHECKED_AT_A_TIME:
+        if len(chunk) == _CHECK_CHUNK_SIZE:
             yield chunk
             chunk = []
     yield chunk
@@ -131,8 +132,8 @@ def _check_one(record: Record, stage: Stage, known: Known, summary: Summary, act
         summary.left_out[body.what] = summary.left_out.get(body.what, 0) + body.count
         return
     actor.require_family(body.family)
-    if isinstance(body, EpisodeIn) and record.foreign_key and _key_clashes(body, stage, known):
-        body = _under_another_key(body)
+    if isinstance(body, EpisodeIn) and record.external_key and _key_clashes(body, stage, known):
+        body = _with_new_key(body)
         known = look_up(actor.project, [body])
     if isinstance(body, EpisodeIn):
         summary.count(body, new=_episode_is_new(body, stage, known))
@@ -146,16 +147,16 @@ def _check_one(record: Record, stage: Stage, known: Known, summary: Summary, act
 
 
 def _key_clashes(episode: EpisodeIn, stage: Stage, known: Known) -> bool:
-    is_known = episode.digest in known.id_by_digest or stage.noted("episode", episode.digest)
+    is_known = episode.digest in known.id_by_digest or stage.has_seen("episode", episode.digest)
     return (
         bool(episode.key)
         and not is_known
-        and (episode.key in known.keys or stage.noted("episode key", episode.key or ""))
+        and (episode.key in known.keys or stage.has_seen("episode key", episode.key or ""))
     )
 
 
-def _under_another_key(episode: EpisodeIn) -> EpisodeIn:
-    """A transcript that has grown since it was imported. The earlier episode is evidence, and stays."""
+def _with_new_key(episode: EpisodeIn) -> EpisodeIn:
+    """Give a new key to a transcript that has grown since its import. The earlier episode is kept."""
     fields = {name: getattr(episode, name) for name in episode.model_fields_set}
     return EpisodeIn.read(fields | {"key": f"{(episode.key or '')[:180]}~{episode.digest[:12]}"})
 
@@ -172,41 +173,41 @@ def _count_store(store: Store, summary: Summary, actor: Actor) -> None:
 
 
 def _episode_is_new(episode: EpisodeIn, stage: Stage, known: Known) -> bool:
-    if episode.digest in known.id_by_digest or stage.noted("episode", episode.digest):
+    if episode.digest in known.id_by_digest or stage.has_seen("episode", episode.digest):
         return False
     if episode.key:
-        if episode.key in known.keys or stage.noted("episode key", episode.key):
+        if episode.key in known.keys or stage.has_seen("episode key", episode.key):
             raise key_taken(episode.key)
-        stage.note("episode key", episode.key)
-    stage.note("episode", episode.digest)
+        stage.mark_seen("episode key", episode.key)
+    stage.mark_seen("episode", episode.digest)
     return True
 
 
 def _case_is_new(case: CaseIn, stage: Stage, actor: Actor) -> bool:
-    if stage.noted("case", case.digest) or cases.find_stored(actor.project, case):
+    if stage.has_seen("case", case.digest) or cases.find_stored(actor.project, case):
         return False
     if case.key:
-        if stage.noted("case key", f"{case.family}/{case.key}"):
+        if stage.has_seen("case key", f"{case.family}/{case.key}"):
             raise cases.key_taken(case)
-        stage.note("case key", f"{case.family}/{case.key}")
-    stage.note("case", case.digest)
+        stage.mark_seen("case key", f"{case.family}/{case.key}")
+    stage.mark_seen("case", case.digest)
     return True
 
 
 def _proposal_is_new(proposal: ProposalIn, stage: Stage, actor: Actor) -> bool:
-    if find_by_key(proposal, actor=actor, even_decided=True) or stage.noted(
+    if find_by_key(proposal, actor=actor, even_decided=True) or stage.has_seen(
         "proposal key", proposal.key or ""
     ):
         return False
     stored = ids_for((source.episode for source in proposal.sources), actor=actor)
     for position, source in enumerate(proposal.sources):
-        if source.episode not in stored and not stage.noted("episode key", source.episode):
+        if source.episode not in stored and not stage.has_seen("episode key", source.episode):
             raise unknown_source(source.episode, position)
     resolve_targets(proposal.targets, family=proposal.family, subject=proposal.subject, actor=actor)
-    mark = fingerprint(proposal)
-    if stage.noted("proposal", mark) or find_repeat(proposal, actor=actor, even_decided=True):
+    proposal_digest = fingerprint(proposal)
+    if stage.has_seen("proposal", proposal_digest) or find_repeat(proposal, actor=actor, even_decided=True):
         return False
-    stage.note("proposal", mark)
+    stage.mark_seen("proposal", proposal_digest)
     if proposal.key:
-        stage.note("proposal key", proposal.key)
+        stage.mark_seen("proposal key", proposal.key)
     return True

@@ -1,4 +1,4 @@
-"""Brings a memory store in as proposals, and a later copy of it as only what changed."""
+"""Imports a memory store as proposals. For a later copy of the store, proposes only what changed."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence, Set
@@ -20,17 +20,19 @@ from memoryreview.schemas.episodes import EpisodeIn
 from memoryreview.schemas.proposals import ProposalIn
 from memoryreview.vocabulary import SERVES_TEXT, Action, Op, Origin
 
-# Of their words, what two entries with no id must share to be taken for one that was edited.
-_ALIKE = 0.5
-_MOST_COMPARISONS = 1_000_000
+# Two entries with no id count as one edited entry if they share this fraction of their words.
+_MIN_WORD_OVERLAP = 0.5
+_MAX_COMPARISONS = 1_000_000
 
-_AT_A_TIME = 20
-# A file of another name is a later copy if it shares this much of the smaller one.
-_OVERLAP = 0.3
+_BATCH_SIZE = 20
+# A file with another name is a later copy if this fraction of the smaller one's entries is in both.
+_MIN_ENTRY_OVERLAP = 0.3
 
 
 @dataclass(frozen=True)
 class Pair:
+    """An entry of the new copy with its row from the earlier import. Either may be missing."""
+
     row: ImportedEntry | None
     entry: StoreEntry | None
 
@@ -42,15 +44,18 @@ class Pair:
 
 
 def entry_digest(entry: StoreEntry) -> str:
-    """Its place, its id and its counters are no change to what it says."""
-    said = entry.model_dump(
+    """Return a digest of what the entry says, ignoring its position, id and counters."""
+    content = entry.model_dump(
         mode="json", include={"text", "applies_when", "not_when", "invalid_if", "kind", "subject"}
     )
-    return digest(said)
+    return digest(content)
 
 
 def pair_up(rows: list[ImportedEntry], entries: Sequence[StoreEntry]) -> list[Pair]:
-    """By equal content, then by the store's own id, then by likeness. The lost ones come last."""
+    """Match entries to the rows of an earlier import: by content, then by id, then by similar words.
+
+    Rows whose entry has disappeared come last.
+    """
     unique = list({entry_digest(entry): entry for entry in reversed(entries)}.values())[::-1]
     matched: dict[int, ImportedEntry] = {}
     _match(matched, rows, unique, lambda row: row.digest, entry_digest)
@@ -61,17 +66,17 @@ def pair_up(rows: list[ImportedEntry], entries: Sequence[StoreEntry]) -> list[Pa
         lambda row: row.key and (row.key, row.proposal.subject),
         lambda each: each.key and (each.key, each.subject),
     )
-    _match_alike(matched, rows, unique)
-    # A copy that holds other subjects says nothing about this one's memories.
+    _match_similar(matched, rows, unique)
+    # A subject that this copy does not mention keeps its memories.
     covered = {entry.subject for entry in unique} or {None}
-    lost = [row for row in _free(matched, rows) if not row.gone and row.proposal.subject in covered]
+    removed = [row for row in _unmatched(matched, rows) if not row.gone and row.proposal.subject in covered]
     return [
         *(Pair(matched.get(n), entry) for n, entry in enumerate(unique)),
-        *(Pair(row, None) for row in lost),
+        *(Pair(row, None) for row in removed),
     ]
 
 
-def _free(matched: dict[int, ImportedEntry], rows: list[ImportedEntry]) -> list[ImportedEntry]:
+def _unmatched(matched: dict[int, ImportedEntry], rows: list[ImportedEntry]) -> list[ImportedEntry]:
     taken = set(matched.values())
     return [row for row in rows if row not in taken]
 
@@ -80,27 +85,29 @@ def _match(
     matched: dict[int, ImportedEntry],
     rows: list[ImportedEntry],
     entries: list[StoreEntry],
-    of_row: Callable[[ImportedEntry], Hashable],
-    of_entry: Callable[[StoreEntry], Hashable],
+    row_key: Callable[[ImportedEntry], Hashable],
+    entry_key: Callable[[StoreEntry], Hashable],
 ) -> None:
-    by_mark = defaultdict(list)
-    for row in _free(matched, rows):
-        by_mark[of_row(row)].append(row)
+    by_key = defaultdict(list)
+    for row in _unmatched(matched, rows):
+        by_key[row_key(row)].append(row)
     for position, entry in enumerate(entries):
-        if position not in matched and (mark := of_entry(entry)) and by_mark[mark]:
-            matched[position] = by_mark[mark].pop()
+        if position not in matched and (key := entry_key(entry)) and by_key[key]:
+            matched[position] = by_key[key].pop()
 
 
-def _match_alike(
+def _match_similar(
     matched: dict[int, ImportedEntry], rows: list[ImportedEntry], entries: list[StoreEntry]
 ) -> None:
-    old = [(row, set(terms(row.proposal.current.text or ""))) for row in _free(matched, rows) if not row.key]
+    old = [
+        (row, set(terms(row.proposal.current.text or ""))) for row in _unmatched(matched, rows) if not row.key
+    ]
     new = [
         (n, each, set(terms(each.text)))
         for n, each in enumerate(entries)
         if n not in matched and not each.key
     ]
-    if len(old) * len(new) > _MOST_COMPARISONS:
+    if len(old) * len(new) > _MAX_COMPARISONS:
         return
     scored = [
         (len(words & before) / max(len(words | before), 1), position, row)
@@ -109,8 +116,8 @@ def _match_alike(
         if row.proposal.subject == entry.subject
     ]
     taken = set()
-    for likeness, position, row in sorted(scored, key=lambda each: -each[0]):
-        if likeness >= _ALIKE and position not in matched and row not in taken:
+    for similarity, position, row in sorted(scored, key=lambda each: -each[0]):
+        if similarity >= _MIN_WORD_OVERLAP and position not in matched and row not in taken:
             matched[position] = row
             taken.add(row)
 
@@ -127,19 +134,22 @@ class Difference:
 
     @property
     def withdrawals(self) -> int:
-        return sum(_waits_alone(pair.row) for pair in self.changed if pair.row)
+        return sum(_can_withdraw(pair.row) for pair in self.changed if pair.row)
 
 
 def compare(store: Store, *, actor: Actor, taken: Set[str] = frozenset()) -> Difference:
-    """`taken` names the stores that other files of this import are copies of."""
+    """Compare a store with its earlier copy, if any.
+
+    `taken` holds the ids of stores that other files of this import have already matched.
+    """
     stores = ImportedStore.objects.filter(
         family__project=actor.project, family__name=store.family, format=store.format
     )
     if seen := next((each for each in stores if _copy_digest(store) in each.copies), None):
         return Difference(seen, [], len(store.entries))
-    scored = [(_likeness(each, store), each) for each in stores.exclude(pk__in=taken)]
-    for likeness, known in sorted(scored, key=lambda each: -each[0]):
-        if likeness < _OVERLAP:
+    scored = [(_similarity(each, store), each) for each in stores.exclude(pk__in=taken)]
+    for similarity, known in sorted(scored, key=lambda each: -each[0]):
+        if similarity < _MIN_ENTRY_OVERLAP:
             break
         rows = known.entries.select_related(
             "proposal__current", "proposal__memory__current", "proposal__decision"
@@ -152,7 +162,7 @@ def compare(store: Store, *, actor: Actor, taken: Set[str] = frozenset()) -> Dif
     return Difference(None, pair_up([], store.entries), 0)
 
 
-def _likeness(known: ImportedStore, store: Store) -> float:
+def _similarity(known: ImportedStore, store: Store) -> float:
     old, new = set(known.entries.values_list("digest", flat=True)), set(map(entry_digest, store.entries))
     return len(old & new) / max(min(len(old), len(new)), 1) + (known.name == PurePath(store.name).name)
 
@@ -161,22 +171,22 @@ def _copy_digest(store: Store) -> str:
     return digest(sorted(map(entry_digest, store.entries)))
 
 
-def take_in(
+def save_changes(
     store: Store, difference: Difference, *, actor: Actor, advance: Callable[[int], None]
 ) -> Iterator[tuple[str, int]]:
-    """Yields the store's id and how many proposals were made, after each batch. It can be resumed."""
+    """Save the changes in batches. After each, yield the store's id and the number of new proposals."""
     known = difference.known
-    for start in range(0, max(len(difference.changed), 1), _AT_A_TIME):
-        batch = difference.changed[start : start + _AT_A_TIME]
+    for start in range(0, max(len(difference.changed), 1), _BATCH_SIZE):
+        batch = difference.changed[start : start + _BATCH_SIZE]
         with write(actor) as log:
             known = known or _create(log, store)
-            made = [proposal for pair in batch if (proposal := _apply(log, known, store, pair))]
-            if start + _AT_A_TIME >= len(difference.changed) and _copy_digest(store) not in known.copies:
+            created = [proposal for pair in batch if (proposal := _apply(log, known, store, pair))]
+            if start + _BATCH_SIZE >= len(difference.changed) and _copy_digest(store) not in known.copies:
                 copies = [*known.copies, _copy_digest(store)]
                 ImportedStore.objects.filter(pk=known.pk).update(copies=copies, imported_at=log.now)
-        follow_up(made)
+        follow_up(created)
         advance(len(batch))
-        yield known.pk, len(made)
+        yield known.pk, len(created)
 
 
 def _create(log: Log, store: Store) -> ImportedStore:
@@ -189,8 +199,8 @@ def _create(log: Log, store: Store) -> ImportedStore:
 
 
 def _served_memory(row: ImportedEntry | None) -> Memory | None:
-    """What this entry became, if that is still being served."""
-    # One that was absorbed only added evidence to a memory that is not the store's to change.
+    """Return the memory that this entry became, if it is still served."""
+    # An absorbed proposal only added evidence to an existing memory, which the store must not change.
     if row is None or (row.proposal.decision and row.proposal.decision.action == Action.ABSORB):
         return None
     proposal = row.proposal
@@ -204,13 +214,13 @@ def _op(pair: Pair) -> Op | None:
         return Op.RETIRE if memory else None
     if memory is None:
         return Op.ADD
-    # It has come back, or changed back, to what is still served.
+    # The entry may have been restored, or edited back, to what is still served.
     same = all(getattr(memory.current, name) == value for name, value in pair.entry.wording().items())
     return None if same else Op.UPDATE
 
 
-def _waits_alone(row: ImportedEntry) -> bool:
-    """Two stores with the same entry share its proposal."""
+def _can_withdraw(row: ImportedEntry) -> bool:
+    """Return whether the row's proposal is pending and no other store's entry shares it."""
     others = ImportedEntry.objects.filter(proposal=row.proposal_id, gone=False).exclude(pk=row.pk)
     return row.proposal.pending and not others.exists()
 
@@ -219,7 +229,7 @@ def _apply(log: Log, known: ImportedStore, store: Store, pair: Pair) -> Proposal
     if pair.row:
         # It may have been decided since the comparison, which took no lock.
         pair.row.proposal = get_proposal(pair.row.proposal_id, actor=log.actor)
-        if _waits_alone(pair.row):
+        if _can_withdraw(pair.row):
             take_back(log, pair.row.proposal)
     op, row = _op(pair), pair.row or ImportedEntry(store=known)
     filed = submit(log, _proposal(log, store, pair, op)) if op else None
@@ -242,13 +252,16 @@ def _proposal(log: Log, store: Store, pair: Pair, op: Op) -> ProposalIn:
         fields |= entry.wording() | {"rationale": entry.rationale}
     else:
         fields["rationale"] = "A later copy of its store no longer has it."
-    return ProposalIn.read(fields | {"sources": [_source(log, store, entry, fields["subject"])]})
+    return ProposalIn.read(fields | {"sources": [_record_source(log, store, entry, fields["subject"])]})
 
 
-def _source(log: Log, store: Store, entry: StoreEntry | None, subject: str | None) -> str:
-    """Each entry's own part of the file, so that erasing one takes no other's evidence."""
-    said = (entry.raw or entry.text) if entry else "This copy lacks an entry that an earlier one had."
-    # Only the last part of a path: the folders above are the importer's own business.
+def _record_source(log: Log, store: Store, entry: StoreEntry | None, subject: str | None) -> str:
+    """Record the entry's part of the file as its source episode, and return the episode's id.
+
+    Each entry gets its own, so erasing one leaves the evidence of the others.
+    """
+    content = (entry.raw or entry.text) if entry else "This copy lacks an entry that an earlier one had."
+    # Keep only the file name, because the folders above it may be private.
     place = (entry.place if entry else store.name).removeprefix(f"{PurePath(store.name).parent}/")
     body: dict[str, Any] = {
         "family": store.family,
@@ -256,5 +269,5 @@ def _source(log: Log, store: Store, entry: StoreEntry | None, subject: str | Non
         "task": place,
         "metadata": {"format": store.format},
     }
-    body |= {"origin": Origin.FILE, "messages": [{"role": "file", "content": said}]}
+    body |= {"origin": Origin.FILE, "messages": [{"role": "file", "content": content}]}
     return record_stand_in(log, EpisodeIn.read(body))

@@ -1,4 +1,4 @@
-"""What every format's reader produces."""
+"""The values that every format's reader yields."""
 
 from dataclasses import dataclass
 
@@ -10,27 +10,30 @@ from memoryreview.schemas.replays import CaseIn
 
 
 class EpisodeWithFeedback(EpisodeIn):
-    """As first recorded, so that it is recognised in a later export, and what was learnt since."""
+    """An episode as first recorded, so that its digest is unchanged, plus the feedback added since."""
 
     later_feedback: list[FeedbackIn]
 
 
 class StoreEntry(Wording):
-    """One memory in someone else's store."""
+    """One memory in another system's store."""
 
     text: FilledText
     # The store's own id for it, if a later copy will have the same one.
     key: Name | None = None
     subject: Name | None = None
     rationale: OptionalText = None
-    # For the reviewer: "playbook.txt, line 12", and the entry as the file has it.
+    # Shown to the reviewer: where the entry is ("playbook.txt, line 12"), and its original text.
     place: AnyText
     raw: AnyText | None = None
 
 
 @dataclass(frozen=True)
 class Store:
-    """One whole copy of a memory store. What only an earlier copy had is proposed for retirement."""
+    """A complete copy of a memory store.
+
+    Entries that only an earlier copy had are proposed for retirement.
+    """
 
     name: str
     format: str
@@ -40,9 +43,9 @@ class Store:
 
 @dataclass(frozen=True)
 class LeftOut:
-    """Something in the file that is not imported. The summary adds up equal reasons."""
+    """Something in the file that is not imported. The summary adds up the counts for each reason."""
 
-    # A plural: "progress lines", "spans that are no part of a conversation".
+    # A plural noun phrase, such as "progress lines".
     what: str
     count: int = 1
 
@@ -52,8 +55,8 @@ Body = EpisodeIn | ProposalIn | CaseIn | Store
 
 @dataclass(frozen=True)
 class Record:
-    # For messages: "runs.jsonl, line 12".
+    # The location for error messages, such as "runs.jsonl, line 12".
     place: str
     body: Body | LeftOut | Refusal
-    # The episode's key is another system's id, whose content can grow. Other content is then a new episode.
-    foreign_key: bool = False
+    # The key is another system's id. If it returns with other content, that is a new episode, not an error.
+    external_key: bool = False

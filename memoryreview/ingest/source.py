@@ -1,4 +1,4 @@
-"""A file or folder to import, and the choices that go with it."""
+"""Defines what a format's reader works with: the input file, the user's options and the `Format` itself."""
 
 import io
 import json
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from memoryreview.ingest.records import Record
-from memoryreview.ingest.text_files import encoding_of, json_values, parsed
+from memoryreview.ingest.text_files import encoding_of, json_values, parse_or_refusal
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Invalid, Refusal, TooLarge
 from memoryreview.lib.text.cleaning import cleaned
@@ -22,51 +22,53 @@ from memoryreview.schemas.episodes import EpisodeIn
 _JSON_START = re.compile(r"(?:\s*+(?:#|//).*+\n){0,5}\s*(?:\{|\[\s*(?:[\[{\]]|\Z))")
 _SPACE = re.compile(r"[\s\ufeff\x1a]*")
 _HEAD_CHARACTERS = 64 * limits.KB
-_SAMPLED = 20
-_LARGEST_WHOLE = 200 * limits.MB
+_SAMPLE_SIZE = 20
+_MAX_DOCUMENT_SIZE = 200 * limits.MB
 
 
 @dataclass
-class Source:
+class ImportSource:
+    """A file or folder to import."""
+
     path: Path
-    # As messages name it: the path that was given, or "traces.zip/a.json".
+    # The name in error messages: the path that was given, or "traces.zip/a.json".
     name: str
-    # The user's choice. Without one it is detected.
+    # If None, the encoding is detected.
     encoding: str | None = None
-    # Wraps the open file, to show progress. Recognising a format reads it unwrapped.
+    # Wraps the open file, to show progress.
     watch: Callable[[IO[bytes]], IO[bytes]] = lambda file: file
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
-        """Whatever its encoding and line ends. Pass what is read through `files.require_decoded`."""
+        """Open the file as text. Undecodable bytes become surrogates, which `require_decoded` reports."""
         encoding = self.detect_encoding()
         with self.path.open("rb") as file:
             try:
                 yield io.TextIOWrapper(self.watch(file), encoding, "surrogateescape")
             except UnicodeError as error:
-                raise Invalid(f"This is not whole {encoding} text. Save the file as UTF-8.") from error
+                raise Invalid(f"This is not valid {encoding} text. Save the file as UTF-8.") from error
 
     def detect_encoding(self) -> str:
         self.encoding = self.encoding or encoding_of(self.path)
         return self.encoding
 
-    def unwatched(self) -> "Source":
-        """For a reading of its own, which shows no progress."""
-        return Source(self.path, self.name, self.detect_encoding())
+    def without_progress(self) -> "ImportSource":
+        """Return a copy that can be read without moving the progress bar."""
+        return ImportSource(self.path, self.name, self.detect_encoding())
 
     def whole_text(self) -> str:
         with self.text() as text:
-            whole = text.read(_LARGEST_WHOLE + 1)
-        if len(whole) > _LARGEST_WHOLE:
+            whole = text.read(_MAX_DOCUMENT_SIZE + 1)
+        if len(whole) > _MAX_DOCUMENT_SIZE:
             raise TooLarge(
-                f"This format is read whole, and the file is over {_LARGEST_WHOLE // limits.MB} MB."
+                f"This format is read whole, and the file is over {_MAX_DOCUMENT_SIZE // limits.MB} MB."
             )
         return whole
 
     def objects(self) -> Iterator[tuple[str, Any]]:
-        """Streams each JSON object with its place, from lines, indented objects or an array of them.
+        """Stream each JSON object with its location, from JSON Lines, indented objects or an array.
 
-        One that cannot be read is yielded as a Refusal.
+        An object that cannot be parsed is yielded as a Refusal.
         """
         previous_line = 0
         with self.text() as text:
@@ -79,7 +81,7 @@ class Source:
                 previous_line = line
 
     def documents(self) -> Iterator[tuple[str, Any]]:
-        """Each top-level JSON value whole, for formats in which an array is one thing. Not streamed."""
+        """Yield each top-level JSON value, keeping arrays whole. This loads the entire file."""
         whole, position, line, decoder = self.whole_text(), 0, 1, json.JSONDecoder()
         while (start := _after_space(whole, position)) < len(whole):
             line += whole.count("\n", position, start)
@@ -87,20 +89,23 @@ class Source:
                 position = decoder.raw_decode(whole, start)[1]
             except (ValueError, RecursionError):
                 position = len(whole)
-            yield f"{self.name}, line {line}", parsed(whole[start:position], line, _LARGEST_WHOLE)
+            yield (
+                f"{self.name}, line {line}",
+                parse_or_refusal(whole[start:position], line, _MAX_DOCUMENT_SIZE),
+            )
             line += whole.count("\n", start, position)
 
     @cached_property
     def head(self) -> str:
-        """The start of the text, for recognising it. Empty for a folder, or what is not text."""
-        with suppress(Refusal, IsADirectoryError), self.unwatched().text() as text:
+        """The start of the text, for detecting the format. Empty for a folder or a binary file."""
+        with suppress(Refusal, IsADirectoryError), self.without_progress().text() as text:
             return text.read(_HEAD_CHARACTERS)
         return ""
 
     @cached_property
     def sample(self) -> list[dict[str, Any]]:
-        """The first few of `objects`, for recognising it. Empty if it is not JSON."""
-        first = islice(self.unwatched().objects(), _SAMPLED) if self.looks_like_json else ()
+        """The first few JSON objects, for detecting the format. Empty if the file is not JSON."""
+        first = islice(self.without_progress().objects(), _SAMPLE_SIZE) if self.looks_like_json else ()
         return [value for _, value in first if isinstance(value, dict)]
 
     @property
@@ -115,18 +120,18 @@ def _after_space(text: str, position: int) -> int:
 @dataclass(frozen=True)
 class Options:
     family: str | None = None
-    # A field of the record. Dots lead into objects: "metadata.team".
+    # The field that holds each record's family. It may be a dotted path, such as "metadata.team".
     family_from: str | None = None
-    # For tables: our field's name, to the file's header.
+    # For tables: maps our field names to the file's headers.
     columns: Mapping[str, str] = field(default_factory=dict)
     # For tables: whether 01/02/2024 is "dmy" or "mdy", where the file does not show it.
     date_order: str | None = None
     encoding: str | None = None
-    # For a memory store that names no subject.
+    # The subject for store entries that name none.
     subject: str | None = None
 
     def family_of(self, *records: Mapping[str, Any], named: Any = None) -> str:
-        """`family_from` in the first record that has it, then the record's own `named`, then `family`."""
+        """Return a record's family: its `family_from` field, or else `named`, or else the `family` option."""
         found = (_lookup(record, self.family_from) for record in records if self.family_from)
         family = next((value for value in (*found, named, self.family) if value not in (None, "")), None)
         if family is None and self.family_from:
@@ -135,7 +140,7 @@ class Options:
             )
         if family is None:
             raise Invalid(
-                "This record names none. Choose a family (--family, or --family-from FIELD).", field="family"
+                "This record has none. Choose a family (--family, or --family-from FIELD).", field="family"
             )
         if isinstance(family, dict | list):
             raise Invalid(
@@ -144,35 +149,35 @@ class Options:
         return as_text(family)
 
     def episode(self, place: str, raw: Mapping[str, Any], **fields: Any) -> Record:
-        """An episode from another system's record. `fields` are those of POST /episodes."""
+        """Build an episode from another system's record. `fields` are those of POST /episodes."""
         try:
             metadata = fields.get("metadata") or {}
             family = self.family_of(raw, metadata, {"metadata": metadata}, named=fields.pop("family", None))
-            return Record(place, EpisodeIn.read(cleaned(fields | {"family": family})), foreign_key=True)
+            return Record(place, EpisodeIn.read(cleaned(fields | {"family": family})), external_key=True)
         except Refusal as refusal:
             return Record(place, refusal)
 
 
 def _lookup(record: Any, name: str) -> Any:
-    """A key may itself hold dots, as a span's attributes do."""
+    """Follow a dotted path. A key may itself contain dots, as span attributes do."""
     if not isinstance(record, Mapping):
         return None
     if name in record:
         return record[name]
-    heads = (key for key in record if name.startswith(f"{key}."))
+    prefixes = (key for key in record if name.startswith(f"{key}."))
     return next(
-        (found for key in heads if (found := _lookup(record[key], name[len(key) + 1 :])) is not None), None
+        (found for key in prefixes if (found := _lookup(record[key], name[len(key) + 1 :])) is not None), None
     )
 
 
 @dataclass(frozen=True)
 class Format:
-    # For --format.
+    # The value of --format.
     name: str
     title: str
-    # Must be quick, and never raise. The first format in the registry that says yes reads the file.
-    recognises: Callable[[Source], bool]
-    # A fault in one record is yielded. One that spoils the whole file is raised, as a Refusal.
-    read: Callable[[Source, Options], Iterator[Record]]
-    # It is offered whole folders too.
+    # Must be quick and never raise. The first format in FORMATS that returns True reads the file.
+    recognises: Callable[[ImportSource], bool]
+    # Yields a Refusal for a bad record, and raises one if the whole file is unreadable.
+    read: Callable[[ImportSource, Options], Iterator[Record]]
+    # Whether `recognises` and `read` also accept a folder.
     takes_folders: bool = False

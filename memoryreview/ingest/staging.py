@@ -1,4 +1,4 @@
-"""Holds validated records on disk, so that a file of any size is checked whole before any of it is saved."""
+"""Holds validated records on disk, so that a file of any size is fully checked before any of it is saved."""
 
 import pickle
 import sqlite3
@@ -10,9 +10,9 @@ from memoryreview.schemas.episodes import EpisodeIn
 from memoryreview.schemas.proposals import ProposalIn
 from memoryreview.schemas.replays import CaseIn
 
-# A batch holds the project's lock, and a proposal takes far longer to file than an episode.
+# Saving a batch holds the project's lock, and a proposal takes far longer to save than an episode.
 _BATCH_SIZES = {EpisodeIn: limits.BATCH_ITEMS, CaseIn: 200, ProposalIn: 20, Store: 1}
-_BYTES_IN_A_BATCH = 8 * limits.MB
+_MAX_BATCH_BYTES = 8 * limits.MB
 
 
 class Stage:
@@ -31,27 +31,27 @@ class Stage:
         self._db.execute("INSERT INTO records VALUES (?, ?)", (kind.__name__, pickle.dumps(body)))
         self.size += len(body.entries) if isinstance(body, Store) else 1
 
-    def note(self, kind: str, name: str) -> None:
+    def mark_seen(self, kind: str, name: str) -> None:
         self._db.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", (kind, name))
 
-    def noted(self, kind: str, name: str) -> bool:
+    def has_seen(self, kind: str, name: str) -> bool:
         return any(self._db.execute("SELECT 1 FROM seen WHERE kind = ? AND name = ?", (kind, name)))
 
     def batches(self) -> Iterator[list[Body]]:
-        """Records of one kind each. Proposals come last: they cite episodes, and are replayed on cases."""
-        for kind, most in _BATCH_SIZES.items():
+        """Yield batches of one kind each. Proposals come last, because they need the episodes and cases."""
+        for kind, max_items in _BATCH_SIZES.items():
             rows = self._db.execute(
                 "SELECT body FROM records WHERE kind = ? ORDER BY rowid", (kind.__name__,)
             )
-            yield from _in_batches((body for (body,) in rows), most)
+            yield from _in_batches((body for (body,) in rows), max_items)
 
 
-def _in_batches(pickles: Iterator[bytes], most: int) -> Iterator[list[Body]]:
+def _in_batches(pickles: Iterator[bytes], max_items: int) -> Iterator[list[Body]]:
     batch, size = [], 0
     for data in pickles:
         batch.append(pickle.loads(data))
         size += len(data)
-        if len(batch) == most or size >= _BYTES_IN_A_BATCH:
+        if len(batch) == max_items or size >= _MAX_BATCH_BYTES:
             yield batch
             batch, size = [], 0
     if batch:

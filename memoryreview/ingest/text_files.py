@@ -1,4 +1,4 @@
-"""Opens text files as people really save them."""
+"""Detects a file's encoding, and parses its JSON with errors that name the line and the fix."""
 
 import codecs
 import re
@@ -16,7 +16,7 @@ from memoryreview.lib import limits
 from memoryreview.lib.errors import Invalid, Refusal, TooLarge
 from memoryreview.lib.text.cleaning import cleaned, parse_json
 
-# What people leave in a JSON file, and the parser's own message would not name.
+# Hints for common mistakes that the parser's own message does not explain.
 _HINTS = (
     (re.compile(r"\A\s*(?:#|//|/\*)"), "JSON has no comments: delete this line."),
     (re.compile(r"\A\s*```"), "This is a Markdown code fence: delete this line."),
@@ -33,12 +33,12 @@ _IJSON_POSITION = re.compile(r"(.*) at (\d+)", re.DOTALL)
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _LONG_ASCII_RUN = re.compile(rb"([ -~\s]{12})[ -~\s]+([ -~\s]{12})")
-# With or without a byte-order mark.
+# This codec reads UTF-8 with or without a byte-order mark.
 UTF_8 = "utf-8-sig"
 _SYNTAX_ERRORS = (ijson.JSONError, ValueError)
 _CHUNK_CHARACTERS = 64 * limits.KB
 _SAMPLE_BYTES = 128 * limits.KB
-_LONGEST_RECORD = limits.REQUEST_BYTES
+_MAX_RECORD_SIZE = limits.REQUEST_BYTES
 
 
 def encoding_of(path: Path) -> str:
@@ -89,17 +89,17 @@ def known_encoding(name: str) -> str:
 
 
 def require_decoded(text: str, first_line: int = 1) -> str:
-    """A byte that does not fit the file's encoding comes through as a lone surrogate."""
-    if not text.isascii() and (fault := _UNDECODED.search(text)):
-        line = first_line + text.count("\n", 0, fault.start())
+    """Return the text, or raise Invalid if it has a byte that could not be decoded (a lone surrogate)."""
+    if not text.isascii() and (bad_byte := _UNDECODED.search(text)):
+        line = first_line + text.count("\n", 0, bad_byte.start())
         raise Invalid(f"Line {line} is in another encoding than the rest. Save the file as UTF-8.")
     return text
 
 
 def json_values(text: IO[str]) -> Iterator[tuple[int, Any]]:
-    """Each record with its first line, from JSON Lines, indented objects or an array of them.
+    """Yield each record with its first line number, from JSON Lines, indented objects or an array.
 
-    A record that cannot be read is yielded as a Refusal, and reading goes on where that is possible.
+    A record that cannot be parsed is yielded as a Refusal, and reading continues if it can.
     """
     lines = numbered_lines(text)
     for number, line in lines:
@@ -107,7 +107,7 @@ def json_values(text: IO[str]) -> Iterator[tuple[int, Any]]:
             yield from _stream_objects(_LineParser(chain([(number, line)], lines)))
             return
         if line.strip():
-            yield number, parsed(line, number)
+            yield number, parse_or_refusal(line, number)
 
 
 def numbered_lines(text: IO[str]) -> Iterator[tuple[int, str]]:
@@ -118,10 +118,10 @@ def numbered_lines(text: IO[str]) -> Iterator[tuple[int, str]]:
         yield number, line.lstrip("\ufeff").rstrip("\x1a")
 
 
-def parsed(source: str, first_line: int = 1, longest: int = _LONGEST_RECORD) -> Any:
-    """The value, or a Refusal."""
-    if len(source) > longest:
-        return TooLarge(f"This record is larger than {longest // limits.MB} MB.")
+def parse_or_refusal(source: str, first_line: int = 1, max_size: int = _MAX_RECORD_SIZE) -> Any:
+    """Return the parsed JSON value, or a Refusal that explains why it is invalid."""
+    if len(source) > max_size:
+        return TooLarge(f"This record is larger than {max_size // limits.MB} MB.")
     try:
         return parse_json(require_decoded(source, first_line).rstrip())
     except Refusal as refusal:
@@ -194,12 +194,12 @@ def _stream_objects(parser: _LineParser) -> Iterator[tuple[int, Any]]:
 
 def _build_object(events: Iterator[tuple[str, Any]], parser: _LineParser) -> Any:
     """Consume the events of the object that has just been opened, and return the object."""
-    builder, limit = ijson.ObjectBuilder(), parser.offset + _LONGEST_RECORD
+    builder, limit = ijson.ObjectBuilder(), parser.offset + _MAX_RECORD_SIZE
     builder.event("start_map", None)
     depth = 1
     for event, value in events:
         if parser.offset > limit:
-            raise TooLarge(f"This record is larger than {_LONGEST_RECORD // limits.MB} MB.")
+            raise TooLarge(f"This record is larger than {_MAX_RECORD_SIZE // limits.MB} MB.")
         builder.event(event, value)
         depth += (event == "start_map") - (event == "end_map")
         if depth == 0:

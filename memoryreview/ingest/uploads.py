@@ -1,4 +1,4 @@
-"""Files from the page: a job previews them, and another imports them once that is confirmed."""
+"""Imports files uploaded in the browser. One job previews them, and a second saves them once confirmed."""
 
 import time
 from collections import Counter
@@ -21,7 +21,7 @@ from memoryreview.core.accounts.projects import actor_for
 from memoryreview.ingest import import_records
 from memoryreview.ingest.formats import FORMATS
 from memoryreview.ingest.formats.stores import claude_memory
-from memoryreview.ingest.reader import Allowance, Reading
+from memoryreview.ingest.reader import FileReader, UnpackBudget
 from memoryreview.ingest.records import Record, Store
 from memoryreview.ingest.source import Options
 from memoryreview.ingest.staging import Stage
@@ -34,18 +34,18 @@ from memoryreview.schemas.proposals import ProposalIn
 from memoryreview.schemas.replays import CaseIn
 from memoryreview.vocabulary import UNFINISHED, Progress
 
-KEPT = timedelta(hours=24)
-_SILENCE = timedelta(seconds=90)
-_MOST_ATTEMPTS = 5
-_SAMPLES = 8
+RETENTION = timedelta(hours=24)
+_STALLED_AFTER = timedelta(seconds=90)
+_MAX_ATTEMPTS = 5
+_MAX_SAMPLES = 8
 
 
-class _Overtaken(Exception):
-    """The upload was discarded, erased or started again."""
+class _Cancelled(Exception):
+    """Raised when the upload was discarded, erased or restarted while its job ran."""
 
 
-def allowance() -> Allowance:
-    return Allowance(megabytes=200, files=5000)
+def unpack_budget() -> UnpackBudget:
+    return UnpackBudget(megabytes=200, files=5000)
 
 
 def receive(files: Sequence[tuple[str, bytes]], options: dict[str, Any], *, actor: Actor) -> Upload:
@@ -72,69 +72,74 @@ def get_upload(upload_id: str, *, actor: Actor) -> Upload:
     return upload
 
 
-def holding(
-    project: Project, subject: str | None, texts: Iterable[str | None], *, unread_too: bool
+def find_containing(
+    project: Project, subject: str | None, texts: Iterable[str | None], *, include_unread: bool
 ) -> set[str]:
-    """For an erasure: those with a record about this subject, or with one of these as its task or text."""
-    wanted = _marks(subject, texts)
+    """Return the ids of uploads with a record about this subject, or with one of these texts.
+
+    With `include_unread`, also return uploads whose contents are not fully known.
+    """
+    wanted = _digests(subject, texts)
     found = set()
     for upload in Upload.objects.filter(project=project):
         holds = (upload.report or {}).get("holds")
         is_read = holds is not None and not upload.report["errors"]
         is_read &= upload.confirmed or upload.state == Progress.DONE
-        if not wanted.isdisjoint(holds or ()) or (unread_too and not is_read):
+        if not wanted.isdisjoint(holds or ()) or (include_unread and not is_read):
             found.add(upload.pk)
     return found
 
 
-def _marks(subject: str | None, texts: Iterable[str | None]) -> set[str]:
+def _digests(subject: str | None, texts: Iterable[str | None]) -> set[str]:
     about = [["subject", subject]] if subject else []
     return {digest(each)[:12] for each in (*about, *map(squash, filter(None, texts)))}
 
 
 def start(upload: Upload, options: dict[str, Any], *, confirmed: bool) -> None:
-    """Rule 4: what is imported was previewed with these very options, and had no error."""
+    """Queue the upload's job. It saves only if a preview with the same options had no errors."""
     previewed = upload.state == Progress.DONE and upload.options == options
     if upload.confirmed and upload.state != Progress.ERROR:
         raise Conflict("This upload has been imported already.")
-    fresh = {"state": Progress.QUEUED, "progress": 0, "attempts": 0, "touched_at": timezone.now()}
+    reset = {"state": Progress.QUEUED, "progress": 0, "attempts": 0, "touched_at": timezone.now()}
     Upload.objects.filter(pk=upload.pk).update(
-        options=options, confirmed=confirmed and previewed, turn=F("turn") + 1, **fresh
+        options=options, confirmed=confirmed and previewed, turn=F("turn") + 1, **reset
     )
-    _wake(upload.pk)
+    _enqueue(upload.pk)
 
 
-def _wake(upload_id: str) -> None:
+def _enqueue(upload_id: str) -> None:
     # Thousands of proposals can take longer than the cluster allows a task.
     async_task("memoryreview.tasks.take_upload", upload_id, timeout=3600)
 
 
 def sweep() -> None:
     now = timezone.now()
-    Upload.objects.filter(touched_at__lt=now - KEPT).delete()
-    silent = Upload.objects.filter(state__in=UNFINISHED, touched_at__lt=now - _SILENCE)
-    report = {"errors": ["The job was cut off several times. Use memoryreview import for these files."]}
-    silent.filter(attempts__gte=_MOST_ATTEMPTS).update(state=Progress.ERROR, report=report)
-    for pk in silent.values_list("pk", flat=True):
-        silent.filter(pk=pk).update(state=Progress.QUEUED, turn=F("turn") + 1, touched_at=now)
-        _wake(pk)
+    Upload.objects.filter(touched_at__lt=now - RETENTION).delete()
+    stalled = Upload.objects.filter(state__in=UNFINISHED, touched_at__lt=now - _STALLED_AFTER)
+    report = {"errors": ["The job was interrupted several times. Use memoryreview import for these files."]}
+    stalled.filter(attempts__gte=_MAX_ATTEMPTS).update(state=Progress.ERROR, report=report)
+    for pk in stalled.values_list("pk", flat=True):
+        stalled.filter(pk=pk).update(state=Progress.QUEUED, turn=F("turn") + 1, touched_at=now)
+        _enqueue(pk)
 
 
-def take(upload_id: str) -> None:
-    """Safe to repeat: an import skips what is there."""
+def run_queued(upload_id: str) -> None:
+    """Run a queued upload's job. This is safe to repeat, because an import skips what is already saved."""
     queued = Upload.objects.filter(pk=upload_id, state=Progress.QUEUED)
     upload = queued.select_related("project", "user").first()
-    # One at a time, which leaves the other workers free. Each job wakes the next as it ends.
-    busy = Upload.objects.filter(state=Progress.RUNNING, touched_at__gt=timezone.now() - _SILENCE).exists()
+    # Run one upload at a time, to leave the other workers free. Each job queues the next when it ends.
+    busy = Upload.objects.filter(
+        state=Progress.RUNNING, touched_at__gt=timezone.now() - _STALLED_AFTER
+    ).exists()
     if (
         upload
         and not busy
         and queued.filter(turn=upload.turn).update(state=Progress.RUNNING, attempts=F("attempts") + 1)
     ):
-        with suppress(_Overtaken):
+        with suppress(_Cancelled):
             _Job(upload).run()
         for following in Upload.objects.filter(state=Progress.QUEUED).order_by("touched_at")[:1]:
-            _wake(following.pk)
+            _enqueue(following.pk)
 
 
 class _Job:
@@ -144,15 +149,15 @@ class _Job:
         self.samples: list[dict[str, Any]] = []
         self.families: Counter[str] = Counter()
         self.holds: set[str] = set()
-        self.told_at = self.saved = 0.0
+        self.reported_at = self.saved = 0.0
 
     def run(self) -> None:
         with closing(Stage()) as stage, TemporaryDirectory() as scratch:
-            given = dict(self.upload.options)
-            named = FORMATS.get(given.pop("format", ""))
-            reading = Reading(Options(**given), Path(scratch), named, allowance())
-            summary = self._import(reading, stage)
-        report = asdict(summary) | {"read": reading.read[:50], "passed_over": reading.passed_over[:50]}
+            options = dict(self.upload.options)
+            chosen_format = FORMATS.get(options.pop("format", ""))
+            reader = FileReader(Options(**options), Path(scratch), chosen_format, unpack_budget())
+            summary = self._import(reader, stage)
+        report = asdict(summary) | {"read": reader.files_read[:50], "passed_over": reader.files_ignored[:50]}
         report |= {
             "samples": self.samples,
             "families": self.families.most_common(20),
@@ -162,12 +167,14 @@ class _Job:
         if self.upload.confirmed and not summary.errors:
             self.upload.files.all().delete()
 
-    def _import(self, reading: Reading, stage: Stage) -> import_records.Summary:
+    def _import(self, reader: FileReader, stage: Stage) -> import_records.Summary:
         summary = import_records.Summary()
         try:
-            actor = replace(actor_for(self.upload.user, self.upload.project.name), guard=self._require_wanted)
+            actor = replace(
+                actor_for(self.upload.user, self.upload.project.name), guard=self._raise_if_cancelled
+            )
             actor.require(REVIEWERS)
-            checked = import_records.check(self._records(reading), stage, actor=actor)
+            checked = import_records.check(self._records(reader), stage, actor=actor)
             if checked.errors or not self.upload.confirmed:
                 return checked
             summary.left_out = checked.left_out
@@ -178,29 +185,32 @@ class _Job:
             summary.errors.append(str(refusal))
         return summary
 
-    def _records(self, reading: Reading) -> Iterator[Record]:
-        for path, name in self._laid_out(reading.scratch):
-            for record in reading.records(path, name):
-                self._note(record)
+    def _records(self, reader: FileReader) -> Iterator[Record]:
+        for path, name in self._write_files(reader.scratch):
+            for record in reader.records(path, name):
+                self._add_to_report(record)
                 self._advance(0)
                 yield record
 
-    def _laid_out(self, scratch: Path) -> list[tuple[Path, str]]:
-        """The files of a memory folder are one thing, so they are put back together."""
+    def _write_files(self, scratch: Path) -> list[tuple[Path, str]]:
+        """Write the files to disk, and return their paths and names.
+
+        The files of a memory folder are put back into one folder, because they are a single store.
+        """
         files = [(_safe_name(file.name), file.content) for file in self.upload.files.order_by("pk")]
-        pages = [name for name, _ in files if claude_memory.may_belong(name)]
+        pages = [name for name, _ in files if claude_memory.may_be_in_folder(name)]
         if sum(map(is_index, pages)) > 1 or (any(map(is_index, pages)) and len(set(pages)) < len(pages)):
             raise Invalid("These files come from several memory folders. Upload one at a time, or zip each.")
         folder = scratch / "memory" if any(map(is_index, pages)) else None
-        apart = []
+        separate = []
         for number, (name, content) in enumerate(files):
             path = (folder if folder and name in pages else scratch / str(number)) / name
             path.parent.mkdir(exist_ok=True)
             path.write_bytes(content)
-            apart += [(path, name)] if path.parent != folder else []
-        return apart + ([(folder, "memory")] if folder else [])
+            separate += [(path, name)] if path.parent != folder else []
+        return separate + ([(folder, "memory")] if folder else [])
 
-    def _note(self, record: Record) -> None:
+    def _add_to_report(self, record: Record) -> None:
         body = record.body
         if isinstance(body, Store):
             shown = [("memory", entry.text, entry.applies_when) for entry in body.entries]
@@ -214,24 +224,27 @@ class _Job:
             return
         self.families[body.family] += len(shown)
         for about in body.entries if isinstance(body, Store) else [body]:
-            self.holds |= _marks(about.subject, ())
-        self.holds |= _marks(None, (text for _, text, _ in shown))
-        for kind, text, detail in shown[: _SAMPLES - len(self.samples)]:
+            self.holds |= _digests(about.subject, ())
+        self.holds |= _digests(None, (text for _, text, _ in shown))
+        for kind, text, detail in shown[: _MAX_SAMPLES - len(self.samples)]:
             self.samples.append(
                 {"kind": kind, "text": text[:300], "detail": (detail or "")[:120], "family": body.family}
             )
 
     def _advance(self, share: float) -> None:
         self.saved += share
-        if time.monotonic() - self.told_at > 0.5:
-            self.told_at = time.monotonic()
+        if time.monotonic() - self.reported_at > 0.5:
+            self.reported_at = time.monotonic()
             if not self.row.update(progress=min(self.saved, 1), touched_at=timezone.now()):
-                raise _Overtaken
+                raise _Cancelled
 
-    def _require_wanted(self) -> None:
-        """Asked under the project's lock, so that no batch is written after an erasure."""
+    def _raise_if_cancelled(self) -> None:
+        """Stop if the upload is gone.
+
+        This runs under the project's lock, so nothing is saved after an erasure.
+        """
         if not self.row.exists():
-            raise _Overtaken
+            raise _Cancelled
 
 
 def _safe_name(name: str) -> str:

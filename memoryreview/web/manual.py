@@ -11,7 +11,7 @@ from django.utils.safestring import SafeString
 from django.utils.text import slugify
 from markdown_it import MarkdownIt
 
-from memoryreview.ingest.otlp.staged import unrecorded_traces
+from memoryreview.ingest.otlp.staged_spans import unrecorded_traces
 from memoryreview.web.pages import Request, page
 
 # A recipe's title, and the page and heading whose first code block it shows. The tests run the same blocks.

@@ -20,14 +20,14 @@ SCRAPS = [
 
 def mutated(content, chance):
     change = chance.choice(
-        [_values, _values, _values, _lines, _bytes] if _documents(content) else [_lines, _bytes]
+        [_values, _values, _values, _lines, _bytes] if documents_in(content) else [_lines, _bytes]
     )
     for _ in range(chance.choice([1, 1, 2, 4])):
         content = change(content, chance)
     return content
 
 
-def _documents(content):
+def documents_in(content):
     for pieces in ([content], content.splitlines()):
         try:
             return [json.loads(piece) for piece in pieces]
@@ -44,7 +44,7 @@ def _places(value):
 
 
 def _values(content, chance):
-    if not (places := list(_places(documents := _documents(content)))):
+    if not (places := list(_places(documents := documents_in(content)))):
         return content
     (holder, key), (other, other_key) = chance.choices(places, k=2)
     old, roll = holder[key], chance.random()

@@ -10,16 +10,18 @@ import pytest
 from memoryreview.ingest import import_records
 from memoryreview.ingest.formats import FORMATS
 from memoryreview.ingest.otlp import record_traces
-from memoryreview.ingest.reader import Reading
+from memoryreview.ingest.reader import FileReader
 from memoryreview.ingest.source import Options
 from memoryreview.ingest.staging import Stage
 from memoryreview.models import Trace
 from tests.fuzz import SEED, TIMES
-from tests.fuzz.mutating import mutated
+from tests.fuzz.mutating import documents_in, mutated
 from tests.ingest.conversations import samples as conversations
+from tests.ingest.conversations.test_every_format import mutations
 from tests.ingest.spans import building
 from tests.ingest.spans.test_files import ASK, DONE, GENERATION, LANGFUSE_TRACE
 from tests.ingest.stores import samples as stores
+from tests.ingest.tables.reader import read
 from tests.ingest.test_uploads import zipped
 from tests.paths import DATA
 
@@ -72,9 +74,9 @@ def take_in(world, attempt, tmp_path, record_property):
 
     def run(name, content, format=None):
         (path := tmp_path / name).write_bytes(content)
-        reading = Reading(Options(family="refunds"), tmp_path, FORMATS.get(format))
+        reader = FileReader(Options(family="refunds"), tmp_path, FORMATS.get(format))
         with attempt(), closing(Stage()) as stage:
-            summary = import_records.check(reading.records(path), stage, actor=world.operator)
+            summary = import_records.check(reader.records(path), stage, actor=world.operator)
             if not summary.errors:
                 import_records.commit(
                     stage, import_records.Summary(), actor=world.operator, advance=lambda count: None
@@ -101,6 +103,17 @@ def test_a_damaged_file(take_in, name):
             mutated(text.encode(), chance),
             chance.choice([format, format, None, chance.choice([*FORMATS])]),
         )
+
+
+@pytest.mark.parametrize("name", [name for name, (_, text) in SAMPLES.items() if documents_in(text.encode())])
+def test_any_field_may_be_missing_or_of_another_type(tmp_path, name):
+    format, text = SAMPLES[name]
+    documents = documents_in(text.encode())
+    for position, document in enumerate(documents):
+        for changed in mutations(document):
+            content = as_lines(*documents[:position], changed, *documents[position + 1 :])
+            result = read(tmp_path / name, content, format)
+            assert all(error.startswith(name) for error in result.errors)
 
 
 @pytest.mark.parametrize("name", ["runs.zip", "runs.jsonl.gz"])

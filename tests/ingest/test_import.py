@@ -120,7 +120,7 @@ def test_a_stored_key_with_other_content_stops_every_file(load, write):
 
 
 def test_a_file_of_faults_gives_a_bounded_list(load, write):
-    assert len(load(write([{"key": "k"}] * 350), status=1)["errors"]) == import_records.MOST_ERRORS
+    assert len(load(write([{"key": "k"}] * 350), status=1)["errors"]) == import_records.MAX_ERRORS
 
 
 @pytest.mark.parametrize("interruption", [KeyboardInterrupt(), OperationalError("The disk is full.")])
@@ -143,7 +143,7 @@ def test_an_interrupted_import_says_what_it_saved_and_resumes(load, world, write
     assert Event.objects.filter(action="episode.recorded").count() == 1001
 
 
-def test_a_folder_is_read_in_order_and_says_what_it_passed_over(cli, write, tmp_path):
+def test_a_folder_is_read_in_order_and_says_what_it_ignored(cli, write, tmp_path):
     write([episode(1)], "a.JSONL")
     write([episode(2)], "b/deeper.ndjson")
     write([proposal("Use a voucher.", "run-1", "run-2")], "c.json")
@@ -157,7 +157,7 @@ def test_a_folder_is_read_in_order_and_says_what_it_passed_over(cli, write, tmp_
     result = cli("import", tmp_path)
     assert (Episode.objects.count(), Proposal.objects.count()) == (2, 1)
     for path in [*others, tmp_path / "loop"]:
-        assert f"Passed over {path}: " in result.stderr
+        assert f"Ignored {path}: " in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from memoryreview.ingest.formats import native
-from memoryreview.ingest.source import Options, Source
+from memoryreview.ingest.source import ImportSource, Options
 from memoryreview.lib.errors import Invalid, Refusal
 
 RECORDS = [
@@ -27,7 +27,7 @@ def read(content, family=None):
     data = content.encode() if isinstance(content, str) else content
     with tempfile.NamedTemporaryFile() as file:
         Path(file.name).write_bytes(data)
-        return list(native.read(Source(Path(file.name), "runs"), Options(family)))
+        return list(native.read(ImportSource(Path(file.name), "runs"), Options(family)))
 
 
 def faults(content):
@@ -108,7 +108,7 @@ def test_a_fault_in_indented_json_names_the_line_of_the_file():
 @pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 def test_sampling_a_long_array_stops_quietly(tmp_path):
     (path := tmp_path / "runs.json").write_text(json.dumps(RECORDS * 50, indent=1))
-    assert Source(path, "runs").sample == RECORDS * 10
+    assert ImportSource(path, "runs").sample == RECORDS * 10
     gc.collect()
 
 

@@ -8,7 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from memoryreview.ingest import import_records, uploads
-from memoryreview.ingest.reader import Allowance, Reading
+from memoryreview.ingest.reader import FileReader, UnpackBudget
 from memoryreview.ingest.source import Options
 from memoryreview.models import Episode, Upload, UploadedFile
 from tests.erasure.test_erasing import MARKER, tables_holding
@@ -32,7 +32,7 @@ class Page:
         self.url = self.browser.post("/p/default/import", {"files": sent} | fields).url
 
     def work(self):
-        uploads.take(self.url.rpartition("/")[2])
+        uploads.run_queued(self.url.rpartition("/")[2])
         return self.browser.get(self.url).text
 
     def press(self, action, **fields):
@@ -61,7 +61,7 @@ def test_a_lost_job_is_started_again_and_an_old_upload_is_deleted(world):
     Upload.objects.update(state="running", touched_at=timezone.now() - timedelta(minutes=5))
     uploads.sweep()
     assert "Ready to import" in page.work()
-    Upload.objects.update(touched_at=timezone.now() - uploads.KEPT)
+    Upload.objects.update(touched_at=timezone.now() - uploads.RETENTION)
     uploads.sweep()
     assert not UploadedFile.objects.exists()
 
@@ -93,13 +93,13 @@ def test_an_erasure_deletes_uploads_and_a_job_in_flight_writes_nothing_back(worl
 def test_a_zip_is_bounded_and_stays_in_its_folder(tmp_path, members, cause):
     (scratch := tmp_path / "scratch").mkdir()
     (path := tmp_path / "a.zip").write_bytes(zipped(members))
-    (record,) = Reading(Options("shop"), scratch, allowance=Allowance(2, 3)).records(path)
+    (record,) = FileReader(Options("shop"), scratch, budget=UnpackBudget(2, 3)).records(path)
     assert cause in str(record.body) and not list(tmp_path.rglob("out.jsonl"))
 
 
 def test_a_damaged_zip_is_named(tmp_path):
     (path := tmp_path / "a.zip").write_bytes(zipped({"a.jsonl": lines("One")})[:-30])
-    (record,) = Reading(Options("shop"), tmp_path).records(path)
+    (record,) = FileReader(Options("shop"), tmp_path).records(path)
     assert "damaged" in str(record.body)
 
 
@@ -107,7 +107,7 @@ def test_damage_inside_an_lzma_member_is_named(tmp_path):
     with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_LZMA) as archive:
         archive.writestr("a.jsonl", lines(*map(str, range(300))))
     (path := tmp_path / "a.zip").write_bytes(data.getvalue()[:60] + b"\xff" * 20 + data.getvalue()[80:])
-    (record,) = Reading(Options("shop"), tmp_path).records(path)
+    (record,) = FileReader(Options("shop"), tmp_path).records(path)
     assert "damaged" in str(record.body)
 
 

@@ -1,9 +1,9 @@
-"""Every format. A new one is a module with a `FORMAT`, and a line in its group's list."""
+"""The registry of formats. To add one, write a module with a `FORMAT` and list it in its package."""
 
 from memoryreview.ingest.formats import conversations, native, spans, stores, tables
 from memoryreview.ingest.source import Format
 
-# In the order in which they are asked. The native file goes first: it knows itself only by sure signs.
+# In detection order. The native format is first, because it matches only files that are clearly its own.
 FORMATS: dict[str, Format] = {
     each.name: each
     for each in (native.FORMAT, *spans.FORMATS, *stores.FORMATS, *conversations.FORMATS, *tables.FORMATS)

@@ -7,7 +7,7 @@ from typing import Any
 
 from memoryreview.ingest.formats.tables import dates
 from memoryreview.ingest.records import EpisodeWithFeedback, Record
-from memoryreview.ingest.source import Format, Options, Source
+from memoryreview.ingest.source import Format, ImportSource, Options
 from memoryreview.lib.errors import Invalid, Refusal
 from memoryreview.lib.text.conversation import as_text
 from memoryreview.schemas.episodes import EpisodeIn
@@ -20,27 +20,27 @@ TYPES: dict[str, type[Native]] = {"episode": EpisodeIn, "proposal": ProposalIn, 
 _TIMES = ("occurred_at", "expires_at", "review_by")
 
 
-def recognises(source: Source) -> bool:
-    # A message log's plainer lines look like ours, but one request among them shows what the file is.
+def recognises(source: ImportSource) -> bool:
+    # Simple lines of a message log look native, so a single API request among them rules this format out.
     requests = (each for each in source.sample if each.keys() & {"tools", "system", "model"})
     return any(map(_is_native, source.sample)) and all(map(_is_native, requests))
 
 
 def _is_native(record: dict[str, Any]) -> bool:
-    said = "task" in record or "messages" in record
+    has_content = "task" in record or "messages" in record
     only_ours = record.keys() <= {"type", *EpisodeIn.model_fields}
-    # With no type it would be refused as an episode, and the reader of cases takes it.
+    # Leave a case with no `type` to the cases format. Here it would be refused as an episode.
     is_a_case = "expected" in record and record.keys() & {"tags", "guard"} and "outcome" not in record
-    return _word(record.get("type")) in tuple(TYPES) or (
-        said and not is_a_case and (only_ours or "family" in record)
+    return _normalise(record.get("type")) in tuple(TYPES) or (
+        has_content and not is_a_case and (only_ours or "family" in record)
     )
 
 
-def _word(value: Any) -> Any:
+def _normalise(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def read(source: Source, options: Options) -> Iterator[Record]:
+def read(source: ImportSource, options: Options) -> Iterator[Record]:
     for place, value in source.objects():
         try:
             yield Record(place, value if isinstance(value, Refusal) else _body(value, options))
@@ -51,7 +51,7 @@ def read(source: Source, options: Options) -> Iterator[Record]:
 def _body(value: Any, options: Options) -> Native:
     if not isinstance(value, dict):
         raise Invalid("Each record must be a JSON object.")
-    kind = "episode" if (named := _word(value.pop("type", None))) is None else named
+    kind = "episode" if (named := _normalise(value.pop("type", None))) is None else named
     if not isinstance(kind, str) or kind not in TYPES:
         raise Invalid(f"This must be one of: {', '.join(TYPES)}.", field="type")
     if options.family_from or value.get("family") is None:
@@ -59,7 +59,7 @@ def _body(value: Any, options: Options) -> Native:
         if options.family_from not in TYPES[kind].model_fields:
             value.pop(options.family_from, None)
     if "outcome" in value:
-        value["outcome"] = _word(value["outcome"])
+        value["outcome"] = _normalise(value["outcome"])
     times = {name: _time(value[name], name, options) for name in _TIMES if value.get(name) is not None}
     has_feedback = kind == "episode" and "later_feedback" in value
     return (EpisodeWithFeedback if has_feedback else TYPES[kind]).read(value | times)
@@ -70,8 +70,8 @@ def _time(value: Any, name: str, options: Options) -> datetime:
         return parse_time(value)
     try:
         return dates.read_time(as_text(value), lambda: options.date_order)
-    except Invalid as fault:
-        raise Invalid(fault.message, field=name) from fault
+    except Invalid as error:
+        raise Invalid(error.message, field=name) from error
 
 
 FORMAT = Format("native", "memoryreview's own file", recognises, read)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from memoryreview.ingest.formats.tables.dates import Ambiguous, read_time
+from memoryreview.ingest.formats.tables.dates import AmbiguousDate, read_time
 from memoryreview.lib.errors import Invalid, Refusal
 from memoryreview.lib.text.cleaning import parse_json
 
@@ -46,13 +46,13 @@ def as_number(value: Any) -> float | None:
 
 
 def as_time(value: Any, date_order: str | None = None) -> datetime | None:
-    """Return None if the value is not a time. Raise Ambiguous if its day and month could be swapped."""
+    """Return None if the value is not a time. Raise AmbiguousDate if its day and month could be swapped."""
     # In a log, a small number called "time" is a duration, not a spreadsheet's count of days.
     if type(value) not in (str, int, float) or 0 < (as_number(value) or 0) < _EARLIEST_UNIX_TIME:
         return None
     try:
         return read_time(str(value), lambda: date_order)
-    except Ambiguous:
+    except AmbiguousDate:
         raise
     except Invalid:
         return None

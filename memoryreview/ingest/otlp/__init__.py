@@ -1,1 +1,1 @@
-"""Spans that agents send as they run: `receiving` stages them, and `flushing` records each quiet trace."""
+"""Receives OpenTelemetry spans from running agents, and records each finished trace as an episode."""

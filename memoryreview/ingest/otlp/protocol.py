@@ -1,4 +1,4 @@
-"""The bodies of OTLP/HTTP. Protobuf is imported where it is used, as most processes never need it."""
+"""Reads and writes OTLP/HTTP bodies. Protobuf is imported lazily, because most processes never need it."""
 
 import gzip
 import io
@@ -12,8 +12,8 @@ from memoryreview.lib.text.cleaning import cleaned, parse_json
 
 PROTOBUF = "application/x-protobuf"
 JSON = "application/json"
-MOST_SPANS = 10_000
-TOO_MANY_SPANS = f"A request may hold {MOST_SPANS:,} spans. Send smaller batches."
+MAX_SPANS = 10_000
+TOO_MANY_SPANS = f"A request may hold {MAX_SPANS:,} spans. Send smaller batches."
 
 
 class Unsupported(Refusal):
@@ -21,34 +21,34 @@ class Unsupported(Refusal):
 
 
 def read_request(body: bytes, content_type: str, encoding: str) -> dict[str, Any]:
-    """An ExportTraceServiceRequest, in its JSON form."""
+    """Parse an ExportTraceServiceRequest into its JSON form."""
     if content_type not in (PROTOBUF, JSON):
         raise Unsupported(f"The Content-Type must be {PROTOBUF} or {JSON}.")
     body = _decompressed(body, encoding.strip().lower())
     return _from_protobuf(body) if content_type == PROTOBUF else _from_json(body)
 
 
-def write_response(content_type: str, rejected: int, why: str) -> bytes:
-    """An ExportTraceServiceResponse."""
+def write_response(content_type: str, rejected: int, reason: str) -> bytes:
+    """Serialize an ExportTraceServiceResponse."""
     if content_type == JSON:
-        partial = {"rejectedSpans": str(rejected), "errorMessage": why}
+        partial = {"rejectedSpans": str(rejected), "errorMessage": reason}
         return json.dumps({"partialSuccess": partial} if rejected else {}).encode()
     from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
     response = ExportTraceServiceResponse()
     if rejected:
         response.partial_success.rejected_spans = rejected
-        response.partial_success.error_message = why
+        response.partial_success.error_message = reason
     return response.SerializeToString()
 
 
 def write_status(content_type: str, message: str) -> bytes:
-    """A google.rpc.Status."""
+    """Serialize a google.rpc.Status."""
     if content_type == JSON:
         return json.dumps({"message": message}).encode()
     from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
-    # A span's Status has its message in the same field as Google's, which would take another dependency.
+    # A span's Status uses the same field number for its message, which saves a dependency on Google's.
     return Status(message=message).SerializeToString()
 
 
@@ -57,25 +57,25 @@ def _decompressed(body: bytes, encoding: str) -> bytes:
         return body
     if encoding not in ("gzip", "x-gzip", "deflate"):
         raise Unsupported("The Content-Encoding must be gzip or deflate, or be left out.")
-    most = limits.REQUEST_BYTES + 1
+    max_bytes = limits.REQUEST_BYTES + 1
     try:
-        unpacked = _inflated(body, most) if encoding == "deflate" else _gunzipped(body, most)
+        unpacked = _inflated(body, max_bytes) if encoding == "deflate" else _gunzipped(body, max_bytes)
     except (OSError, EOFError, zlib.error) as error:
         raise Invalid(f"The body is not valid {encoding}.") from error
-    if len(unpacked) == most:
+    if len(unpacked) == max_bytes:
         raise TooLarge(f"Unpacked, the request is larger than {limits.REQUEST_BYTES // limits.MB} MB.")
     return unpacked
 
 
-def _gunzipped(body: bytes, most: int) -> bytes:
+def _gunzipped(body: bytes, max_bytes: int) -> bytes:
     with gzip.GzipFile(fileobj=io.BytesIO(body)) as file:
-        return file.read(most)
+        return file.read(max_bytes)
 
 
-def _inflated(body: bytes, most: int) -> bytes:
+def _inflated(body: bytes, max_bytes: int) -> bytes:
     inflater = zlib.decompressobj()
-    unpacked = inflater.decompress(body, most)
-    if len(unpacked) < most and not inflater.eof:
+    unpacked = inflater.decompress(body, max_bytes)
+    if len(unpacked) < max_bytes and not inflater.eof:
         raise EOFError
     return unpacked
 
@@ -92,7 +92,7 @@ def _from_json(body: bytes) -> dict[str, Any]:
 
 
 def _require_shape(message: dict[str, Any], path: tuple[str, ...]) -> None:
-    """Unknown fields are ignored, as OTLP asks, but spans in a misshapen list would be lost unheard."""
+    """Reject a malformed list, whose spans would be lost silently. OTLP says to ignore unknown fields."""
     items = message.get(path[0]) if path else None
     if items is None:
         return
@@ -111,7 +111,7 @@ def _from_protobuf(body: bytes) -> dict[str, Any]:
         request = ExportTraceServiceRequest.FromString(body)
     except DecodeError as error:
         raise Invalid("The body is not an ExportTraceServiceRequest in protobuf.") from error
-    if sum(len(scope.spans) for group in request.resource_spans for scope in group.scope_spans) > MOST_SPANS:
+    if sum(len(scope.spans) for group in request.resource_spans for scope in group.scope_spans) > MAX_SPANS:
         raise TooLarge(TOO_MANY_SPANS)
     found: dict[str, Any] = cleaned(MessageToDict(request))
     return found

@@ -20,7 +20,7 @@ from memoryreview.evidence.replay import cases
 from memoryreview.evidence.replay.case_selection import family_problem
 from memoryreview.ingest import import_records, uploads
 from memoryreview.ingest.formats import FORMATS
-from memoryreview.ingest.reader import Reading
+from memoryreview.ingest.reader import FileReader
 from memoryreview.ingest.records import LeftOut, Record
 from memoryreview.ingest.source import Options
 from memoryreview.ingest.staging import Stage
@@ -141,15 +141,15 @@ def _upload(request: Request, family: Family) -> list[str]:
         raise Invalid("Choose a file first.")
     with closing(Stage()) as stage, TemporaryDirectory() as scratch:
         (path := Path(scratch) / "cases").write_bytes(upload.read())
-        reading = Reading(Options(family.name), Path(scratch), FORMATS["cases"], uploads.allowance())
-        records = (_only_cases_of(family, record) for record in reading.records(path, upload.name))
+        reader = FileReader(Options(family.name), Path(scratch), FORMATS["cases"], uploads.unpack_budget())
+        records = (_only_cases_of(family, record) for record in reader.records(path, upload.name))
         checked = import_records.check(records, stage, actor=request.actor)
         if checked.errors:
             raise Invalid(" ".join([*checked.errors[:3], "Nothing was added."]))
         import_records.commit(
             stage, import_records.Summary(), actor=request.actor, advance=lambda count: None
         )
-    read_as = [f"Read as {title}." for _, title in reading.read if title != FORMATS["cases"].title]
+    read_as = [f"Read as {title}." for _, title in reader.files_read if title != FORMATS["cases"].title]
     return read_as[:1] + [f"Left out {what}: {count:,}." for what, count in checked.left_out.items()]
 
 

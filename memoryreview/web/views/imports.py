@@ -91,7 +91,7 @@ def store_page(request: Request, store_id: str) -> HttpResponse:
             refusal = error
     # Read the log position first, so that adopting never covers a proposal that the page did not show.
     seq = checkpoint(request.actor.project)["seq"]
-    proposals = adopt_store.waiting(store, actor=request.actor)
+    proposals = adopt_store.pending_proposals(store, actor=request.actor)
     worst = [proposal.findings[0]["severity"] for proposal in proposals if proposal.findings]
     context = {
         "store": store,

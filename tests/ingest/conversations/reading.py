@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from memoryreview.ingest.formats import FORMATS
-from memoryreview.ingest.reader import Reading
+from memoryreview.ingest.reader import FileReader
 from memoryreview.ingest.records import LeftOut
 from memoryreview.ingest.source import Options
 from memoryreview.lib.errors import Refusal
@@ -30,16 +30,16 @@ class Result:
 
 
 def read_file(path, named=None, **options):
-    reading = Reading(Options(**{"family": "support"} | options), path.parent, FORMATS.get(named))
+    reader = FileReader(Options(**{"family": "support"} | options), path.parent, FORMATS.get(named))
     result = Result()
-    for record in reading.records(path, path.name):
+    for record in reader.records(path, path.name):
         if isinstance(record.body, Refusal):
             result.errors.append(f"{record.place}: {record.body}")
         elif isinstance(record.body, LeftOut):
             result.left_out[record.body.what] += record.body.count
         else:
             result.episodes.append(record.body)
-    result.format = NAMES[reading.read[0][1].partition(", in ")[0]] if reading.read else None
+    result.format = NAMES[reader.files_read[0][1].partition(", in ")[0]] if reader.files_read else None
     return result
 
 

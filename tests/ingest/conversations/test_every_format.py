@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from memoryreview.ingest.formats.conversations.drafts import INLINE_DATA, MIDDLES
+from memoryreview.ingest.formats.conversations.build_episodes import INLINE_DATA, MIDDLES
 from memoryreview.lib import limits
 from tests.ingest.conversations.reading import as_lines, said, script
 from tests.ingest.conversations.samples import ASKED, FILES, SCRIPT

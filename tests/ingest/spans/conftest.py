@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from memoryreview.ingest.reader import Reading
+from memoryreview.ingest.reader import FileReader
 from memoryreview.ingest.source import Options
 from memoryreview.schemas.episodes import EpisodeIn
 
@@ -17,8 +17,8 @@ def bodies(tmp_path):
             path.write_text(
                 "\n".join(each if isinstance(each, str) else json.dumps(each) for each in records)
             )
-        reading = Reading(Options(**{"family": "refunds"} | options), tmp_path)
-        return [record.body for record in reading.records(path)]
+        reader = FileReader(Options(**{"family": "refunds"} | options), tmp_path)
+        return [record.body for record in reader.records(path)]
 
     return read
 

@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
 
 from memoryreview.ingest.formats.spans import conventions, messages
-from memoryreview.ingest.formats.spans.reconstruct import TraceReading
+from memoryreview.ingest.formats.spans.reconstruct import ReconstructedTrace
 from memoryreview.ingest.formats.spans.span import Span
 from memoryreview.ingest.records import LeftOut
 from memoryreview.lib.errors import Refusal
@@ -257,7 +257,10 @@ NAMES = st.sampled_from(
 @given(st.lists(st.dictionaries(NAMES, JUNK, max_size=4), min_size=1, max_size=3))
 def test_attributes_of_any_shape_give_messages_with_roles(attribute_sets):
     spans = [
-        conventions.describe(Span("t", str(n), str(n - 1)), each, {}) for n, each in enumerate(attribute_sets)
+        conventions.fill_span(Span("t", str(n), str(n - 1)), each, {})
+        for n, each in enumerate(attribute_sets)
     ]
-    for message in TraceReading([Span.unpack(each.packed()) for each in spans]).fields()["messages"]:
+    for message in ReconstructedTrace([Span.from_json(each.to_json()) for each in spans]).fields()[
+        "messages"
+    ]:
         assert message["role"] not in ("", messages.DATA)

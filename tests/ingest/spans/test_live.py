@@ -17,9 +17,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 
 from memoryreview import tasks
 from memoryreview.core.accounts.tokens import revoke_token
-from memoryreview.ingest.otlp import protocol, receiver, record_traces
-from memoryreview.ingest.otlp.record_traces import Instalment
-from memoryreview.ingest.otlp.staged import erase_staged, find_staged, unrecorded_traces
+from memoryreview.ingest.otlp import protocol, record_traces, staged_spans
+from memoryreview.ingest.otlp.record_traces import TracePart
+from memoryreview.ingest.otlp.staged_spans import erase_staged, find_staged, unrecorded_traces
 from memoryreview.lib import limits
 from memoryreview.models import Episode, StagedSpan, Trace
 from tests.ingest.spans.building import TRACE, called, chat, lines, request, said, span, tool
@@ -216,7 +216,7 @@ def test_a_kill_while_recording_loses_nothing_and_records_once(world, wait, monk
         raise Killed
 
     send(world.agent, ROOT, CALL)
-    after(monkeypatch, Instalment, "save", kill)
+    after(monkeypatch, TracePart, "save", kill)
     with pytest.raises(Killed):
         wait()
     assert (episodes(), StagedSpan.objects.count()) == ([], 2)
@@ -225,9 +225,9 @@ def test_a_kill_while_recording_loses_nothing_and_records_once(world, wait, monk
 
 
 def test_a_trace_that_always_fails_is_given_up(world, wait, monkeypatch):
-    monkeypatch.setattr(Instalment, "save", lambda self: 1 / 0)
+    monkeypatch.setattr(TracePart, "save", lambda self: 1 / 0)
     send(world.agent, ROOT, CALL)
-    for _ in range(record_traces.MOST_ATTEMPTS + 1):
+    for _ in range(record_traces.MAX_ATTEMPTS + 1):
         assert problems(world) == []
         wait(30)
     assert "failed several times" in problems(world)[0] and not StagedSpan.objects.exists()
@@ -237,10 +237,10 @@ def test_a_span_that_arrives_during_a_flush_is_kept_and_a_second_worker_adds_not
     world, wait, monkeypatch
 ):
     send(world.agent, ROOT, CALL)
-    after(monkeypatch, Instalment, "__init__", lambda: send(world.agent, LATER))
+    after(monkeypatch, TracePart, "__init__", lambda: send(world.agent, LATER))
     wait()
     assert (len(episodes()), StagedSpan.objects.count()) == (1, 1)
-    after(monkeypatch, Instalment, "__init__", lambda: wait(30))
+    after(monkeypatch, TracePart, "__init__", lambda: wait(30))
     wait()
     assert [len(episode.messages) for episode in episodes()] == [2, 2]
 
@@ -250,7 +250,7 @@ def test_erasure_overtakes_a_flush_and_turns_back_the_rest_of_the_trace(world, w
     assert (
         find_staged(world.project, "lee", set()) == find_staged(World("other").project, "kim", set()) == set()
     )
-    after(monkeypatch, Instalment, "__init__", lambda: erase_staged(find_staged(world.project, "kim", set())))
+    after(monkeypatch, TracePart, "__init__", lambda: erase_staged(find_staged(world.project, "kim", set())))
     wait()
     assert send(world.agent, LATER)["partialSuccess"]["errorMessage"] == "This trace was erased."
     wait()
@@ -274,16 +274,16 @@ def test_old_traces_are_forgotten_but_not_those_that_wait(world, wait):
     wait(3700)
     record_traces.sweep()
     assert ([trace.trace_id for trace in Trace.objects.all()], StagedSpan.objects.count()) == ([TRACE], 0)
-    wait(record_traces.KEPT.total_seconds())
+    wait(record_traces.RETENTION.total_seconds())
     send(world.agent, span(1, trace=OTHER))
     record_traces.sweep()
     assert ([trace.trace_id for trace in Trace.objects.all()], len(episodes())) == ([OTHER], 1)
 
 
 def test_staging_is_bounded(world, wait, monkeypatch):
-    monkeypatch.setattr(receiver, "TOKEN_BYTES", 100)
-    monkeypatch.setattr(receiver, "TRACE_SPANS", 2)
-    monkeypatch.setattr(protocol, "MOST_SPANS", 3)
+    monkeypatch.setattr(staged_spans, "MAX_BYTES_PER_TOKEN", 100)
+    monkeypatch.setattr(staged_spans, "MAX_SPANS_PER_TRACE", 2)
+    monkeypatch.setattr(protocol, "MAX_SPANS", 3)
     assert post(world.agent, request(*map(span, range(1, 5)))).status_code == 413
     assert send(world.agent, ROOT, CALL, LATER)["partialSuccess"]["rejectedSpans"] == "1"
     full = post(world.agent, request(span(1, trace=OTHER)))

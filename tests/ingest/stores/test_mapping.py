@@ -45,7 +45,7 @@ def test_an_observation_keeps_its_day_and_its_children(store):
     )
     assert second.text.endswith("archive\n  * ✅ sent the receipt")
     assert third.text == "Dec 5, 2025: User may travel tomorrow."
-    assert result.left_out == {"notes on the task in hand": 1}
+    assert result.left_out == {"notes on the current task": 1}
 
 
 def test_a_workflows_description_is_its_condition(store):

@@ -1,4 +1,4 @@
-from memoryreview.ingest.formats.stores.markdown import REVIEWABLE
+from memoryreview.ingest.formats.stores.markdown import MAX_PASSAGE_LENGTH
 
 
 def test_each_rule_is_an_entry_under_its_headings(store):
@@ -27,7 +27,7 @@ def test_each_part_of_a_long_list_repeats_its_lead_in(store):
     texts = [entry.text for entry in store("AGENTS.md", "Never:\n" + "\n".join(items)).entries]
     assert {text.partition("\n")[0] for text in texts} == {"Never:"}
     assert [line for text in texts for line in text.split("\n")[1:]] == items
-    assert max(map(len, texts)) <= REVIEWABLE + len("Never:\n")
+    assert max(map(len, texts)) <= MAX_PASSAGE_LENGTH + len("Never:\n")
 
 
 def test_a_long_block_of_code_stays_whole(store):

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from memoryreview.ingest.formats import FORMATS
-from memoryreview.ingest.reader import Reading
+from memoryreview.ingest.reader import FileReader
 from memoryreview.ingest.records import LeftOut, Store
 from memoryreview.ingest.source import Options
 from memoryreview.lib.errors import Refusal
@@ -11,16 +11,16 @@ from memoryreview.lib.errors import Refusal
 
 class Result:
     def __init__(self, path, format=None, family="desk", **options):
-        reading = Reading(Options(family, **options), path.parent, FORMATS.get(format))
+        reader = FileReader(Options(family, **options), path.parent, FORMATS.get(format))
         self.bodies, self.errors, self.left_out = [], [], Counter()
-        for record in reading.records(path, path.name):
+        for record in reader.records(path, path.name):
             if isinstance(record.body, Refusal):
                 self.errors.append(f"{record.place}: {record.body}")
             elif isinstance(record.body, LeftOut):
                 self.left_out[record.body.what] += record.body.count
             else:
                 self.bodies.append(record.body)
-        self.titles = [title for _, title in reading.read]
+        self.titles = [title for _, title in reader.files_read]
 
     @property
     def sound(self):

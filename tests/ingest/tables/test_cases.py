@@ -74,4 +74,4 @@ def test_the_records_of_evaluation_tools_are_read(tmp_path, record):
 
 def test_columns_that_a_case_cannot_hold_are_counted(tmp_path):
     result = read(tmp_path / "a.csv", "task,expected,Author\nt,e,Kim\nu,f,\n")
-    assert result.left_out == {"values of 'author', which is no field of a case": 1}
+    assert result.left_out == {"values of 'author', which is not a field of a case": 1}

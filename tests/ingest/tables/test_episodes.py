@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from memoryreview.ingest.formats import FORMATS
-from memoryreview.ingest.source import Options, Source
+from memoryreview.ingest.source import ImportSource, Options
 from tests.ingest.tables.reader import read
 
 CLEAN = """\
@@ -224,7 +224,8 @@ def test_rows_are_streamed(tmp_path):
     )
     tracemalloc.start()
     months = {
-        record.body.occurred_at.month for record in FORMATS["csv"].read(Source(path, "big"), Options("f"))
+        record.body.occurred_at.month
+        for record in FORMATS["csv"].read(ImportSource(path, "big"), Options("f"))
     }
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from memoryreview.ingest.formats.conversations.drafts import (
+from memoryreview.ingest.formats.conversations.build_episodes import (
     EpisodeDraft,
-    Found,
+    LogItem,
     conversation_format,
     each_object,
     head_has_keys,
@@ -14,9 +14,9 @@ from memoryreview.ingest.formats.conversations.drafts import (
 from memoryreview.ingest.formats.conversations.messages import (
     TOOL_DEFINITIONS,
     result_message,
+    task_from_prompt,
     tool_call,
     tool_names,
-    unwrapped,
 )
 from memoryreview.ingest.formats.values import (
     Json,
@@ -32,15 +32,15 @@ from memoryreview.ingest.formats.values import (
     without,
 )
 from memoryreview.ingest.records import LeftOut
-from memoryreview.ingest.source import Source
+from memoryreview.ingest.source import ImportSource
 from memoryreview.lib.errors import Invalid
 from memoryreview.lib.text.conversation import Message, as_text
 
 _ROLES = {"system": "system", "user": "user", "agent": "assistant"}
-_FOR_TRAINING = ("prompt_token_ids", "completion_token_ids", "logprobs")
+_TRAINING_FIELDS = ("prompt_token_ids", "completion_token_ids", "logprobs")
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: ImportSource) -> bool:
     return any(map(_is_trajectory, source.sample)) or head_has_keys(source, "schema_version", "agent")
 
 
@@ -50,16 +50,16 @@ def _is_trajectory(record: Json) -> bool:
     return named or record.keys() >= {"schema_version", "agent", "steps"}
 
 
-def find(source: Source) -> Iterator[Found]:
+def find(source: ImportSource) -> Iterator[LogItem]:
     return each_object(read_records(source), _trajectory)
 
 
-def _trajectory(place: str, trajectory: Json, parent: EpisodeDraft | None = None) -> Iterator[Found]:
+def _trajectory(place: str, trajectory: Json, parent: EpisodeDraft | None = None) -> Iterator[LogItem]:
     steps = objects_in(trajectory, "steps")
     draft = _draft(place, trajectory, steps, parent)
     yield draft
     yield LeftOut(TOOL_DEFINITIONS, len(draft.metadata["tools"]))
-    for_training = sum(bool(pick(as_object(step.get("metrics")), *_FOR_TRAINING)) for step in steps)
+    for_training = sum(bool(pick(as_object(step.get("metrics")), *_TRAINING_FIELDS)) for step in steps)
     yield LeftOut("steps' token ids and log probabilities", for_training)
     children = enumerate(as_list(trajectory.get("subagent_trajectories")), 1)
     yield from each_object(
@@ -87,7 +87,7 @@ def _draft(place: str, trajectory: Json, steps: list[Json], parent: EpisodeDraft
         id=unique_id(own_id) or (scope and f"{scope}/{own_id}".rstrip("/")),
         time=_first(steps, "timestamp"),
         # Some versions of Terminus send their prompt, task and all, as a system step.
-        fields={"session": session, "task": unwrapped(as_text(_first(steps, "message")))},
+        fields={"session": session, "task": task_from_prompt(as_text(_first(steps, "message")))},
     )
 
 
@@ -101,9 +101,9 @@ def _messages(step: Json, position: int) -> Iterator[Message]:
         raise Invalid(f"This must be one of: {', '.join(_ROLES)}.", field=f"steps.{position}.source")
     calls = [_call(as_object(call)) for call in as_list(step.get("tool_calls"))]
     rest = without(step, "step_id", "source", "message", "observation")
-    rest |= {"tool_calls": calls, "metrics": without(as_object(step.get("metrics")), *_FOR_TRAINING)}
+    rest |= {"tool_calls": calls, "metrics": without(as_object(step.get("metrics")), *_TRAINING_FIELDS)}
     yield drop_empty(rest) | {"role": role, "content": step.get("message")}
-    # A result need not name its call. With a single call there is no doubt.
+    # A result may omit its call's id. If the step has only one call, use that.
     only_call = calls[0]["id"] if len(calls) == 1 else ""
     for result in as_list(dig(step, "observation", "results")):
         content = _result_content(result)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from memoryreview.ingest.formats.conversations.drafts import (
+from memoryreview.ingest.formats.conversations.build_episodes import (
     EpisodeDraft,
-    Found,
+    LogItem,
     conversation_format,
     each_object,
     head_has_keys,
@@ -26,23 +26,23 @@ from memoryreview.ingest.formats.values import (
     without,
 )
 from memoryreview.ingest.records import LeftOut
-from memoryreview.ingest.source import Source
+from memoryreview.ingest.source import ImportSource
 from memoryreview.lib.errors import Invalid
 from memoryreview.lib.text.conversation import Message, as_text, turns
 
-# Where the content types that have no `parts` keep their words, in reading order.
+# The text fields of content types that have no `parts`, in reading order.
 _TEXT_FIELDS = (
     *("title", "url", "summary", "text", "result", "content"),
     *("user_profile", "user_instructions", "model_set_context", "repo_summary"),
 )
 _CONTEXT_TYPES = ("user_editable_context", "model_editable_context")
 _THINKING_TYPES = ("thoughts", "reasoning_recap")
-# o1's reasoning is exported as the words of a tool with this name.
+# o1's reasoning is exported as the output of a tool with this name.
 _THINKING_TOOL = "a8km123"
 _CITATION_MARKS = ("\ue200", "【")
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: ImportSource) -> bool:
     return any(map(_is_conversation, source.sample)) or head_has_keys(source, "mapping", "create_time")
 
 
@@ -50,35 +50,39 @@ def _is_conversation(record: Json) -> bool:
     return "mapping" in record and ("current_node" in record or "create_time" in record)
 
 
-def find(source: Source) -> Iterator[Found]:
+def find(source: ImportSource) -> Iterator[LogItem]:
     return each_object(read_records(source), _conversation)
 
 
-def _conversation(place: str, conversation: Json) -> Iterator[Found]:
+def _conversation(place: str, conversation: Json) -> Iterator[LogItem]:
     nodes = conversation.get("mapping")
     if not isinstance(nodes, dict):
         raise Invalid("This must be an object that holds the conversation's nodes.", field="mapping")
-    kept = _said_in(_branch(nodes, as_name(conversation.get("current_node"))))
+    kept = _messages_in(_branch(nodes, as_name(conversation.get("current_node"))))
     messages = list(_messages(kept))
-    spoken = [message for message in messages if turns([message])]
+    non_empty = [message for message in messages if turns([message])]
     own_id = as_name(first_of(conversation, "conversation_id", "id"))
     models = filter(None, (dig(message, "metadata", "model_slug") for message in reversed(kept)))
     metadata = pick(conversation, "title", "gizmo_id") | {
         "conversation_id": own_id,
         "model": next(models, conversation.get("default_model_slug")),
     }
-    time = conversation.get("create_time") or next((m["timestamp"] for m in spoken if "timestamp" in m), None)
-    yield EpisodeDraft(place, conversation, spoken, metadata, id=own_id, time=time)
-    yield LeftOut("messages on branches that were not kept", len(_said_in(list(nodes.values()))) - len(kept))
-    yield LeftOut("empty messages", len(messages) - len(spoken))
+    time = conversation.get("create_time") or next(
+        (m["timestamp"] for m in non_empty if "timestamp" in m), None
+    )
+    yield EpisodeDraft(place, conversation, non_empty, metadata, id=own_id, time=time)
+    yield LeftOut(
+        "messages on branches that were not kept", len(_messages_in(list(nodes.values()))) - len(kept)
+    )
+    yield LeftOut("empty messages", len(messages) - len(non_empty))
 
 
-def _said_in(nodes: list[Any]) -> list[Json]:
+def _messages_in(nodes: list[Any]) -> list[Json]:
     return [message for node in nodes if (message := as_object(dig(node, "message")))]
 
 
 def _branch(nodes: Json, current: str) -> list[Any]:
-    """From the root to the message that the user last had in view."""
+    """Return the nodes from the root to the message that the user saw last."""
     node_id = current if current in nodes else _newest_leaf(nodes)
     path: Json = {}
     while node_id in nodes:
@@ -98,7 +102,7 @@ def _newest_leaf(nodes: Json) -> str:
 
 
 def _messages(branch: list[Json]) -> Iterator[Message]:
-    """Calls have no ids here. A tool's message answers the call before it."""
+    """Convert a branch's messages. Tool calls have no ids, so each result is linked to the call before it."""
     call_id = ""
     for position, exported in enumerate(branch):
         message = _message(exported, f"call-{position}", call_id)
@@ -147,7 +151,7 @@ def _content_text(content: Any) -> str:
         return "\n".join(filter(None, map(_content_text, as_list(content[min(parts)]))))
     if content.keys() & _TEXT_FIELDS:
         return "\n".join(map(as_text, pick(content, *_TEXT_FIELDS).values()))
-    # A content type that is new to us is shown as it is.
+    # Keep an unknown content type as JSON.
     return as_text(drop_empty(without(content, "content_type")) or None)
 
 

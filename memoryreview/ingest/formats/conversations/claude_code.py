@@ -10,16 +10,16 @@ from operator import itemgetter
 from pathlib import PureWindowsPath
 from typing import Any
 
-from memoryreview.ingest.formats.conversations.drafts import (
+from memoryreview.ingest.formats.conversations.build_episodes import (
     EpisodeDraft,
-    Found,
+    LogItem,
     conversation_format,
     read_records,
 )
 from memoryreview.ingest.formats.conversations.messages import split_context
 from memoryreview.ingest.formats.values import Json, as_list, as_name, dig, first_of, pick, without
 from memoryreview.ingest.records import LeftOut, Record
-from memoryreview.ingest.source import Source
+from memoryreview.ingest.source import ImportSource
 from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.lib.text.conversation import Message, as_text, first_user_text
@@ -42,9 +42,9 @@ def messages_in(line: Json) -> list[Message]:
 def _messages(line: Json) -> Iterator[Message]:
     kind, content = as_name(line.get("type")).lower(), dig(line, "message", "content")
     if kind == "assistant" and content:
-        made_up = line.get("isApiErrorMessage") or dig(line, "message", "model") == "<synthetic>"
+        is_synthetic = line.get("isApiErrorMessage") or dig(line, "message", "model") == "<synthetic>"
         reply = pick(line["message"], "id", "model", "usage")
-        yield {"role": "system" if made_up else "assistant", "content": _blocks(content)} | reply
+        yield {"role": "system" if is_synthetic else "assistant", "content": _blocks(content)} | reply
     elif kind == "user":
         yield from _from_user(content, by_harness=bool(line.get("isMeta") or line.get("isCompactSummary")))
     elif kind == "system" and line.get("content"):
@@ -65,30 +65,30 @@ def _text_block(text: str) -> Json:
 
 
 def _from_user(content: Any, *, by_harness: bool) -> Iterator[Message]:
-    parts = (part for block in _blocks(content) for part in _attributed(block, by_harness))
+    parts = (part for block in _blocks(content) for part in _with_authors(block, by_harness))
     for author, run in groupby(parts, itemgetter(0)):
         yield author | {"content": [block for _, block in run]}
 
 
-def _attributed(block: Json, by_harness: bool) -> Iterator[tuple[Json, Json]]:
+def _with_authors(block: Json, by_harness: bool) -> Iterator[tuple[Json, Json]]:
     if block.get("type") != "text":
         yield {"role": "user"}, block
         return
-    added, said = split_context(as_text(block.get("text")))
+    added, typed = split_context(as_text(block.get("text")))
     if added:
         yield {"role": "system"}, _text_block(added)
-    if _OUTPUT.match(said):
-        yield {"role": "tool", "name": "output"}, _text_block(_OUTPUT_MARKUP.sub("", said))
-    elif command := _command(said):
+    if _OUTPUT.match(typed):
+        yield {"role": "tool", "name": "output"}, _text_block(_OUTPUT_MARKUP.sub("", typed))
+    elif command := _command(typed):
         yield {"role": "user", "name": COMMAND}, _text_block(command)
-        if expansion := _inside(said, "command-contents"):
+        if expansion := _inside(typed, "command-contents"):
             yield {"role": "system"}, _text_block(expansion)
-    elif said:
-        yield {"role": "system" if by_harness else "user"}, _text_block(said)
+    elif typed:
+        yield {"role": "system" if by_harness else "user"}, _text_block(typed)
 
 
 def _command(text: str) -> str:
-    """As the user typed it."""
+    """Return a shell or slash command as the user typed it, or "" if the text is not one."""
     if text.startswith("<bash-input>"):
         return f"!{_inside(text, 'bash-input')}"
     if text.startswith("<command-") and (name := _inside(text, "command-name")):
@@ -108,12 +108,12 @@ class Thread:
     session: str
     agent: str
     title: str = ""
-    # Its first line that holds a message, without the message.
-    opening: Json = field(default_factory=dict)
+    # The other fields of the thread's first message line.
+    first_line: Json = field(default_factory=dict)
     messages: list[Message] = field(default_factory=list)
 
     def add(self, message: Message) -> None:
-        """A reply is logged a block at a time, each line with the reply's id."""
+        """Add a message. A reply is logged as one line per block, so lines with the same id are joined."""
         last = self.messages[-1] if self.messages else {}
         if "id" in message and message["id"] == last.get("id"):
             last["content"] += message["content"]
@@ -122,14 +122,14 @@ class Thread:
             self.messages.append(message)
 
 
-class Transcript:
+class SessionLog:
     def __init__(self) -> None:
         self.threads: list[Thread] = []
         self.left_out: Counter[str] = Counter()
         self._by_name: dict[tuple[str, str], Thread] = {}
         self._by_line: dict[str, Thread] = {}
         self._seen: set[str] = set()
-        # A summary names the last line that it covers, and any other title its session.
+        # Pairs of id and title. The id is a line's for a summary, and a session's for any other title.
         self._titles: list[tuple[str, str]] = []
 
     def add(self, place: str, line: Json) -> None:
@@ -139,19 +139,19 @@ class Transcript:
                 (as_name(first_of(line, "leafUuid", "sessionId")), as_name(line.get(_TITLES[kind])))
             )
         elif not (messages := messages_in(line)):
-            self.left_out[_unspoken(kind)] += 1
-            # Messages hang from these lines too.
+            self.left_out[_left_out_reason(kind)] += 1
+            # A later message may name this line as its parent.
             if line_id and (parent := self._parent(line)):
                 self._by_line[line_id] = parent
-        elif line_id and (mark := digest([line_id, messages])) in self._seen:
+        elif line_id and (line_digest := digest([line_id, messages])) in self._seen:
             self.left_out["lines that repeat an earlier one"] += 1
         else:
             thread = self._thread(place, line)
-            thread.opening = thread.opening or without(line, "message", "toolUseResult")
+            thread.first_line = thread.first_line or without(line, "message", "toolUseResult")
             for message in messages:
                 thread.add(message)
             if line_id:
-                self._seen.add(mark)
+                self._seen.add(line_digest)
                 self._by_line[line_id] = thread
 
     def _parent(self, line: Json) -> Thread | None:
@@ -174,7 +174,7 @@ class Transcript:
         self._by_name[session, agent] = thread
         return thread
 
-    def drafts(self) -> Iterator[Found]:
+    def drafts(self) -> Iterator[LogItem]:
         for name, title in self._titles:
             if thread := self._by_line.get(name) or self._by_name.get((name, "")):
                 thread.title = title
@@ -196,34 +196,34 @@ def _agent(line: Json, parent: Thread | None) -> str:
     return as_name(line.get("agentId")) or (parent.agent if parent else "") or as_name(line.get("uuid"))
 
 
-def _unspoken(kind: str) -> str:
+def _left_out_reason(kind: str) -> str:
     if kind in ("user", "assistant"):
         return "lines whose message has no content"
     return f"{kind} lines" if _KIND.fullmatch(kind) else "lines of no known type"
 
 
-def _draft(thread: Thread) -> Found:
+def _draft(thread: Thread) -> LogItem:
     task = _task(thread.messages)
     replies = [message for message in thread.messages if message["role"] == "assistant"]
     if not task and not replies:
         return LeftOut("sessions that hold only local commands")
     if thread.agent and task == _WARM_UP:
         return LeftOut("sub-agents' warm-up calls")
-    folder = as_name(thread.opening.get("cwd"))
+    folder = as_name(thread.first_line.get("cwd"))
     metadata = {
         "title": thread.title,
         "model": replies[-1].get("model") if replies else None,
-        # This kind of path splits at either slash.
+        # PureWindowsPath splits at both kinds of slash.
         "project": PureWindowsPath(folder).name,
         "cwd": folder,
-        "git_branch": thread.opening.get("gitBranch"),
-        "version": thread.opening.get("version"),
+        "git_branch": thread.first_line.get("gitBranch"),
+        "version": thread.first_line.get("version"),
         "agent_id": thread.agent,
         "parent": thread.agent and thread.session,
     }
     return EpisodeDraft(
         thread.place,
-        thread.opening,
+        thread.first_line,
         thread.messages,
         metadata,
         id=thread.session and f"{thread.session}/{thread.agent}".rstrip("/"),
@@ -233,16 +233,16 @@ def _draft(thread: Thread) -> Found:
 
 
 def _task(messages: list[Message]) -> str:
-    """The first request. A command is one if Claude answers it, as it does /review but not /clear."""
-    spoken = (message for message in messages if message["role"] != "system")
-    for message, following in pairwise(chain(spoken, [{}])):
+    """Return the first request. A command counts only if Claude answers it, like /review but not /clear."""
+    visible = (message for message in messages if message["role"] != "system")
+    for message, following in pairwise(chain(visible, [{}])):
         is_local = message.get("name") == COMMAND and following.get("role") != "assistant"
         if not is_local and (text := first_user_text([message])):
             return text
     return ""
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: ImportSource) -> bool:
     return any(map(_is_line, source.sample))
 
 
@@ -256,22 +256,22 @@ def _is_line(line: Json) -> bool:
     )
 
 
-def find(source: Source) -> Iterator[Found]:
-    transcript = Transcript()
+def find(source: ImportSource) -> Iterator[LogItem]:
+    log = SessionLog()
     for (place, line), following in pairwise(chain(read_records(source), [("", None)])):
         if isinstance(line, dict):
-            transcript.add(place, line)
+            log.add(place, line)
         elif not isinstance(line, Refusal):
             yield LeftOut("lines that are not JSON objects")
-        elif transcript.threads and not following[0] and _is_cut_short(source):
+        elif log.threads and not following[0] and _is_cut_short(source):
             yield LeftOut("last lines that were still being written")
         else:
             yield Record(place, line)
-    yield from transcript.drafts()
+    yield from log.drafts()
 
 
-def _is_cut_short(source: Source) -> bool:
-    """A session that is still running can be caught in the middle of a line."""
+def _is_cut_short(source: ImportSource) -> bool:
+    """Return whether the file ends in mid-line, as it can while the session is still running."""
     with source.path.open("rb") as file:
         file.seek(-1, os.SEEK_END)
         return source.head.startswith("{") and file.read() != b"\n"

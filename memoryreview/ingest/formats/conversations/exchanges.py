@@ -5,8 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
-from memoryreview.ingest.formats.conversations.drafts import EpisodeDraft
-from memoryreview.ingest.formats.conversations.messages import TOOL_DEFINITIONS, in_lower_case, tool_names
+from memoryreview.ingest.formats.conversations.build_episodes import EpisodeDraft
+from memoryreview.ingest.formats.conversations.messages import (
+    TOOL_DEFINITIONS,
+    tool_names,
+    with_lower_case_role,
+)
 from memoryreview.ingest.formats.values import (
     Json,
     as_list,
@@ -27,23 +31,23 @@ from memoryreview.lib.errors import Invalid
 from memoryreview.lib.text.conversation import Message
 from memoryreview.vocabulary import Outcome
 
-SESSIONS = ("conversation_id", "session_id", "thread_id", "chat_id", "session")
-TIMES = ("occurred_at", "timestamp", "created_at", "created", "start_time", "time")
+SESSION_KEYS = ("conversation_id", "session_id", "thread_id", "chat_id", "session")
+TIME_KEYS = ("occurred_at", "timestamp", "created_at", "created", "start_time", "time")
 
-_REQUESTS = ("request", "request_body", "body", "params", "kwargs", "input")
-_RESPONSES = ("response", "response_body", "result", "output", "completion")
-_WRAPPERS = ("request", "request_body", "body", "response_body")
-_LISTS = ("messages", "conversation", "history", "input", "input_items", "items")
-_REPLIES = (*_RESPONSES, "preferred_output")
-_PROMPTS = ("system", "instructions")
+_REQUEST_KEYS = ("request", "request_body", "body", "params", "kwargs", "input")
+_RESPONSE_KEYS = ("response", "response_body", "result", "output", "completion")
+_WRAPPER_KEYS = ("request", "request_body", "body", "response_body")
+_MESSAGE_LIST_KEYS = ("messages", "conversation", "history", "input", "input_items", "items")
+_REPLY_KEYS = (*_RESPONSE_KEYS, "preferred_output")
+_PROMPT_KEYS = ("system", "instructions")
 _SECRET = re.compile(r"(?:\w+_)?headers|(?:\w+[_-])?api[_-]?key|authorization(?:_token)?", re.IGNORECASE)
-_OWN_FIELDS = ("family", "key", "task", "subject", "feedback", "receipt")
-_WANTED = ("ideal", "expected", "expected_output", "expected_answer", "reference", "ground_truth")
+_EPISODE_FIELDS = ("family", "key", "task", "subject", "feedback", "receipt")
+_EXPECTED_KEYS = ("ideal", "expected", "expected_output", "expected_answer", "reference", "ground_truth")
 _ITEM_TYPES = ("_call", "_call_output", "reasoning", "item_reference")
 
 
 def is_message(value: Any) -> bool:
-    """Items of the Responses API have a type in place of a role."""
+    """Return whether this is a message. Items of the Responses API have a type instead of a role."""
     item = as_object(value)
     if isinstance(item.get("role"), str):
         return bool(item.keys() & {"content", "tool_calls", "function_call", "refusal", "audio"})
@@ -55,8 +59,8 @@ def is_conversation(value: Any) -> bool:
 
 
 def _list_key(body: Json) -> str | None:
-    """Where a request keeps its messages."""
-    if key := next((key for key in _LISTS if is_conversation(decode_json(body.get(key)))), None):
+    """Return the key under which a request holds its messages."""
+    if key := next((key for key in _MESSAGE_LIST_KEYS if is_conversation(decode_json(body.get(key)))), None):
         return key
     return "input" if isinstance(body.get("input"), str) and "model" in body else None
 
@@ -70,14 +74,16 @@ def is_response(body: Json) -> bool:
 def _request_in(record: Json) -> Json:
     if _list_key(record):
         return record
-    inner = (as_object(decode_json(record[key])) for key in _REQUESTS if key in record)
+    inner = (as_object(decode_json(record[key])) for key in _REQUEST_KEYS if key in record)
     return next(filter(None, map(_request_in, inner)), {})
 
 
 def _response_in(record: Json) -> Json:
     if is_response(record):
         return record
-    inner = (as_object(decode_json(record[key])) for key in (*_RESPONSES, "body", "message") if key in record)
+    inner = (
+        as_object(decode_json(record[key])) for key in (*_RESPONSE_KEYS, "body", "message") if key in record
+    )
     return next(filter(None, map(_response_in, inner)), {})
 
 
@@ -90,7 +96,7 @@ class Exchange:
     response: Json
 
     @classmethod
-    def of(cls, place: str, record: Json) -> Self:
+    def from_record(cls, place: str, record: Json) -> Self:
         return cls(place, record, _request_in(record), _response_in(record))
 
     @property
@@ -106,22 +112,22 @@ class Exchange:
 
     @property
     def is_a_case(self) -> bool:
-        """An evaluation set has the answer that is wanted, and none that was given."""
-        if not self.record.keys() & _WANTED or self.response or self._reply_key():
+        """Whether this is an evaluation case: it has an expected answer but no actual one."""
+        if not self.record.keys() & _EXPECTED_KEYS or self.response or self._reply_key():
             return False
-        said = as_list(decode_json(self.request.get(_list_key(self.request) or "")))
-        return not said or dig(said[-1], "role") != "assistant"
+        messages = as_list(decode_json(self.request.get(_list_key(self.request) or "")))
+        return not messages or dig(messages[-1], "role") != "assistant"
 
-    def asked(self) -> list[Message]:
+    def request_messages(self) -> list[Message]:
         if not (key := _list_key(self.request)):
             return []
-        said = decode_json(self.request[key])
-        prompts = [{"role": "system", "content": text} for text in pick(self.request, *_PROMPTS).values()]
-        if not isinstance(said, list):
+        messages = decode_json(self.request[key])
+        prompts = [{"role": "system", "content": text} for text in pick(self.request, *_PROMPT_KEYS).values()]
+        if not isinstance(messages, list):
             return [*prompts, {"role": "user", "content": self.request[key]}]
-        return prompts + [in_lower_case(message) for message in objects_in({key: said}, key)]
+        return prompts + [with_lower_case_role(message) for message in objects_in({key: messages}, key)]
 
-    def answered(self) -> list[Message]:
+    def response_messages(self) -> list[Message]:
         if choices := as_list(self.response.get("choices")):
             return [as_object(dig(choices[0], "message")) | {"role": "assistant"}]
         if self.response.get("object") == "response":
@@ -134,8 +140,8 @@ class Exchange:
         return [as_object(item) for item in as_list(reply)]
 
     def _reply_key(self) -> str:
-        """Of a reply that was logged without the response around it."""
-        for key in _REPLIES:
+        """Return the key of a reply that was logged without the response object around it."""
+        for key in _REPLY_KEYS:
             reply = self.record.get(key)
             if is_conversation(as_list(reply)) or (reply and isinstance(reply, str) and key != "result"):
                 return key
@@ -153,31 +159,31 @@ class Exchange:
         return EpisodeDraft(
             self.place,
             known,
-            self.asked() + self.answered(),
+            self.request_messages() + self.response_messages(),
             self._metadata(),
             id=unique_id(self.response.get("id")) or unique_id(self.record.get("id")),
-            time=first_of(known, *TIMES),
-            fields={"outcome": self._outcome()} | _stated(self.request | self.record),
+            time=first_of(known, *TIME_KEYS),
+            fields={"outcome": self._outcome()} | _stated_fields(self.request | self.record),
         )
 
     def _outcome(self) -> Outcome | None:
         stated, success = as_name(self.record.get("outcome")).lower(), self.record.get("success")
         if stated in tuple(Outcome):
             return Outcome(stated)
-        # Beside a response, `success` only says that the call went through.
+        # Next to a response, `success` only means that the API call worked.
         if isinstance(success, bool) and not self.response and not self.error:
             return Outcome.SUCCESS if success else Outcome.FAILURE
         return None
 
     def _metadata(self) -> Json:
-        used = [*_PROMPTS, "tools", "functions", "metadata", "choices", self._reply_key()]
+        used = [*_PROMPT_KEYS, "tools", "functions", "metadata", "choices", self._reply_key()]
         parts = (self.request, self.record) if self.record is not self.response else ()
-        metadata = {key: value for part in parts for key, value in _beside_messages(part).items()}
+        metadata = {key: value for part in parts for key, value in _other_fields(part).items()}
         return {
             **as_object(self.response.get("metadata")),
             **as_object(self.request.get("metadata")),
             **as_object(self.record.get("metadata")),
-            **without(metadata, *used, *_own_fields(self.record)),
+            **without(metadata, *used, *_episode_fields(self.record)),
             **pick(self.response, "model", "usage", "stop_reason", "previous_response_id"),
             **drop_empty(
                 {"response_id": self.response.get("id"), "error": self.error, "tools": self._tools()}
@@ -193,7 +199,7 @@ class Exchange:
 
 
 def without_secrets(value: Any, found: list[str]) -> Any:
-    """What a logger wrote around the messages becomes metadata, which every viewer can read."""
+    """Remove headers and API keys, adding their names to `found`. Every viewer can read metadata."""
     if isinstance(value, list):
         return [without_secrets(item, found) for item in value]
     if not isinstance(value, dict) or is_message(value):
@@ -203,16 +209,16 @@ def without_secrets(value: Any, found: list[str]) -> Any:
         if _SECRET.fullmatch(key):
             found.append(key)
         else:
-            kept[key] = without_secrets(decode_json(item) if key in _WRAPPERS else item, found)
+            kept[key] = without_secrets(decode_json(item) if key in _WRAPPER_KEYS else item, found)
     return kept
 
 
-def _beside_messages(record: Json) -> Json:
-    """Its fields, but for those that hold the messages, a request or a response."""
+def _other_fields(record: Json) -> Json:
+    """Return a record's fields, except those that hold the messages, a request or a response."""
     return {
         key: value
         for key, value in without(record, _list_key(record) or "messages").items()
-        if not (key in (*_REQUESTS, *_RESPONSES) and _is_wrapper(as_object(decode_json(value))))
+        if not (key in (*_REQUEST_KEYS, *_RESPONSE_KEYS) and _is_wrapper(as_object(decode_json(value))))
     }
 
 
@@ -220,16 +226,16 @@ def _is_wrapper(value: Json) -> bool:
     return bool(_request_in(value) or _response_in(value))
 
 
-def _own_fields(record: Json) -> Json:
-    """Those that are named as an episode's are. With another type they mean something else."""
-    named = {key: record[key] for key in _OWN_FIELDS if isinstance(record.get(key), str)}
+def _episode_fields(record: Json) -> Json:
+    """Return the fields that have the same name and type as an episode's."""
+    named = {key: record[key] for key in _EPISODE_FIELDS if isinstance(record.get(key), str)}
     return named | pick(record, "expected")
 
 
-def _stated(record: Json) -> Json:
+def _stated_fields(record: Json) -> Json:
     end_user = first_of(record, "safety_identifier", "user", "user_id") or dig(record, "metadata", "user_id")
     return {
         "subject": as_name(end_user),
-        "session": as_name(first_of(record, *SESSIONS)),
+        "session": as_name(first_of(record, *SESSION_KEYS)),
         "score": as_number(first_of(record, "score", "reward")),
-    } | _own_fields(record)
+    } | _episode_fields(record)

@@ -1,4 +1,4 @@
-"""Writes OpenAI chat messages from what other formats hold."""
+"""Builds OpenAI chat messages from other formats, and finds the task in them."""
 
 import re
 from typing import Any
@@ -48,44 +48,44 @@ def result_message(content: Any, call_id: str = "", tool: str = "") -> Message:
     return {"role": "tool", "content": content} | drop_empty({"tool_call_id": call_id, "name": tool})
 
 
-def in_lower_case(message: Message) -> Message:
+def with_lower_case_role(message: Message) -> Message:
     role = message.get("role")
     return message | {"role": role.strip().lower()} if isinstance(role, str) else message
 
 
 def tool_names(definitions: Any) -> list[str]:
-    """Definitions are long, and the same in every episode."""
+    """Return only the tools' names, because their definitions are long and the same in every episode."""
     tools = map(as_object, as_list(definitions))
     return [as_name(dig(tool, "function", "name") or tool.get("name") or tool.get("type")) for tool in tools]
 
 
 def task_in(messages: list[Message]) -> str | None:
-    """None where the first user message is the task, as it is by default."""
+    """Return the task without a harness's additions, or None if that is just the first user message."""
     for message in messages:
-        said = (split_context(turn.text)[1] for turn in turns([message]) if turn.speaker == "user")
-        if request := "\n".join(filter(None, said)):
-            task = unwrapped(request) or request
+        typed = (split_context(turn.text)[1] for turn in turns([message]) if turn.speaker == "user")
+        if request := "\n".join(filter(None, typed)):
+            task = task_from_prompt(request) or request
             return None if task == first_user_text(messages).strip() else task
     return None
 
 
 def split_context(text: str) -> tuple[str, str]:
-    """What a harness added to a user's message, and what is left."""
+    """Split a user message into the context that a harness added and the user's own text."""
     if text.lstrip().startswith(_NOTICES):
         return text.strip(), ""
-    added, said, position = [], [], 0
+    added, typed, position = [], [], 0
     while opening := _CONTEXT.search(text, position):
         closing = f"</{opening[1]}>"
         if (end := text.find(closing, opening.end())) < 0:
             break
-        said.append(text[position : opening.start()])
+        typed.append(text[position : opening.start()])
         position = end + len(closing)
         added.append(text[opening.start() : position])
-    return "\n".join(added), "".join([*said, text[position:]]).strip()
+    return "\n".join(added), "".join([*typed, text[position:]]).strip()
 
 
-def unwrapped(prompt: str) -> str | None:
-    """The task, if this is a known harness's prompt."""
+def task_from_prompt(prompt: str) -> str | None:
+    """Return the task inside a known harness's prompt, or None."""
     for opening, closing in _TEMPLATES:
         task, closed, _ = prompt.partition(opening)[2].partition(closing)
         if closed and task.strip():

@@ -5,15 +5,19 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from memoryreview.ingest.formats.conversations.drafts import (
+from memoryreview.ingest.formats.conversations.build_episodes import (
     EpisodeDraft,
-    Found,
+    LogItem,
     conversation_format,
     each_object,
     head_has_keys,
     read_records,
 )
-from memoryreview.ingest.formats.conversations.messages import call_message, in_lower_case, result_message
+from memoryreview.ingest.formats.conversations.messages import (
+    call_message,
+    result_message,
+    with_lower_case_role,
+)
 from memoryreview.ingest.formats.values import (
     Json,
     as_list,
@@ -26,7 +30,7 @@ from memoryreview.ingest.formats.values import (
     pick,
 )
 from memoryreview.ingest.records import LeftOut
-from memoryreview.ingest.source import Source
+from memoryreview.ingest.source import ImportSource
 from memoryreview.lib.text.conversation import Message, as_text
 from memoryreview.vocabulary import Outcome
 
@@ -36,7 +40,7 @@ _FENCED_COMMAND = re.compile(r"```(?:bash|mswea_bash_command)[ \t]*\n(.*?)\n```"
 _KEPT_INFO = ("exit_status", "submission", "model_stats", "swe_agent_version", "mini_version")
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: ImportSource) -> bool:
     named = source.path.name.endswith((".traj", ".traj.json")) and any(
         "info" in each for each in source.sample
     )
@@ -55,13 +59,13 @@ def _is_trajectory(record: Json) -> bool:
     )
 
 
-def find(source: Source) -> Iterator[Found]:
+def find(source: ImportSource) -> Iterator[LogItem]:
     # Older versions say which issue it was only in the file's name.
     instance = _INSTANCE.match(source.path.name)
     return each_object(read_records(source), partial(_attempts, instance[1] if instance else ""))
 
 
-def _attempts(instance: str, place: str, record: Json) -> Iterator[Found]:
+def _attempts(instance: str, place: str, record: Json) -> Iterator[LogItem]:
     if not record.get("attempts"):
         yield from _run(place, record, {"instance_id": instance})
         return
@@ -69,9 +73,9 @@ def _attempts(instance: str, place: str, record: Json) -> Iterator[Found]:
         yield from _run(f"{place}, attempt {number}", attempt, {"instance_id": instance, "attempt": number})
 
 
-def _run(place: str, run: Json, known: Json) -> Iterator[Found]:
+def _run(place: str, run: Json, known: Json) -> Iterator[LogItem]:
     history, info = _history(run), as_object(run.get("info"))
-    own = [in_lower_case(item) for item in history if not item.get("is_demo")]
+    own = [with_lower_case_role(item) for item in history if not item.get("is_demo")]
     messages = list(_messages(own))
     metadata = known | pick(run, "instance_id", "environment") | {"model": _model(run)}
     # "submitted" only means that the agent stopped. `resolved` is added by those who ran the tests.
@@ -89,7 +93,7 @@ def _run(place: str, run: Json, known: Json) -> Iterator[Found]:
 
 
 def _model(run: Json) -> Any:
-    """Nothing else of the configuration is kept: it can hold an API key."""
+    """Return the model's name. The rest of the configuration is dropped, because it can hold an API key."""
     configured = dig(decode_json(run.get("replay_config")), "agent", "model", "name")
     return configured or dig(run, "info", "config", "model", "model_name")
 
@@ -102,12 +106,12 @@ def _history(run: Json) -> list[Json]:
 
 
 def _step_as_history(step: Json) -> tuple[Json, Json]:
-    said = {"role": "assistant", "content": step.get("response")} | pick(step, "thought", "action")
-    return said, {"role": "tool", "content": step.get("observation")}
+    reply = {"role": "assistant", "content": step.get("response")} | pick(step, "thought", "action")
+    return reply, {"role": "tool", "content": step.get("observation")}
 
 
 def _messages(history: list[Json]) -> Iterator[Message]:
-    """Once the agent has spoken there is no user: what comes in that role is the shell's answer."""
+    """Convert the history. After the agent's first reply, "user" messages are really the shell's output."""
     started, call_id = False, ""
     for position, item in enumerate(history):
         role = item.get("role")
@@ -144,7 +148,7 @@ def _action(item: Json, call_id: str) -> Message:
 
 
 def _last_result(messages: list[Message], run: Json) -> list[Message]:
-    """The history is what the model was sent, so it stops short of the last command's answer."""
+    """Return the last command's output, which the history lacks because the model never saw it."""
     calls, steps = as_list(messages[-1].get("tool_calls")) if messages else [], as_list(run.get("trajectory"))
     observation = dig(steps[-1], "observation") if steps else None
     return [result_message(observation, as_name(dig(calls[0], "id")))] if calls and observation else []

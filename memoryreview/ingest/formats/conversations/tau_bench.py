@@ -4,15 +4,15 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from memoryreview.ingest.formats.conversations.drafts import (
+from memoryreview.ingest.formats.conversations.build_episodes import (
     EpisodeDraft,
-    Found,
+    LogItem,
     conversation_format,
     each_object,
     head_has_keys,
     read_records,
 )
-from memoryreview.ingest.formats.conversations.messages import in_lower_case, result_message, tool_call
+from memoryreview.ingest.formats.conversations.messages import result_message, tool_call, with_lower_case_role
 from memoryreview.ingest.formats.values import (
     Json,
     as_list,
@@ -28,18 +28,22 @@ from memoryreview.ingest.formats.values import (
     without,
 )
 from memoryreview.ingest.records import LeftOut
-from memoryreview.ingest.source import Source
+from memoryreview.ingest.source import ImportSource
 from memoryreview.lib.errors import Invalid
 from memoryreview.lib.text.conversation import Message
 from memoryreview.vocabulary import Outcome
 
 # The benchmark's `act` and `react` agents get a tool's answer as a user's message.
 _TOOL_OUTPUT = "API output: "
-_SIGNS = ({"traj", "task_id"}, {"simulations", "tasks"}, {"task_id", "termination_reason", "reward_info"})
+_IDENTIFYING_KEYS = (
+    {"traj", "task_id"},
+    {"simulations", "tasks"},
+    {"task_id", "termination_reason", "reward_info"},
+)
 
 
-def recognises(source: Source) -> bool:
-    sampled = any(record.keys() >= sign for record in source.sample for sign in _SIGNS)
+def recognises(source: ImportSource) -> bool:
+    sampled = any(record.keys() >= keys for record in source.sample for keys in _IDENTIFYING_KEYS)
     return (
         sampled
         or head_has_keys(source, "user_info", "agent_info")
@@ -47,11 +51,11 @@ def recognises(source: Source) -> bool:
     )
 
 
-def find(source: Source) -> Iterator[Found]:
+def find(source: ImportSource) -> Iterator[LogItem]:
     return each_object(read_records(source), _read)
 
 
-def _read(place: str, record: Json) -> Iterator[Found]:
+def _read(place: str, record: Json) -> Iterator[LogItem]:
     if "simulations" in record:
         yield from _simulations(place, record)
     elif "termination_reason" in record:
@@ -73,19 +77,19 @@ def _run(place: str, run: Json) -> EpisodeDraft:
         "reward_info": dig(info, "reward_info", "info"),
         **without(info, "task", "reward_info"),
     }
-    messages = [_with_true_role(in_lower_case(message)) for message in run["traj"]]
-    return EpisodeDraft(place, run, messages, metadata, fields=_verdict(run.get("reward")))
+    messages = [_fix_tool_role(with_lower_case_role(message)) for message in run["traj"]]
+    return EpisodeDraft(place, run, messages, metadata, fields=_score_and_outcome(run.get("reward")))
 
 
-def _with_true_role(message: Message) -> Message:
+def _fix_tool_role(message: Message) -> Message:
     content = message.get("content")
     if message.get("role") == "user" and isinstance(content, str) and content.startswith(_TOOL_OUTPUT):
         return result_message(content.removeprefix(_TOOL_OUTPUT))
     return message
 
 
-def _verdict(reward: Any) -> Json:
-    """The benchmark's own rule: only a full reward is a success."""
+def _score_and_outcome(reward: Any) -> Json:
+    """Return the score and outcome. As in the benchmark, only a full reward is a success."""
     if reward is None:
         return {}
     if (score := as_number(reward)) is None:
@@ -94,7 +98,7 @@ def _verdict(reward: Any) -> Json:
     return {"score": score, "outcome": Outcome.SUCCESS if solved else Outcome.FAILURE}
 
 
-def _simulations(place: str, results: Json) -> Iterator[Found]:
+def _simulations(place: str, results: Json) -> Iterator[LogItem]:
     tasks = {as_name(dig(task, "id")): as_object(task) for task in as_list(results.get("tasks"))}
     info = as_object(results.get("info"))
     numbered = enumerate(as_list(results["simulations"]), 1)
@@ -104,11 +108,11 @@ def _simulations(place: str, results: Json) -> Iterator[Found]:
     )
 
 
-def _simulation(place: str, run: Json, info: Json, task: Json) -> Iterator[Found]:
+def _simulation(place: str, run: Json, info: Json, task: Json) -> Iterator[LogItem]:
     if run.get("messages") is None and run.get("ticks"):
         yield LeftOut("voice simulations that hold ticks and no messages")
         return
-    messages = [part for message in objects_in(run, "messages") for part in _simulated(message)]
+    messages = [part for message in objects_in(run, "messages") for part in _simulation_messages(message)]
     policy = run.get("policy") or dig(info, "environment_info", "policy")
     opening = [{"role": "system", "content": policy}] if policy and messages else []
     metadata = {
@@ -126,11 +130,11 @@ def _simulation(place: str, run: Json, info: Json, task: Json) -> Iterator[Found
         metadata,
         id=unique_id(run.get("id")),
         time=first_of(run, "start_time", "timestamp"),
-        fields=_verdict(dig(run, "reward_info", "reward")),
+        fields=_score_and_outcome(dig(run, "reward_info", "reward")),
     )
 
 
-def _simulated(message: Json) -> Iterator[Message]:
+def _simulation_messages(message: Json) -> Iterator[Message]:
     for part in map(as_object, as_list(message.get("tool_messages")) or [message]):
         if part.get("role") == "tool":
             result = result_message(part.get("content"), as_name(part.get("id")))

@@ -1,7 +1,7 @@
 """Traces made of spans.
 
-`otlp` and `langfuse` turn their records into the one `Span`. `weaving` makes a trace's spans into a
-conversation, and `traces` makes that an episode.
+`otlp` and `langfuse` parse their records into `Span` objects. `reconstruct` turns a trace's spans into a
+conversation, and `trace_files` makes an episode of each trace in a file.
 """
 
 from memoryreview.ingest.formats.spans import langfuse, otlp

@@ -1,4 +1,4 @@
-"""What a span's attributes and events mean, by the GenAI conventions, OpenInference and their kin."""
+"""Interprets a span's attributes and events, by the GenAI, OpenInference and similar conventions."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -29,8 +29,8 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("tool", "execute_tool"), "tool"),
     **dict.fromkeys(("retriever", "retrieval"), "retrieval"),
 }
-# Their input is text, but nobody said it to the agent.
-_SILENT = ("embedding", "embeddings", "reranker", "rerank", "evaluator")
+# These spans take text as input, but it is not part of the conversation.
+_NON_CONVERSATION_KINDS = ("embedding", "embeddings", "reranker", "rerank", "evaluator")
 _MODEL = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "ai.model.id")
 
 _MESSAGES_IN = ("gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt", "llm.prompts")
@@ -55,24 +55,26 @@ _RESULT = (
     *(*_OUTPUT, "gen_ai.completion"),
 )
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
-# A receipt is the longest that is valid, at 4 KB.
-_LONGEST_LABEL = 5000
-_LONGEST_NOTE = 500
-_MOST_KEY_PARTS = 12
+# The longest valid label is a receipt, at 4 KB.
+_MAX_LABEL_LENGTH = 5000
+_MAX_FIELD_LENGTH = 500
+_MAX_KEY_PARTS = 12
 
 
-def describe(span: Span, attributes: Attributes, resource: Attributes, events: Sequence[Event] = ()) -> Span:
-    """Fills in the span, which comes with its ids and times."""
+def fill_span(span: Span, attributes: Attributes, resource: Attributes, events: Sequence[Event] = ()) -> Span:
+    """Fill in the rest of a span that has only its ids and times, and return it."""
     attributes = _with_events(attributes, events)
     named = scalar_text(first_of(attributes, *_KIND_NAMES)).lower()
     span.kind = _kind(named, attributes)
     if span.kind in ("tool", "retrieval"):
         span.asked, span.answered = _tool_use(span.name, attributes)
-    elif named not in _SILENT:
+    elif named not in _NON_CONVERSATION_KINDS:
         span.asked, span.answered = _exchange(attributes)
-    span.name = span.name[:_LONGEST_NOTE]
-    span.model = scalar_text(first_of(attributes, *_MODEL))[:_LONGEST_NOTE] if span.kind == "model" else ""
-    span.error = (span.error and _error(span.error, attributes, events))[:_LONGEST_NOTE]
+    span.name = span.name[:_MAX_FIELD_LENGTH]
+    span.model = (
+        scalar_text(first_of(attributes, *_MODEL))[:_MAX_FIELD_LENGTH] if span.kind == "model" else ""
+    )
+    span.error = (span.error and _error(span.error, attributes, events))[:_MAX_FIELD_LENGTH]
     span.service = _service(resource)
     span.labels, span.resource_labels = labels_in(attributes), labels_in(resource)
     return span
@@ -82,7 +84,7 @@ def labels_in(attributes: Attributes) -> dict[str, str]:
     found = (
         (key, scalar_text(attributes[key])) for keys in LABELS.values() for key in keys if key in attributes
     )
-    return {key: value[:_LONGEST_LABEL] for key, value in found if value}
+    return {key: value[:_MAX_LABEL_LENGTH] for key, value in found if value}
 
 
 def _kind(named: str, attributes: Attributes) -> Kind:
@@ -94,13 +96,13 @@ def _kind(named: str, attributes: Attributes) -> Kind:
         return "tool"
     if named and not named.startswith("ai."):
         return "wrapper"
-    carries = first_of(attributes, *_MODEL) or any(key.startswith(_MESSAGES) for key in attributes)
-    return "model" if carries else "wrapper"
+    has_model_fields = first_of(attributes, *_MODEL) or any(key.startswith(_MESSAGES) for key in attributes)
+    return "model" if has_model_fields else "wrapper"
 
 
 def _service(resource: Attributes) -> str:
     name = scalar_text(resource.get("service.name"))
-    return "" if name.startswith("unknown_service") else name[:_LONGEST_NOTE]
+    return "" if name.startswith("unknown_service") else name[:_MAX_FIELD_LENGTH]
 
 
 def _error(status: str, attributes: Attributes, events: Sequence[Event]) -> str:
@@ -127,7 +129,7 @@ def _exchange(attributes: Attributes) -> tuple[list[Turn], list[Turn]]:
 
 
 def _first_turns(attributes: Attributes, names: tuple[str, ...], speaker: str) -> list[Turn]:
-    """Messages may be flattened. Inputs and outputs never are."""
+    """Return the turns of the first attribute that has any. Only message lists can be flattened."""
     values = (unflatten(attributes, name) if name in _MESSAGES else attributes.get(name) for name in names)
     return next((turns for value in values if value and (turns := turns_in(value, speaker))), [])
 
@@ -149,7 +151,7 @@ def _documents(attributes: Attributes) -> str:
 
 
 def _with_events(attributes: Attributes, events: Sequence[Event]) -> Attributes:
-    """Earlier versions of the conventions put messages in events. This moves them to attributes."""
+    """Move messages from events, where earlier versions of the conventions put them, to attributes."""
     if not events and "events" not in attributes:
         return attributes
     # Pydantic AI kept its events in an attribute.
@@ -162,7 +164,7 @@ def _with_events(attributes: Attributes, events: Sequence[Event]) -> Attributes:
     asked, answered = list(_event_messages(events)), list(_event_choices(events))
     moved |= {"gen_ai.input.messages": asked} if asked else {}
     moved |= {"gen_ai.output.messages": answered} if answered else {}
-    # Strands tells of a tool's arguments and result by the same events.
+    # Strands reports a tool's arguments and result with the same events.
     if asked and answered and attributes.get("gen_ai.operation.name") == "execute_tool":
         moved = {"tool_arguments": asked[0].get("content"), "tool_response": answered[0].get("content")}
     return moved | {key: value for key, value in attributes.items() if not is_empty(value)}
@@ -177,9 +179,9 @@ def _event_messages(events: Sequence[Event]) -> Iterator[Attributes]:
 def _event_choices(events: Sequence[Event]) -> Iterator[Attributes]:
     for body in (_body(event) for name, event in events if name == "gen_ai.choice"):
         message = body.get("message")
-        said = as_object(decode_json(message))
-        is_message = not said.keys().isdisjoint(("role", "content", "tool_calls")) or message == {}
-        fields = said if is_message else {"content": message or body.get("content")}
+        decoded = as_object(decode_json(message))
+        is_message = not decoded.keys().isdisjoint(("role", "content", "tool_calls")) or message == {}
+        fields = decoded if is_message else {"content": message or body.get("content")}
         yield {"role": "assistant", "content": None, "tool_calls": body.get("tool_calls")} | fields
 
 
@@ -188,11 +190,11 @@ def _body(event: Attributes) -> Attributes:
 
 
 def unflatten(attributes: Mapping[str, Any], name: str) -> Any:
-    """An attribute, put together again if it was flattened to `name.0.role`, `name.0.content` and so on."""
+    """Return an attribute, rebuilding it if it was flattened to `name.0.role`, `name.0.content` and so on."""
     tree: dict[str, Any] = {}
     for key, value in attributes.items():
         if key.startswith(name) and re.match(r"\.[0-9]", key[len(name) :]):
-            *path, leaf = key[len(name) + 1 :].split(".", _MOST_KEY_PARTS)
+            *path, leaf = key[len(name) + 1 :].split(".", _MAX_KEY_PARTS)
             node = tree
             for part in path:
                 if not isinstance(node.get(part), dict):

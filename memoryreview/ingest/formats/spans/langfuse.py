@@ -1,4 +1,4 @@
-"""Langfuse: a trace or a session saved from its page, the API's answers, and exports of its tables."""
+"""Langfuse: a trace or session downloaded from its page, API responses, and table exports."""
 
 import csv
 import re
@@ -7,9 +7,9 @@ from functools import lru_cache
 from itertools import islice, product
 from typing import Any, NamedTuple
 
-from memoryreview.ingest.formats.spans.conventions import describe, labels_in
+from memoryreview.ingest.formats.spans.conventions import fill_span, labels_in
 from memoryreview.ingest.formats.spans.span import Span, span_time
-from memoryreview.ingest.formats.spans.trace_files import Found, episodes, json_records
+from memoryreview.ingest.formats.spans.trace_files import ParsedSpan, episodes, json_records
 from memoryreview.ingest.formats.values import (
     as_list,
     as_object,
@@ -19,7 +19,7 @@ from memoryreview.ingest.formats.values import (
     scalar_text,
 )
 from memoryreview.ingest.records import LeftOut, Record
-from memoryreview.ingest.source import Format, Options, Source
+from memoryreview.ingest.source import Format, ImportSource, Options
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Invalid, Refusal
 from memoryreview.lib.text.cleaning import clean
@@ -29,30 +29,30 @@ Row = dict[str, Any]
 # The id of the span that stands for the trace itself, above its observations.
 _TRACE = "trace"
 _LISTS = ("trace", "traces", "data", "observations", "scores")
-_MARKS_OF_A_TRACE = ({"htmlpath"}, {"bookmarked"}, {"observations"}, {"input", "sessionid", "userid", "tags"})
+_TRACE_KEY_SETS = ({"htmlpath"}, {"bookmarked"}, {"observations"}, {"input", "sessionid", "userid", "tags"})
 _FROM_OPENTELEMETRY = ("attributes", "resourceAttributes", "scope")
-_STILL_TELLING = ("gen_ai.tool.name", "tool.name", "gen_ai.tool.call.id", "gen_ai.system_instructions")
-_MOST_LINES_ABOVE = 20
+_KEPT_ATTRIBUTES = ("gen_ai.tool.name", "tool.name", "gen_ai.tool.call.id", "gen_ai.system_instructions")
+_HEADER_SEARCH_LINES = 20
 _DELIMITERS = ",;\t"
 
 
 class Header(NamedTuple):
     above: int
     delimiter: str
-    # Those of the lines above it that are not blank.
+    # How many of the lines above the header are not blank.
     titles: int
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: ImportSource) -> bool:
     rows = (row for record in source.sample for row in _rows(record))
     return any(_is_observation(row) or _is_trace(row) for row in rows) or _header(source) is not None
 
 
-def read(source: Source, options: Options) -> Iterator[Record]:
-    return episodes(_found(source), source, options)
+def read(source: ImportSource, options: Options) -> Iterator[Record]:
+    return episodes(_parse_spans(source), source, options)
 
 
-def _found(source: Source) -> Iterator[Found | Record]:
+def _parse_spans(source: ImportSource) -> Iterator[ParsedSpan | Record]:
     header = _header(source)
     for place, value in _table(source, header) if header else json_records(source):
         if isinstance(value, Refusal | LeftOut):
@@ -64,10 +64,10 @@ def _found(source: Source) -> Iterator[Found | Record]:
             except Refusal as refusal:
                 yield Record(place, refusal)
                 continue
-            yield item if isinstance(item, Found) else Record(place, item)
+            yield item if isinstance(item, ParsedSpan) else Record(place, item)
 
 
-def _read_row(row: Row) -> Found | LeftOut:
+def _read_row(row: Row) -> ParsedSpan | LeftOut:
     if _is_observation(row):
         return _observation(row)
     if "traceid" in row and row.keys() & {"value", "stringvalue"}:
@@ -78,15 +78,15 @@ def _read_row(row: Row) -> Found | LeftOut:
 
 
 def _rows(record: dict[str, Any]) -> Iterator[Row]:
-    """Each trace and observation in it. The page, the API and the exports spell field names differently."""
-    row = record | {_plain(key): value for key, value in record.items()}
+    """Yield each trace and observation in a record. Field names are normalised, as their spelling varies."""
+    row = record | {_normalise(key): value for key, value in record.items()}
     if _is_observation(row):
         yield row
     elif "timestamp" in row:
         yield row
         # A list of traces gives only the ids of their observations.
-        held = (each for each in as_list(row.get("observations")) if isinstance(each, dict))
-        yield from (inner for each in held for inner in _rows({"traceId": row.get("id")} | each))
+        observations = (each for each in as_list(row.get("observations")) if isinstance(each, dict))
+        yield from (inner for each in observations for inner in _rows({"traceId": row.get("id")} | each))
     elif row.keys() & _LISTS:
         yield from _wrapped_rows(row)
     else:
@@ -102,7 +102,7 @@ def _wrapped_rows(row: Row) -> Iterator[Row]:
 
 
 @lru_cache(maxsize=1000)
-def _plain(name: str) -> str:
+def _normalise(name: str) -> str:
     return re.sub("[_ ]", "", name.lower())
 
 
@@ -111,17 +111,17 @@ def _is_observation(row: Row) -> bool:
 
 
 def _is_trace(row: Row) -> bool:
-    return {"id", "timestamp"} <= row.keys() and any(marks <= row.keys() for marks in _MARKS_OF_A_TRACE)
+    return {"id", "timestamp"} <= row.keys() and any(keys <= row.keys() for keys in _TRACE_KEY_SETS)
 
 
-def _trace(row: Row) -> Found:
+def _trace(row: Row) -> ParsedSpan:
     span = Span(
         scalar_text(row["id"]), _TRACE, name=scalar_text(row.get("name")), start=span_time(row["timestamp"])
     )
     scores = (as_object(score) for score in as_list(row.get("scores")))
     metadata = as_object(decode_json(row.get("metadata")))
     details = {name: decode_json(row.get(name)) for name in ("tags", "release", "version", "environment")} | {
-        # A score may measure anything, such as toxicity, so none is taken for the outcome.
+        # A score may measure anything, such as toxicity, so it never sets the outcome.
         "scores": [_score(score) for score in scores if score],
         "metadata": {
             key: value
@@ -130,16 +130,16 @@ def _trace(row: Row) -> Found:
         },
     }
     span.details = {name: value for name, value in details.items() if not is_empty(value)}
-    return _described(span, row, "trace")
+    return _filled(span, row, "trace")
 
 
 def _score(score: dict[str, Any]) -> dict[str, Any]:
     value = first_of(score, "stringValue", "string_value", "value")
-    told = {"name": score.get("name"), "value": value, "comment": score.get("comment")}
-    return {name: value for name, value in told.items() if value is not None}
+    fields = {"name": score.get("name"), "value": value, "comment": score.get("comment")}
+    return {name: value for name, value in fields.items() if value is not None}
 
 
-def _observation(row: Row) -> Found | LeftOut:
+def _observation(row: Row) -> ParsedSpan | LeftOut:
     if not (scalar_text(row["traceid"]) and scalar_text(row["id"])):
         return LeftOut("observations that belong to no trace")
     span = Span(
@@ -151,11 +151,11 @@ def _observation(row: Row) -> Found | LeftOut:
         end=span_time(row.get("endtime")),
         error=(scalar_text(row.get("statusmessage")) or "error") if row.get("level") == "ERROR" else "",
     )
-    return _described(span, row, scalar_text(row["type"]))
+    return _filled(span, row, scalar_text(row["type"]))
 
 
-def _described(span: Span, row: Row, kind: str) -> Found:
-    """Langfuse keeps the attributes of a span that came by OpenTelemetry in its metadata."""
+def _filled(span: Span, row: Row, kind: str) -> ParsedSpan:
+    """Fill in a span from its row. Langfuse keeps OpenTelemetry attributes in the metadata."""
     metadata = as_object(decode_json(row.get("metadata")))
     attributes, resource = (as_object(decode_json(metadata.get(name))) for name in _FROM_OPENTELEMETRY[:2])
     own = {
@@ -167,25 +167,25 @@ def _described(span: Span, row: Row, kind: str) -> Found:
         "session.id": row.get("sessionid"),
     }
     ours = {key: value for key, value in metadata.items() if key.startswith("memoryreview.")}
-    # Langfuse has read the rest already, and may have kept only the start of a long one.
-    kept = labels_in(attributes) | {key: attributes[key] for key in _STILL_TELLING if key in attributes}
-    describe(span, kept | ours | {key: value for key, value in own.items() if value is not None}, resource)
-    return Found(span, (row | {"metadata": metadata}, metadata, attributes, resource))
+    # Langfuse has already parsed the other attributes, and may have truncated the long ones.
+    kept = labels_in(attributes) | {key: attributes[key] for key in _KEPT_ATTRIBUTES if key in attributes}
+    fill_span(span, kept | ours | {key: value for key, value in own.items() if value is not None}, resource)
+    return ParsedSpan(span, (row | {"metadata": metadata}, metadata, attributes, resource))
 
 
-def _header(source: Source) -> Header | None:
-    """Of a table that Langfuse exported as CSV. Someone may have put a title above it."""
+def _header(source: ImportSource) -> Header | None:
+    """Find the header of a Langfuse CSV export, which may have a title above it."""
     if source.looks_like_json:
         return None
-    lines = source.head.split("\n")[:_MOST_LINES_ABOVE]
+    lines = source.head.split("\n")[:_HEADER_SEARCH_LINES]
     for (above, line), delimiter in product(enumerate(lines), _DELIMITERS):
-        row = {_plain(name.strip('" ')): None for name in line.split(delimiter)}
+        row = {_normalise(name.strip('" ')): None for name in line.split(delimiter)}
         if _is_observation(row) or (_is_trace(row) and "bookmarked" in row):
             return Header(above, delimiter, titles=sum(1 for each in lines[:above] if each.strip()))
     return None
 
 
-def _table(source: Source, header: Header) -> Iterator[tuple[str, Any]]:
+def _table(source: ImportSource, header: Header) -> Iterator[tuple[str, Any]]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.REQUEST_BYTES))
     if header.titles:
         yield source.name, LeftOut("lines above a table's header", header.titles)

@@ -15,7 +15,7 @@ from memoryreview.ingest.formats.values import (
 from memoryreview.lib.text.conversation import Turn, as_text, turns
 
 # Gemini and Bedrock name a part by its only key, where others give it a `type`.
-_KEYED = {
+_PART_TYPES_BY_KEY = {
     **dict.fromkeys(("function_call", "functionCall", "toolUse"), "tool_call"),
     **dict.fromkeys(("function_response", "functionResponse", "toolResult"), "tool_call_response"),
     **dict.fromkeys(("inline_data", "inlineData", "file_data", "fileData"), "file"),
@@ -25,7 +25,7 @@ _RESULTS = ("tool_call_response", "tool-result", "server_tool_call_response")
 _TEXTS = ("text", "input_text", "output_text")
 _IDS = ("call_id", "tool_call_id", "toolCallId", "toolUseId", "id")
 
-# The speaker of JSON that holds no message. It is shown only for want of anything better.
+# The speaker for JSON that holds no message. Such a turn is used only if there is nothing better.
 DATA = "data"
 _SPEAKERS = {
     **dict.fromkeys(("user", "human", "humanmessage"), "user"),
@@ -34,8 +34,8 @@ _SPEAKERS = {
     **dict.fromkeys(("tool", "function", "toolmessage", "tool-response"), "tool"),
 }
 _SYSTEM = ("system", "system_prompt", "instructions", "system_instruction", "systemInstruction")
-# Where requests, responses and frameworks keep what was said, the likeliest first.
-_HOLDERS = {
+# The keys under which requests, responses and frameworks hold messages, the likeliest first.
+_MESSAGE_KEYS = {
     "user": (
         *("messages", "contents", "input", "inputs", "prompt", "prompts", "question", "query", "task"),
         *("user_input", "user_message", "new_message", "message", "content", "text", "kwargs", "args"),
@@ -46,7 +46,7 @@ _HOLDERS = {
     ),
 }
 _ITEMS = ("function_call", "function_call_output", "custom_tool_call", "custom_tool_call_output", "reasoning")
-_DEEPEST = 10
+_MAX_DEPTH = 10
 # What LangSmith's exporter writes in place of a conversation that it failed to serialise.
 _GARBLED = {"content": "role"}
 
@@ -54,13 +54,13 @@ _GARBLED = {"content": "role"}
 def part_turns(speaker: str, part: Any) -> list[Turn]:
     if not isinstance(part, dict):
         return [Turn(speaker, as_text(part))]
-    part = _typed(part)
+    part = _with_type(part)
     kind = scalar_text(part.get("type"))
     if kind in _CALLS:
         return [call_turn(part)]
     if kind in _RESULTS:
-        said = first_of(part, "response", "result", "output", "content", "server_tool_call_response")
-        return [result_turn(part, said)]
+        result = first_of(part, "response", "result", "output", "content", "server_tool_call_response")
+        return [result_turn(part, result)]
     if kind in ("reasoning", "thinking") or part.get("thought") is True:
         thought = first_of(part, "content", "text", "thinking", "summary")
         return [Turn(speaker, result_text(thought), "thinking")]
@@ -71,15 +71,19 @@ def part_turns(speaker: str, part: Any) -> list[Turn]:
     return turns([{"role": speaker, "content": [part]}])
 
 
-def _typed(part: dict[str, Any]) -> dict[str, Any]:
-    key = None if part.get("type") else next((key for key in _KEYED if as_object(part.get(key))), None)
+def _with_type(part: dict[str, Any]) -> dict[str, Any]:
+    key = (
+        None
+        if part.get("type")
+        else next((key for key in _PART_TYPES_BY_KEY if as_object(part.get(key))), None)
+    )
     if key is None:
         return as_object(part.get("message_content")) or part
-    return as_object(part[key]) | {"type": _KEYED[key]}
+    return as_object(part[key]) | {"type": _PART_TYPES_BY_KEY[key]}
 
 
 def is_part(value: Any) -> bool:
-    """Tells a part from a model's own JSON, which is to stay as it was written."""
+    """Return whether this is a message part, rather than JSON that a model wrote, which is kept as it is."""
     part = as_object(value)
     if "type" in part:
         return part["type"] in (
@@ -91,7 +95,7 @@ def is_part(value: Any) -> bool:
             "thinking",
             "image_url",
         )
-    return len(part) == 1 and ("text" in part or not part.keys().isdisjoint(_KEYED))
+    return len(part) == 1 and ("text" in part or not part.keys().isdisjoint(_PART_TYPES_BY_KEY))
 
 
 def call_turn(call: Any) -> Turn:
@@ -103,13 +107,13 @@ def call_turn(call: Any) -> Turn:
     return Turn("assistant", as_text(decode_json(arguments)), "call", tool, call_id)
 
 
-def result_turn(holder: dict[str, Any], said: Any) -> Turn:
-    tool, call_id = scalar_text(first_of(holder, "name", "toolName")), scalar_text(first_of(holder, *_IDS))
-    return Turn("tool", result_text(said), "result", tool, call_id)
+def result_turn(part: dict[str, Any], result: Any) -> Turn:
+    tool, call_id = scalar_text(first_of(part, "name", "toolName")), scalar_text(first_of(part, *_IDS))
+    return Turn("tool", result_text(result), "result", tool, call_id)
 
 
 def result_text(value: Any) -> str:
-    """What a tool answered, out of MCP's or LangChain's envelope."""
+    """Return a tool's result as text, without MCP's or LangChain's envelope."""
     found = decode_json(value)
     envelope = as_object(as_object(found).get("kwargs")) or as_object(found)
     if envelope.get("type") == "tool" or "tool_call_id" in envelope or _all_text(envelope.get("content")):
@@ -127,11 +131,11 @@ def _all_text(value: Any) -> bool:
 
 
 def turns_in(value: Any, speaker: str) -> list[Turn]:
-    """`speaker` is "user" for an input and "assistant" for an output. It speaks what names no role."""
+    """Return the turns in a value. `speaker` is the default role: "user" or "assistant"."""
     value = decode_json(value)
     if is_empty(value) or value == _GARBLED:
         return []
-    found = _find(value, speaker, _DEEPEST)
+    found = _find(value, speaker, _MAX_DEPTH)
     if found is None:
         return [Turn(DATA, as_text(value))]
     return [turn for turn in found if turn.text.strip() or turn.kind in ("call", "result")]
@@ -139,11 +143,11 @@ def turns_in(value: Any, speaker: str) -> list[Turn]:
 
 def system_turns(value: Any) -> list[Turn]:
     content = first_of(value, "parts", "content") if isinstance(value, dict) else value
-    return [turn for turn in _said("system", content) if turn.text.strip()]
+    return [turn for turn in _content_turns("system", content) if turn.text.strip()]
 
 
 def _find(value: Any, speaker: str, depth: int) -> list[Turn] | None:
-    """None where there is no message to be found."""
+    """Search a value for turns. Return None if it holds no message."""
     if isinstance(value, str):
         inner = decode_json(value)
         return (_find(inner, speaker, depth - 1) if inner is not value else None) or [Turn(speaker, value)]
@@ -156,10 +160,10 @@ def _find(value: Any, speaker: str, depth: int) -> list[Turn] | None:
 
 def _find_in_list(items: list[Any], speaker: str, depth: int) -> list[Turn] | None:
     if items and all(map(is_part, items)):
-        return _said(speaker, items)
+        return _content_turns(speaker, items)
     # LangChain takes a message as a pair, such as ["human", "Hello"].
     if len(items) == 2 and scalar_text(items[0]) in _SPEAKERS:
-        return _said(_SPEAKERS[scalar_text(items[0])], items[1])
+        return _content_turns(_SPEAKERS[scalar_text(items[0])], items[1])
     found = [_find(item, speaker, depth - 1) for item in items]
     if all(turns is None for turns in found):
         return None
@@ -180,8 +184,8 @@ def _find_in_object(record: dict[str, Any], speaker: str, depth: int) -> list[Tu
         return list(_message(role, record))
     if record.get("type") in _ITEMS or scalar_text(record.get("type")).endswith("_call"):
         return part_turns("assistant", record)
-    held = (record[name] for name in _HOLDERS[speaker] if not is_empty(record.get(name)))
-    found = next((turns for value in held if (turns := _find(value, speaker, depth - 1)) is not None), None)
+    values = (record[name] for name in _MESSAGE_KEYS[speaker] if not is_empty(record.get(name)))
+    found = next((turns for value in values if (turns := _find(value, speaker, depth - 1)) is not None), None)
     if found is None:
         return None
     return (
@@ -200,7 +204,7 @@ def _role(record: dict[str, Any], speaker: str) -> str | None:
         return _SPEAKERS[kind]
     if record.get("tool_calls") or record.get("parts"):
         return "assistant" if record.get("tool_calls") else speaker
-    # A message that only names its role has nothing to say.
+    # A message with only a role is an empty message, not data.
     return named if named and record.keys() <= {"role", "finish_reason"} else None
 
 
@@ -211,14 +215,14 @@ def _message(role: str, message: dict[str, Any]) -> Iterator[Turn]:
         return
     extra = as_object(message.get("additional_kwargs"))
     yield Turn(role, as_text(message.get("reasoning_content") or extra.get("reasoning_content")), "thinking")
-    said = _said(role, content)
-    yield from said
+    content_turns = _content_turns(role, content)
+    yield from content_turns
     yield Turn(role, as_text(message.get("refusal")))
     calls = first_of(message, "tool_calls", "toolCalls", "function_call") or first_of(extra, "tool_calls")
     if name := message.get("function_call_name"):
         calls = {"name": name, "arguments": message.get("function_call_arguments_json")}
     # LangChain lists an Anthropic model's calls both ways.
-    if not any(turn.kind == "call" for turn in said):
+    if not any(turn.kind == "call" for turn in content_turns):
         yield from map(call_turn, as_list(decode_json(calls)))
 
 
@@ -238,8 +242,8 @@ def _results(message: dict[str, Any], content: Any) -> list[Turn]:
     return [result_turn(message, blocks if isinstance(content, list) else content)]
 
 
-def _said(speaker: str, content: Any) -> list[Turn]:
-    """Neighbouring texts become one, as the next call may carry them as a single string."""
+def _content_turns(speaker: str, content: Any) -> list[Turn]:
+    """Convert content to turns. Adjacent texts are joined, as the next call may repeat them as one string."""
     found: list[Turn] = []
     each = (turn for part in _parts(content) for turn in part_turns(speaker, part))
     for kind, group in groupby(each, lambda turn: turn.kind):

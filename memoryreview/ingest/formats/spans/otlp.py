@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from memoryreview.ingest.formats.spans.conventions import Attributes, Event, describe
+from memoryreview.ingest.formats.spans.conventions import Attributes, Event, fill_span
 from memoryreview.ingest.formats.spans.span import Span, span_time
-from memoryreview.ingest.formats.spans.trace_files import Found, episodes, json_records
+from memoryreview.ingest.formats.spans.trace_files import ParsedSpan, episodes, json_records
 from memoryreview.ingest.formats.values import as_list, as_object, first_of, scalar_text
 from memoryreview.ingest.records import LeftOut, Record
-from memoryreview.ingest.source import Format, Options, Source
+from memoryreview.ingest.source import Format, ImportSource, Options
 from memoryreview.lib.errors import Invalid, Refusal
 
 _RESOURCES = ("resourceSpans", "resource_spans", "batches")
@@ -28,23 +28,23 @@ _BAD_IDS = (
 )
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: ImportSource) -> bool:
     return bool(_START.match(source.head)) or any(
         _resources(each) or "resourceLogs" in each or _is_console_span(each) for each in source.sample
     )
 
 
-def read(source: Source, options: Options) -> Iterator[Record]:
-    return episodes(_found(source), source, options)
+def read(source: ImportSource, options: Options) -> Iterator[Record]:
+    return episodes(_parse_spans(source), source, options)
 
 
-def _found(source: Source) -> Iterator[Found | Record]:
+def _parse_spans(source: ImportSource) -> Iterator[ParsedSpan | Record]:
     for place, value in json_records(source):
         for item in [value] if isinstance(value, Refusal) else _read_record(as_object(value)):
-            yield item if isinstance(item, Found) else Record(place, item)
+            yield item if isinstance(item, ParsedSpan) else Record(place, item)
 
 
-def _read_record(record: dict[str, Any]) -> Iterator[Found | LeftOut | Refusal]:
+def _read_record(record: dict[str, Any]) -> Iterator[ParsedSpan | LeftOut | Refusal]:
     if _is_console_span(record):
         yield _console_span(record)
     elif _resources(record) or record.keys() & _RESOURCES:
@@ -57,12 +57,12 @@ def _read_record(record: dict[str, Any]) -> Iterator[Found | LeftOut | Refusal]:
         yield Invalid('This is neither an OTLP export, which has "resourceSpans", nor a span.')
 
 
-def spans_in(request: dict[str, Any]) -> Iterator[Found | Refusal]:
-    """Of one export request."""
+def spans_in(request: dict[str, Any]) -> Iterator[ParsedSpan | Refusal]:
+    """Yield the spans of one export request."""
     for group in _resources(request):
         resource = _attributes(as_object(group.get("resource")))
         for scope in map(as_object, as_list(first_of(group, *_SCOPES))):
-            yield from (_span(as_object(raw), resource) for raw in as_list(scope.get("spans")))
+            yield from (_span_or_refusal(as_object(raw), resource) for raw in as_list(scope.get("spans")))
 
 
 def _resources(record: dict[str, Any]) -> list[dict[str, Any]]:
@@ -74,7 +74,7 @@ def _resources(record: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _get(record: dict[str, Any], name: str) -> Any:
-    """Protobuf's own JSON may keep the field names of the schema."""
+    """Get a field by its camelCase name, or by the snake_case one that protobuf's JSON may use."""
     return record[name] if name in record else record.get(_snake_case(name))
 
 
@@ -83,14 +83,14 @@ def _snake_case(name: str) -> str:
     return re.sub("[A-Z]", r"_\g<0>", name).lower()
 
 
-def _span(raw: dict[str, Any], resource: Attributes) -> Found | Refusal:
+def _span_or_refusal(raw: dict[str, Any], resource: Attributes) -> ParsedSpan | Refusal:
     try:
-        return _sound_span(raw, resource)
+        return _span(raw, resource)
     except Refusal as refusal:
         return refusal
 
 
-def _sound_span(raw: dict[str, Any], resource: Attributes) -> Found:
+def _span(raw: dict[str, Any], resource: Attributes) -> ParsedSpan:
     trace_id, span_id = _id(_get(raw, "traceId"), 32), _id(_get(raw, "spanId"), 16)
     if not (trace_id and span_id):
         raise Invalid(_BAD_IDS)
@@ -110,16 +110,16 @@ def _sound_span(raw: dict[str, Any], resource: Attributes) -> Found:
         (scalar_text(event.get("name")), _attributes(event))
         for event in map(as_object, as_list(raw.get("events")))
     ]
-    return _described(span, _attributes(raw), resource, events)
+    return _filled(span, _attributes(raw), resource, events)
 
 
-def _described(span: Span, attributes: Attributes, resource: Attributes, events: list[Event]) -> Found:
+def _filled(span: Span, attributes: Attributes, resource: Attributes, events: list[Event]) -> ParsedSpan:
     whole = {"name": span.name, "attributes": attributes, "resource": resource}
-    return Found(describe(span, attributes, resource, events), (attributes, resource, whole))
+    return ParsedSpan(fill_span(span, attributes, resource, events), (attributes, resource, whole))
 
 
 def _id(value: Any, digits: int) -> str:
-    """OTLP asks for hexadecimal, but protobuf's own JSON writes base64. Empty if it is not valid."""
+    """Return an id in hexadecimal, or "" if it is invalid. Protobuf's JSON writes ids in base64."""
     text = scalar_text(value)
     if text.endswith("="):
         try:
@@ -133,8 +133,8 @@ def _id(value: Any, digits: int) -> str:
     return text.lower().zfill(digits) if valid else ""
 
 
-def _attributes(holder: dict[str, Any], name: str = "attributes") -> Attributes:
-    pairs = holder.get(name)
+def _attributes(record: dict[str, Any], name: str = "attributes") -> Attributes:
+    pairs = record.get(name)
     if isinstance(pairs, dict):
         return pairs
     return {
@@ -145,21 +145,21 @@ def _attributes(holder: dict[str, Any], name: str = "attributes") -> Attributes:
 def _value(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
-    kind, held = next(iter(value.items()), ("", None))
+    kind, inner = next(iter(value.items()), ("", None))
     if kind in ("arrayValue", "array_value"):
-        return [_value(item) for item in as_list(as_object(held).get("values"))]
+        return [_value(item) for item in as_list(as_object(inner).get("values"))]
     if kind in ("kvlistValue", "kvlist_value"):
-        return _attributes(as_object(held), "values")
-    if kind in ("intValue", "int_value") and re.fullmatch("-?[0-9]{1,19}", scalar_text(held)):
-        return int(scalar_text(held))
-    return held
+        return _attributes(as_object(inner), "values")
+    if kind in ("intValue", "int_value") and re.fullmatch("-?[0-9]{1,19}", scalar_text(inner)):
+        return int(scalar_text(inner))
+    return inner
 
 
 def _is_console_span(record: dict[str, Any]) -> bool:
     return {"trace_id", "span_id"} <= as_object(record.get("context")).keys()
 
 
-def _console_span(raw: dict[str, Any]) -> Found | Refusal:
+def _console_span(raw: dict[str, Any]) -> ParsedSpan | Refusal:
     status, context = as_object(raw.get("status")), raw["context"]
     fields = {
         "traceId": context["trace_id"],
@@ -172,11 +172,11 @@ def _console_span(raw: dict[str, Any]) -> Found | Refusal:
         "message": status.get("description"),
     }
     resource = as_object(raw.get("resource"))
-    return _span(raw | fields, _attributes(resource) or resource)
+    return _span_or_refusal(raw | fields, _attributes(resource) or resource)
 
 
-def _logged_messages(request: dict[str, Any]) -> Iterator[Found | LeftOut]:
-    """Some instrumentations send a call's messages as log records. They become a span inside that call's."""
+def _logged_messages(request: dict[str, Any]) -> Iterator[ParsedSpan | LeftOut]:
+    """Turn messages that were sent as log records into a child span of their model call."""
     calls: defaultdict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
     groups = map(as_object, as_list(request["resourceLogs"]))
     scopes = (as_object(scope) for group in groups for scope in as_list(group.get("scopeLogs")))
@@ -190,7 +190,7 @@ def _logged_messages(request: dict[str, Any]) -> Iterator[Found | LeftOut]:
         at = first_of(logs[0], "timeUnixNano", "observedTimeUnixNano")
         events = [_log_event(log) for log in logs]
         span = Span(trace_id, f"{span_id}/{events[0][0]}/{scalar_text(at)}", span_id, start=span_time(at))
-        yield _described(span, {"gen_ai.operation.name": "chat"}, {}, events)
+        yield _filled(span, {"gen_ai.operation.name": "chat"}, {}, events)
 
 
 def _log_event(log: dict[str, Any]) -> Event:

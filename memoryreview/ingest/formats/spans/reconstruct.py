@@ -1,4 +1,4 @@
-"""Chooses the spans that tell a trace's conversation, and reads them in order."""
+"""Reconstructs a trace's conversation from its spans."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -15,119 +15,129 @@ from memoryreview.lib.text.conversation import Turn
 from memoryreview.vocabulary import Outcome
 
 _NO_TIME = datetime.min.replace(tzinfo=UTC)
-# It also ends the walk where parents form a loop.
-_DEEPEST = 100
+# This limit also stops the walk if parents form a loop.
+_MAX_DEPTH = 100
 
 _OUTCOMES = {outcome.value: outcome for outcome in Outcome} | {
     "true": Outcome.SUCCESS,
     "false": Outcome.FAILURE,
 }
-_MOST_ERRORS = 20
+_MAX_ERRORS = 20
 
 
-class Weave:
+class _ConversationBuilder:
     def __init__(self, spans: list[Span], earlier: list[Turn]) -> None:
-        """`earlier` is what has been recorded of this trace already."""
+        """`earlier` holds the turns of this trace that are already recorded."""
         self._by_id = {span.id: span for span in spans}
         self.spans = sorted(
             spans, key=lambda span: (span.start or _NO_TIME, span.end or _NO_TIME, len(span.asked))
         )
         self.transcript = Transcript(earlier)
-        # The ids of the spans that had a part in it.
+        # The ids of the spans that contributed to the conversation.
         self.used: set[str] = set()
         self.calls = self._model_calls()
-        self.task = self._open(continuing=bool(earlier))
-        self._read()
-        self._close()
+        self.task = self._add_request(continuing=bool(earlier))
+        self._add_spans()
+        self._add_final_reply()
 
     def ancestors(self, span: Span) -> Iterator[Span]:
-        for _ in range(_DEEPEST):
+        for _ in range(_MAX_DEPTH):
             if span.parent_id not in self._by_id:
                 return
             yield (span := self._by_id[span.parent_id])
 
     def _model_calls(self) -> list[Span]:
-        """The innermost, as each layer of a framework may trace the same call. Failing any, the outermost."""
-        telling = [span for span in self.spans if span.asked or span.answered]
-        calls = [span for span in telling if span.kind == "model"]
+        """Return the innermost model spans, because each layer of a framework may trace the same call.
+
+        If there are none, return the outermost wrappers that have content.
+        """
+        with_content = [span for span in self.spans if span.asked or span.answered]
+        calls = [span for span in with_content if span.kind == "model"]
         outer = {above.id for span in calls if span.answered for above in self.ancestors(span)}
         if inner := [span for span in calls if span.id not in outer] or calls:
             return inner
-        wrappers = {span.id: span for span in telling if span.kind == "wrapper"}
+        wrappers = {span.id: span for span in with_content if span.kind == "wrapper"}
         return [
             span for span in wrappers.values() if not any(up.id in wrappers for up in self.ancestors(span))
         ]
 
-    def _frames(self, call: Span) -> list[Span]:
-        """What the call ran within, from the outside in. A tool's input is not the user's."""
+    def _enclosing(self, call: Span) -> list[Span]:
+        """Return the spans around a call, outermost first.
+
+        Tools are skipped: their input is not the user's.
+        """
         return [span for span in self.ancestors(call) if span.kind in ("wrapper", "model")][::-1]
 
-    def _open(self, *, continuing: bool) -> str:
-        """Puts the request first, before whatever was looked up for it, and returns it."""
+    def _add_request(self, *, continuing: bool) -> str:
+        """Add the user's request first, ahead of any retrieval made for it, and return its text."""
         if not self.calls:
             return ""
         call = self.calls[0]
-        frame = next((span for span in self._frames(call) if _request(span.asked)), call)
-        asked = _spoken(call.asked, "user")
-        task = _request(frame.asked) or _request(asked)
-        if frame is not call:
-            self.used.add(frame.id)
+        outer_span = next((span for span in self._enclosing(call) if _request(span.asked)), call)
+        asked = _with_speaker(call.asked, "user")
+        task = _request(outer_span.asked) or _request(asked)
+        if outer_span is not call:
+            self.used.add(outer_span.id)
             is_passed_on = any(turn.text.strip() == task.strip() for turn in asked)
-            system = _system(asked) or _system(frame.asked)
-            rest = asked if is_passed_on else frame.asked
+            system = _system(asked) or _system(outer_span.asked)
+            rest = asked if is_passed_on else outer_span.asked
             asked = system + [turn for turn in rest if turn not in system]
         if not continuing:
-            self.transcript.hear(asked, [])
+            self.transcript.add_model_call(asked, [])
         return task
 
-    def _read(self) -> None:
+    def _add_spans(self) -> None:
         calls = {span.id for span in self.calls}
         for span in self.spans:
             if span.id in calls and span.kind == "model":
-                self.transcript.hear(_spoken(span.asked, "user"), _spoken(span.answered, "assistant"))
+                self.transcript.add_model_call(
+                    _with_speaker(span.asked, "user"), _with_speaker(span.answered, "assistant")
+                )
             elif span.id in calls:
-                self._read_wrapper(span)
+                self._add_wrapper(span)
             elif span.kind in ("tool", "retrieval") and not self._is_inner_layer(span):
                 result = span.answered[0].text if span.answered else span.error and f"Error: {span.error}"
-                self.transcript.run(span.asked[0], result if span.answered or result else None)
-            elif span.kind == "wrapper" and span.answered and self.transcript.awaits(span.name):
+                self.transcript.add_tool_run(span.asked[0], result if span.answered or result else None)
+            elif span.kind == "wrapper" and span.answered and self.transcript.is_waiting_for(span.name):
                 # A traced function that has the name of the tool which the model has just called.
                 call = Turn("assistant", _text(span.asked), "call", span.name)
-                self.transcript.run(call, _text(span.answered))
+                self.transcript.add_tool_run(call, _text(span.answered))
             else:
                 continue
             self.used.add(span.id)
 
-    def _read_wrapper(self, span: Span) -> None:
-        """Its last words come after its tools have run, so for the last one they are left to `_close`."""
-        answered = _spoken(span.answered, "assistant")
+    def _add_wrapper(self, span: Span) -> None:
+        """Add a wrapper's turns. The final reply follows the tool calls, so `_add_final_reply` adds it."""
+        answered = _with_speaker(span.answered, "assistant")
         later = span is self.calls[-1] and _reply(answered)
         answered = answered[:-1] if later else answered
         # An agent's output is often its whole state, which begins with its input.
         whole = any(turn.speaker == "user" for turn in answered)
-        self.transcript.hear(answered if whole else _spoken(span.asked, "user"), [] if whole else answered)
+        self.transcript.add_model_call(
+            answered if whole else _with_speaker(span.asked, "user"), [] if whole else answered
+        )
 
     def _is_inner_layer(self, span: Span) -> bool:
-        """The same use of a tool traced again further down, or a lookup that a tool made."""
+        """Return whether this span repeats its parent's tool call, or is a retrieval made by a tool."""
         above = next((up for up in self.ancestors(span) if up.kind != "wrapper"), None)
         if above is None or above.kind == "model":
             return False
         return span.kind == "retrieval" or above.asked[0].tool == span.asked[0].tool
 
-    def _close(self) -> None:
-        """What the agent finally answered, if no model said it in those words."""
+    def _add_final_reply(self) -> None:
+        """Add the agent's final answer, unless a model call already gave it."""
         if not self.calls:
             return
         last = self.calls[-1]
-        frame = next((span for span in self._frames(last) if _reply(span.answered)), last)
-        reply = _reply(_spoken(frame.answered, "assistant"))
+        outer_span = next((span for span in self._enclosing(last) if _reply(span.answered)), last)
+        reply = _reply(_with_speaker(outer_span.answered, "assistant"))
         if reply and not self.transcript.has_said(reply):
-            self.transcript.hear([], [Turn("assistant", reply)])
-            self.used.add(frame.id)
+            self.transcript.add_model_call([], [Turn("assistant", reply)])
+            self.used.add(outer_span.id)
 
 
 def _request(turns: list[Turn]) -> str:
-    """The last one: those before it are the history of earlier traces."""
+    """Return the last user turn. Earlier ones are history from previous traces."""
     return next((turn.text for turn in reversed(turns) if turn.speaker == "user"), "")
 
 
@@ -139,7 +149,7 @@ def _system(turns: list[Turn]) -> list[Turn]:
     return [turn for turn in turns if turn.speaker == "system"]
 
 
-def _spoken(turns: list[Turn], speaker: str) -> list[Turn]:
+def _with_speaker(turns: list[Turn], speaker: str) -> list[Turn]:
     return [replace(turn, speaker=speaker) if turn.speaker == DATA else turn for turn in turns]
 
 
@@ -147,19 +157,19 @@ def _text(turns: list[Turn]) -> str:
     return "\n".join(turn.text for turn in turns)
 
 
-class TraceReading:
+class ReconstructedTrace:
     def __init__(self, spans: list[Span], earlier: Sequence[Turn] = ()) -> None:
-        self._weave = weave = Weave(spans, list(earlier))
-        # From the outside in, as the root speaks for the whole trace.
-        self.spans = sorted(weave.spans, key=lambda span: len(list(weave.ancestors(span))))
-        self.unused = len(spans) - len(weave.used)
+        self._builder = builder = _ConversationBuilder(spans, list(earlier))
+        # Outermost first, because the root's labels apply to the whole trace.
+        self.spans = sorted(builder.spans, key=lambda span: len(list(builder.ancestors(span))))
+        self.unused = len(spans) - len(builder.used)
 
     @cached_property
     def messages(self) -> list[dict[str, Any]]:
-        """Empty where content was not captured: the bare names of tools are no conversation."""
-        told = (span for span in self.spans if span.id in self._weave.used)
-        has_content = any(turn.text for span in told for turn in (*span.asked, *span.answered))
-        return self._weave.transcript.messages() if has_content else []
+        """The conversation. Empty if no content was captured, as tool names alone are not a conversation."""
+        used = (span for span in self.spans if span.id in self._builder.used)
+        has_content = any(turn.text for span in used for turn in (*span.asked, *span.answered))
+        return self._builder.transcript.messages() if has_content else []
 
     @property
     def called_a_model(self) -> bool:
@@ -167,24 +177,24 @@ class TraceReading:
 
     @property
     def task(self) -> str:
-        return self._weave.task
+        return self._builder.task
 
     @property
     def service(self) -> str | None:
-        """The agent's own, not that of a gateway in front of it. It is fit to name a family."""
-        names = (span.service for span in (*self._weave.calls, *self.spans))
+        """The agent's service name, rather than a gateway's, made valid as a family name."""
+        names = (span.service for span in (*self._builder.calls, *self.spans))
         return next((name.replace("/", "-") for name in names if name), None)
 
     def label(self, name: str) -> str | None:
         return label(self.spans, name)
 
     def own_label(self, name: str) -> str | None:
-        """Only as a span states it for us, with no resource or standard attribute to fall back on."""
+        """Return a label only if a span's own `memoryreview.*` attribute gives it."""
         return next(filter(None, (span.labels.get(f"memoryreview.{name}") for span in self.spans)), None)
 
     @property
     def outcome(self) -> Outcome | None:
-        """Only as the agent states it. A span's status says whether code raised, not whether it did well."""
+        """The outcome that the agent stated. A span's status only says whether the code raised."""
         return _OUTCOMES.get((self.label("outcome") or "").lower())
 
     @property
@@ -196,7 +206,7 @@ class TraceReading:
         return score if math.isfinite(score) else None
 
     def fields(self) -> dict[str, Any]:
-        """Those of POST /episodes. The family is None unless a span names it."""
+        """Return the fields for POST /episodes. The family is None unless a span names it."""
         if len({span.labels.get("memoryreview.subject") for span in self.spans} - {None}) > 1:
             raise Invalid("Its spans name different subjects. Start a trace for each.", field="subject")
         return {name: self.label(name) for name in ("family", "subject", "session", "receipt")} | {
@@ -210,18 +220,18 @@ class TraceReading:
         }
 
     def _metadata(self) -> dict[str, Any]:
-        root, in_order = self.spans[0], self._weave.spans
+        root, in_order = self.spans[0], self._builder.spans
         ended = max((span.end for span in self.spans if span.end), default=None)
         errors = {span.error: f"{span.name}: {span.error}" for span in self.spans if span.error}
-        unread = {"outcome": self.outcome is None, "score": self.score is None}
+        unparsed = {"outcome": self.outcome is None, "score": self.score is None}
         return {
             "trace_id": root.trace_id,
             "name": root.name,
             "service": self.service,
-            "models": list(dict.fromkeys(span.model for span in self._weave.calls if span.model)),
+            "models": list(dict.fromkeys(span.model for span in self._builder.calls if span.model)),
             "ended_at": ended and ended.isoformat(),
-            "errors": list(errors.values())[:_MOST_ERRORS],
+            "errors": list(errors.values())[:_MAX_ERRORS],
             "not_understood": {
-                name: self.label(name) for name in unread if unread[name] and self.label(name)
+                name: self.label(name) for name in unparsed if unparsed[name] and self.label(name)
             },
         } | {name: value for span in in_order for name, value in span.details.items()}

@@ -17,7 +17,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # A wrapper is any other span: an agent, a chain, or an HTTP request.
 Kind = Literal["model", "tool", "retrieval", "wrapper"]
 
-# For each field of an episode, the attributes that give it, the surest first.
+# For each field of an episode, the attributes that can give it, in order of preference.
 LABELS = {
     "family": ("memoryreview.family",),
     "subject": (
@@ -46,30 +46,33 @@ class Span:
     start: datetime | None = None
     end: datetime | None = None
     kind: Kind = "wrapper"
-    # Of a tool or a retrieval, these are the call and its result.
+    # The input and output. For a tool or a retrieval, these are the call and its result.
     asked: list[Turn] = field(default_factory=list)
     answered: list[Turn] = field(default_factory=list)
     model: str = ""
     error: str = ""
     service: str = ""
-    # Those attributes that are in LABELS: its own, and its resource's.
+    # The span's and its resource's attributes that are listed in LABELS.
     labels: dict[str, str] = field(default_factory=dict)
     resource_labels: dict[str, str] = field(default_factory=dict)
     # For the episode's metadata.
     details: dict[str, Any] = field(default_factory=dict)
 
-    def packed(self) -> str:
+    def to_json(self) -> str:
         return _adapter().dump_json(self).decode()
 
     @staticmethod
-    def unpack(text: str) -> "Span":
+    def from_json(text: str) -> "Span":
         return _adapter().validate_json(text)
 
 
 def label(spans: list[Span], name: str) -> str | None:
-    """From the first span that has it. A span's own attribute outranks a resource's."""
-    holders = [*(span.labels for span in spans), *(span.resource_labels for span in spans)]
-    return next((held[key] for key in LABELS[name] for held in holders if key in held), None)
+    """Return a label from the first span that has it. Span attributes win over resource attributes."""
+    label_sets = [*(span.labels for span in spans), *(span.resource_labels for span in spans)]
+    return next(
+        (labels[key] for key in LABELS[name] for labels in label_sets if key in labels),
+        None,
+    )
 
 
 @cache
@@ -78,7 +81,7 @@ def _adapter() -> TypeAdapter[Span]:
 
 
 def span_time(value: Any) -> datetime | None:
-    """From nanoseconds since 1970, where 0 means unset, or from RFC 3339."""
+    """Parse RFC 3339, or nanoseconds since 1970, where 0 means unset."""
     if is_empty(value):
         return None
     try:

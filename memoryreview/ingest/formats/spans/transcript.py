@@ -1,4 +1,4 @@
-"""A conversation that grows from overlapping views of it, as each model call repeats what came before."""
+"""Merges model calls into one conversation, without the history that each call repeats."""
 
 import json
 import re
@@ -18,11 +18,11 @@ _RECENT_CALLS = 200
 
 @dataclass(eq=False)
 class Step:
-    """Something said, or a call with its result."""
+    """A message, or a tool call with its result."""
 
     turn: Turn
     result: str | None = None
-    # The result is the one that a model was shown, which outranks the tool's own account.
+    # The result is the one that the model saw, which wins over the one in the tool's span.
     shown: bool = False
     # A tool's span has been found for it.
     ran: bool = False
@@ -33,7 +33,7 @@ class Step:
     def words(self) -> frozenset[str]:
         return frozenset(re.findall(r"\w+", self.turn.text))
 
-    def answer(self, result: str, *, shown: bool) -> None:
+    def set_result(self, result: str, *, shown: bool) -> None:
         if not self.result or (shown and result and not self.shown):
             self.recorded &= bool(self.result) or not result
             self.result, self.shown = result, shown
@@ -44,12 +44,12 @@ class Transcript:
         self.steps: list[Step] = []
         self._known: defaultdict[Key, list[Step]] = defaultdict(list)
         self._calls: list[Step] = []
-        self.hear(earlier, [])
+        self.add_model_call(earlier, [])
         for step in self.steps:
             step.recorded = True
 
-    def hear(self, asked: list[Turn], answered: list[Turn]) -> None:
-        """One model call. Its third "yes" is new if there have been only two so far."""
+    def add_model_call(self, asked: list[Turn], answered: list[Turn]) -> None:
+        """Add a model call's new turns. Repeats are counted: a third "yes" is new if only two are known."""
         counts: Counter[Key] = Counter()
         waiting: list[Step] = []
         size, latest = len(self.steps), self._latest_answer()
@@ -60,31 +60,31 @@ class Transcript:
                 continue
             if position < len(asked):
                 # History may have been trimmed, so a count alone would miss a user who says it again.
-                fresh = past_latest and turn.speaker == "user" and position == len(asked) - 1
+                is_new = past_latest and turn.speaker == "user" and position == len(asked) - 1
                 past_latest |= (turn.speaker, turn.text) == latest
             else:
-                fresh = turn.kind != "call" and (not asked or len(self.steps) > size)
+                is_new = turn.kind != "call" and (not asked or len(self.steps) > size)
             step = self._repeat_of(turn, counts)
-            step = self._add(turn) if step is None or fresh else step
+            step = self._add(turn) if step is None or is_new else step
             waiting += [step] if turn.kind == "call" else []
 
-    def run(self, call: Turn, result: str | None) -> None:
-        """One tool's span. It joins the model's call for it, if there was one."""
+    def add_tool_run(self, call: Turn, result: str | None) -> None:
+        """Add a tool's span, joining it to the model's call for that tool if there was one."""
         step = self._call_for(Step(call)) or self._add(call)
         step.ran = True
         if result is not None:
-            step.answer(result, shown=False)
+            step.set_result(result, shown=False)
 
-    def awaits(self, tool: str) -> bool:
+    def is_waiting_for(self, tool: str) -> bool:
         return any(step.turn.tool == tool and not step.ran and not step.result for step in self._recent)
 
     def has_said(self, text: str) -> bool:
-        wanted = _squeezed(text)
-        said = (step.turn for step in reversed(self.steps) if step.turn.speaker == "assistant")
-        return any(wanted in _squeezed(turn.text) for turn in said)
+        wanted = _without_spaces(text)
+        replies = (step.turn for step in reversed(self.steps) if step.turn.speaker == "assistant")
+        return any(wanted in _without_spaces(turn.text) for turn in replies)
 
     def messages(self) -> list[Message]:
-        """As OpenAI chat messages, without what was recorded earlier."""
+        """Return the conversation as OpenAI chat messages, without what was recorded earlier."""
         for number, step in enumerate(self._calls, 1):
             step.turn = replace(step.turn, call_id=step.turn.call_id or f"call-{number}")
         return list(_messages([step for step in self.steps if not step.recorded]))
@@ -133,7 +133,7 @@ class Transcript:
         )
         step = (next(by_id, None) if turn.call_id else None) or next(by_name, None)
         if step is not None:
-            step.answer(turn.text, shown=True)
+            step.set_result(turn.text, shown=True)
             waiting[:] = [other for other in waiting if other is not step]
         elif self._repeat_of(turn, counts) is None:
             self._add(turn)
@@ -142,7 +142,7 @@ class Transcript:
         calls = [step for step in self._recent if not step.ran]
         if ran.turn.call_id and (same := [step for step in calls if step.turn.call_id == ran.turn.call_id]):
             return same[-1]
-        # Tracers spell arguments in their own ways, so the nearest in words is taken.
+        # Tracers format arguments differently, so take the call with the most similar words.
         possible = (
             step
             for step in calls
@@ -153,13 +153,13 @@ class Transcript:
         )
 
 
-def _squeezed(text: str) -> str:
+def _without_spaces(text: str) -> str:
     return "".join(text.split())
 
 
 def _keys(turn: Turn) -> list[Key]:
     if turn.kind != "call":
-        return [(turn.kind, turn.speaker, _squeezed(turn.text))]
+        return [(turn.kind, turn.speaker, _without_spaces(turn.text))]
     by_content = ("call", turn.tool, json.dumps(decode_json(turn.text) or {}, sort_keys=True))
     return [("id", turn.tool, turn.call_id), by_content] if turn.call_id else [by_content]
 

@@ -14,7 +14,7 @@ from memoryreview.ingest.formats.stores import (
 )
 from memoryreview.ingest.source import Format
 
-# Those that are known by a file's name go before those that are known by its look.
+# Formats detected by file name come before those detected by content.
 FORMATS: tuple[Format, ...] = (
     markdown.FORMAT,
     claude_memory.FORMAT,

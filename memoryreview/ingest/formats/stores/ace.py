@@ -3,10 +3,10 @@
 import re
 
 from memoryreview.ingest.formats.stores import plain_text
-from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, store_format
+from memoryreview.ingest.formats.stores.build_store import EntryDraft, StoreItems, store_format
 from memoryreview.ingest.formats.stores.plain_text import Item, outline
 from memoryreview.ingest.records import LeftOut
-from memoryreview.ingest.source import Source
+from memoryreview.ingest.source import ImportSource
 from memoryreview.vocabulary import Kind
 
 _BULLET = re.compile(
@@ -17,31 +17,31 @@ _BULLET = re.compile(
 # One "#" inside a bullet is a comment in a snippet of code.
 _SECTION = re.compile(r"\s*#{2,}\s*(.*)")
 _UNFINISHED = re.compile(r"^\[[\w-]*(?:\]\s*(?:h[a-z]*(?:=\d*)?\s*){0,2}:{0,2})?\s*\Z", re.MULTILINE)
-_OWN_CONDITION = re.compile(
+_LEADING_CONDITION = re.compile(
     r"(?:When|Whenever|For|If|Before|After|While) (?:(?!\. [A-Z])[^:\n]){3,200}(?=: )"
 )
 
 
-def recognises(source: Source) -> bool:
-    lines = plain_text.opening(source).split("\n")
+def recognises(source: ImportSource) -> bool:
+    lines = plain_text.text_head(source).split("\n")
     bullets = [bullet for line in lines if (bullet := _BULLET.fullmatch(line))]
     # Release notes have lines like "[PROJ-12] Fix the build" too. ACE pads its numbers.
     return any(bullet["helpful"] or re.search(r"-0\d{2,4}$", bullet["id"]) for bullet in bullets)
 
 
-def find(source: Source) -> Found:
+def find(source: ImportSource) -> StoreItems:
     text = plain_text.text_of(source)
     if _UNFINISHED.match(text.rstrip().rpartition("\n")[2]):
-        raise plain_text.cut_off("its last bullet has no text")
+        raise plain_text.truncation_error("its last bullet has no text")
     playbook = outline(text, _BULLET, _SECTION, example="[str-00001] helpful=0 harmful=0 :: Text")
     plain_text.require_last_sentence(text, [item.text for item in playbook.items])
-    yield LeftOut("lines outside a playbook's bullets", playbook.strays)
+    yield LeftOut("lines outside a playbook's bullets", playbook.stray_lines)
     for item in playbook.items:
         yield _draft(source.name, item) if item.text else LeftOut("empty bullets")
 
 
 def _draft(name: str, item: Item) -> EntryDraft:
-    own, bullet = _OWN_CONDITION.match(item.text), item.start
+    condition, bullet = _LEADING_CONDITION.match(item.text), item.start
     counts = f"The playbook counts it helpful {bullet['helpful']} and harmful {bullet['harmful']} times."
     return EntryDraft(
         f"{name}, line {item.line}",
@@ -50,7 +50,7 @@ def _draft(name: str, item: Item) -> EntryDraft:
         raw=item.raw,
         key=bullet["id"],
         kind=Kind.LESSON,
-        applies_when=own[0] if own else item.heading,
+        applies_when=condition[0] if condition else item.heading,
         rationale=bullet["helpful"] and counts,
     )
 

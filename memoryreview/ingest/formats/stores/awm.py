@@ -4,10 +4,10 @@ import re
 from itertools import takewhile
 
 from memoryreview.ingest.formats.stores import plain_text
-from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, store_format
+from memoryreview.ingest.formats.stores.build_store import EntryDraft, StoreItems, store_format
 from memoryreview.ingest.formats.stores.plain_text import Item, outline
 from memoryreview.ingest.records import LeftOut
-from memoryreview.ingest.source import Source
+from memoryreview.ingest.source import ImportSource
 from memoryreview.vocabulary import Kind
 
 _PARTS = r"(?:(?:Summary|Extracted) Workflows|Concrete Examples|Workflows)"
@@ -20,24 +20,24 @@ _WEB_STEP = re.compile(r"^\[\w+\].*-> *(?:CLICK|TYPE|SELECT|HOVER|ENTER)", re.MU
 _SNAKE_NAME = re.compile(r"\s*#{1,3} [a-z]+(?:_[a-z0-9]+)+ *\n")
 
 
-def recognises(source: Source) -> bool:
-    text = plain_text.opening(source)
+def recognises(source: ImportSource) -> bool:
+    text = plain_text.text_head(source)
     lines = text.split("\n")
     if not any(map(_TITLE.fullmatch, lines)):
         return False
     steps = [line for line in lines if _STEP.match(line)]
-    # Much Markdown has a heading and a list. Named slots, or plain text, set a workflow apart.
+    # Most Markdown has headings and lists, so also require {placeholders} or a .txt suffix.
     is_routine = _SNAKE_NAME.match(text) and steps and (source.path.suffix == ".txt" or "{" in "".join(steps))
     return bool(is_routine or _WEB_STEP.search(text) or any(line.startswith("<action>") for line in lines))
 
 
-def find(source: Source) -> Found:
+def find(source: ImportSource) -> StoreItems:
     text = plain_text.text_of(source)
     plain_text.require_closed(text, "think", "action")
     library = outline(text, _TITLE, _PART, example="## name, or Workflow 1: Title")
     if library.items:
         _require_last_step(library.items)
-    yield LeftOut("lines outside the workflows", library.strays)
+    yield LeftOut("lines outside the workflows", library.stray_lines)
     for item in library.items:
         yield _draft(source.name, item) if any(item.more) else LeftOut("headings with nothing under them")
 
@@ -46,13 +46,15 @@ def _require_last_step(items: list[Item]) -> None:
     *others, item = items
     steps = [line for line in item.more if _STEP.match(line)]
     last = item.raw.rpartition("\n")[2]
-    usual = others and all(any(map(_STEP.match, other.more)) for other in others if any(other.more))
-    if not steps and (usual or not any(item.more)):
-        raise plain_text.cut_off(f"the workflow on line {item.line} has no steps")
+    others_have_steps = others and all(
+        any(map(_STEP.match, other.more)) for other in others if any(other.more)
+    )
+    if not steps and (others_have_steps or not any(item.more)):
+        raise plain_text.truncation_error(f"the workflow on line {item.line} has no steps")
     if last.endswith("</think>") or (
         last[0] == "[" and _WEB_STEP.search(item.raw) and not re.search(r"-> *\w", last)
     ):
-        raise plain_text.cut_off("its last step has no action")
+        raise plain_text.truncation_error("its last step has no action")
 
 
 def _draft(name: str, item: Item) -> EntryDraft:
@@ -62,7 +64,7 @@ def _draft(name: str, item: Item) -> EntryDraft:
         f"{name}, line {item.line}",
         "\n".join([title, *item.more]).strip(),
         raw=item.raw,
-        # Numbers change whenever the workflows are induced afresh. Names tend to stay.
+        # Workflows are renumbered each time they are generated, but their titles tend to stay.
         key=title[:200],
         kind=Kind.WORKFLOW,
         applies_when=description or title,

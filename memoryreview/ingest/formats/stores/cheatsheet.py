@@ -1,12 +1,15 @@
-"""A Dynamic Cheatsheet: `<memory_item>`s under section titles. It looks like XML, and is not."""
+"""A Dynamic Cheatsheet: `<memory_item>` blocks under section titles.
+
+It looks like XML but is not valid XML.
+"""
 
 import re
 from typing import Any
 
 from memoryreview.ingest.formats.stores import plain_text
-from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, store_format
+from memoryreview.ingest.formats.stores.build_store import EntryDraft, StoreItems, store_format
 from memoryreview.ingest.records import LeftOut
-from memoryreview.ingest.source import Source
+from memoryreview.ingest.source import ImportSource
 from memoryreview.lib.errors import Invalid
 from memoryreview.vocabulary import Kind
 
@@ -15,23 +18,23 @@ _OPENING = "<memory_item>"
 _COUNT = re.compile(r"\*\* ?Count:?[* ]*(\d+)[* ]*", re.IGNORECASE)
 _DESCRIPTION = re.compile(r"<description>(.*?)(?:</description>|<example>|\Z)", re.DOTALL)
 _TAGS = re.compile(r"\s*</?(?:description|example)>\s*")
-_FRAME = re.compile(r"</?cheatsheet>|Version:.*|NEW CHEATSHEET:|```\w*|[-=]*", re.IGNORECASE)
-_LONGEST_CONDITION = 400
+_BOILERPLATE = re.compile(r"</?cheatsheet>|Version:.*|NEW CHEATSHEET:|```\w*|[-=]*", re.IGNORECASE)
+_MAX_CONDITION_LENGTH = 400
 
 
-def recognises(source: Source) -> bool:
-    return _OPENING in plain_text.opening(source) or any(
+def recognises(source: ImportSource) -> bool:
+    return _OPENING in plain_text.text_head(source) or any(
         _OPENING in _sheet_in(each) for each in source.sample
     )
 
 
 def _sheet_in(record: dict[str, Any]) -> str:
-    """A run's results have the sheet as it stood after each question."""
-    held = (record.get(name) for name in ("final_cheatsheet", "cheatsheet", "text"))
-    return next((sheet for sheet in held if isinstance(sheet, str)), "")
+    """Return the cheatsheet in a run's result record, which saves it after each question."""
+    values = (record.get(name) for name in ("final_cheatsheet", "cheatsheet", "text"))
+    return next((sheet for sheet in values if isinstance(sheet, str)), "")
 
 
-def find(source: Source) -> Found:
+def find(source: ImportSource) -> StoreItems:
     if not source.looks_like_json:
         yield from _items(plain_text.text_of(source), source.name)
         return
@@ -44,7 +47,7 @@ def find(source: Source) -> Found:
     yield from _items(sheets[-1][1], f"{sheets[-1][0]}, its sheet")
 
 
-def _items(sheet: str, name: str) -> Found:
+def _items(sheet: str, name: str) -> StoreItems:
     plain_text.require_closed(sheet, "cheatsheet", "memory_item")
     between, *parts = "\n".join(line.rstrip() for line in sheet.split("\n")).split(_OPENING)
     if not parts and sheet.strip() not in ("", "(empty)"):
@@ -61,15 +64,15 @@ def _items(sheet: str, name: str) -> Found:
 
 
 def _outside(between: str) -> tuple[list[str], LeftOut]:
-    """The section titles between two items, and what else is there."""
+    """Return the section titles between two items, and a count of the other lines there."""
     lines = [line.strip() for line in _COUNT.sub("", between).split("\n")]
-    said = [line for line in lines if not _FRAME.fullmatch(line)]
-    titles = [line.strip("#*: ") for line in said if line.isupper() or line.startswith(("#", "**"))]
-    return titles, LeftOut("lines outside a cheatsheet's items", len(said) - len(titles))
+    content = [line for line in lines if not _BOILERPLATE.fullmatch(line)]
+    titles = [line.strip("#*: ") for line in content if line.isupper() or line.startswith(("#", "**"))]
+    return titles, LeftOut("lines outside a cheatsheet's items", len(content) - len(titles))
 
 
 def _draft(place: str, body: str, section: str, count: re.Match[str] | None) -> EntryDraft | LeftOut:
-    # The method is as often in the description as in the example, so the text has both.
+    # The advice may be in the description or in the example, so the text includes both.
     if not (text := "\n\n".join(filter(None, _TAGS.split(_COUNT.sub("", body).strip())))):
         return LeftOut("empty items")
     description = found[1].strip() if (found := _DESCRIPTION.search(body)) else ""
@@ -80,7 +83,7 @@ def _draft(place: str, body: str, section: str, count: re.Match[str] | None) -> 
         {"section": section},
         raw=f"{_OPENING}{body}</memory_item>",
         kind=Kind.LESSON,
-        applies_when=topic if 0 < len(topic) <= _LONGEST_CONDITION else section,
+        applies_when=topic if 0 < len(topic) <= _MAX_CONDITION_LENGTH else section,
         rationale=count and f"The cheatsheet's own count of its uses is {count[1]}.",
     )
 

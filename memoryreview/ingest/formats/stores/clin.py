@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from memoryreview.ingest.formats.stores import plain_text
-from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, gather
+from memoryreview.ingest.formats.stores.build_store import EntryDraft, StoreItems, build_stores
 from memoryreview.ingest.formats.stores.plain_text import outline
 from memoryreview.ingest.formats.values import optional_objects_in
 from memoryreview.ingest.records import LeftOut, Record
-from memoryreview.ingest.source import Format, Options, Source
+from memoryreview.ingest.source import Format, ImportSource, Options
 from memoryreview.lib.errors import Invalid
 from memoryreview.lib.text.conversation import as_text
 from memoryreview.vocabulary import Kind
@@ -25,10 +25,10 @@ _CAUSAL = re.compile(
 _RUN_FIELDS = ("taskName", "taskIdx", "variationIdx", "episodeIdx", "model")
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: ImportSource) -> bool:
     if source.looks_like_json:
         return any(map(_is_a_run, source.sample[:1]))
-    lines = [line for line in plain_text.opening(source).split("\n") if line.strip()]
+    lines = [line for line in plain_text.text_head(source).split("\n") if line.strip()]
     causal = sum(bool(_STATEMENT.fullmatch(line) and _CAUSAL.search(line)) for line in lines)
     return causal > 0 and 2 * causal >= len(lines)
 
@@ -40,9 +40,9 @@ def _is_a_run(record: dict[str, Any]) -> bool:
     )
 
 
-def read(source: Source, options: Options) -> Iterator[Record]:
+def read(source: ImportSource, options: Options) -> Iterator[Record]:
     if not source.looks_like_json:
-        yield from gather(
+        yield from build_stores(
             FORMAT.name, source, options, _statements(plain_text.text_of(source), source.name, {})
         )
         return
@@ -50,23 +50,23 @@ def read(source: Source, options: Options) -> Iterator[Record]:
     if not all(isinstance(run.get("summary"), str) for _, run in runs):
         raise Invalid('Each of CLIN\'s runs has its statements in "summary", as text.')
     yield from (_episode(place, run, options) for place, run in runs if run.get("history"))
-    yield from gather(FORMAT.name, source, options, _latest(runs))
+    yield from build_stores(FORMAT.name, source, options, _latest(runs))
 
 
-def _latest(runs: list[tuple[str, dict[str, Any]]]) -> Found:
-    """Each attempt at a task rewrites the summary of the attempt before."""
+def _latest(runs: list[tuple[str, dict[str, Any]]]) -> StoreItems:
+    """Yield the statements of each task's last attempt, whose summary replaces the earlier ones."""
     latest = {as_text([run.get(name) for name in _RUN_FIELDS[:3]]): (place, run) for place, run in runs}
     yield LeftOut("summaries that a later attempt replaced", len(runs) - len(latest))
     for place, run in latest.values():
         yield from _statements(run["summary"].strip() + "\n", f"{place}, its summary", run)
 
 
-def _statements(text: str, name: str, run: dict[str, Any]) -> Found:
+def _statements(text: str, name: str, run: dict[str, Any]) -> StoreItems:
     listing = outline(text, _STATEMENT, _HEADING, example="1. X may be necessary to Y.")
     if listing.items and not listing.items[-1].text:
-        raise plain_text.cut_off("its last statement has no text")
+        raise plain_text.truncation_error("its last statement has no text")
     plain_text.require_last_sentence(text, [item.text for item in listing.items])
-    yield LeftOut("lines outside the numbered statements", listing.strays)
+    yield LeftOut("lines outside the numbered statements", listing.stray_lines)
     for item in listing.items:
         causal = _CAUSAL.search(item.text)
         goal = causal and causal["goal"] and f"The goal is: {causal['goal']}"
@@ -82,12 +82,12 @@ def _statements(text: str, name: str, run: dict[str, Any]) -> Found:
 
 
 def _episode(place: str, run: dict[str, Any], options: Options) -> Record:
-    """A run states its score, and no outcome: `isCompleted` is true after a fatal mistake too."""
+    """Build an episode with a score but no outcome, because `isCompleted` is also true after a failure."""
     task, messages = as_text(run.get("taskDescription")), []
     for step in optional_objects_in(run, "history"):
-        said = "\n\n".join(filter(None, (as_text(step.get(name)) for name in ("rationale", "action"))))
+        content = "\n\n".join(filter(None, (as_text(step.get(name)) for name in ("rationale", "action"))))
         messages += [
-            {"role": "assistant", "content": said},
+            {"role": "assistant", "content": content},
             {"role": "tool", "content": as_text(step.get("observation"))},
         ]
     return options.episode(

@@ -3,33 +3,39 @@
 from typing import Any
 
 from memoryreview.ingest.formats.stores import plain_text
-from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, about, personal_kind, store_format
+from memoryreview.ingest.formats.stores.build_store import (
+    EntryDraft,
+    StoreItems,
+    condition_from,
+    personal_kind,
+    store_format,
+)
 from memoryreview.ingest.formats.tables import dates
 from memoryreview.ingest.formats.values import as_list
 from memoryreview.ingest.records import LeftOut
-from memoryreview.ingest.source import Source
+from memoryreview.ingest.source import ImportSource
 from memoryreview.lib.errors import Invalid
 from memoryreview.lib.text.conversation import as_text
 from memoryreview.vocabulary import Kind
 
-_SIGNS = {"id", "hash", "user_id", "userId"}
+_ID_FIELDS = {"id", "hash", "user_id", "userId"}
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: ImportSource) -> bool:
     return any(_is_a_memory(each) for page in source.sample[:1] for each in _memories(page)[:20])
 
 
 def _is_a_memory(record: Any) -> bool:
     if not isinstance(record, dict) or "messages" in record:
         return False
-    return isinstance(record.get("memory"), str) and bool(record.keys() & _SIGNS)
+    return isinstance(record.get("memory"), str) and bool(record.keys() & _ID_FIELDS)
 
 
 def _memories(page: dict[str, Any]) -> list[Any]:
     return next((page[name] for name in ("results", "memories") if isinstance(page.get(name), list)), [page])
 
 
-def find(source: Source) -> Found:
+def find(source: ImportSource) -> StoreItems:
     pages = list(plain_text.objects_of(source))
     _require_every_page([page for _, page in pages])
     for place, page in pages:
@@ -39,11 +45,13 @@ def find(source: Source) -> Found:
 
 
 def _require_every_page(pages: list[dict[str, Any]]) -> None:
-    held, stated = sum(len(_memories(page)) for page in pages), pages[0].get("count") if pages else None
-    if isinstance(stated, int) and stated > held:
-        raise plain_text.cut_off(f"it holds {held:,} of {stated:,} memories (put every page in one file)")
+    present, stated = sum(len(_memories(page)) for page in pages), pages[0].get("count") if pages else None
+    if isinstance(stated, int) and stated > present:
+        raise plain_text.truncation_error(
+            f"it holds {present:,} of {stated:,} memories (put every page in one file)"
+        )
     if pages and (pages[0].get("previous") or pages[-1].get("next")):
-        raise plain_text.cut_off("it points to another page (put every page in one file)")
+        raise plain_text.truncation_error("it points to another page (put every page in one file)")
 
 
 def _draft(place: str, memory: Any) -> EntryDraft | LeftOut:
@@ -63,7 +71,7 @@ def _draft(place: str, memory: Any) -> EntryDraft | LeftOut:
         key=_first(memory, "id"),
         subject=_first(memory, "user_id", "userId"),
         kind=Kind.WORKFLOW if is_procedure else personal_kind(text),
-        applies_when=about(memory.get("categories")),
+        applies_when=condition_from(memory.get("categories")),
         expires_at=expiry and dates.read_time(expiry),
         rationale=changed and f"mem0 last changed it at {changed}.",
     )

@@ -3,20 +3,26 @@
 from typing import Any
 
 from memoryreview.ingest.formats.stores import plain_text
-from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, about, personal_kind, store_format
+from memoryreview.ingest.formats.stores.build_store import (
+    EntryDraft,
+    StoreItems,
+    condition_from,
+    personal_kind,
+    store_format,
+)
 from memoryreview.ingest.records import LeftOut
-from memoryreview.ingest.source import Source
+from memoryreview.ingest.source import ImportSource
 from memoryreview.lib.errors import Invalid
 from memoryreview.lib.text.conversation import as_text
 
 _IDS = ("global_customer_id", "customer_id", "user_id", "id")
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: ImportSource) -> bool:
     return any(isinstance(state.get("global_memory"), dict | list) for state in source.sample[:1])
 
 
-def find(source: Source) -> Found:
+def find(source: ImportSource) -> StoreItems:
     for _, state in plain_text.objects_of(source):
         profile = state.get("profile") or {}
         if "global_memory" not in state or not isinstance(profile, dict):
@@ -26,17 +32,15 @@ def find(source: Source) -> Found:
         for name, value in profile.items():
             if name != id_field:
                 yield _profile_field(f"{source.name}, profile.{name}", name, value, state, subject)
-        for position, note in enumerate(_listed(state, "global_memory", "notes"), 1):
+        for position, note in enumerate(_list_in(state, "global_memory", "notes"), 1):
             yield _note(f"{source.name}, note {position}", note, state, subject)
-        yield LeftOut(
-            "session notes, which were not kept for good", len(_listed(state, "session_memory", "notes"))
-        )
-        yield LeftOut("trips in a user's history", len(_listed(state, "trip_history", "trips")))
+        yield LeftOut("session notes, which are temporary", len(_list_in(state, "session_memory", "notes")))
+        yield LeftOut("trips in a user's history", len(_list_in(state, "trip_history", "trips")))
 
 
-def _listed(state: dict[str, Any], part: str, name: str) -> list[Any]:
-    held = state.get(part)
-    found = (held.get(name) if isinstance(held, dict) else held) or []
+def _list_in(state: dict[str, Any], part: str, name: str) -> list[Any]:
+    value = state.get(part)
+    found = (value.get(name) if isinstance(value, dict) else value) or []
     if not isinstance(found, list):
         raise Invalid("This must be a list.", field=f"{part}.{name}")
     return found
@@ -45,9 +49,9 @@ def _listed(state: dict[str, Any], part: str, name: str) -> list[Any]:
 def _profile_field(
     place: str, name: str, value: Any, state: dict[str, Any], subject: str
 ) -> EntryDraft | LeftOut:
-    if not (said := _in_words(value)):
+    if not (words := _in_words(value)):
         return LeftOut("empty fields of a profile")
-    text = f"{name.replace('_', ' ').capitalize()}: {said}"
+    text = f"{name.replace('_', ' ').capitalize()}: {words}"
     return EntryDraft(
         place,
         text,
@@ -83,7 +87,7 @@ def _note(place: str, note: Any, state: dict[str, Any], subject: str) -> EntryDr
         raw=as_text(note),
         subject=subject,
         kind=personal_kind(text),
-        applies_when=about(note.get("keywords")),
+        applies_when=condition_from(note.get("keywords")),
         rationale=changed and f"Its store last changed it on {changed}.",
     )
 

@@ -4,12 +4,12 @@ import re
 import textwrap
 
 from memoryreview.ingest.formats.stores import plain_text
-from memoryreview.ingest.formats.stores.drafts import EntryDraft, Found, personal_kind, store_format
+from memoryreview.ingest.formats.stores.build_store import EntryDraft, StoreItems, personal_kind, store_format
 from memoryreview.ingest.formats.stores.plain_text import Item, outline
 from memoryreview.ingest.records import LeftOut
-from memoryreview.ingest.source import Source
+from memoryreview.ingest.source import ImportSource
 
-_MARKS = {"🔴": "high priority", "🟡": "medium priority", "🟢": "low priority", "✅": "completed"}
+_PRIORITIES = {"🔴": "high priority", "🟡": "medium priority", "🟢": "low priority", "✅": "completed"}
 _OBSERVATION = re.compile(
     r"(?:[-*•] +|(?=[🔴🟡🟢✅]))(?P<mark>[🔴🟡🟢✅])?\ufe0f?\s*"
     r"(?:\((?P<time>\d\d?:\d\d[^)]{0,12})\))?(?P<text>.*)"
@@ -21,31 +21,31 @@ _WRAPPER = re.compile(rf"</?(?:{'|'.join(_WRAPPERS)})(?: [^<>\n]*)?>")
 _ASIDE = re.compile(rf"<({'|'.join(_ASIDES)})>.*?</\1>", re.DOTALL)
 
 
-def recognises(source: Source) -> bool:
-    text = plain_text.opening(source)
+def recognises(source: ImportSource) -> bool:
+    text = plain_text.text_head(source)
     dated = re.search(r"^[#* \t]*Date:|<observations>", text, re.MULTILINE | re.IGNORECASE)
-    # A tick alone is any checklist's.
+    # A tick alone is not enough, because any checklist has those.
     return bool(dated and re.search(r"^[ \t]*(?:[-*•] +)?(?:[🔴🟡🟢]|✅ \(\d)", text, re.MULTILINE))
 
 
-def find(source: Source) -> Found:
+def find(source: ImportSource) -> StoreItems:
     text = plain_text.text_of(source)
     plain_text.require_closed(text, *_WRAPPERS, *_ASIDES)
     text, asides = _ASIDE.subn(lambda found: "\n" * found[0].count("\n"), text)
     text = textwrap.dedent(_WRAPPER.sub("", text))
     log = outline(text, _OBSERVATION, _DATE_OR_BREAK, example="* 🔴 (14:30) Text")
     if log.items and (not log.items[-1].text or _DATE_OR_BREAK.fullmatch(text.rstrip().rpartition("\n")[2])):
-        raise plain_text.cut_off("it ends before the text of an observation")
+        raise plain_text.truncation_error("it ends before the text of an observation")
     plain_text.require_last_sentence(text, [item.text for item in log.items])
-    yield LeftOut("notes on the task in hand", asides)
-    yield LeftOut("lines outside the observations", log.strays)
+    yield LeftOut("notes on the current task", asides)
+    yield LeftOut("lines outside the observations", log.stray_lines)
     for item in log.items:
         yield _draft(source.name, item) if item.text else LeftOut("empty observations")
 
 
 def _draft(name: str, item: Item) -> EntryDraft:
     when = ", ".join(filter(None, (item.heading, item.start["time"])))
-    mark = _MARKS.get(item.start["mark"])
+    mark = _PRIORITIES.get(item.start["mark"])
     return EntryDraft(
         f"{name}, line {item.line}",
         # "Flies tomorrow" means nothing without its day.

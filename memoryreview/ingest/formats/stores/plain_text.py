@@ -1,16 +1,16 @@
-"""Reads a store's file whole, and refuses one that shows signs of being cut off."""
+"""Splits a store's text into items, and refuses a file that looks truncated."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from memoryreview.ingest.source import Source
+from memoryreview.ingest.source import ImportSource
 from memoryreview.ingest.text_files import require_decoded
 from memoryreview.lib.errors import Invalid, Refusal
 
 _TEXT_SUFFIXES = ("", ".txt", ".text", ".md", ".markdown", ".xml")
-_PAPERWORK = re.compile(
+_PROJECT_DOCS = re.compile(
     r"(?:readme|licen[cs]e|copying|notice|changelog|changes|contributing|code_of_conduct|authors)(?![a-z])",
     re.I,
 )
@@ -18,18 +18,16 @@ _SENTENCE_END = re.compile(r"[.!?。！？][\"'”’)\]*`]*\Z")
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
 
 
-def is_paperwork(name: str) -> bool:
-    """A README may well quote a store, and is not one."""
-    return bool(_PAPERWORK.match(name))
+def text_head(source: ImportSource) -> str:
+    """Return the start of the file if it could be a plain-text store, or else "".
 
-
-def opening(source: Source) -> str:
-    """The start of a file that could be a store in plain text, for recognising it. Otherwise empty."""
-    could_be = source.path.suffix.lower() in _TEXT_SUFFIXES and not is_paperwork(source.path.name)
+    A README or the like may quote a store, but is never one.
+    """
+    could_be = source.path.suffix.lower() in _TEXT_SUFFIXES and not _PROJECT_DOCS.match(source.path.name)
     return source.head.replace("\xa0", " ") if could_be and not source.looks_like_json else ""
 
 
-def text_of(source: Source) -> str:
+def text_of(source: ImportSource) -> str:
     # Text copied from a web page has no-break spaces, after which "-" would start no bullet.
     text = require_decoded(source.whole_text()).replace("\ufeff", "").replace("\xa0", " ").rstrip("\x1a")
     if "\0" in text:
@@ -37,8 +35,8 @@ def text_of(source: Source) -> str:
     return text
 
 
-def objects_of(source: Source) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each top-level object, or each member of a top-level array."""
+def objects_of(source: ImportSource) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield each top-level object, or each member of a top-level array."""
     for place, value in source.documents():
         if isinstance(value, Refusal):
             raise Invalid(f"{value} If the file is cut off, export it again.") from value
@@ -48,31 +46,38 @@ def objects_of(source: Source) -> Iterator[tuple[str, dict[str, Any]]]:
             yield f"{place}, record {position}" if isinstance(value, list) else place, each
 
 
-def cut_off(sign: str) -> Invalid:
+def truncation_error(sign: str) -> Invalid:
     return Invalid(
-        f"This looks cut off: {sign}. What it lacks would be proposed for retirement, so mend it first."
+        f"This looks cut off: {sign}. Fix it first, or the missing entries would be proposed for retirement."
     )
 
 
 def require_closed(text: str, *tags: str) -> None:
     for tag in tags:
-        marks = list(re.finditer(rf"<(/?){tag}(?: [^<>\n]*)?>", text, re.IGNORECASE))
-        if marks and not marks[-1][1]:
-            raise cut_off(f"the <{tag}> on line {line_at(text, marks[-1].start())} is never closed")
+        matches = list(re.finditer(rf"<(/?){tag}(?: [^<>\n]*)?>", text, re.IGNORECASE))
+        if matches and not matches[-1][1]:
+            raise truncation_error(
+                f"the <{tag}> on line {line_at(text, matches[-1].start())} is never closed"
+            )
     if (last := re.search(r"</?([\w-]*)\s*\Z", text[-40:])) and any(tag.startswith(last[1]) for tag in tags):
-        raise cut_off("it ends in the middle of a tag")
+        raise truncation_error("it ends in the middle of a tag")
 
 
 def require_last_sentence(text: str, entries: Sequence[str]) -> None:
-    """Plain text has no closing mark. But where entries end as sentences do, the last one should too."""
+    """Refuse a file whose last entry stops in mid-sentence, if most other entries are full sentences."""
     finished = [bool(_SENTENCE_END.search(entry)) for entry in entries]
-    usual = len(finished) > 1 and sum(finished) >= 0.8 * (len(finished) - 1)
-    if usual and not finished[-1] and text.rstrip(" ").endswith(entries[-1][-10:]) and text[-1] != "`":
-        raise cut_off("it stops in mid-sentence (if that is its true end, add a line break there)")
+    most_are_finished = len(finished) > 1 and sum(finished) >= 0.8 * (len(finished) - 1)
+    if (
+        most_are_finished
+        and not finished[-1]
+        and text.rstrip(" ").endswith(entries[-1][-10:])
+        and text[-1] != "`"
+    ):
+        raise truncation_error("it stops in mid-sentence (if that is its true end, add a line break there)")
 
 
-def lines_of(text: str) -> Iterator[tuple[int, str, bool]]:
-    """Each line with its number, and whether it belongs to a fenced block of code."""
+def _lines_of(text: str) -> Iterator[tuple[int, str, bool]]:
+    """Yield each line's number and text, and whether it is in a fenced code block."""
     fence, opened, lines = "", 0, text.rstrip().split("\n")
     for number, line in enumerate(lines, 1):
         mark = found[1] if (found := _FENCE.match(line)) else ""
@@ -83,11 +88,11 @@ def lines_of(text: str) -> Iterator[tuple[int, str, bool]]:
             fence = ""
     # Models often leave one bare fence at the very end.
     if fence and (opened < len(lines) or lines[-1].strip() != fence):
-        raise cut_off(f"the block of code on line {opened} is never closed")
+        raise truncation_error(f"the block of code on line {opened} is never closed")
 
 
-def unfenced(text: str) -> str:
-    """Without a fence that wraps the whole of it, as in a model's answer. Lines keep their numbers."""
+def _unfenced(text: str) -> str:
+    """Remove a code fence around the whole text, as in a model's answer. Line numbers do not change."""
     found = re.fullmatch(r"(\s*)```\w*(\n.*\n)```\s*", text, re.DOTALL)
     return found[1] + found[2] if found else text
 
@@ -100,7 +105,7 @@ def line_at(text: str, position: int) -> int:
 class Item:
     line: int
     heading: str
-    # How its first line matched. The group "text" is what that line says.
+    # The match for its first line. The group "text" is that line's content.
     start: re.Match[str]
     more: list[str] = field(default_factory=list)
 
@@ -117,13 +122,16 @@ class Item:
 class Outline:
     items: list[Item] = field(default_factory=list)
     # Lines that are neither a heading nor part of an item.
-    strays: int = 0
+    stray_lines: int = 0
 
 
 def outline(text: str, item: re.Pattern[str], heading: re.Pattern[str], *, example: str) -> Outline:
-    """A heading's name is its pattern's first group. One with no name only ends the item before it."""
+    """Split text into items under headings.
+
+    The first group of `heading` is its name. A heading with no name only ends the item before it.
+    """
     found, name, current = Outline(), "", None
-    for number, line, is_code in lines_of(unfenced(text)):
+    for number, line, is_code in _lines_of(_unfenced(text)):
         if not is_code and (start := item.fullmatch(line)):
             found.items.append(current := Item(number, name, start))
         elif not is_code and (title := heading.fullmatch(line)):
@@ -131,7 +139,7 @@ def outline(text: str, item: re.Pattern[str], heading: re.Pattern[str], *, examp
         elif current:
             current.more.append(line)
         elif line:
-            found.strays += 1
-    if found.strays and not found.items:
+            found.stray_lines += 1
+    if found.stray_lines and not found.items:
         raise Invalid(f"No entry was found. In this format one begins like this: {example}")
     return found

@@ -3,5 +3,5 @@
 from memoryreview.ingest.formats.tables import cases, episodes
 from memoryreview.ingest.source import Format
 
-# Cases go first: any table that does not say it holds them is taken for episodes.
+# Cases come first, because any other table is read as episodes.
 FORMATS: tuple[Format, ...] = (cases.FORMAT, episodes.FORMAT)

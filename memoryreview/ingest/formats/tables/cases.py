@@ -7,76 +7,81 @@ from functools import lru_cache
 from typing import Any
 
 from memoryreview.ingest.formats.tables import cells, columns, csv_files
-from memoryreview.ingest.formats.tables.csv_files import Grid
+from memoryreview.ingest.formats.tables.csv_files import CsvFile
 from memoryreview.ingest.records import LeftOut, Record
-from memoryreview.ingest.source import Format, Options, Source
+from memoryreview.ingest.source import Format, ImportSource, Options
 from memoryreview.lib.errors import Invalid, Refusal
 from memoryreview.lib.text.cleaning import cleaned, squash
 from memoryreview.lib.text.conversation import as_text
 from memoryreview.schemas.replays import CaseIn
 
-# In JSON these mark a log of what a model did as often as they mark the right answer.
-_NO_SURE_SIGN = ("output", "response")
+# These names hold a model's actual output as often as the expected answer.
+_AMBIGUOUS_HEADERS = ("output", "response")
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: ImportSource) -> bool:
     if source.looks_like_json:
         first = [record for each in source.sample[:1] for record in _unwrapped(each)][:1]
         return any(_is_a_case(record) for record in first)
     if not csv_files.may_be_a_table(source):
         return False
-    grid = Grid.of(source)
-    return _has_answers(grid.headers) and not csv_files.tells_of_runs(grid, {})
+    table = CsvFile.detect(source)
+    return _has_answers(table.headers) and not csv_files.has_outcomes(table, {})
 
 
 def _is_a_case(record: Mapping[str, Any]) -> bool:
-    of_a_run = columns.match(record, columns.EPISODE, {}).keys() & {"outcome", "score"}
-    return _has_answers(list(record)) and not of_a_run
+    run_fields = columns.match(record, columns.EPISODE, {}).keys() & {"outcome", "score"}
+    return _has_answers(list(record)) and not run_fields
 
 
 def _has_answers(headers: list[str]) -> bool:
     found = columns.match(headers, columns.CASE, {})
-    return columns.has_tasks(found) and columns.folded(found.get("expected", "output")) not in _NO_SURE_SIGN
+    return (
+        columns.has_tasks(found)
+        and columns.normalise(found.get("expected", "output")) not in _AMBIGUOUS_HEADERS
+    )
 
 
-def read(source: Source, options: Options) -> Iterator[Record]:
-    unread: Counter[str] = Counter()
+def read(source: ImportSource, options: Options) -> Iterator[Record]:
+    unused: Counter[str] = Counter()
     is_json = source.looks_like_json or source.path.suffix.lower() in (".json", ".jsonl", ".ndjson")
     for place, row, headers in _objects(source, options) if is_json else _rows(source, options):
         if not isinstance(row, dict):
             yield Record(place, row)
             continue
         used = {*headers.values(), columns.find(row, [options.family_from or ""])}
-        unread.update(header.lower() for header in row if header not in used and row[header] is not None)
+        unused.update(header.lower() for header in row if header not in used and row[header] is not None)
         try:
             _refuse_misspelt([header for header in row if header not in used], headers, options)
             yield Record(place, _case(row, headers, options))
         except Refusal as refusal:
             yield Record(place, refusal)
-    for header, count in unread.items():
-        yield Record(source.name, LeftOut(f"values of {header[:60]!r}, which is no field of a case", count))
+    for header, count in unused.items():
+        yield Record(
+            source.name, LeftOut(f"values of {header[:60]!r}, which is not a field of a case", count)
+        )
 
 
-def _refuse_misspelt(unread: list[str], headers: Mapping[str, str], options: Options) -> None:
-    """A case that lost its expected answer to a slip would be scored by a judge, or not at all."""
+def _refuse_misspelt(unused: list[str], headers: Mapping[str, str], options: Options) -> None:
+    """Refuse a header that looks like a misspelt field, so that a typo cannot drop the expected answer."""
     missing = [name for name in CaseIn.model_fields if name not in headers and name not in options.columns]
-    for header in unread:
-        for meant in get_close_matches(columns.folded(header), missing, n=1, cutoff=0.85):
+    for header in unused:
+        for meant in get_close_matches(columns.normalise(header), missing, n=1, cutoff=0.85):
             raise Invalid(f"A case has no field {header[:60]!r}. Did you mean {meant!r}?")
 
 
-Found = Iterator[tuple[str, dict[str, Any] | LeftOut | Refusal, Mapping[str, str]]]
+Rows = Iterator[tuple[str, dict[str, Any] | LeftOut | Refusal, Mapping[str, str]]]
 
 
-def _rows(source: Source, options: Options) -> Found:
-    grid = Grid.of(source, options.columns.values())
-    if grid.has_text():
-        headers = columns.require(grid.headers, columns.CASE, options.columns)
-        yield from ((place, row, headers) for place, row in grid.rows())
+def _rows(source: ImportSource, options: Options) -> Rows:
+    table = CsvFile.detect(source, options.columns.values())
+    if table.has_text():
+        headers = columns.require(table.headers, columns.CASE, options.columns)
+        yield from ((place, row, headers) for place, row in table.rows())
 
 
-def _objects(source: Source, options: Options) -> Found:
-    """The first record stands for the file, as a header does. Later ones may lack some of its fields."""
+def _objects(source: ImportSource, options: Options) -> Rows:
+    """Yield JSON records as rows. Only the first must have the required fields, like a header."""
     matched = lru_cache(maxsize=64)(lambda names: columns.match(names, columns.CASE, options.columns))
     checked = False
     for place, record in _records(source, options):
@@ -88,7 +93,9 @@ def _objects(source: Source, options: Options) -> Found:
         yield place, record, matched(tuple(record))
 
 
-def _records(source: Source, options: Options) -> Iterator[tuple[str, dict[str, Any] | LeftOut | Refusal]]:
+def _records(
+    source: ImportSource, options: Options
+) -> Iterator[tuple[str, dict[str, Any] | LeftOut | Refusal]]:
     for place, value in source.objects():
         if not isinstance(value, dict):
             yield (
@@ -98,11 +105,11 @@ def _records(source: Source, options: Options) -> Iterator[tuple[str, dict[str, 
             continue
         records = _unwrapped(value, options.columns)
         for position, record in enumerate(records, 1):
-            yield place if record is value else f"{place}, item {position}", _untyped(record)
+            yield place if record is value else f"{place}, item {position}", _without_type(record)
 
 
-def _untyped(record: dict[str, Any]) -> dict[str, Any] | LeftOut:
-    """Any other `type` is some data set's own."""
+def _without_type(record: dict[str, Any]) -> dict[str, Any] | LeftOut:
+    """Leave out episodes and proposals, and drop `"type": "case"`. Any other type is the file's own data."""
     kind = squash(str(record.get("type")))
     if kind in ("episode", "proposal"):
         return LeftOut(f"{kind}s in a file of cases")
@@ -110,7 +117,7 @@ def _untyped(record: dict[str, Any]) -> dict[str, Any] | LeftOut:
 
 
 def _unwrapped(value: dict[str, Any], chosen: Mapping[str, str] | None = None) -> list[dict[str, Any]]:
-    """The records of {"cases": [...]} and the like, or else the value itself."""
+    """Return the records inside a wrapper such as {"cases": [...]}, or else the value itself."""
     for name in ("cases", "items", "examples", "tests", "data", "rows", "records", "questions"):
         inner = value.get(name)
         if isinstance(inner, list) and inner and all(isinstance(each, dict) for each in inner):
@@ -125,12 +132,12 @@ def _case(row: dict[str, Any], headers: Mapping[str, str], options: Options) -> 
         if headers.get(name) == holder and isinstance(inner := fields.get(name), dict) and len(inner) == 1:
             (fields[name],) = inner.values()
     if isinstance(fields.get("messages"), str):
-        fields["messages"] = cells.structure(fields["messages"])
+        fields["messages"] = cells.parse_literal(fields["messages"])
     if "messages" not in fields and cells.is_conversation(fields.get("task")):
         fields["messages"] = fields.pop("task")
     fields |= {name: as_text(fields[name]) for name in ("key", "subject", "task") if name in fields}
     family = columns.with_family_header(options, row).family_of(row, named=fields.get("family"))
-    guard, tags = cells.flag(fields.get("guard")), cells.tags(fields.get("tags"))
+    guard, tags = cells.parse_flag(fields.get("guard")), cells.parse_tags(fields.get("tags"))
     return CaseIn.read(cleaned(fields | {"family": family, "guard": guard, "tags": tags}))
 
 

@@ -9,10 +9,10 @@ from functools import lru_cache
 from memoryreview.ingest.source import Options
 from memoryreview.lib.errors import Invalid
 
-# Each field's usual headers, the surest first.
+# Each field's usual headers, in order of preference.
 Synonyms = Mapping[str, Sequence[str]]
 
-_HEADERS_LISTED = 30
+_MAX_HEADERS_SHOWN = 30
 _SHARED: Synonyms = {
     "key": ("key", "id", "episode id", "run id", "case id", "test id", "trace id", "uuid"),
     "family": ("family", "task family"),
@@ -61,19 +61,21 @@ CASE: Synonyms = {
 
 
 @lru_cache(maxsize=1024)
-def folded(header: str) -> str:
-    """The form in which "Expected answer", "expectedAnswer" and "EXPECTED_ANSWER:" are equal."""
+def normalise(header: str) -> str:
+    """Normalise a header, so that "Expected answer", "expectedAnswer" and "EXPECTED_ANSWER:" are equal."""
     return re.sub(r"[\W_]+", "", header).casefold() or header.strip()
 
 
 def find(headers: Collection[str], names: Sequence[str]) -> str | None:
-    by_name = {folded(header): header for header in reversed(list(headers))}
-    return next((by_name[name] for name in map(folded, names) if name in by_name), None)
+    by_name = {normalise(header): header for header in reversed(list(headers))}
+    return next((by_name[name] for name in map(normalise, names) if name in by_name), None)
 
 
 def match(headers: Collection[str], synonyms: Synonyms, chosen: Mapping[str, str]) -> dict[str, str]:
-    """Each field's header. What the user chose comes first, and choosing nothing leaves a field unread."""
-    found = {name: header for name, wish in chosen.items() if wish and (header := find(headers, [wish]))}
+    """Map each field to its header. The user's choices come first, and an empty choice skips the field."""
+    found = {
+        name: header for name, wanted in chosen.items() if wanted and (header := find(headers, [wanted]))
+    }
     for name, usual in synonyms.items():
         free = [header for header in headers if header not in found.values()]
         if name not in chosen and (header := find(free, usual)):
@@ -82,20 +84,20 @@ def match(headers: Collection[str], synonyms: Synonyms, chosen: Mapping[str, str
 
 
 def require(headers: Collection[str], synonyms: Synonyms, chosen: Mapping[str, str]) -> dict[str, str]:
-    """Like `match`, but refuses a choice that cannot be met, and a table with no tasks."""
-    for name, wish in chosen.items():
+    """Like `match`, but raise Invalid for an unknown field or header, or if no column holds the task."""
+    for name, wanted in chosen.items():
         if name not in synonyms:
             raise Invalid(f"--column {name}: there is no such field. The fields are: {', '.join(synonyms)}.")
-        if wish and not find(headers, [wish]):
-            raise Invalid(f"--column {name}: no column is headed {wish!r}. {_listed(headers)}")
+        if wanted and not find(headers, [wanted]):
+            raise Invalid(f"--column {name}: no column is headed {wanted!r}. {_describe_headers(headers)}")
     found = match(headers, synonyms, chosen)
     if not has_tasks(found):
-        raise _no_task(headers, found)
+        raise _no_task_error(headers, found)
     return found
 
 
 def with_family_header(options: Options, headers: Collection[str]) -> Options:
-    """The same options, with --family-from spelt as the file spells it."""
+    """Return the options with --family-from spelt as in the file's header."""
     header = options.family_from and find(headers, [options.family_from])
     return replace(options, family_from=header) if header else options
 
@@ -104,14 +106,14 @@ def has_tasks(found: Mapping[str, str]) -> bool:
     return "task" in found or "messages" in found
 
 
-def _no_task(headers: Collection[str], found: Mapping[str, str]) -> Invalid:
+def _no_task_error(headers: Collection[str], found: Mapping[str, str]) -> Invalid:
     example = next((header for header in headers if header not in found.values()), "HEADER")
     return Invalid(
-        f"No header says which column holds the task. {_listed(headers)} "
+        f"No header says which column holds the task. {_describe_headers(headers)} "
         f"Name it, as in --column {shlex.quote(f'task={example[:60]}')}."
     )
 
 
-def _listed(headers: Collection[str]) -> str:
-    shown = [header[:60] for header in list(headers)[:_HEADERS_LISTED]]
+def _describe_headers(headers: Collection[str]) -> str:
+    shown = [header[:60] for header in list(headers)[:_MAX_HEADERS_SHOWN]]
     return f"The headers are: {', '.join(shown) or 'none'}{', …' * (len(headers) > len(shown))}."

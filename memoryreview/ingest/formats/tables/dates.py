@@ -1,4 +1,4 @@
-"""Reads a time however it is spelt, and refuses to guess which number is the month."""
+"""Parses dates and times in their common spellings, and never guesses which number is the month."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -22,39 +22,39 @@ _CLOCK = re.compile(
 _ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "JST": 9}
 _ZONES |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
-_LONGEST = 80
+_MAX_LENGTH = 80
 
 
-class Ambiguous(Invalid):
-    """The date is sound both day first and month first."""
+class AmbiguousDate(Invalid):
+    """Raised for a date that is valid both day first and month first."""
 
 
 def read_time(text: str, order: Callable[[], str | None] = lambda: None) -> datetime:
-    """`order` answers "dmy", "mdy" or None. It is asked only about a date that needs it."""
+    """Parse a time into UTC. `order` is called only if it is ambiguous, and returns "dmy", "mdy" or None."""
     try:
-        moment = _moment(" ".join(text[:_LONGEST].split()), order)
+        moment = _parse(" ".join(text[:_MAX_LENGTH].split()), order)
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, ArithmeticError, OSError) as error:
-        raise Invalid(f"{text[:_LONGEST]!r} is not a date. Write it as 2026-03-01T09:30:00Z.") from error
+        raise Invalid(f"{text[:_MAX_LENGTH]!r} is not a date. Write it as 2026-03-01T09:30:00Z.") from error
 
 
-def order_shown(values: Iterable[str]) -> str | None:
-    """The order of day and month in a column, if some of its dates show it and none disagrees."""
-    shown = set()
+def detect_order(values: Iterable[str]) -> str | None:
+    """Return "dmy" or "mdy" if some of a column's dates show the order and none disagrees."""
+    orders = set()
     for value in values:
-        if (found := _NUMERIC.search(value[:_LONGEST])) and len(found[1]) <= 2:
-            shown.add(_evident_order(int(found[1]), int(found[3])))
-    shown.discard(None)
-    return shown.pop() if len(shown) == 1 else None
+        if (found := _NUMERIC.search(value[:_MAX_LENGTH])) and len(found[1]) <= 2:
+            orders.add(_evident_order(int(found[1]), int(found[3])))
+    orders.discard(None)
+    return orders.pop() if len(orders) == 1 else None
 
 
 def _evident_order(first: int, second: int) -> str | None:
     return "dmy" if first > 12 else "mdy" if second > 12 else None
 
 
-def _moment(text: str, order: Callable[[], str | None]) -> datetime:
+def _parse(text: str, order: Callable[[], str | None]) -> datetime:
     if re.fullmatch(r"(\d{5}|\d{10}|\d{13}|\d{16}|\d{19})([.,]\d+)?", text):
-        return _counted(text.replace(",", "."))
+        return _from_number(text.replace(",", "."))
     with suppress(ValueError):
         return datetime.fromisoformat(text.upper())
     clock = _CLOCK.search(text)
@@ -63,8 +63,8 @@ def _moment(text: str, order: Callable[[], str | None]) -> datetime:
     return datetime.combine(day, _time_of_day(clock) if clock else time())
 
 
-def _counted(number: str) -> datetime:
-    """A spreadsheet's count of days; or Unix time, in seconds or in any of its thousandths."""
+def _from_number(number: str) -> datetime:
+    """Convert a spreadsheet's day number, or a Unix time in seconds, milli-, micro- or nanoseconds."""
     digits = len(number.partition(".")[0])
     if digits == 5:
         return _SPREADSHEET_EPOCH + timedelta(seconds=round(float(number) * 86_400))
@@ -73,7 +73,7 @@ def _counted(number: str) -> datetime:
 
 def _day(text: str, order: Callable[[], str | None]) -> date:
     if not (found := _NUMERIC.fullmatch(text)):
-        return _named_day(text)
+        return _day_with_month_name(text)
     first, second, last = int(found[1]), int(found[3]), int(found[4])
     if len(found[1]) == 4:
         return date(first, second, last)
@@ -83,13 +83,13 @@ def _day(text: str, order: Callable[[], str | None]) -> date:
     chosen = _evident_order(first, second) or ("dmy" if first == second else order())
     # Wherever dates are written with dots, the day comes first.
     if chosen is None and found[2] != ".":
-        raise Ambiguous(f"{text!r} could be day first or month first. Pass --date-order dmy or mdy.")
+        raise AmbiguousDate(f"{text!r} could be day first or month first. Pass --date-order dmy or mdy.")
     return date(year, first, second) if chosen == "mdy" else date(year, second, first)
 
 
 @lru_cache(maxsize=4096)
-def _named_day(text: str) -> date:
-    """One with its month in words. The parser fills in missing parts, which two defaults bring to light."""
+def _day_with_month_name(text: str) -> date:
+    """Parse a date with a month name. dateutil fills in missing parts, so two defaults reveal any gap."""
     defaults = (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 2, tzinfo=UTC))
     days = {parser.parse(text, default=default, ignoretz=True).date() for default in defaults}
     if len(days) > 1 or not re.search("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", text.lower()):

@@ -1,4 +1,4 @@
-"""Turns what a store's reader finds into one checked `Store` for each family."""
+"""Validates the entries that a store's reader finds, and builds one `Store` for each family."""
 
 import re
 from collections import defaultdict
@@ -6,19 +6,21 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from memoryreview.ingest.records import LeftOut, Record, Store, StoreEntry
-from memoryreview.ingest.source import Format, Options, Source
+from memoryreview.ingest.source import Format, ImportSource, Options
 from memoryreview.lib.errors import Refusal
 from memoryreview.vocabulary import Kind
 
-_TASTE = re.compile(r"\b(?:prefer\w*|(?:dis)?likes|loves|hates|enjoys|avoids|favou?rite)\b", re.IGNORECASE)
+_PREFERENCE_WORDS = re.compile(
+    r"\b(?:prefer\w*|(?:dis)?likes|loves|hates|enjoys|avoids|favou?rite)\b", re.IGNORECASE
+)
 
 
 class EntryDraft:
-    """An entry that is not checked yet. `record` is where --family-from looks."""
+    """An entry that has not been validated yet. --family-from is looked up in `record`."""
 
     def __init__(self, place: str, text: Any, record: Mapping[str, Any] | None = None, **fields: Any) -> None:
         self.place, self.record = place, record or {}
-        # A null would clear what a reviewer has since filled in.
+        # Drop empty fields, because a null would clear what a reviewer has since filled in.
         self.fields = {"text": text} | {name: value for name, value in fields.items() if value}
 
     def entry(self, options: Options) -> StoreEntry:
@@ -28,23 +30,29 @@ class EntryDraft:
         return options.family_of(self.record, self.record.get("metadata") or {})
 
 
-Found = Iterator[EntryDraft | LeftOut]
+StoreItems = Iterator[EntryDraft | LeftOut]
 
 
 def store_format(
-    name: str, title: str, recognises: Callable[[Source], bool], find: Callable[[Source], Found]
+    name: str,
+    title: str,
+    recognises: Callable[[ImportSource], bool],
+    find: Callable[[ImportSource], StoreItems],
 ) -> Format:
     return Format(
-        name, title, recognises, lambda source, options: gather(name, source, options, find(source))
+        name, title, recognises, lambda source, options: build_stores(name, source, options, find(source))
     )
 
 
-def gather(
-    name: str, source: Source, options: Options, found: Iterable[EntryDraft | LeftOut]
+def build_stores(
+    name: str, source: ImportSource, options: Options, found: Iterable[EntryDraft | LeftOut]
 ) -> Iterator[Record]:
-    """A store with a fault is not yielded at all, nor is an empty one: both would retire what they lack."""
+    """Yield a store for each family, unless an entry is invalid or there are none.
+
+    An incomplete store would propose retiring the entries that it lacks.
+    """
     families: dict[str, list[StoreEntry]] = defaultdict(list)
-    sound = True
+    valid = True
     for each in found:
         if isinstance(each, LeftOut):
             yield from [Record(source.name, each)] if each.count else []
@@ -52,20 +60,20 @@ def gather(
         try:
             families[each.family(options)].append(each.entry(options))
         except Refusal as refusal:
-            sound = False
+            valid = False
             yield Record(each.place, refusal)
-    if sound and not families:
+    if valid and not families:
         yield Record(source.name, LeftOut("stores that hold no memory"))
-    for family, entries in families.items() if sound else ():
+    for family, entries in families.items() if valid else ():
         yield Record(source.name, Store(source.name, name, family, tuple(entries)))
 
 
 def personal_kind(text: str) -> Kind:
-    return Kind.PREFERENCE if _TASTE.search(text) else Kind.FACT
+    return Kind.PREFERENCE if _PREFERENCE_WORDS.search(text) else Kind.FACT
 
 
-def about(topics: Any) -> str | None:
-    """A condition from a store's own keywords or categories."""
+def condition_from(topics: Any) -> str | None:
+    """Build a condition from a store's keywords or categories."""
     words = (
         [each.replace("_", " ") for each in topics if isinstance(each, str)]
         if isinstance(topics, list)

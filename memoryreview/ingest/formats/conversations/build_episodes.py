@@ -1,4 +1,4 @@
-"""What these readers have in common: each finds conversations, and this makes episodes of them."""
+"""Shared by the conversation formats: reads their JSON, and turns each conversation into an episode."""
 
 import re
 from collections import Counter
@@ -10,26 +10,29 @@ from typing import Any
 from memoryreview.ingest.formats.conversations.messages import task_in
 from memoryreview.ingest.formats.values import Json, as_time, drop_empty
 from memoryreview.ingest.records import LeftOut, Record
-from memoryreview.ingest.source import Format, Options, Source
-from memoryreview.ingest.text_files import numbered_lines, parsed
+from memoryreview.ingest.source import Format, ImportSource, Options
+from memoryreview.ingest.text_files import numbered_lines, parse_or_refusal
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Invalid, Refusal, TooLarge
 from memoryreview.lib.text.conversation import Message
 
 # Far above the episode limit, because inline images and repeated prompts are removed after parsing.
-_LONGEST_LINE = 200 * limits.MB
+_MAX_LINE_LENGTH = 200 * limits.MB
 
 _OVER = f"in episodes over {limits.EPISODE_BYTES // limits.MB} MB"
 INLINE_DATA = f"inline images and other encoded data, {_OVER}"
 MIDDLES = f"the middles of long texts, {_OVER}"
 
 _ENCODED = re.compile(r"(?:data:[^,]{0,200};base64,)?[A-Za-z0-9+/_=\n-]{1000,}")
-_LONGEST_TEXTS = (1_000_000, 250_000, 60_000, 15_000, 4000, 1000)
+_TEXT_LIMITS = (1_000_000, 250_000, 60_000, 15_000, 4000, 1000)
 
 
-def fitted(fields: Json, make: Callable[[Json], Record]) -> Iterator[Record]:
-    """The episode, and an account of what it lost. If nothing helps, the refusal."""
-    for attempt, losses in _attempts(fields):
+def _truncate_to_fit(fields: Json, make: Callable[[Json], Record]) -> Iterator[Record]:
+    """Yield the episode, shortened if it is too large, and counts of what was removed.
+
+    If it cannot be made to fit, yield the refusal.
+    """
+    for attempt, losses in _ever_shorter(fields):
         record = make(attempt)
         if not isinstance(record.body, TooLarge):
             yield record
@@ -38,14 +41,14 @@ def fitted(fields: Json, make: Callable[[Json], Record]) -> Iterator[Record]:
     yield record
 
 
-def _attempts(fields: Json) -> Iterator[tuple[Json, Counter[str]]]:
+def _ever_shorter(fields: Json) -> Iterator[tuple[Json, Counter[str]]]:
     losses: Counter[str] = Counter()
     yield fields, losses
-    fields = _rewritten(fields, partial(_without_data, losses))
+    fields = _map_strings(fields, partial(_without_data, losses))
     yield fields, losses
-    for longest in _LONGEST_TEXTS:
+    for max_length in _TEXT_LIMITS:
         more = losses.copy()
-        yield _rewritten(fields, partial(_shortened, more, longest)), more
+        yield _map_strings(fields, partial(_shortened, more, max_length)), more
 
 
 def _without_data(losses: Counter[str], text: str) -> str:
@@ -55,45 +58,45 @@ def _without_data(losses: Counter[str], text: str) -> str:
     return f"[{len(text):,} characters of encoded data left out on import]"
 
 
-def _shortened(losses: Counter[str], longest: int, text: str) -> str:
-    if len(text) <= longest:
+def _shortened(losses: Counter[str], max_length: int, text: str) -> str:
+    if len(text) <= max_length:
         return text
     losses[MIDDLES] += 1
-    half = longest // 2
-    return f"{text[:half]}\n[{len(text) - longest:,} characters left out on import]\n{text[-half:]}"
+    half = max_length // 2
+    return f"{text[:half]}\n[{len(text) - max_length:,} characters left out on import]\n{text[-half:]}"
 
 
-def _rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
+def _map_strings(value: Any, rewrite: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {key: _rewritten(item, rewrite) for key, item in value.items()}
+        return {key: _map_strings(item, rewrite) for key, item in value.items()}
     if isinstance(value, list):
-        return [_rewritten(item, rewrite) for item in value]
+        return [_map_strings(item, rewrite) for item in value]
     return rewrite(value) if isinstance(value, str) else value
 
 
 @dataclass
 class EpisodeDraft:
     place: str
-    # The record as the file has it, for --family-from.
+    # The original record, in which --family-from is looked up.
     raw: Json
     messages: list[Message]
     metadata: Json = field(default_factory=dict)
-    # The source's own, if it has one that no other file would use.
+    # The other system's id, if it is unique across files.
     id: str = ""
-    # As the file spells it.
+    # The time as written in the file.
     time: Any = None
     # Any other fields of an episode.
     fields: Json = field(default_factory=dict)
 
 
-# A Record stands for a refusal, with its place.
-Found = EpisodeDraft | LeftOut | Record
+# A Record here holds a refusal and its location.
+LogItem = EpisodeDraft | LeftOut | Record
 
 
 def each_object(
-    values: Iterable[tuple[str, Any]], read: Callable[[str, Json], Iterable[Found]]
-) -> Iterator[Found]:
-    """Goes on after a bad record, so that one run names every fault."""
+    values: Iterable[tuple[str, Any]], read: Callable[[str, Json], Iterable[LogItem]]
+) -> Iterator[LogItem]:
+    """Call `read` on each object. Continue after a bad one, so that one run reports every error."""
     for place, value in values:
         try:
             if not isinstance(value, dict):
@@ -104,9 +107,12 @@ def each_object(
 
 
 def conversation_format(
-    name: str, title: str, recognises: Callable[[Source], bool], find: Callable[[Source], Iterable[Found]]
+    name: str,
+    title: str,
+    recognises: Callable[[ImportSource], bool],
+    find: Callable[[ImportSource], Iterable[LogItem]],
 ) -> Format:
-    def read(source: Source, options: Options) -> Iterator[Record]:
+    def read(source: ImportSource, options: Options) -> Iterator[Record]:
         for found in find(source):
             if isinstance(found, EpisodeDraft):
                 try:
@@ -135,32 +141,32 @@ def _episode(draft: EpisodeDraft, name: str, options: Options) -> Iterator[Recor
         "occurred_at": time,
         "metadata": drop_empty({"format": name} | draft.metadata),
     }
-    yield from fitted(
+    yield from _truncate_to_fit(
         fields | drop_empty(draft.fields), lambda fields: options.episode(draft.place, draft.raw, **fields)
     )
 
 
-def read_top_level(source: Source) -> Iterator[tuple[str, Any]]:
-    """Each top-level value with its place, arrays left whole. JSON Lines are streamed."""
-    first = next(_read_lines(source.unwatched()), None)
+def read_top_level(source: ImportSource) -> Iterator[tuple[str, Any]]:
+    """Yield each top-level value with its location, keeping arrays whole. JSON Lines are streamed."""
+    first = next(_read_lines(source.without_progress()), None)
     if first and isinstance(first[1], Refusal):
         return source.documents()
     return _read_lines(source)
 
 
-def read_records(source: Source) -> Iterator[tuple[str, Any]]:
-    """As `top_level`, but the items of an array are streamed one by one."""
+def read_records(source: ImportSource) -> Iterator[tuple[str, Any]]:
+    """Like `read_top_level`, but stream the items of an array one by one."""
     return source.objects() if source.head.lstrip().startswith("[") else read_top_level(source)
 
 
-def _read_lines(source: Source) -> Iterator[tuple[str, Any]]:
+def _read_lines(source: ImportSource) -> Iterator[tuple[str, Any]]:
     with source.text() as text:
         for number, line in numbered_lines(text):
             if line.strip():
-                yield f"{source.name}, line {number}", parsed(line, number, _LONGEST_LINE)
+                yield f"{source.name}, line {number}", parse_or_refusal(line, number, _MAX_LINE_LENGTH)
 
 
-def head_has_keys(source: Source, *keys: str) -> bool:
-    """Whether these keys occur early on. It recognises what is too large to sample, or is cut short."""
+def head_has_keys(source: ImportSource, *keys: str) -> bool:
+    """Return whether these keys occur early in a JSON file that is too large or too broken to sample."""
     unsampled = source.looks_like_json and not source.sample
     return unsampled and all(re.search(rf'"{key}"\s*:', source.head) for key in keys)
