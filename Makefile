@@ -1,6 +1,7 @@
 # make run [ARGS="--port 9000"]   set up, then start the web server and the worker
-# make test [ARGS="-k recall"]    set up, then run the tests
-# make test-postgres              the same on a PostgreSQL server that it starts
+# make test [ARGS="-k recall"]    set up, then run the tests, except the slow ones
+# make test-slow                  the rest: real processes, Chromium, fuzzing and old releases
+# make test-postgres              both kinds, on a PostgreSQL server that it starts
 # make lint                       ruff, djLint, mypy, the import rules and missing migrations
 # make constraints                pin the newest releases that pyproject.toml allows
 
@@ -9,22 +10,27 @@ BIN := .venv/bin
 # pip's isolated builds ignore --constraint, so the build backend is installed first, like any package.
 BACKEND := hatchling editables
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadgroup
 # Loading the settings makes a data folder, which must not be the user's own.
 SCRATCH := MEMORYREVIEW_HOME=.venv/scratch MEMORYREVIEW_DATABASE_URL=
 
 # Without bytecode, each of the many processes that the tests start would compile everything again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-postgres lint dev constraints
+.PHONY: run test test-slow test-postgres lint dev constraints
 
 run: .venv/.run
 	@exec $(BIN)/memoryreview serve --demo $(ARGS)
 
 test: dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadgroup $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+	@echo "The slow, end-to-end tests were left out. Run them with: make test-slow" >&2
+
+test-slow: dev
+	$(PYTEST) -m slow $(ARGS)
 
 test-postgres: dev
-	.ci/postgres $(MAKE) test
+	.ci/postgres $(PYTEST) $(ARGS)
 
 lint: dev
 	$(BIN)/ruff check .

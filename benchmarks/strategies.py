@@ -107,7 +107,7 @@ def remember(text: str, own: dict[str, Any], actor: "Actor") -> None:
 
 def report(strategy: str, *, raw: bool) -> None:
     from memoryreview.learning import engine, scheduling
-    from memoryreview.learning.serializers import describe, describe_step
+    from memoryreview.learning.serializers import serialize_run, serialize_step
     from memoryreview.models import Proposal
     from memoryreview.schemas.consolidations import ConsolidationIn
 
@@ -116,11 +116,11 @@ def report(strategy: str, *, raw: bool) -> None:
     while engine.work_once(run.pk):
         pass
     run.refresh_from_db()
-    summary = describe(run)
+    summary = serialize_run(run)
     lines = [f"{strategy}: {summary['state']}, {summary['tokens']} tokens. {summary['error'] or ''}"]
     for each in Proposal.objects.filter(pk__in=summary["proposals"]).order_by("seq"):
         lines.append(f"  {each.op}: {each.current.text!r} when {each.current.applies_when!r}")
-    for step in map(describe_step, run.steps.all()):
+    for step in map(serialize_step, run.steps.all()):
         lines += [f"  dropped: {each}" for each in step["dropped"]]
         lines += ["  archived an episode" for each in step["episodes"] if each["fate"] == "archived"]
         lines += [f"  answer: {call['answer']!r}" for call in step["calls"] if raw]

@@ -12,13 +12,13 @@ from django.core.wsgi import get_wsgi_application
 
 from memoryreview.lib import limits
 
+# A garbage collection that walks the loaded code and the recall index delays a request by tens of
+# milliseconds. So collect less often, load everything now, and exclude it from collection.
+gc.set_threshold(20_000)
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryreview.settings")
 _django = get_wsgi_application()
-# A garbage collection that walks the loaded code and the recall index delays a request by tens of
-# milliseconds. So load everything now, exclude it from collection, and collect less often.
 import_module(settings.ROOT_URLCONF)
 gc.freeze()
-gc.set_threshold(20_000)
 
 _CHUNK = 64 * limits.KB
 

@@ -22,11 +22,21 @@ DATABASE_MATTERS = (
     "review/test_races.py",
     "sessions/test_notes.py",
 )
+# End-to-end and randomised tests. So is every test that starts a process or a browser.
+SLOW = (
+    "demo",
+    "fuzz",
+    "releases",
+    "review/test_state_machine.py",
+    "stream",
+    "web/test_every_link.py",
+)
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "postgres: has no meaning on SQLite, and is left out there")
     config.addinivalue_line("markers", "database: CI runs it on PostgreSQL too")
+    config.addinivalue_line("markers", "slow: `make test-slow` runs it, and `make test` does not")
 
 
 def pytest_sessionstart():
@@ -36,14 +46,17 @@ def pytest_sessionstart():
 
 
 def pytest_itemcollected(item):
-    if any(item.path.is_relative_to(path) for path in _database_paths()):
+    if any(map(item.path.is_relative_to, _resolve(DATABASE_MATTERS))):
         item.add_marker("database")
+    starts_program = any(map(item.get_closest_marker, ("process", "browser")))
+    if starts_program or any(map(item.path.is_relative_to, _resolve(SLOW))):
+        item.add_marker("slow")
 
 
 @cache
-def _database_paths():
-    """Strictly resolved, so that a file that was renamed cannot drop out of CI unnoticed."""
-    return [(ROOT / "tests" / name).resolve(strict=True) for name in DATABASE_MATTERS]
+def _resolve(names):
+    """Strictly, so that a file that was renamed cannot drop out of its list unnoticed."""
+    return [(ROOT / "tests" / name).resolve(strict=True) for name in names]
 
 
 def pytest_collection_modifyitems(config, items):
@@ -58,7 +71,6 @@ def pytest_collection_modifyitems(config, items):
 def pytest_collection_finish():
     """The SDKs that were imported leave a large heap, which the collector need not keep walking."""
     gc.freeze()
-    gc.set_threshold(20_000)
 
 
 def _needs_no_database(item):

@@ -1,10 +1,12 @@
 """The product's settings, on a scratch data folder. Set TEST_DATABASE_URL to test on PostgreSQL."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
 
+gc.set_threshold(20_000)
 for name in [name for name in os.environ if name.startswith("MEMORYREVIEW_")]:
     del os.environ[name]
 os.environ["MEMORYREVIEW_HOME"] = tempfile.mkdtemp(prefix="memoryreview-tests-")

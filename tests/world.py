@@ -7,6 +7,7 @@ from itertools import count, islice, product
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
+from django.utils.html import strip_tags
 from django_q.models import OrmQ
 
 from memoryreview import tasks
@@ -187,3 +188,8 @@ class World:
 
     def fault(self):
         return verify(self.project).fault
+
+
+def visible_text(response):
+    """A page's words, with no tags and single spaces."""
+    return " ".join(strip_tags(response.text).split())

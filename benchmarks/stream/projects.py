@@ -16,7 +16,7 @@ from memoryreview.core.families import change_policy
 from memoryreview.evidence.replay.attempts import out_of_date
 from memoryreview.evidence.replay.cases import add_cases
 from memoryreview.learning import engine, scheduling
-from memoryreview.learning.serializers import describe_step
+from memoryreview.learning.serializers import serialize_step
 from memoryreview.lib import limits
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Proposal
@@ -103,7 +103,7 @@ class Forced:
             (run,) = scheduling.start_runs(ConsolidationIn(family=home), actor=self.admin, here=True)
             while engine.work_once(run.pk):
                 run.refresh_from_db()
-                step = describe_step(run.steps.latest("pk"))
+                step = serialize_step(run.steps.latest("pk"))
                 decided = [self._review(pk) for pk in step["proposals"]]
                 steps.append(
                     {"family": home, "error": run.error, "dropped": step["dropped"], "proposals": decided}

@@ -9,7 +9,7 @@ from memoryreview.api.auth import Request
 from memoryreview.api.episodes import IdOut
 from memoryreview.api.paging import Items, Listing, paginate
 from memoryreview.learning import scheduling
-from memoryreview.learning.serializers import describe, describe_step
+from memoryreview.learning.serializers import serialize_run, serialize_step
 from memoryreview.models.queries import where
 from memoryreview.schemas.consolidations import ConsolidationIn
 from memoryreview.schemas.filters import CaseFilter
@@ -55,7 +55,7 @@ class WholeConsolidationOut(ConsolidationOut):
 @router.post("/consolidations", response={201: Items[ConsolidationOut]}, auth=auth.reviewers)
 def start_consolidation(request: Request, body: ConsolidationIn) -> Status[Any]:
     """Queue a consolidation for each subject. It only files proposals. 409 if it cannot start."""
-    return Status(201, {"items": [describe(run) for run in scheduling.start_runs(body, actor=request.auth)]})
+    return Status(201, {"items": [serialize_run(run) for run in scheduling.start_runs(body, actor=request.auth)]})
 
 
 @router.get("/consolidations", response=Listing[ConsolidationOut], auth=auth.people)
@@ -64,17 +64,17 @@ def list_consolidations(request: Request, wanted: Query[CaseFilter]) -> dict[str
     if wanted.family:
         request.auth.require_family(wanted.family)
     runs = where(scheduling.visible_runs(actor=request.auth), family__name=wanted.family)
-    return paginate(runs.prefetch_related("steps"), wanted, describe, by="-seq")
+    return paginate(runs.prefetch_related("steps"), wanted, serialize_run, by="-seq")
 
 
 @router.get("/consolidations/{id}", response=WholeConsolidationOut, auth=auth.people)
 def get_consolidation(request: Request, id: str) -> dict[str, Any]:
     """Get a consolidation with all of its steps."""
     run = scheduling.get_run(id, actor=request.auth)
-    return describe(run) | {"steps": [describe_step(step) for step in run.steps.all()]}
+    return serialize_run(run) | {"steps": [serialize_step(step) for step in run.steps.all()]}
 
 
 @router.post("/consolidations/{id}/stop", response=ConsolidationOut, auth=auth.reviewers)
 def stop_consolidation(request: Request, id: str) -> dict[str, Any]:
     """Stop a consolidation that is queued or running."""
-    return describe(scheduling.stop_run(id, actor=request.auth))
+    return serialize_run(scheduling.stop_run(id, actor=request.auth))

@@ -11,7 +11,7 @@ from memoryreview.models.queries import where
 from memoryreview.schemas.studies import Report, StudyFilter, StudyIn, StudyKind, Trigger
 from memoryreview.studies import engine, scheduling
 from memoryreview.studies.queries import get_study, visible_studies
-from memoryreview.studies.serializers import describe
+from memoryreview.studies.serializers import serialize_study
 
 router = Router(tags=["Studies"])
 
@@ -53,7 +53,7 @@ class StudyOut(Report):
 def start_study(request: Request, body: StudyIn) -> Status[dict[str, Any]]:
     """Start a study. 201 if new, 200 if an equal one is running, 409 if the family cannot be studied."""
     study, created = scheduling.start_study(body, actor=request.auth)
-    return Status(201 if created else 200, describe(study))
+    return Status(201 if created else 200, serialize_study(study))
 
 
 @router.get("/studies", response=Listing[StudyOut], auth=auth.people)
@@ -62,13 +62,13 @@ def list_studies(request: Request, wanted: Query[StudyFilter]) -> dict[str, Any]
     if wanted.family:
         request.auth.require_family(wanted.family)
     found = where(visible_studies(actor=request.auth), family__name=wanted.family, kind=wanted.kind)
-    return paginate(found, wanted, describe, by="-seq")
+    return paginate(found, wanted, serialize_study, by="-seq")
 
 
 @router.get("/studies/{id}", response=StudyOut, auth=auth.people)
 def read_study(request: Request, id: str) -> dict[str, Any]:
     """Get a study with its results so far."""
-    return describe(get_study(id, actor=request.auth))
+    return serialize_study(get_study(id, actor=request.auth))
 
 
 @router.post("/studies/{id}/stop", response=StudyOut, auth=auth.reviewers)
@@ -76,4 +76,4 @@ def stop_study(request: Request, id: str) -> dict[str, Any]:
     """Stop a study, keeping its answers for the next one. 409 if it has already ended."""
     study = scheduling.stop_study(id, actor=request.auth)
     engine.advance_studies(study.family)
-    return describe(study)
+    return serialize_study(study)

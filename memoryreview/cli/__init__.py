@@ -1,5 +1,7 @@
 """The `memoryreview` command. Django is loaded only inside a command, so that --help needs no database."""
 
+import gc
+
 import click
 
 from memoryreview.cli import accounts, backup, bisect, consolidate, demo, export, import_files, serve
@@ -13,6 +15,8 @@ from memoryreview.client.sync.command import sync
 @click.option("--project", metavar="NAME", help="The project to work in. It may also follow the subcommand.")
 def main(project: str | None) -> None:
     """Code review for agent memory."""
+    # Loading Django allocates many objects and frees few, so frequent collections only slow the start.
+    gc.set_threshold(20_000)
 
 
 for command in (

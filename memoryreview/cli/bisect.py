@@ -56,9 +56,9 @@ def bisect(
     open_database()
     from django.core.serializers.json import DjangoJSONEncoder
 
-    from memoryreview.studies.serializers import describe
+    from memoryreview.studies.serializers import serialize_study
 
-    result = describe(_run(data, project))
+    result = serialize_study(_run(data, project))
     if as_json:
         click.echo(json.dumps(result, cls=DjangoJSONEncoder, indent=2))
     if result["state"] != "done":

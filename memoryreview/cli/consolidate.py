@@ -76,11 +76,11 @@ def consolidate(
 def _work(run_id: str, actor: "Actor") -> dict[str, Any]:
     """Advance the run until it ends or waits for review, and serialize it. A server can resume it later."""
     from memoryreview.learning import engine, scheduling
-    from memoryreview.learning.serializers import describe
+    from memoryreview.learning.serializers import serialize_run
 
     while (run := scheduling.get_run(run_id, actor=actor)).unfinished and not engine.waiting_for(run):
         if engine.work_once(run_id):
             say(f"{run_id}: step {run.steps.count()} is done.")
         else:
             sleep(POLL_SECONDS)
-    return describe(run)
+    return serialize_run(run)

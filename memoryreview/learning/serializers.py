@@ -8,7 +8,7 @@ from memoryreview.models import Consolidation, Step
 from memoryreview.vocabulary import Progress
 
 
-def describe(run: Consolidation) -> dict[str, Any]:
+def serialize_run(run: Consolidation) -> dict[str, Any]:
     steps = list(run.steps.all())
     same = ("id", "subject", "strategy", "mode", "schedule", "state", "error", "actor", "created_at")
     return {name: getattr(run, name) for name in same} | {
@@ -20,7 +20,7 @@ def describe(run: Consolidation) -> dict[str, Any]:
     }
 
 
-def describe_step(step: Step) -> dict[str, Any]:
+def serialize_step(step: Step) -> dict[str, Any]:
     words = step.words or {"calls": [], "why": {}, "dropped": []}
     same = {name: getattr(step, name) for name in ("model", "tokens", "held_back", "unread", "proposals")}
     episodes = [each | {"why": words["why"].get(each["id"])} for each in step.episodes]

@@ -10,7 +10,7 @@ from memoryreview.studies import summary
 from memoryreview.vocabulary import Progress
 
 
-def describe(study: Study) -> dict[str, Any]:
+def serialize_study(study: Study) -> dict[str, Any]:
     replay, alarm = study.replay, getattr(study, "alarm", None)
     return {
         **{

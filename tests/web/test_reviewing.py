@@ -125,7 +125,7 @@ def test_one_refusal_does_not_hold_up_a_bulk_decision(world, reviewer):
 def test_proposals_from_one_task_are_grouped_in_the_queue(world, reviewer):
     for text, task in (("First.", "Same task"), ("Between.", "Another"), ("Second.", "same  TASK")):
         world.propose(text, sources=[world.episode(task=task)["id"]])
-    page = reviewer.get("/p/default/").text
+    page = visible_text(reviewer.get("/p/default/"))
     assert (
         page.index("2 similar proposals")
         < page.index("First.")
@@ -165,7 +165,7 @@ def test_another_reviewer_on_the_proposal_is_shown(world, reviewer):
 def test_a_memory_shows_its_use_by_version(world, reviewer):
     memory = world.memory()
     world.episode(receipt=world.recall()["receipt"], outcome="failure")
-    assert "served 1 time: 0 succeeded, 1 failed" in reviewer.get("/p/default/memories").text
+    assert "served 1 time: 0 succeeded, 1 failed" in visible_text(reviewer.get("/p/default/memories"))
     world.act(memory, "edit", edits={"text": "Refund in cash."})
     assert "no recorded use" in reviewer.get("/p/default/memories").text
 
@@ -211,7 +211,7 @@ def test_the_log_exports_whole_and_holds_no_formula(world, reviewer):
 
 def test_the_log_reads_as_sentences(world, reviewer):
     world.memory()
-    page = re.sub("<[^>]+>", "", reviewer.get("/p/default/audit", {"action": "proposal.approved"}).text)
+    page = visible_text(reviewer.get("/p/default/audit", {"action": "proposal.approved"}))
     assert "default-reviewer approved Refund as a voucher." in page
     assert "recorded the episode" not in page
 

@@ -41,7 +41,7 @@ def find_events(wanted: EventFilter, *, actor: Actor) -> QuerySet[Event]:
     ).order_by("-seq")
 
 
-def describe(event: Event) -> dict[str, Any]:
+def serialize_event(event: Event) -> dict[str, Any]:
     columns = {name: getattr(event, name) for name in ("seq", "at", "actor", "action", "target")}
     family = event.family and event.family.name
     return columns | {"family": family, "data": json.loads(event.body)["data"], "hash": event.hash}

@@ -82,7 +82,7 @@ def export(request: Request, suffix: str) -> StreamingHttpResponse:
 def _json_lines(events: Iterable[Event]) -> Iterator[str]:
     """Yield each event with its hashed body, so that the chain can be verified without this program."""
     for event in events:
-        line = queries.describe(event) | {"at": event.at.isoformat(), "body": event.body}
+        line = queries.serialize_event(event) | {"at": event.at.isoformat(), "body": event.body}
         yield json.dumps(line, ensure_ascii=False) + "\n"
 
 
@@ -91,7 +91,7 @@ def _csv(events: Iterable[Event]) -> Iterator[str]:
     yield "\ufeff" + _csv_line(_COLUMNS)
     people = {f"user_{pk}": f"user:{name}" for pk, name in User.objects.values_list("pk", "username")}
     for event in events:
-        row = queries.describe(event)
+        row = queries.serialize_event(event)
         row |= {
             "target": people.get(event.target, event.target),
             "at": event.at.isoformat(),

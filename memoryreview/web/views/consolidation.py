@@ -8,7 +8,7 @@ from django.shortcuts import redirect, render
 from memoryreview.core.access import REVIEWERS
 from memoryreview.core.families import get_family
 from memoryreview.learning import scheduling
-from memoryreview.learning.serializers import describe, describe_step
+from memoryreview.learning.serializers import serialize_run, serialize_step
 from memoryreview.learning.strategies import STRATEGIES
 from memoryreview.lib.errors import Conflict, Invalid, NotFound
 from memoryreview.models import Episode, Proposal, Step, Version
@@ -51,7 +51,7 @@ def runs_page(request: Request, name: str) -> HttpResponse:
         "no_model": scheduling.model_problem("gated", "auto"),
         "force_warning": scheduling.FORCE_WARNING,
         "window": shown,
-        "runs": [describe(run) for run in shown.rows],
+        "runs": [serialize_run(run) for run in shown.rows],
         "busy": any(run.unfinished for run in shown.rows),
         "refusal": refusal,
     }
@@ -69,7 +69,7 @@ def run_page(request: Request, name: str, run_id: str) -> HttpResponse:
     shown = paginate(request, run.steps.all())
     context = {
         "family": run.family,
-        "run": describe(run),
+        "run": serialize_run(run),
         "busy": run.unfinished,
         "strategy": STRATEGIES[run.strategy],
         "window": shown,
@@ -79,7 +79,7 @@ def run_page(request: Request, name: str, run_id: str) -> HttpResponse:
 
 
 def _step(step: Step) -> dict[str, Any]:
-    serialized = describe_step(step)
+    serialized = serialize_step(step)
     episodes = Episode.objects.defer(*Episode.bulky).in_bulk(
         [*(each["id"] for each in step.episodes), *step.held_back]
     )

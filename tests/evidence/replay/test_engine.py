@@ -5,6 +5,7 @@ import pytest
 from django.utils import timezone
 
 from memoryreview.models import Run, Trial
+from tests.world import visible_text
 from tests.evidence.replay.agents import (
     RULE,
     always_right,
@@ -226,10 +227,8 @@ def test_only_the_finished_prefix_is_counted(world):
     for run in world.claim():
         if run["task"] != first:
             world.runner.post(f"/replay/runs/{run['id']}", {"output": follows_the_rule(run)})
-    assert (
-        "Scored 0 of at most 3 cases. Answers so far: 6."
-        in world.browser("viewer").get(f"/p/default/proposals/{proposal['id']}").text
-    )
+    page = visible_text(world.browser("viewer").get(f"/p/default/proposals/{proposal['id']}"))
+    assert "Scored 0 of at most 3 cases. Answers so far: 6." in page
 
 
 def test_with_no_expected_answer_and_no_judge_the_runner_must_score(world):
