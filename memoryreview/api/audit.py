@@ -34,7 +34,9 @@ class CheckpointOut(BaseModel):
 @router.get("/audit", response=Listing[EventOut], auth=auth.people)
 def list_events(request: Request, wanted: Query[EventFilter]) -> dict[str, Any]:
     """List audit events, newest first."""
-    return paginate(queries.find_events(wanted, actor=request.auth), wanted, queries.serialize_event, by="-seq")
+    return paginate(
+        queries.find_events(wanted, actor=request.auth), wanted, queries.serialize_event, by="-seq"
+    )
 
 
 @router.get("/audit/checkpoint", response=CheckpointOut, auth=auth.people)

@@ -55,7 +55,9 @@ class WholeConsolidationOut(ConsolidationOut):
 @router.post("/consolidations", response={201: Items[ConsolidationOut]}, auth=auth.reviewers)
 def start_consolidation(request: Request, body: ConsolidationIn) -> Status[Any]:
     """Queue a consolidation for each subject. It only files proposals. 409 if it cannot start."""
-    return Status(201, {"items": [serialize_run(run) for run in scheduling.start_runs(body, actor=request.auth)]})
+    return Status(
+        201, {"items": [serialize_run(run) for run in scheduling.start_runs(body, actor=request.auth)]}
+    )
 
 
 @router.get("/consolidations", response=Listing[ConsolidationOut], auth=auth.people)

@@ -10,6 +10,8 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from tests.world import visible_text
+
 MARKUP = '<script>alert(1)</script><img src=x onerror="alert(2)">'
 
 

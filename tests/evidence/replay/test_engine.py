@@ -5,7 +5,6 @@ import pytest
 from django.utils import timezone
 
 from memoryreview.models import Run, Trial
-from tests.world import visible_text
 from tests.evidence.replay.agents import (
     RULE,
     always_right,
@@ -15,6 +14,7 @@ from tests.evidence.replay.agents import (
     replay_of,
     run_more,
 )
+from tests.world import visible_text
 
 
 def test_a_helpful_rule_passes_at_the_first_batch_and_its_version_says_so(world):
