@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import httpx
+import httpx2
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
@@ -13,7 +13,7 @@ from tests.ops.installation import Installation
 
 
 def check(installation: Installation) -> None:
-    with installation.serving() as server, httpx.Client(base_url=server.url, trust_env=False) as browser:
+    with installation.serving() as server, httpx2.Client(base_url=server.url, trust_env=False) as browser:
         browser.get("/healthz").raise_for_status()
         assert "/static/app.css" in browser.get("/sign-in").raise_for_status().text
         assert (

@@ -15,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import httpx
+import httpx2
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -54,7 +54,7 @@ def parse_seconds(path: Path) -> float:
     return time.perf_counter() - began
 
 
-def ask(client: httpx.Client, times: dict[str, list[float]]) -> None:
+def ask(client: httpx2.Client, times: dict[str, list[float]]) -> None:
     for route, body in (
         ("recall", {"family": "f0"}),
         ("episodes", {"family": "live", "task": str(time.time())}),
@@ -74,7 +74,7 @@ def main(count: int) -> int:
         busy: dict[str, list[float]] = {}
         with (
             site.serving() as server,
-            httpx.Client(
+            httpx2.Client(
                 base_url=f"{server.url}/api/v1", headers=headers, trust_env=False, timeout=60
             ) as client,
         ):

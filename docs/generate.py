@@ -109,7 +109,7 @@ def allowed_values(schema: dict[str, Any]) -> str:
         return code_list(schema["enum"])
     if schema["type"] == "integer":
         return f"{schema['minimum']:,} to {schema['maximum']:,}"
-    return str(schema["type"])
+    return "number, 0 to 1" if schema.get("maximum") == 1 else str(schema["type"])
 
 
 def policy_rows() -> Iterator[Sequence[str]]:

@@ -52,7 +52,7 @@ def as_proposals(lessons: list[Lesson]) -> Iterator[CheckContext]:
         closest = sorted(range(place), key=similarity.__getitem__, reverse=True)[:NEIGHBOURS]
         served = tuple(Neighbour(lessons[n][0], memory=(f"m{n}", 1)) for n in closest)
         yield CheckContext(
-            content, "real", NOW, sources=sources, served=served, shelf_size=place, shelf_tokens=tokens
+            content, "real", NOW, sources=sources, served=served, served_count=place, served_tokens=tokens
         )
         tokens += estimate_tokens(f"{content.text} {content.applies_when or ''}")
 

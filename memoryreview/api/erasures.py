@@ -56,5 +56,5 @@ def erase(request: Request, body: ErasureIn) -> dict[str, Any]:
         "plan": done.plan.mark,
         "items": [vars(item) for item in done.items],
         "backups": 0 if done.plan.empty else replaced,
-        "files_pending": leftovers.files_owed(),
+        "files_pending": leftovers.scrub_pending(),
     }

@@ -87,7 +87,7 @@ class ReachOut(Listing[ServedOut]):
 def explain_episode(request: Request, id: str) -> dict[str, Any]:
     """List the memory versions that an episode was served, each with its decision."""
     known = memory_served_to(live_episode(id, actor=request.auth), actor=request.auth)
-    seen = [version for version in known.versions if request.auth.reaches(version.memory.family.name)]
+    seen = [version for version in known.versions if request.auth.can_access(version.memory.family.name)]
     items = [serialize_version(version, request.auth) for version in seen]
     return {"items": items, "inferred": known.inferred, "omitted": known.omitted, **vars(known.extras)}
 
@@ -145,7 +145,7 @@ def blast_radius(request: Request, id: str, wanted: Query[ReachFilter]) -> dict[
     descendants = [
         {"memory": each.memory.pk, "version": each.memory.current.number, "generation": each.generation}
         for each in reach.descendants([version])
-        if request.auth.reaches(each.memory.family.name)
+        if request.auth.can_access(each.memory.family.name)
     ]
     shown = where(served.defer(*Episode.bulky), latest_outcome=wanted.outcome)
     return (

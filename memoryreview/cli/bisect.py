@@ -121,7 +121,7 @@ def _follow(study: "Study", actor: "Actor") -> "Study":
         if not study.replay.unfinished:
             return study
         here = _runs_in_this_process(study.family)
-        if here and vectors.awaited_by(study.replay):
+        if here and vectors.has_missing_vectors(study.replay):
             _embed()
             engine.advance_studies(study.family)
         if not (here and solver.work_once(study.family)):

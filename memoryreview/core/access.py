@@ -34,7 +34,7 @@ class Actor:
     families: frozenset[str] | None = None
     # A background job's check that it has not been cancelled. Each write calls it after taking the project's
     # lock, and it may raise.
-    guard: Callable[[], None] | None = None
+    raise_if_cancelled: Callable[[], None] | None = None
 
     @classmethod
     def system(cls, project: Project, name: str) -> "Actor":
@@ -57,12 +57,11 @@ class Actor:
         if self.role not in roles:
             raise Forbidden(f"This needs the role {' or '.join(roles)}; yours is {self.role}.")
 
-    def reaches(self, family: str) -> bool:
-        """Return whether this actor may access the family."""
+    def can_access(self, family: str) -> bool:
         return self.families is None or family in self.families
 
     def require_family(self, family: str, *, field: str = "family") -> None:
-        if not self.reaches(family):
+        if not self.can_access(family):
             raise Forbidden(f"This token is not for the family {family!r}.", field=field)
 
     def scope(self, rows: QuerySet[M], family: str = "family__name") -> QuerySet[M]:

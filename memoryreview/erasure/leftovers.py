@@ -27,7 +27,7 @@ _MAX_VACUUM_BYTES = 256 * limits.MB
 def schedule_scrub() -> None:
     """Clear sessions and task results inside the erasure's transaction, and scrub the files on commit."""
     _drop_unread_toasts()
-    # A task takes ids only, but the traceback of one that failed could quote anything.
+    # A task's arguments are only ids, but a failed task's traceback may contain erased text.
     Task.objects.update(result=None)
     # If this process dies first, the sweep finds the row.
     Chore.objects.update_or_create(name=_SCRUB_CHORE, defaults={"due_at": timezone.now()})
@@ -41,14 +41,14 @@ def _drop_unread_toasts() -> None:
             Session.objects.filter(pk=session.pk).update(session_data=SessionStore().encode(data))
 
 
-def files_owed() -> bool:
+def scrub_pending() -> bool:
     """Return whether the files may still hold erased text."""
     return Chore.objects.filter(name=_SCRUB_CHORE).exists()
 
 
 def sweep() -> None:
     """Queue an unfinished scrub as its own task, since a large database takes longer than a tick may."""
-    if files_owed():
+    if scrub_pending():
         async_task("memoryreview.tasks.scrub_files", timeout=_TASK_SECONDS)
 
 

@@ -171,7 +171,8 @@ class _Job:
         summary = import_records.Summary()
         try:
             actor = replace(
-                actor_for(self.upload.user, self.upload.project.name), guard=self._raise_if_cancelled
+                actor_for(self.upload.user, self.upload.project.name),
+                raise_if_cancelled=self._raise_if_cancelled,
             )
             actor.require(REVIEWERS)
             checked = import_records.check(self._records(reader), stage, actor=actor)

@@ -84,7 +84,7 @@ FORCE_WARNING = (
     "with no memory solved 10 after it. Replay these proposals before you approve them."
 )
 NO_MODEL = (
-    "No model is set up. Start the server with MEMORYREVIEW_MODEL, and its _URL or _KEY. "
+    "No model is set up. Set MEMORYREVIEW_MODEL, and MEMORYREVIEW_MODEL_KEY or MEMORYREVIEW_MODEL_URL. "
     "The strategies notes and awm work without one."
 )
 

@@ -78,7 +78,7 @@ class Worded(Sealed):
 
 
 class Source(Sealed):
-    """An episode cited by a revision or a version, or suggested for a proposal by a repeat of it."""
+    """An episode cited by a revision or a version, or suggested by a duplicate of a proposal."""
 
     private = ("quote",)
 

@@ -102,7 +102,7 @@ class Version(Worded):
         return self.memory.current_id == self.pk and self.status in SERVES_TEXT and not self.expired
 
     @property
-    def moved_on(self) -> bool:
+    def superseded(self) -> bool:
         """Whether a later version has replaced this one, and was not undone."""
         return self.memory.current.standing != self.standing
 

@@ -75,7 +75,7 @@ class Proposal(Sealed):
     @property
     def stale(self) -> bool:
         """Whether it is pending, and a memory that it targets has changed since."""
-        return self.pending and any(version.moved_on for version in self.current.target_versions)
+        return self.pending and any(version.superseded for version in self.current.target_versions)
 
 
 class Revision(Worded):

@@ -73,7 +73,9 @@ class Embeddings:
 
     def _require_size(self, vector: Vectors) -> None:
         if len(vector) != self._matrix.shape[1]:
-            raise ModelError("The embeddings have changed size. Give the new model a name of its own.")
+            raise ModelError(
+                "The embeddings have changed size. If the model has changed, give it a new name in its setting."
+            )
 
     def __copy__(self) -> "Embeddings":
         clone = Embeddings()

@@ -152,7 +152,7 @@ def _profiles(actor: Actor) -> dict[str, _Profile]:
     return {
         name: _profile(pk, _Freshness(last, changed, purged, depth))
         for pk, name, last, changed, purged in rows
-        if actor.reaches(name)
+        if actor.can_access(name)
     }
 
 

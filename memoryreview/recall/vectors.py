@@ -62,17 +62,17 @@ def forget(owners: Iterable[str]) -> None:
         rows.delete()
 
 
-def ready_for(replay: Replay) -> bool:
+def ensure_vectors(replay: Replay) -> bool:
     """Return whether the replay's vectors are all stored, and start the worker if they are not.
 
     A replay's prompts are built under the project's lock, where the model cannot be called.
     """
-    if waits := awaited_by(replay):
+    if waits := has_missing_vectors(replay):
         wake_worker()
     return not waits
 
 
-def awaited_by(replay: Replay) -> bool:
+def has_missing_vectors(replay: Replay) -> bool:
     """Return whether any vector that the replay needs is still missing."""
     if (model := embedder()) is None:
         return False

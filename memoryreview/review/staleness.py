@@ -50,7 +50,7 @@ def require_decision(proposal: Proposal, seen: int) -> None:
 def require_fresh(draft: RevisionDraft) -> None:
     """Raise if a memory that the draft targets has a newer version."""
     for version in draft.targets:
-        if version.moved_on:
+        if version.superseded:
             now = version.memory.current
             advice = "Revert the memory" if now.status == Status.RETIRED else "Move it onto that version"
             raise Conflict(

@@ -2,7 +2,7 @@ import re
 from typing import Literal, Self
 from urllib.parse import urlsplit
 
-import httpx
+import httpx2
 from pydantic import Field, model_validator
 
 from memoryreview.schemas.base import Input, fault
@@ -35,7 +35,7 @@ class DestinationIn(Input):
 def _is_url(text: str) -> bool:
     """Parse the URL with the sender's own parser, so that the two cannot disagree about the host."""
     try:
-        url = httpx.URL(text)
+        url = httpx2.URL(text)
         return bool(
             re.fullmatch(r"(?i)https?://[^\s\\]+", text)
             and text.isprintable()
@@ -44,5 +44,5 @@ def _is_url(text: str) -> bool:
             and not url.userinfo
             and (url.port is None or 0 < url.port < 65536)
         )
-    except (httpx.InvalidURL, ValueError):
+    except (httpx2.InvalidURL, ValueError):
         return False

@@ -38,7 +38,7 @@ def _take_turn(family: Family) -> bool:
         if running:
             return running.proposal_id is None and _end_batch(running)
         study = in_line(family).first()
-        if study is None or not vectors.ready_for(study.replay):
+        if study is None or not vectors.ensure_vectors(study.replay):
             return False
         _step(log, study)
         study.replay.save()

@@ -79,7 +79,7 @@ PAST_TENSE = {
 }
 
 GRADERS = {
-    "exact": "Equal, ignoring case and spacing",
+    "exact": "Equal, ignoring case",
     "contains": "Contains the expected answer",
     "regex": "Matches a regular expression",
     "number": "The same number",

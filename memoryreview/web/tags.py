@@ -19,6 +19,7 @@ from memoryreview.evidence.checks.registry import CHECKS
 from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.diff import diff
 from memoryreview.models import Decision, Episode
+from memoryreview.vocabulary import EVERY_FAMILY
 from memoryreview.web import pages, timezones
 from memoryreview.web.labels import FIELDS, WORDS
 
@@ -110,6 +111,11 @@ def error_lines(refusal: Refusal, form: Form | str = "") -> SafeString:
         label = labels.get((field or "").removeprefix("edits.").split(".")[0])
         lines.append((f"{label}: {message}" if label else message,))
     return format_html_join(SafeString("<br>"), "{}", lines)
+
+
+@register.filter
+def family_label(name: str) -> str:
+    return "* (every family)" if name == EVERY_FAMILY else name
 
 
 @register.filter

@@ -66,7 +66,7 @@ def test_a_second_scrub_leaves_the_first_to_finish(planted, monkeypatch):
     make, calls = backups.make_automatic, []
 
     def overtaken():
-        calls.append(leftovers.files_owed())
+        calls.append(leftovers.scrub_pending())
         leftovers.scrub_files()
         make()
 

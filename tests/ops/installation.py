@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import httpx
+import httpx2
 import psutil
 import psycopg
 
@@ -109,17 +109,17 @@ class Server:
         assert self.process.poll() is None, self.stderr
 
     def request(self, method, path, **options):
-        return httpx.request(method, self.url + path, trust_env=False, timeout=PATIENCE_SECONDS, **options)
+        return httpx2.request(method, self.url + path, trust_env=False, timeout=PATIENCE_SECONDS, **options)
 
     def answers(self):
         try:
             return self.request("GET", "/healthz").status_code == 200
-        except httpx.TransportError:
+        except httpx2.TransportError:
             return False
 
     def sign_in(self):
         """Follow the printed link as a browser would, to a page that needs a signed-in user."""
-        with httpx.Client(base_url=self.url, follow_redirects=True, trust_env=False) as browser:
+        with httpx2.Client(base_url=self.url, follow_redirects=True, trust_env=False) as browser:
             assert browser.get("/").url.path == "/sign-in"
             browser.get(self.link).raise_for_status()
             assert browser.get("/").raise_for_status().url.path != "/sign-in"

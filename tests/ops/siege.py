@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import count, cycle, islice
 
-import httpx
+import httpx2
 import psutil
 
 from tests.ops.installation import Server, wait_for
@@ -82,7 +82,7 @@ class Siege:
         """As an agent would: the same request again, until there is an answer."""
 
         def attempt():
-            with contextlib.suppress(httpx.TransportError):
+            with contextlib.suppress(httpx2.TransportError):
                 if (answer := self.send(path, **body)).status_code != 503:
                     return answer
             self.resent += 1

@@ -65,7 +65,7 @@ class LogEntry:
             "family": self.family and self.family.pk,
             "data": self.data,
             "rows": {
-                seals.row_name(row): [seals.facts_hash(row), seals.commitment(row)] for row in self.rows
+                seals.row_name(row): [seals.public_hash(row), seals.private_hash(row)] for row in self.rows
             },
         }
         return canonical(body).decode()
@@ -127,8 +127,8 @@ def write(actor: Actor) -> Iterator[Log]:
     """
     with transaction.atomic():
         log = Log(actor, _lock(actor))
-        if actor.guard:
-            actor.guard()
+        if actor.raise_if_cancelled:
+            actor.raise_if_cancelled()
         yield log
         log.close()
 

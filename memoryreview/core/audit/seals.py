@@ -25,12 +25,12 @@ def link_hash(previous: str, body: str) -> str:
     return hashlib.sha256((previous + body).encode()).hexdigest()
 
 
-def facts_hash(row: Sealed) -> str:
+def public_hash(row: Sealed) -> str:
     """Hash the columns that survive erasure: ids, numbers, the actor and the time."""
     return digest(_values(row, _fact_columns(type(row))))
 
 
-def commitment(row: Sealed) -> str | None:
+def private_hash(row: Sealed) -> str | None:
     """Hash the private columns with the row's salt. Without the salt, even a short text is unguessable."""
     if not row.private or row.salt is None:
         return None

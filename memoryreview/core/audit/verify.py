@@ -120,8 +120,8 @@ def _row_problem(row: Sealed, seal: list[str | None] | None, tombstones: Tombsto
     if seal is None:
         return "is in its table but not in the log"
     if row.erased:
-        return tombstones.problem(row) if seal[0] == seals.facts_hash(row) else "was changed"
-    return None if seal == [seals.facts_hash(row), seals.commitment(row)] else "was changed"
+        return tombstones.problem(row) if seal[0] == seals.public_hash(row) else "was changed"
+    return None if seal == [seals.public_hash(row), seals.private_hash(row)] else "was changed"
 
 
 def _stray_rows(head: Head) -> Iterator[str]:

@@ -88,7 +88,7 @@ def ids_for(names: Iterable[str], *, actor: Actor) -> dict[str, str]:
     names = list(names)
     named = Q(project=actor.project, pk__in=names) | Q(project=actor.project, key__in=names)
     episodes = Episode.objects.filter(named, erased_seq=None).values_list("pk", "key", "family__name")
-    rows = [(pk, key) for pk, key, family in episodes if actor.reaches(family)]
+    rows = [(pk, key) for pk, key, family in episodes if actor.can_access(family)]
     return {key: pk for pk, key in rows if key} | {pk: pk for pk, _ in rows}
 
 

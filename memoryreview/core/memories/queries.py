@@ -28,8 +28,8 @@ def get_memory(memory_id: str, *, actor: Actor, subject: str | None = None) -> M
 
 def _may_see(memory: Memory, subject: str | None, actor: Actor) -> bool:
     if actor.is_person:
-        return actor.reaches(memory.family.name)
-    in_reach = actor.reaches(memory.family.name) or memory.family.name == EVERY_FAMILY
+        return actor.can_access(memory.family.name)
+    in_reach = actor.can_access(memory.family.name) or memory.family.name == EVERY_FAMILY
     return in_reach and memory.subject in (None, subject) and memory.current.serves_text_now
 
 

@@ -31,7 +31,7 @@ def undo_changes(decision: Decision) -> list[Change]:
         raise Conflict("An erasure cannot be undone.")
     changes = []
     for version in decision.versions.select_related("memory__current").order_by("memory__seq"):
-        if version.moved_on:
+        if version.superseded:
             now = version.memory.current
             raise Conflict(
                 f"The memory has moved on since this decision: {actor_label(now.actor)} made version "
@@ -62,12 +62,14 @@ def _last_good(versions: list[Version]) -> Version | None:
 
 def reverted_numbers(versions: list[Version]) -> set[int]:
     """Return the version numbers that were reverted or undone. An undone revert does not count."""
+    # For each version number, the versions that stood reverted once that version was written.
     after: dict[int, set[int]] = {0: set()}
     for version in reversed(versions):
         number, restores = version.number, version.restores
         if restores is None:
             after[number] = after[number - 1]
         else:
+            # An undo goes back to the restored version's own state. A revert adds to the previous state.
             undone = version.standing != number
             after[number] = after[restores if undone else number - 1] | set(range(restores + 1, number))
     return after[versions[0].number]
@@ -89,7 +91,7 @@ def _merged_away(first: Version) -> list[Change]:
     return [
         restoration(version.memory, _before(version))
         for version in retired
-        if not (version.moved_on or version.erased)
+        if not (version.superseded or version.erased)
     ]
 
 

@@ -88,8 +88,8 @@ class CheckContext:
     pending: tuple[Neighbour, ...] = ()
     turned_down: tuple[Neighbour, ...] = ()
     # The count and size of the memories that this one would be served among, without its targets.
-    shelf_size: int = 0
-    shelf_tokens: int = 0
+    served_count: int = 0
+    served_tokens: int = 0
     budget_tokens: int = limits.DEFAULT_BUDGET_TOKENS
 
     @cached_property

@@ -17,12 +17,12 @@ def _run(context: CheckContext) -> Iterator[Finding]:
     own = _tokens(context.content)
     if context.targets and own <= sum(_tokens(target.content) for target in context.targets):
         return
-    total, budget = context.shelf_tokens + own, context.budget_tokens
+    total, budget = context.served_tokens + own, context.budget_tokens
     if total > budget:
         message = f"With it the memory comes to about {total:,} tokens, past the budget of {budget:,}."
         yield Finding(Severity.INFO, message)
     similar = _same_topic(context)
-    count, size = len(similar) + 1, max(context.shelf_size, len(context.served)) + 1
+    count, size = len(similar) + 1, max(context.served_count, len(context.served)) + 1
     if count >= _MIN_CROWD and (2 * count > size or own + sum(map(_tokens, similar)) > budget):
         yield Finding(Severity.INFO, f"With it {count} of {size:,} memories are on this one topic.")
 

@@ -50,8 +50,8 @@ def load_context(
         served=tuple(Neighbour(e.content, memory=(e.id, e.version)) for e in served if e.id not in targeted),
         pending=tuple(_pending(values, proposal)),
         turned_down=(*_rejected(values), *_withdrawn(values)),
-        shelf_size=size,
-        shelf_tokens=tokens,
+        served_count=size,
+        served_tokens=tokens,
         budget_tokens=family.policy.budget_tokens,
     )
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from django.utils.text import get_text_list
+
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, SuggestedFix, Target
 from memoryreview.evidence.checks.compare.losses import Loss, ParsedContent, Rewrite
 from memoryreview.evidence.checks.compare.reading import Passage, gaps
@@ -30,7 +32,7 @@ def _run(context: CheckContext) -> Iterator[Finding]:
 
 def _finding(target: Target, version: int, losses: list[Loss], fix: SuggestedFix | None) -> Finding:
     named = [f"the {loss.kind} {loss.quote}" for loss in losses[:3]]
-    listed = ", ".join(named) + (" and more" if len(losses) > 3 else "")
+    listed = ", ".join(named) + " and more" if len(losses) > 3 else str(get_text_list([*named], "and"))
     return Finding(
         Severity.WARN,
         f"It drops {listed}, which version {version} had, and puts nothing as specific in its place.",

@@ -106,7 +106,10 @@ def _model_problem(family: Family) -> str | None:
         return "A model cannot score its own runs. Choose another grader in the family's policy."
     try:
         if llm.configured("solver") is None:
-            return "No model is set up. Start the server with MEMORYREVIEW_MODEL, and its _URL or _KEY."
+            return (
+                "No model is set up. Set MEMORYREVIEW_MODEL, "
+                "and MEMORYREVIEW_MODEL_KEY or MEMORYREVIEW_MODEL_URL."
+            )
     except llm.ModelError as error:
         return str(error)
     return None

@@ -47,7 +47,7 @@ def advance(family: Family) -> list[Replay]:
             return ended
         # Replays and studies take turns, so that neither starves: a whole replay, then a batch of a study.
         for replay in queue[: 1 if studies.exists() else _MOST_REPLAYS_AT_ONCE]:
-            if replay.frozen is None and not vectors.ready_for(replay):
+            if replay.frozen is None and not vectors.ensure_vectors(replay):
                 break
             _step(log, replay)
             if replay.state == Progress.RUNNING:

@@ -82,7 +82,7 @@ def _cases_changed(replay: Replay) -> bool:
 def _add_cases(replay: Replay) -> bool:
     waiting = replay.trials.filter(runs=None)
     if not waiting.filter(guard=False).exists():
-        if vectors.awaited_by(replay):
+        if vectors.has_missing_vectors(replay):
             raise Conflict(
                 "The worker has yet to embed this family's newest cases or memories. Try again soon."
             )

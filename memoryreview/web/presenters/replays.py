@@ -34,7 +34,7 @@ def replay_context(proposal: Proposal) -> dict[str, Any]:
         context["why_not"] = case_selection.problem(proposal)
         context["cost"] = not context["why_not"] and _cost(proposal)
     if replay is None or replay.frozen is None:
-        return context | {"embedding": replay and replay.unfinished and vectors.awaited_by(replay)}
+        return context | {"embedding": replay and replay.unfinished and vectors.has_missing_vectors(replay)}
     tally = Tally(replay)
     summary = tally.summary() if replay.unfinished else replay.summary
     arms = summary["arms"]

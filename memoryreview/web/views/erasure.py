@@ -90,7 +90,7 @@ def _erase(request: Request, data: ErasureIn) -> HttpResponse:
     if "sure" not in request.POST:
         raise Invalid("Tick the box to confirm. An erasure cannot be undone.")
     eraser.erase(data, actor=request.actor)
-    later = " The database's files are still being scrubbed." if leftovers.files_owed() else ""
+    later = " The database's files are still being scrubbed." if leftovers.scrub_pending() else ""
     messages.success(request, f"The {data.kind} is erased.{later}")
     return redirect(link(request.actor, "audit", action="data.erased"))
 

@@ -43,5 +43,5 @@ def quote_span(context: CheckContext, span: Span) -> str:
     secrets = find_credentials(text) + find_likely_passwords(text) + find_personal_numbers(text)
     if any(start < span.end and span.start < end for start, end in secrets):
         return "the highlighted words"
-    words = " ".join(span_text(context, span).split())
+    words = " ".join(span_text(context, span).split()).removesuffix(".")
     return f"“{words[:_LONGEST_QUOTE]}…”" if len(words) > _LONGEST_QUOTE else f"“{words}”"
