@@ -107,9 +107,9 @@ def allowed_values(schema: dict[str, Any]) -> str:
     schema = schema.get("anyOf", [schema])[0]
     if "enum" in schema:
         return code_list(schema["enum"])
-    if schema["type"] == "integer":
+    if "maximum" in schema:
         return f"{schema['minimum']:,} to {schema['maximum']:,}"
-    return "number, 0 to 1" if schema.get("maximum") == 1 else str(schema["type"])
+    return str(schema["type"])
 
 
 def policy_rows() -> Iterator[Sequence[str]]:

@@ -74,7 +74,7 @@ class Embeddings:
     def _require_size(self, vector: Vectors) -> None:
         if len(vector) != self._matrix.shape[1]:
             raise ModelError(
-                "The embeddings have changed size. If the model has changed, give it a new name in its setting."
+                "The embeddings have changed size. If the model has changed, give it a new name."
             )
 
     def __copy__(self) -> "Embeddings":

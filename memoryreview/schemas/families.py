@@ -246,8 +246,10 @@ class Policy(Input):
         description="The token budget for the episodes and memories of one call, which long episodes are "
         "shortened to fit.",
     )
-    holdout: Fraction = Field(
+    holdout: float = Field(
         0.2,
+        strict=True,
+        ge=0,
         le=0.9,
         title="Share of tasks held out",
         description="The share of tasks that consolidation never sees, which are suggested as test cases.",

@@ -2,15 +2,19 @@
 
 import os
 import subprocess
+import sys
 
 import pytest
 
+import memoryreview.client
 from memoryreview.web.manual import RECIPES, recipe
 from tests.standin import StandIn
 
 
 @pytest.fixture
 def served(live_server, transactional_db, world, monkeypatch):
+    # The client package is this same source under another name.
+    monkeypatch.setitem(sys.modules, "memoryreview_client", memoryreview.client)
     world.memory("Greet the customer by name.")
     monkeypatch.setenv("MEMORYREVIEW_URL", live_server.url)
     monkeypatch.setenv("MEMORYREVIEW_TOKEN", world.agent.token)

@@ -1,7 +1,7 @@
 """Tombstones: sealed rows whose private columns were erased.
 
-A tombstone keeps its ids, numbers, actor and time, so its `public_hash` still matches. Its salt is erased with
-its text, so its `private_hash` reveals nothing. The event at `erased_seq` lists it.
+A tombstone keeps its ids, numbers, actor and time, so its `public_hash` still matches. Its salt is erased
+with its text, so its `private_hash` reveals nothing. The event at `erased_seq` lists it.
 """
 
 import json

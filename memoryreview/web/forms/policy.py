@@ -130,9 +130,5 @@ def _field(name: str) -> forms.Field:
         return forms.ChoiceField(choices=list(_CHOICES[name]), **options)
     if schema["type"] == "string":
         return forms.CharField(**options)
-    # A field can have two upper bounds, its type's and its own.
-    maximum = min(
-        (rule.le for rule in model_field.metadata if hasattr(rule, "le")), default=schema.get("maximum")
-    )
     number_field = forms.IntegerField if schema["type"] == "integer" else forms.FloatField
-    return number_field(min_value=schema.get("minimum"), max_value=maximum, **options)
+    return number_field(min_value=schema.get("minimum"), max_value=schema.get("maximum"), **options)
