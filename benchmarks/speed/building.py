@@ -13,6 +13,7 @@ from memoryreview.cli.base import open_database, operator
 open_database()
 
 from benchmarks.speed.corpus import Corpus
+from benchmarks.speed.tool_runs import FAMILY, tool_run
 from memoryreview.core.audit.log import write
 from memoryreview.core.episodes import receipts
 from memoryreview.core.episodes.recorder import record_episodes
@@ -56,6 +57,13 @@ class Builder:
             recorded = record_episodes(items, actor=self.actor)
             cited = zip(items[: _BATCH // 100], recorded, strict=False)
             propose_all([self.proposal(item.family, row.id) for item, row in cited], actor=self.actor)
+
+    def tool_runs(self, episodes: int) -> None:
+        """Build one family of runs with tool errors, and just enough proposals to fill the queue's page."""
+        for start in range(0, episodes, _BATCH):
+            runs = (tool_run(self.corpus, number, episodes) for number in range(start, start + _BATCH))
+            recorded = record_episodes([EpisodeIn.model_validate(run) for run in runs], actor=self.actor)
+        propose_all([self.proposal(FAMILY, row.id) for row in recorded[:60]], actor=self.actor)
 
     def episode(self, family: str, receipt: str | None = None) -> EpisodeIn:
         self.recorded += 1
@@ -132,6 +140,8 @@ SETS: dict[str, Callable[[Builder], None]] = {
     "1k-families": partial(Builder.families, count=1_000, memories=100),
     "100k-episodes": partial(Builder.busy, episodes=100_000),
     "1m-episodes": partial(Builder.busy, episodes=1_000_000),
+    "100k-tool-runs": partial(Builder.tool_runs, episodes=100_000),
+    "1m-tool-runs": partial(Builder.tool_runs, episodes=1_000_000),
 }
 
 if __name__ == "__main__":
