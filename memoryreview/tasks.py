@@ -17,6 +17,7 @@ from memoryreview.evidence.replay import batches, runs, solver
 from memoryreview.ingest import uploads
 from memoryreview.ingest.otlp import record_traces as traces
 from memoryreview.learning import engine, triggers
+from memoryreview.learning.patterns import scan
 from memoryreview.lib.llm import ModelError
 from memoryreview.models import Chore, Family
 from memoryreview.ops import jobs
@@ -67,6 +68,12 @@ def index_episodes() -> None:
     """Add new episodes to the search index."""
     if _run_steps(search_index.fill(), search_index.CHORE).timed_out:
         search_index.wake_worker()
+
+
+def find_patterns() -> None:
+    """Search new episodes for patterns of failure."""
+    if _run_steps(scan.scan_all(), scan.CHORE).timed_out:
+        scan.wake_worker()
 
 
 def tidy_families(first: str = "") -> None:
@@ -122,6 +129,7 @@ SWEEPS = (
     rechecks.flag_due,
     notes.end_idle_sessions,
     uploads.sweep,
+    scan.wake_worker,
     triggers.sweep,
     engine.sweep,
     search_index.wake_worker,

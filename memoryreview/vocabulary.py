@@ -146,7 +146,18 @@ class Origin(StrEnum):
     FILE = "file"
 
 
-STRATEGY_NAMES = ("gated", "clin", "awm", "cheatsheet", "ace", "notes", "observe", "dream", "reason")
+class PatternKind(StrEnum):
+    """How the episodes of a pattern were found to have gone wrong."""
+
+    TOOL_ERROR = "tool_error"
+    CORRECTION = "correction"
+    DIAGNOSIS = "diagnosis"
+
+
+# The strategy that drafts from patterns. The others follow published methods, and read raw episodes.
+FAILURES = "failures"
+PUBLISHED_STRATEGIES = ("gated", "clin", "awm", "cheatsheet", "ace", "notes", "observe", "dream", "reason")
+STRATEGY_NAMES = (FAILURES, *PUBLISHED_STRATEGIES)
 MODES = ("auto", "force", "episodic")
 SCHEDULES = ("group", "stream")
 TRIGGERS = ("manual", "hours", "episodes", "tokens", "session_end", "strategy")

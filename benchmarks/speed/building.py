@@ -17,6 +17,7 @@ from benchmarks.speed.tool_runs import FAMILY, tool_run
 from memoryreview.core.audit.log import write
 from memoryreview.core.episodes import receipts
 from memoryreview.core.episodes.recorder import record_episodes
+from memoryreview.core.families import change_policy
 from memoryreview.models import Decision, Family, Memory, Source, Version
 from memoryreview.models.fields import new_id
 from memoryreview.models.queries import (
@@ -25,6 +26,7 @@ from memoryreview.models.queries import (
 )
 from memoryreview.review.propose import propose_all
 from memoryreview.schemas.episodes import EpisodeIn
+from memoryreview.schemas.families import PolicyPatch
 from memoryreview.schemas.proposals import ProposalIn
 from memoryreview.vocabulary import Action, Kind, Stance, Status
 
@@ -63,6 +65,7 @@ class Builder:
         for start in range(0, episodes, _BATCH):
             runs = (tool_run(self.corpus, number, episodes) for number in range(start, start + _BATCH))
             recorded = record_episodes([EpisodeIn.model_validate(run) for run in runs], actor=self.actor)
+        change_policy(FAMILY, PolicyPatch(queue_limit=200), actor=self.actor)
         propose_all([self.proposal(FAMILY, row.id) for row in recorded[:60]], actor=self.actor)
 
     def episode(self, family: str, receipt: str | None = None) -> EpisodeIn:

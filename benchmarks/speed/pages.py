@@ -120,12 +120,17 @@ SLOWER: dict[str, Callable[[Reviewer], str]] = {
 def signed_in(data: DataSet, corpus: Corpus) -> Iterator[Reviewer]:
     data.python("benchmarks.speed.indexing")
     token = data.token("--role", "admin", "--user", "ada")
-    link = urlsplit(data.python("memoryreview", "user", "link", "ada")).path
     with data.serving(COUNT_QUERIES="1") as server:
-        server.connection.request("GET", link)
-        (response := server.connection.getresponse()).read()
-        cookies = (value.partition(";")[0] for value in response.headers.get_all("Set-Cookie"))
-        yield Reviewer(server, token, "; ".join(cookies), corpus)
+        yield Reviewer(server, token, sign_in(data, server), corpus)
+
+
+def sign_in(data: DataSet, server: Server) -> str:
+    """Return the cookies of a signed-in admin."""
+    link = urlsplit(data.python("memoryreview", "user", "link", "ada")).path
+    server.connection.close()
+    server.connection.request("GET", link)
+    (response := server.connection.getresponse()).read()
+    return "; ".join(value.partition(";")[0] for value in response.headers.get_all("Set-Cookie"))
 
 
 def visit(

@@ -13,7 +13,7 @@ from benchmarks.stream.settings import POOLED, Settings
 from benchmarks.stream.tasks import Stream
 from memoryreview.lib import llm
 from memoryreview.lib.errors import Refusal
-from memoryreview.vocabulary import SCHEDULES, STRATEGY_NAMES
+from memoryreview.vocabulary import PUBLISHED_STRATEGIES, SCHEDULES
 
 _SIZES = {
     "checkpoints": "how often it consolidates and is scored",
@@ -40,7 +40,7 @@ def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     add("--data", type=Path, metavar="FOLDER", help="CLINC150's data_full.json and domains.json")
     add("--cache", type=Path, metavar="FILE", help="keeps the model's answers between runs")
     add("--families", nargs="+", metavar="NAME", help="default: all of the stream's")
-    add("--strategy", choices=STRATEGY_NAMES, default=Settings.strategy)
+    add("--strategy", choices=PUBLISHED_STRATEGIES, default=Settings.strategy)
     add("--schedule", choices=(*SCHEDULES, POOLED), default=Settings.schedule)
     for name, meaning in _SIZES.items():
         option, usual = f"--{name.replace('_', '-')}", getattr(Settings, name)

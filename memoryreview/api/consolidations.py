@@ -26,6 +26,8 @@ class ConsolidationOut(IdOut):
     schedule: str
     state: Progress
     error: str | None
+    note: str | None = Field(description="Why it drafted nothing, or what it left unread.")
+    selection: dict[str, Any] | None = Field(description="The limits on what it reads.")
     waiting: str | None = Field(description="Why it is waiting, if it is.")
     warning: str | None
     actor: str
@@ -35,6 +37,7 @@ class ConsolidationOut(IdOut):
 
 
 class StepOut(BaseModel):
+    stage: str | None = Field(description="For `failures`: `rules`, `diagnose`, `group` or `draft`.")
     model: str | None
     tokens: int
     episodes: list[dict[str, Any]] = Field(description="Each with its `id`, `fate`, `why` and `shortened`.")
@@ -43,6 +46,7 @@ class StepOut(BaseModel):
     calls: list[dict[str, Any]] = Field(
         description="Each with its `system`, `prompt`, `answer` and `tokens`."
     )
+    patterns: list[str]
     proposals: list[str]
     dropped: list[str]
     erased: bool
@@ -54,7 +58,7 @@ class WholeConsolidationOut(ConsolidationOut):
 
 @router.post("/consolidations", response={201: Items[ConsolidationOut]}, auth=auth.reviewers)
 def start_consolidation(request: Request, body: ConsolidationIn) -> Status[Any]:
-    """Queue a consolidation for each subject. It only files proposals. 409 if it cannot start."""
+    """Queue a run that drafts proposals, such as lessons from `failures`. 409 if it cannot start."""
     return Status(
         201, {"items": [serialize_run(run) for run in scheduling.start_runs(body, actor=request.auth)]}
     )
@@ -66,7 +70,7 @@ def list_consolidations(request: Request, wanted: Query[CaseFilter]) -> dict[str
     if wanted.family:
         request.auth.require_family(wanted.family)
     runs = where(scheduling.visible_runs(actor=request.auth), family__name=wanted.family)
-    return paginate(runs.prefetch_related("steps"), wanted, serialize_run, by="-seq")
+    return paginate(runs, wanted, serialize_run, by="-seq")
 
 
 @router.get("/consolidations/{id}", response=WholeConsolidationOut, auth=auth.people)

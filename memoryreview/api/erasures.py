@@ -37,6 +37,7 @@ class ErasureOut(BaseModel):
     uploads: int
     traces: int = Field(description="Live traces that were not yet episodes.")
     prompts: int
+    diagnoses: int
     runs: int
     retired: int = Field(description="Memories that stop being served.")
     withdrawn: int = Field(description="Waiting proposals that are withdrawn.")

@@ -17,6 +17,7 @@ from memoryreview.api import (
     families,
     incidents,
     memories,
+    patterns,
     problems,
     proposals,
     recall,
@@ -91,6 +92,7 @@ for module in (
     incidents,
     erasures,
     stores,
+    patterns,
     consolidations,
     audit,
 ):

@@ -4,7 +4,7 @@ import gc
 
 import click
 
-from memoryreview.cli import accounts, backup, bisect, consolidate, demo, export, import_files, serve
+from memoryreview.cli import accounts, backup, bisect, demo, export, import_files, learn, serve
 from memoryreview.cli.base import PlainErrors
 from memoryreview.client.replay_worker import replay_worker
 from memoryreview.client.sync.command import sync
@@ -32,7 +32,8 @@ for command in (
     serve.mcp,
     sync,
     bisect.bisect,
-    consolidate.consolidate,
+    learn.learn,
+    learn.consolidate,
     replay_worker,
 ):
     main.add_command(command)

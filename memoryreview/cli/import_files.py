@@ -2,6 +2,7 @@
 
 import gc
 import json
+import shlex
 import sys
 import tempfile
 from collections import Counter
@@ -118,6 +119,11 @@ def import_files(
             summary = replace(_save(stage, project, bars), left_out=summary.left_out)
     _report_files(reader)
     _report_summary(summary, dry_run=dry_run, as_json=as_json)
+    if summary.episode_families and not dry_run:
+        say("Next, see what keeps going wrong and draft lessons:")
+        in_project = ["--project", project] if project else []
+        for family in summary.episode_families:
+            say(f"  memoryreview learn {shlex.join([family, *in_project])}")
 
 
 def _file_progress(bars: Progress) -> Callable[[ImportSource], Callable[[IO[bytes]], IO[bytes]]]:
@@ -171,7 +177,8 @@ def _report_summary(summary: "Summary", *, dry_run: bool, as_json: bool) -> None
                 {
                     name: value
                     for name, value in asdict(summary).items()
-                    if value or name not in ("left_out", "withdrawn", "stores")
+                    if name != "episode_families"
+                    and (value or name not in ("left_out", "withdrawn", "stores"))
                 }
             )
         )

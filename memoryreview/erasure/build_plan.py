@@ -7,6 +7,7 @@ from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.erasure import comments, lessons, mentions
 from memoryreview.erasure.copies import find_replay_copies, find_steps
 from memoryreview.erasure.erased_text import ErasedText, words
+from memoryreview.erasure.patterns import find_diagnoses
 from memoryreview.erasure.plan import Plan
 from memoryreview.ingest import uploads
 from memoryreview.ingest.otlp.staged_spans import find_staged
@@ -184,7 +185,7 @@ def _find_uploads(plan: Plan, data: ErasureIn, project: Project) -> set[str]:
 
 
 def add_copies(plan: Plan, project: Project) -> None:
-    """Add the feedback, quotes, prompts and steps that hold text from the plan's other rows."""
+    """Add the feedback, quotes, prompts, diagnoses and steps that hold text from the plan's other rows."""
     episodes, versions, revisions = plan.rows[Episode], plan.rows[Version], plan.rows[Revision]
     plan.add(among(Feedback.objects.filter(feedback__isnull=False), "episode", episodes))
     plan.add(among(Replay.objects.only("erased_seq"), "revision", revisions))
@@ -198,4 +199,5 @@ def add_copies(plan: Plan, project: Project) -> None:
     for column, ids in owners.items():
         plan.add(among(quotes, column, ids))
     plan.copies = find_replay_copies(project, episodes | versions | revisions, plan.rows[Case])
-    plan.steps = find_steps(project, episodes | versions | revisions | plan.proposals.keys())
+    plan.diagnoses = find_diagnoses(project, episodes | versions)
+    plan.steps = find_steps(project, episodes | versions | revisions | plan.proposals.keys() | plan.diagnoses)

@@ -10,6 +10,7 @@ from memoryreview.core.memories.changes import Change
 from memoryreview.erasure import inventory, leftovers
 from memoryreview.erasure.build_plan import plan_erasure
 from memoryreview.erasure.copies import erase_replay_copies, erase_steps, forget_subject
+from memoryreview.erasure.patterns import erase_from_patterns
 from memoryreview.erasure.plan import Plan
 from memoryreview.evidence.checks.compare.reading import forget_readings
 from memoryreview.evidence.checks.findings import for_agents
@@ -118,6 +119,7 @@ def _retirement_without_text(memory: Memory) -> Change:
 def purge(plan: Plan, seq: int) -> None:
     """Erase the copies outside the audit chain, such as caches and indexes. `seq` is the erasure's event."""
     erase_replay_copies(plan.copies)
+    erase_from_patterns(plan.rows[Episode], plan.diagnoses)
     for notes in in_batches(Note.objects.all(), "pk", plan.notes):
         notes.delete()
     erase_staged(plan.staged)

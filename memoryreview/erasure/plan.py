@@ -54,6 +54,8 @@ class Plan:
     copies: ReplayCopies = field(default_factory=lambda: ReplayCopies(set(), set(), set()))
     # Consolidation steps that quote erased text.
     steps: set[int] = field(default_factory=set)
+    # The ids of the episodes whose diagnosis may quote erased text.
+    diagnoses: set[str] = field(default_factory=set)
     notes: set[str] = field(default_factory=set)
     uploads: set[str] = field(default_factory=set)
     # Imported traces that are not episodes yet.
@@ -89,6 +91,7 @@ class Plan:
             "uploads": len(self.uploads),
             "traces": len(self.staged),
             "prompts": len(self.copies.prompts) + len(self.steps),
+            "diagnoses": len(self.diagnoses),
             "runs": len(self.copies.runs),
             "retired": len(self.retired),
             "withdrawn": len(self.withdrawn),

@@ -40,12 +40,20 @@ class Summary:
     withdrawn: int = 0
     # The ids of the imported memory stores.
     stores: list[str] = field(default_factory=list)
+    # The first few families that gained real episodes, and so may have something to learn from.
+    episode_families: list[str] = field(default_factory=list)
 
     def count(self, body: Body, *, new: bool) -> None:
         if not new:
             self.skipped += 1
         elif isinstance(body, EpisodeIn):
             self.episodes += 1
+            if (
+                not body.origin
+                and body.family not in self.episode_families
+                and len(self.episode_families) < 10
+            ):
+                self.episode_families.append(body.family)
         elif isinstance(body, CaseIn):
             self.cases += 1
         else:

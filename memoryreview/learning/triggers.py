@@ -15,7 +15,7 @@ from memoryreview.learning.strategies.base import Backlog
 from memoryreview.models import Family
 from memoryreview.schemas.consolidations import ConsolidationIn
 from memoryreview.schemas.families import Policy
-from memoryreview.vocabulary import EVERY_FAMILY, UNFINISHED
+from memoryreview.vocabulary import EVERY_FAMILY, FAILURES, UNFINISHED
 
 _DEFAULT_THRESHOLDS = {"hours": 24, "episodes": 20, "tokens": 30_000}
 
@@ -66,9 +66,8 @@ def session_ended(log: Log, families: Iterable[Family], subject: str | None) -> 
     for family in families:
         policy = family.policy
         if _at_session_end(policy) and not scheduling.model_problem(policy.strategy, policy.mode):
-            _start(
-                log, family, [subject] if has_backlog(family, STRATEGIES[policy.strategy], subject) else []
-            )
+            who = None if policy.strategy == FAILURES else subject
+            _start(log, family, [who] if has_backlog(family, STRATEGIES[policy.strategy], who) else [])
 
 
 def _at_session_end(policy: Policy) -> bool:

@@ -12,6 +12,7 @@ from memoryreview.models.jobs import Chore, Heartbeat
 from memoryreview.models.memories import Decision, Memory, Vector, Version
 from memoryreview.models.notes import Note
 from memoryreview.models.notices import Destination, Mention
+from memoryreview.models.patterns import Diagnosis, Occurrence, Pattern, PatternScan, Tally
 from memoryreview.models.projects import Event, Family, Head, Project
 from memoryreview.models.proposals import Presence, Proposal, Revision, Target
 from memoryreview.models.replays import Case, Prompt, Replay, Run, Spend, Trial, Verdict
@@ -29,6 +30,7 @@ __all__ = [
     "Content",
     "Decision",
     "Destination",
+    "Diagnosis",
     "Episode",
     "Event",
     "Family",
@@ -41,6 +43,9 @@ __all__ = [
     "Memory",
     "Mention",
     "Note",
+    "Occurrence",
+    "Pattern",
+    "PatternScan",
     "Presence",
     "Project",
     "Prompt",
@@ -59,6 +64,7 @@ __all__ = [
     "StagedSpan",
     "Step",
     "Study",
+    "Tally",
     "Target",
     "Token",
     "Trace",

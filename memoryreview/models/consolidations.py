@@ -5,7 +5,10 @@ from memoryreview.vocabulary import UNFINISHED, Progress
 
 
 class Consolidation(models.Model):
-    """One run of a strategy over one family's episodes, for one subject or for none."""
+    """One run of a strategy over one family's episodes, for one subject or for none.
+
+    With no subject, the strategy `failures` reads every subject's episodes.
+    """
 
     id = models.CharField(primary_key=True, max_length=32)
     project = models.ForeignKey("memoryreview.Project", models.CASCADE, related_name="+")
@@ -21,6 +24,8 @@ class Consolidation(models.Model):
     mode = models.CharField(max_length=10)
     schedule = models.CharField(max_length=10)
     accept_cases = models.BooleanField(default=False)
+    # The limits on which episodes it reads, if any. See `schemas.consolidations.Selection`.
+    selection = JSONText(null=True)
 
     state = models.CharField(max_length=8, choices=choices(Progress), default=Progress.QUEUED)
     # The `seq` of the last episode processed. The run ends when this reaches its own `seq`.
@@ -28,7 +33,15 @@ class Consolidation(models.Model):
     # The end of a worker's lease, and how many leases this step has had.
     free_at = models.DateTimeField()
     attempts = models.PositiveSmallIntegerField(default=0)
+    # How many leases the whole run has had. A worker's lease holds only while this is unchanged.
+    leases = models.PositiveIntegerField(default=0)
+    # The stage that a run of `failures` has reached.
+    stage = models.CharField(max_length=10, null=True)
+    # Set once the model has refused a prompt as too long. It replaces the policy's `context_tokens`.
+    context_tokens = models.PositiveIntegerField(null=True)
+    # Neither of these two may quote an episode, as erasure leaves them.
     error = models.TextField(null=True)
+    note = models.TextField(null=True)
     # True if its subject was erased, in which case a NULL `subject` does not mean "no subject".
     erased = models.BooleanField(default=False)
 
@@ -42,11 +55,21 @@ class Consolidation(models.Model):
     def unfinished(self) -> bool:
         return self.state in UNFINISHED
 
+    @property
+    def budget(self) -> int:
+        """The most tokens that one prompt may take."""
+        return self.context_tokens or self.family.policy.context_tokens
+
 
 class Step(models.Model):
     """One batch of a run: its input episodes, its model calls, and the proposals that it filed."""
 
     run = models.ForeignKey(Consolidation, models.CASCADE, related_name="steps")
+    stage = models.CharField(max_length=10, null=True)
+    # The ids of the patterns that it tried to draft a lesson for.
+    patterns = JSONText(default=list)
+    # True if the model's answer could not be used, and the run went on without it.
+    failed = models.BooleanField(default=False)
     model = models.CharField(max_length=200, null=True)
     tokens = models.PositiveIntegerField(default=0)
     # For each episode: its `id`, whether it was `shortened`, and its `fate`.

@@ -4,6 +4,7 @@ from typing import Any
 from django.db import models
 from django.db.models import Q
 
+from memoryreview.lib.text.cleaning import digest
 from memoryreview.lib.text.conversation import Turn, turns
 from memoryreview.models.fields import JSONText, choices
 from memoryreview.models.sealed import Sealed
@@ -89,6 +90,15 @@ class Episode(Sealed):
     @cached_property
     def turns(self) -> list[Turn]:
         return turns(self.messages or [])
+
+    @property
+    def task_key(self) -> str:
+        """A digest that is equal for attempts at one task.
+
+        A harness may name the task in `metadata.task_id`, as its simulated user words each attempt anew.
+        """
+        named = (self.metadata or {}).get("task_id")
+        return (self.task_digest or self.pk if named is None else digest(["task_id", named]))[:32]
 
     def latest(self, name: str) -> Any:
         """Return the newest `score` or `feedback`, including later feedback."""

@@ -35,6 +35,12 @@ def frame(blocks: list[str]) -> str:
     return OPENING + "".join(blocks) + CLOSING if blocks else ""
 
 
+def without_memory(text: str) -> str:
+    """Return a system prompt without the block that a recall put into it."""
+    before, opening, rest = text.partition("<agent_memory>")
+    return f"{before.rstrip()}\n\n{rest.partition(CLOSING)[2].lstrip()}".strip() if opening else text
+
+
 def memory_block(status: str, content: Content, *, personal: bool) -> str:
     attributes = f'kind="{content.kind}"'
     if content.confidence is not None:

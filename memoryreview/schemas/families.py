@@ -104,7 +104,7 @@ class Policy(Input):
         ge=1,
         le=32,
         title="Concurrent model calls",
-        description="How many model calls a replay makes at once.",
+        description="How many model calls a replay or a diagnosis of failures makes at once.",
     )
     daily_tokens: int = Field(
         2_000_000,
@@ -238,13 +238,13 @@ class Policy(Input):
         description="The most episodes that one model call is shown.",
     )
     context_tokens: int = Field(
-        6000,
+        100_000,
         strict=True,
         ge=500,
         le=1_000_000,
         title="Tokens per model call",
-        description="The token budget for the episodes and memories of one call, which long episodes are "
-        "shortened to fit.",
+        description="The token budget for one prompt when drafting, which a run lowers by itself if the "
+        "model refuses a prompt as too long.",
     )
     holdout: float = Field(
         0.2,

@@ -58,6 +58,10 @@ class CaseFilter(Page):
     family: PathName | None = None
 
 
+class PatternFilter(Page):
+    muted: bool = Field(False, description="List the muted patterns instead.")
+
+
 class EventFilter(Page):
     actor: AnyText | None = None
     action: Name | None = None

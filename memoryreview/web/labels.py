@@ -48,6 +48,7 @@ WORDS = {
     "accept_quoted": "for a subject's own words",
     "claim": "only the agent’s word",
     "file": "an imported file",
+    "tool_error": "tool error",
     "error": "failed",
     "pass": "passed",
     "tie_cheaper": "tie, cheaper",

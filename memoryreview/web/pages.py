@@ -143,14 +143,14 @@ class ListPage(Generic[M]):
     next: int | None
 
 
-def paginate(request: HttpRequest, rows: QuerySet[Any, M]) -> ListPage[M]:
+def paginate(request: HttpRequest, rows: QuerySet[Any, M], *, size: int | None = None) -> ListPage[M]:
     """Return the requested page, or the last page if the list is now shorter than that."""
-    number = _page_number(request)
-    found = list(rows[(number - 1) * PAGE_SIZE : rows_needed(request)])
+    number, size = _page_number(request), size or PAGE_SIZE
+    found = list(rows[(number - 1) * size : number * size + 1])
     if not found and number > 1:
-        number = max(math.ceil(rows.count() / PAGE_SIZE), 1)
-        found = list(rows[(number - 1) * PAGE_SIZE : number * PAGE_SIZE])
-    return ListPage(found[:PAGE_SIZE], number - 1 or None, number + 1 if len(found) > PAGE_SIZE else None)
+        number = max(math.ceil(rows.count() / size), 1)
+        found = list(rows[(number - 1) * size : number * size])
+    return ListPage(found[:size], number - 1 or None, number + 1 if len(found) > size else None)
 
 
 def rows_needed(request: HttpRequest) -> int:

@@ -1,6 +1,7 @@
 """Template tags and filters. Each piece of outside text is escaped before any markup joins it."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
@@ -141,8 +142,28 @@ def check_title(name: str) -> str:
 
 
 @register.filter
+def code_spans(text: str) -> SafeString:
+    """Render `backticks` as code, and placeholders such as <id> as variables."""
+    parts = re.split(r"(`[^`]+`|<(?:number|id|name|date|path)>)", text)
+    markup = {"`": "<code>{}</code>", "<": "<var>{}</var>"}
+    return format_html_join(
+        "",
+        "{}",
+        ((format_html(markup[part[0]], part[1:-1]) if n % 2 else part,) for n, part in enumerate(parts)),
+    )
+
+
+@register.filter
 def percent(fraction: float) -> str:
     return f"{fraction:.0%}"
+
+
+@register.filter
+def rate(fraction: float) -> str:
+    """Format a share as a percentage. A small one keeps two digits, so that it never reads as none."""
+    if 0 < fraction < 0.01:
+        return f"{fraction * 100:.2g}%" if fraction >= 0.0001 else "<0.01%"
+    return percent(fraction)
 
 
 @register.filter

@@ -11,6 +11,7 @@ from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Episode, Project
 from memoryreview.models.queries import family_id, matching, search_words, where
 from memoryreview.schemas.filters import EpisodeFilter
+from memoryreview.vocabulary import Outcome
 
 # Up to this many episodes, a scan is faster than the project's search index.
 _SCAN_LIMIT = 5000
@@ -104,3 +105,12 @@ def next_attempt(episode: Episode) -> Episode | None:
         .order_by("occurred_at", "seq")
         .first()
     )
+
+
+def next_unlabelled(episode: Episode) -> Episode | None:
+    """Return the family's next episode with no outcome: the next older one, or else the newest."""
+    unknown = Episode.objects.filter(project=episode.project_id, latest_outcome=Outcome.UNKNOWN, origin=None)
+    others = (
+        unknown.filter(family=episode.family_id, erased_seq=None, archived=False).only("pk").order_by("-seq")
+    )
+    return others.filter(seq__lt=episode.seq).first() or others.filter(seq__gt=episode.seq).first()

@@ -11,7 +11,7 @@ from memoryreview.core.access import PROPOSERS, Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.episodes import receipts
 from memoryreview.core.episodes.queries import live_episode
-from memoryreview.lib.errors import Conflict
+from memoryreview.lib.errors import Conflict, Stale
 from memoryreview.lib.text.cleaning import digest, squash
 from memoryreview.lib.text.conversation import as_text
 from memoryreview.models import Episode, Family, Feedback, Project
@@ -81,7 +81,8 @@ def key_taken(key: str, *, field: str = "key") -> Conflict:
     return Conflict(f"An episode with the key {key!r} already exists, with other content.", field=field)
 
 
-def add_feedback(episode_id: str, data: FeedbackIn, *, actor: Actor) -> Feedback:
+def add_feedback(episode_id: str, data: FeedbackIn, *, actor: Actor, seen: int | None = None) -> Feedback:
+    """Append the feedback. With `seen`, raise `Stale` if any was added after that event."""
     actor.require(PROPOSERS)
     with write(actor) as log:
         episode = live_episode(episode_id, actor=actor)
@@ -89,6 +90,12 @@ def add_feedback(episode_id: str, data: FeedbackIn, *, actor: Actor) -> Feedback
         if last and last.actor == actor.name and all(getattr(last, name) == value for name, value in data):
             # A retry.
             return last
+        if seen is not None and (later := episode.later_feedback.filter(seq__gt=seen).order_by("seq")):
+            changes = [
+                (each.actor, f"marked it {each.outcome}" if each.outcome else "gave feedback")
+                for each in later
+            ]
+            raise Stale("episode", changes)
         entry = log.event("episode.feedback", episode.pk, episode.family, outcome=data.outcome)
         feedback = entry.save(Feedback(episode=episode, **data.model_dump()))
         episode.latest_outcome = data.outcome or episode.latest_outcome

@@ -2,8 +2,9 @@
 
 from typing import Literal
 
+from memoryreview.learning.model_calls import Answer
 from memoryreview.learning.strategies.base import Ask, Result, Strategy, StrategyContext
-from memoryreview.learning.strategies.prompts import Answer, Lesson, MemoryId, render_context, system_prompt
+from memoryreview.learning.strategies.prompts import Lesson, MemoryId, render_context, system_prompt
 from memoryreview.recall.prompt import as_data
 from memoryreview.vocabulary import Kind
 

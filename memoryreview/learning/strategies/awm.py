@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from contextlib import suppress
 
+from memoryreview.learning.model_calls import Answer
 from memoryreview.learning.strategies.base import (
     Ask,
     ProposalDraft,
@@ -16,7 +17,6 @@ from memoryreview.learning.strategies.base import (
 from memoryreview.learning.strategies.prompts import (
     CONDITION,
     CONFIDENCE,
-    Answer,
     Evidence,
     Level,
     render_context,

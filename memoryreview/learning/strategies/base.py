@@ -4,15 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Protocol, TypeVar
+from typing import Protocol
 
-from pydantic import BaseModel
-
+from memoryreview.learning.model_calls import AnswerT
 from memoryreview.lib.text.conversation import Turn
 from memoryreview.models import Content
 from memoryreview.vocabulary import Op
-
-AnswerT = TypeVar("AnswerT", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -68,6 +65,8 @@ class StrategyContext:
     memories: tuple[ShownMemory, ...]
     # How many memories did not fit. They are never retired for being absent from a rewrite.
     memories_left_out: int = 0
+    # The agent's system prompt, if there was room for it.
+    instructions: str = ""
     pending: tuple[str, ...] = ()
     # Each text with the reason given.
     rejected: tuple[tuple[str, str], ...] = ()
@@ -79,6 +78,15 @@ class StrategyContext:
     @cached_property
     def by_label(self) -> dict[str, ShownMemory]:
         return {memory.label: memory for memory in self.memories}
+
+    @property
+    def choices(self) -> dict[str, list[str]]:
+        """The ids that the model may name in its answer."""
+        return {
+            "lines": list(self.lines),
+            "episodes": [episode.label for episode in self.episodes],
+            "memories": list(self.by_label) or ["none"],
+        }
 
 
 @dataclass(frozen=True)
@@ -124,10 +132,6 @@ class Backlog:
     waited: timedelta
 
 
-class StrategyError(Exception):
-    """The model's answer cannot be used. The run ends with an error, and nothing is proposed from it."""
-
-
 class Ask(Protocol):
     """Calls the model, and returns its answer parsed as `answer_type`."""
 
@@ -139,7 +143,8 @@ class Strategy:
     name: str
     title: str
     summary: str
-    run: Callable[[StrategyContext, Ask], Result]
+    # None for `failures`, which has steps of its own in `learning.failures`.
+    run: Callable[[StrategyContext, Ask], Result] | None
     # The fallback for when no model is configured.
     without_model: Callable[[StrategyContext], Result] | None = None
     # Whether a run is due, when the family's trigger is "strategy".

@@ -2,15 +2,9 @@
 
 from dataclasses import replace
 
+from memoryreview.learning.model_calls import Answer
 from memoryreview.learning.strategies.base import Ask, Result, ShownEpisode, Strategy, StrategyContext
-from memoryreview.learning.strategies.prompts import (
-    TEXT,
-    Answer,
-    Lesson,
-    MemoryId,
-    render_context,
-    system_prompt,
-)
+from memoryreview.learning.strategies.prompts import TEXT, Lesson, MemoryId, render_context, system_prompt
 from memoryreview.learning.strategies.rewrites import diff_rewrite
 
 _TASK = (

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from memoryreview.learning.model_calls import Answer
 from memoryreview.learning.strategies.base import (
     Ask,
     ProposalDraft,
@@ -10,7 +11,7 @@ from memoryreview.learning.strategies.base import (
     Strategy,
     StrategyContext,
 )
-from memoryreview.learning.strategies.prompts import Answer, Evidence, MemoryId, render_context, system_prompt
+from memoryreview.learning.strategies.prompts import Evidence, MemoryId, render_context, system_prompt
 from memoryreview.learning.strategies.rewrites import diff_rewrite
 from memoryreview.vocabulary import Kind
 

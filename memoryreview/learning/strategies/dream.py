@@ -1,14 +1,8 @@
 """A background tidy-up of the whole store, after a day and five sessions."""
 
+from memoryreview.learning.model_calls import Answer
 from memoryreview.learning.strategies.base import Ask, Result, Strategy, StrategyContext
-from memoryreview.learning.strategies.prompts import (
-    Answer,
-    Lesson,
-    LineId,
-    MemoryId,
-    render_context,
-    system_prompt,
-)
+from memoryreview.learning.strategies.prompts import Lesson, LineId, MemoryId, render_context, system_prompt
 from memoryreview.learning.strategies.rewrites import diff_rewrite
 
 _TASK = (

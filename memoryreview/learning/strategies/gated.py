@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
+from memoryreview.learning.model_calls import Answer
 from memoryreview.learning.strategies.base import Ask, Result, ShownEpisode, Strategy, StrategyContext
-from memoryreview.learning.strategies.prompts import Answer, EpisodeId, Lesson, render_context, system_prompt
+from memoryreview.learning.strategies.prompts import EpisodeId, Lesson, render_context, system_prompt
 from memoryreview.vocabulary import Kind
 
 _MIN_TASKS = 3

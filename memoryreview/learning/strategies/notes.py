@@ -7,10 +7,10 @@ from datetime import datetime
 from memoryreview.evidence.checks import one_off
 from memoryreview.evidence.checks.base import CheckContext
 from memoryreview.evidence.checks.compare.relations import contradiction, restates
+from memoryreview.learning.model_calls import Answer
 from memoryreview.learning.strategies.base import Ask, Line, ProposalDraft, Result, Strategy, StrategyContext
 from memoryreview.learning.strategies.prompts import (
     CONFIDENCE,
-    Answer,
     Lesson,
     MemoryId,
     has_words,

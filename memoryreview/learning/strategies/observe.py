@@ -2,10 +2,10 @@
 
 import re
 
+from memoryreview.learning.model_calls import Answer
 from memoryreview.learning.strategies.base import Ask, ProposalDraft, Result, Strategy, StrategyContext
 from memoryreview.learning.strategies.prompts import (
     CONFIDENCE,
-    Answer,
     Evidence,
     Lesson,
     Level,

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from memoryreview.learning.model_calls import Answer
 from memoryreview.learning.strategies.base import (
     Ask,
     ProposalDraft,
@@ -10,7 +11,7 @@ from memoryreview.learning.strategies.base import (
     Strategy,
     StrategyContext,
 )
-from memoryreview.learning.strategies.prompts import Answer, Lesson, MemoryId, render_context, system_prompt
+from memoryreview.learning.strategies.prompts import Lesson, MemoryId, render_context, system_prompt
 from memoryreview.vocabulary import Kind
 
 _TASK = (

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from memoryreview.learning.strategies.base import ProposalDraft, ShownMemory, StrategyError
+from memoryreview.learning.model_calls import UnusableAnswer
+from memoryreview.learning.strategies.base import ProposalDraft, ShownMemory
 from memoryreview.lib.text.cleaning import squash
 from memoryreview.lib.text.terms import terms
 
@@ -16,7 +17,7 @@ def diff_rewrite(
     """Return the drafts that turn `before` into `after`. Each omission becomes a retirement to review."""
     after, kept = [draft for draft in after if squash(draft.text)], set(kept)
     if before and not after and not kept:
-        raise StrategyError(
+        raise UnusableAnswer(
             "The model's rewrite was empty, and an empty answer is never taken for a deletion."
         )
     unmatched = {memory.label: memory for memory in before}

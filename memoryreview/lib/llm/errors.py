@@ -52,7 +52,8 @@ def from_status(error: StatusError, config: Config) -> ModelError:
         return _error(f"The server at {{MODEL_URL}} is failing or overloaded (HTTP {status}).", config)
     if error.mentions(_FILTERED):
         return ModelError("The provider's content filter refused the prompt.", permanent=True, refused=True)
-    return _error(_permanent_cause(error, config), config, permanent=True)
+    too_long = status == 413 or error.mentions(_TOO_LONG)
+    return _error(_permanent_cause(error, config), config, permanent=True, too_long=too_long)
 
 
 def _permanent_cause(error: StatusError, config: Config) -> str:
@@ -101,6 +102,7 @@ def prompt_cut(config: Config, read: int) -> ModelError:
         "{MODEL_URL} a larger context. For Ollama, set OLLAMA_CONTEXT_LENGTH.",
         config,
         permanent=True,
+        too_long=True,
     )
 
 
@@ -123,5 +125,7 @@ def invalid_reply(config: Config) -> ModelError:
     )
 
 
-def _error(message: str, config: Config, *, permanent: bool = False) -> ModelError:
-    return ModelError(message.format_map(config.variables), permanent)
+def _error(message: str, config: Config, *, permanent: bool = False, too_long: bool = False) -> ModelError:
+    error = ModelError(message.format_map(config.variables), permanent)
+    error.too_long = too_long
+    return error

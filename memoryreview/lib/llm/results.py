@@ -20,7 +20,8 @@ class ModelError(Exception):
     """A model call failed. The message is safe to show: it holds no key, prompt or server response.
 
     `permanent` means that a retry will fail until someone fixes the cause. `tokens` is what an unusable
-    reply cost. `refused` means that the model or its content filter objected to the prompt.
+    reply cost. `refused` means that the model or its content filter objected to the prompt. `too_long`
+    means that a shorter prompt may work.
     """
 
     def __init__(
@@ -30,5 +31,6 @@ class ModelError(Exception):
         self.permanent = permanent
         self.tokens = tokens
         self.refused = refused
+        self.too_long = False
         # The incomplete answer, if any. It may quote the prompt, so it is not part of the message.
         self.text: str | None = None

@@ -28,6 +28,8 @@ class Turn:
     kind: Literal["speech", "thinking", "call", "result"] = "speech"
     tool: str = ""
     call_id: str = ""
+    # True for a result that the agent's framework marked as an error.
+    is_error: bool = False
 
 
 def turns(messages: list[Message]) -> list[Turn]:
@@ -68,7 +70,7 @@ def _message_turns(message: Message) -> Iterator[Turn]:
     content = message.get("content")
     if speaker in ("tool", "function"):
         name, call_id = as_text(message.get("name")), as_text(message.get("tool_call_id"))
-        yield Turn("tool", _flat_text(content), "result", name, call_id)
+        yield Turn("tool", _flat_text(content), "result", name, call_id, _is_error(message))
         return
     if len(message) == 2 and isinstance(content, str):
         # By far the commonest shape, and an import reads millions.
@@ -86,7 +88,7 @@ def _item_turns(item: Message) -> Iterator[Turn]:
     yield (turn := _block_turn("assistant", item))
     result = next(filter(None, map(item.get, _HOSTED_RESULTS)), None)
     if turn.kind == "call" and result:
-        yield Turn("tool", _flat_text(result), "result", turn.tool, turn.call_id)
+        yield Turn("tool", _flat_text(result), "result", turn.tool, turn.call_id, _is_error(item))
 
 
 def _block_turn(speaker: str, block: Any) -> Turn:
@@ -97,7 +99,8 @@ def _block_turn(speaker: str, block: Any) -> Turn:
         return _call_turn(speaker, block)
     if kind.endswith(("tool_result", "call_output")):
         call_id = as_text(block.get("tool_use_id") or block.get("call_id"))
-        return Turn("tool", _flat_text(block.get("content", block.get("output"))), "result", "", call_id)
+        text = _flat_text(block.get("content", block.get("output")))
+        return Turn("tool", text, "result", "", call_id, _is_error(block))
     if kind in ("thinking", "redacted_thinking", "reasoning"):
         thinking = block.get("thinking") or block.get("summary") or block.get("content")
         return Turn(speaker, _flat_text(thinking), "thinking")
@@ -114,6 +117,10 @@ def _call_turn(speaker: str, call: Any) -> Turn:
     call_id, kind = as_text(call.get("call_id") or call.get("id")), as_text(call.get("type"))
     built_in = kind.removesuffix("_call") if kind.endswith("_call") else ""
     return Turn(speaker, as_text(arguments), "call", as_text(function.get("name")) or built_in, call_id)
+
+
+def _is_error(result: Message) -> bool:
+    return any(map(result.get, ("is_error", "isError", "error"))) or result.get("status") == "error"
 
 
 def _flat_text(content: Any) -> str:

@@ -54,6 +54,8 @@ VERBS = {
     "consolidation.finished": "finished consolidating",
     "consolidation.failed": "failed to consolidate",
     "consolidation.stopped": "stopped consolidating",
+    "pattern.muted": "muted a pattern of",
+    "pattern.unmuted": "unmuted a pattern of",
     "case.added": "added the case",
     "case.edited": "edited the case",
     "case.removed": "removed the case",

@@ -2,13 +2,16 @@
 
 import json
 import re
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from django.utils.safestring import SafeString
 
+from memoryreview.core.episodes.quotes import GAP
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.lib.text.conversation import Turn, as_text
+from memoryreview.models import Occurrence, Pattern
 from memoryreview.web.tags import highlight
 
 _OPENING_STEPS, _CLOSING_STEPS = 10, 6
@@ -18,6 +21,8 @@ _SHOWN_CHARACTERS = 30_000
 
 @dataclass
 class Passage:
+    # The turn's position in the episode.
+    position: int
     turn: Turn
     quote: re.Pattern[str] | None
 
@@ -31,7 +36,7 @@ class Passage:
     @property
     def html(self) -> SafeString:
         if self.turn.kind == "call" and not self.match and not self.cut:
-            return highlight(_arguments(self.turn.text, in_full=True), [])
+            return highlight(format_arguments(self.turn.text, in_full=True), [])
         # Of a huge message, show the part that is quoted.
         start = self.match.start() - 500 if self.match and self.match.end() > _SHOWN_CHARACTERS else 0
         start = max(start, 0)
@@ -42,7 +47,7 @@ class Passage:
 
     @property
     def gist(self) -> str:
-        text = _arguments(self.turn.text) if self.turn.kind == "call" else self.turn.text
+        text = format_arguments(self.turn.text) if self.turn.kind == "call" else self.turn.text
         return " ".join(text[:400].split())
 
 
@@ -53,10 +58,21 @@ class Step:
     passages: list[Passage] = field(default_factory=list)
     # Steps that were left out just before this one.
     skipped: int = 0
+    # The patterns that went wrong at this step.
+    patterns: list[Pattern] = field(default_factory=list)
 
     @property
     def turn(self) -> Turn:
         return self.passages[0].turn
+
+    @property
+    def position(self) -> int:
+        return self.passages[0].position
+
+    @property
+    def positions(self) -> str:
+        """The positions of the call and its result, as the form for writing a lesson takes them."""
+        return ",".join(str(passage.position) for passage in self.passages)
 
     @property
     def quoted(self) -> bool:
@@ -72,19 +88,33 @@ class Step:
 
 
 def steps(turns: list[Turn], quote: str | None = None) -> list[Step]:
-    pattern = re.compile(r"\s+".join(map(re.escape, quote.split())), re.IGNORECASE) if quote else None
+    """Pair each call with its result, and highlight the quote, which may span several steps."""
+    parts = deque(
+        re.compile(r"\s+".join(map(re.escape, part.split())), re.IGNORECASE)
+        for part in (quote or "").split(GAP)
+        if part.strip()
+    )
     found: list[Step] = []
     unanswered: dict[str, Step] = {}
-    for turn in turns:
+    for position, turn in enumerate(turns):
         step = unanswered.pop(turn.call_id, None) if turn.kind == "result" else None
         if step is None:
             found.append(step := Step())
         if turn.kind == "call":
             unanswered[turn.call_id] = step
-        step.passages.append(Passage(turn, pattern))
+        step.passages.append(passage := Passage(position, turn, parts[0] if parts else None))
         # Highlight only the first occurrence, which shows who said it. Later ones repeat it.
-        pattern = None if step.quoted else pattern
+        if passage.match:
+            parts.popleft()
     return found
+
+
+def with_patterns(all_steps: list[Step], occurrences: list[Occurrence]) -> list[Step]:
+    by_position = {step.position: step for step in all_steps}
+    for each in occurrences:
+        if each.step in by_position:
+            by_position[each.step].patterns.append(each.pattern)
+    return all_steps
 
 
 def abridged(all_steps: list[Step]) -> Iterator[Step]:
@@ -101,7 +131,7 @@ def abridged(all_steps: list[Step]) -> Iterator[Step]:
             skipped += 1
 
 
-def _arguments(text: str, *, in_full: bool = False) -> str:
+def format_arguments(text: str, *, in_full: bool = False) -> str:
     """`{"input": "Nick Park"}` reads better as `Nick Park`, and code with its line breaks."""
     try:
         arguments = json.loads(text) if len(text) < _SHOWN_CHARACTERS else None

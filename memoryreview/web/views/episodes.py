@@ -1,5 +1,7 @@
 """The episode list, one episode, and the "why" page, which shows what memory the agent had."""
 
+from typing import Any
+
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse, JsonResponse
@@ -8,13 +10,22 @@ from django.utils import timezone
 
 from memoryreview.core.access import REVIEWERS
 from memoryreview.core.audit.queries import checkpoint
-from memoryreview.core.episodes.queries import find_episodes, get_episode, live_episode, next_attempt
+from memoryreview.core.episodes.queries import (
+    find_episodes,
+    get_episode,
+    live_episode,
+    next_attempt,
+    next_unlabelled,
+)
+from memoryreview.core.episodes.recorder import add_feedback
 from memoryreview.core.families import visible_families
 from memoryreview.core.memories.blame import Ancestry
-from memoryreview.lib.errors import NotFound
+from memoryreview.lib.errors import Conflict, Invalid, NotFound, TooLarge
+from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import (
     Citation,
     Content,
+    Diagnosis,
     Episode,
     Proposal,
     Source,
@@ -23,6 +34,7 @@ from memoryreview.models import (
 from memoryreview.recall.served_memory import memory_served_to
 from memoryreview.review.decide_episode import decide_episode, pins
 from memoryreview.schemas.decisions import EpisodeDecisionIn
+from memoryreview.schemas.episodes import FeedbackIn
 from memoryreview.schemas.filters import EpisodeFilter
 from memoryreview.vocabulary import Outcome
 from memoryreview.web.pages import (
@@ -31,13 +43,14 @@ from memoryreview.web.pages import (
     link,
     page,
     paginate,
+    parse_int,
     read_filter,
     rows_needed,
 )
 from memoryreview.web.presenters.actions import episode_actions
 from memoryreview.web.presenters.evidence import open_source_card, served_version, unreviewed_context
 from memoryreview.web.presenters.findings import sources_with_credentials
-from memoryreview.web.presenters.transcripts import abridged, steps
+from memoryreview.web.presenters.transcripts import abridged, steps, with_patterns
 
 _STEPS_ON_A_PAGE = 200
 _DONE = {
@@ -72,23 +85,60 @@ def episode_list(request: Request) -> HttpResponse:
 
 @page(write=REVIEWERS)
 def episode_page(request: Request, episode_id: str) -> HttpResponse:
-    episode = get_episode(episode_id, actor=request.actor)
+    refusal = None
     if request.method == "POST":
-        action, _, share = request.POST.get("action", "").partition(":")
-        decide_episode(
-            episode_id, EpisodeDecisionIn.read({"action": action, "share": bool(share)}), actor=request.actor
-        )
-        messages.success(request, _DONE[action])
-        return redirect(link(request.actor, "episode", episode_id))
+        try:
+            return redirect(
+                _label(request, episode_id) if "seen" in request.POST else _manage(request, episode_id)
+            )
+        except (Conflict, Invalid, TooLarge) as error:
+            refusal = error
+    context = _episode_context(request, get_episode(episode_id, actor=request.actor)) | {"refusal": refusal}
+    return render(request, "episode/page.html", context, status=refusal.status if refusal else 200)
+
+
+def _manage(request: Request, episode_id: str) -> str:
+    action, _, share = request.POST.get("action", "").partition(":")
+    decide_episode(
+        episode_id, EpisodeDecisionIn.read({"action": action, "share": bool(share)}), actor=request.actor
+    )
+    messages.success(request, _DONE[action])
+    return link(request.actor, "episode", episode_id)
+
+
+def _label(request: Request, episode_id: str) -> str:
+    """Save an outcome or feedback. Labelling an unlabelled episode leads on to the next one."""
+    episode = live_episode(episode_id, actor=request.actor)
+    given = {name: clean(request.POST.get(name, "")).strip() or None for name in ("outcome", "feedback")}
+    if not any(given.values()):
+        raise Invalid("Choose an outcome, or write some feedback.")
+    add_feedback(
+        episode.pk, FeedbackIn.read(given), actor=request.actor, seen=parse_int(request.POST["seen"])
+    )
+    done = f"Marked as a {given['outcome']}." if given["outcome"] else "The feedback is saved."
+    if not given["outcome"] or episode.latest_outcome != Outcome.UNKNOWN:
+        messages.success(request, done)
+        return link(request.actor, "episode", episode.pk)
+    following = next_unlabelled(episode)
+    messages.success(
+        request, f"{done} {'This is the next one.' if following else 'None is left unlabelled.'}"
+    )
+    return link(request.actor, "episode", (following or episode).pk)
+
+
+def _episode_context(request: Request, episode: Episode) -> dict[str, Any]:
     versions = Version.objects.select_related("memory__current").order_by("seq")
     citing = Proposal.objects.filter(current__sources__episode=episode).select_related("current")
     is_case, pinned = (
         episode.family.cases.filter(removed=False, task_digest=episode.task_digest).exists(),
         pins(episode).exists(),
     )
-    context = {
+    occurrences = list(episode.occurrences.select_related("pattern").order_by("step"))
+    return {
         "episode": episode,
-        "steps": Paginator(steps(episode.turns), _STEPS_ON_A_PAGE).get_page(request.GET.get("page")),
+        "steps": Paginator(with_patterns(steps(episode.turns), occurrences), _STEPS_ON_A_PAGE).get_page(
+            request.GET.get("page")
+        ),
         "served": versions.filter(receipts=episode.served_id) if episode.served_id else [],
         "memories": versions.filter(sources__episode=episode, current_of__isnull=False),
         "proposals": citing.order_by("-seq")[:50],
@@ -103,9 +153,13 @@ def episode_page(request: Request, episode_id: str) -> HttpResponse:
         .only("key")
         .first(),
         "next_attempt": next_attempt(episode),
+        "can_teach": request.actor.can_review and not (episode.erased or episode.origin),
+        "occurrences": occurrences,
+        "diagnosis": Diagnosis.objects.filter(episode=episode).exclude(state=Diagnosis.State.ERROR).first(),
+        "seen": max((each.seq for each in episode.later_feedback.all()), default=0),
+        "next_unlabelled": request.actor.can_review and next_unlabelled(episode),
         **unreviewed_context(episode),
     }
-    return render(request, "episode/page.html", context)
 
 
 @page()

@@ -31,6 +31,7 @@ _NOUNS = {
     "uploads": "recent upload,recent uploads",
     "traces": "staged trace,staged traces",
     "prompts": "prompt to a model,prompts to models",
+    "diagnoses": "diagnosis,diagnoses",
     "runs": "replay answer,replay answers",
 }
 

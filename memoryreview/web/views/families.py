@@ -18,6 +18,7 @@ from memoryreview.core.families import (
     with_policy_seq,
 )
 from memoryreview.evidence.replay.case_selection import family_problem
+from memoryreview.learning.patterns.queries import largest_first
 from memoryreview.learning.scheduling import FORCE_WARNING
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict, Invalid, Refusal, TooLarge
@@ -29,7 +30,10 @@ from memoryreview.vocabulary import SERVES_TEXT, State, Status
 from memoryreview.web import timezones
 from memoryreview.web.forms.policy import PolicyForm
 from memoryreview.web.pages import Request, link, page, paginate, parse_int
+from memoryreview.web.presenters.patterns import patterns_context
 from memoryreview.web.presenters.studies import curve_context
+
+_PATTERNS_SHOWN = 6
 
 
 @page(write=ADMINS)
@@ -68,6 +72,7 @@ def _with_counts(families: list[Family]) -> list[dict[str, Any]]:
 def family_page(request: Request, name: str) -> HttpResponse:
     family = get_family(name, actor=request.actor)
     context = curve_context(family) | {
+        **patterns_context(family, list(largest_first(family)[:_PATTERNS_SHOWN])),
         "counts": _with_counts([family])[0],
         "usual_budget": limits.DEFAULT_BUDGET_TOKENS,
     }

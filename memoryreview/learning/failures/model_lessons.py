@@ -1,0 +1,196 @@
+"""Has the model write the lesson for one pattern, from the steps where its examples went wrong."""
+
+from typing import Annotated
+
+from memoryreview.core.audit.log import Log
+from memoryreview.learning.failures.evidence import Evidence, NoLesson, Scope
+from memoryreview.learning.failures.file_lesson import (
+    Lesson,
+    build_proposal,
+    explain,
+    file_lesson,
+    load_episodes,
+)
+from memoryreview.learning.failures.privacy import private_parts
+from memoryreview.learning.failures.transcripts import DATA, block, fit, join, size, step_lines
+from memoryreview.learning.load_context import instructions_of, recent_proposals
+from memoryreview.learning.model_calls import Answer, UnusableAnswer, one_of_shown
+from memoryreview.learning.patterns.likeness import topic
+from memoryreview.learning.steps import RunStep
+from memoryreview.learning.strategies.prompts import CONFIDENCE, Level, has_words
+from memoryreview.lib.text.budget import estimate_tokens, fair_share
+from memoryreview.models import Consolidation, Episode, Occurrence, Pattern, Proposal
+from memoryreview.vocabulary import PatternKind
+
+_MAX_MEMORIES, _MAX_FAILURES = 5, 3
+_STEPS_BEFORE, _STEPS_AFTER, _MAX_EXAMPLE_TOKENS = 6, 3, 3000
+_NONE = "none"
+_SYSTEM = f"""An AI agent keeps making the same mistake. You write the lesson that will be added to its \
+prompt, for every later run. You get its instructions, and examples of the mistake.
+
+"text": one to three sentences in the imperative. Say exactly what to check or do, and at which point. Name \
+the tools, arguments and rules. Keep each condition and exception that decides the outcome. Do not only say \
+that something failed, and do not claim more than the examples and instructions show. Include no person's \
+name, id, date or amount, and none of a user's words: describe such a value instead.
+"applies_when": the request or situation that it is for, in words that a user might use.
+"not_when": a nearby situation where it would be wrong, or "".
+"replaces": if one of the memories is about this mistake, its id. The agent had it and still went wrong, so \
+write "text" as a better version that keeps all else it says. Otherwise "{_NONE}".
+
+Put one lesson in "lessons". Leave that empty if the examples share no mistake that advice could prevent, \
+or if a listed proposal already says it.
+
+{DATA}"""
+_LABELS: dict[str, str] = {
+    PatternKind.TOOL_ERROR: "The error",
+    PatternKind.CORRECTION: "The correction",
+    PatternKind.DIAGNOSIS: "The mistake",
+}
+
+
+class _Written(Answer):
+    text: str
+    applies_when: str
+    not_when: str
+    replaces: Annotated[str, one_of_shown("memories")]
+    confidence: Level
+
+
+class _Lessons(Answer):
+    lessons: list[_Written]
+
+
+def next_step(scope: Scope) -> RunStep | None:
+    if count_failures(scope.run) >= _MAX_FAILURES:
+        return None
+    due = (
+        each
+        for each in scope.patterns_to_draft()
+        if scope.hand_picked or each.episodes >= 2 * each.drafted_at_size
+    )
+    pattern = next(due, None)
+    return DraftWithModel(scope, pattern) if pattern else None
+
+
+def count_failures(run: Consolidation) -> int:
+    """Count the patterns for which the model's answer could not be used in this run."""
+    return run.steps.filter(stage="draft", failed=True).count()
+
+
+class DraftWithModel(RunStep):
+    def __init__(self, scope: Scope, pattern: Pattern) -> None:
+        super().__init__(scope.run)
+        self.pattern, self.family = pattern, self.run.family.name
+        self.evidence: Evidence | None = None
+        self.lesson: Lesson | None = None
+        self.record.holds = list(pattern.examples)
+        try:
+            self.evidence = evidence = scope.evidence(pattern)
+        except NoLesson as reason:
+            self.dropped.append(explain(pattern, reason))
+            return
+        self.episodes = load_episodes(evidence)
+        words = topic(f"{pattern.tool or ''} {pattern.summary} {pattern.fix or ''}")
+        served = sorted(evidence.served, key=lambda each: -len(words & topic(each.text or "")))
+        self.memories = {f"M{number}": each for number, each in enumerate(served[:_MAX_MEMORIES], 1)}
+        recent = recent_proposals(self.run.family, evidence.subject)
+        proposals = [f"Waiting for review: {text}" for text in recent.pending]
+        proposals += [f"Rejected: {text} (Reason: {reason})" for text, reason in recent.rejected]
+        self.prompt = self._build_prompt(evidence, proposals)
+        self.record.versions = [each.pk for each in self.memories.values()]
+        self.record.holds += [*self.episodes, *self.record.versions, *recent.ids]
+
+    def _build_prompt(self, evidence: Evidence, proposals: list[str]) -> str:
+        context = join(
+            *(
+                block("memory", f"{each.text}\nWhen: {each.applies_when}", f' id="{label}"')
+                for label, each in self.memories.items()
+            ),
+            block("proposals", "\n".join(proposals)),
+        )
+        instructions = instructions_of(self.episodes[evidence.examples[0].episode_id]).splitlines()
+        examples = [self._example(each, self.episodes[each.episode_id]) for each in evidence.examples]
+        room = self.budget - estimate_tokens(_SYSTEM + context) - 100
+        fitted = fit(instructions, room * 2 // 5)
+        share = min(
+            fair_share(list(map(size, examples)), room - estimate_tokens(fitted)), _MAX_EXAMPLE_TOKENS
+        )
+        return join(
+            block("instructions", fitted), context, *(block("example", fit(each, share)) for each in examples)
+        )
+
+    def _example(self, occurrence: Occurrence, episode: Episode) -> list[str]:
+        """Return the task, the steps around the mistake and any recovery, and what is known to be wrong."""
+        wrong = len(episode.turns) if occurrence.step is None else occurrence.step
+        steps = set(range(wrong - _STEPS_BEFORE, wrong + _STEPS_AFTER))
+        place = "" if occurrence.step is None else f" at step {wrong}"
+        remarks = [f"{_LABELS[self.pattern.kind]}{place}: {occurrence.text}"]
+        remarks += [
+            f"{name.title()}: {text}"
+            for name in ("explanation", "advice")
+            if (text := occurrence.details.get(name))
+        ]
+        if fixed := occurrence.recovery_step:
+            steps |= set(range(fixed - _STEPS_AFTER, fixed + 1))
+            remarks.append(f"The call that worked is step {fixed}.")
+        return [
+            f"task: {' '.join((episode.task or '').split())}",
+            *step_lines(episode, sorted(steps)),
+            *remarks,
+        ]
+
+    def call_model(self) -> None:
+        try:
+            self.lesson = self._ask(self.evidence) if self.evidence else None
+        except NoLesson as reason:
+            self.dropped.append(explain(self.pattern, reason))
+        except UnusableAnswer as error:
+            if error.outage:
+                raise
+            self.record.failed = True
+            self.dropped.append(explain(self.pattern, error))
+
+    def _ask(self, evidence: Evidence) -> Lesson:
+        """Ask for the lesson, and once more if it repeats someone's data."""
+        prompt = self.prompt
+        for _ in range(2):
+            answer = self.caller(memories=[*self.memories, _NONE])(_SYSTEM, prompt, _Lessons)
+            if not answer.lessons:
+                raise NoLesson("The model found nothing new that advice could prevent.")
+            written = answer.lessons[0]
+            if not (has_words(written.text) and has_words(written.applies_when)):
+                raise UnusableAnswer("The model's lesson has no text or no condition.")
+            not_when = written.not_when.strip() if topic(written.not_when) - {_NONE, "n"} else None
+            lesson = Lesson(
+                written.text.strip(),
+                written.applies_when.strip(),
+                CONFIDENCE[written.confidence],
+                not_when,
+                self.memories.get(written.replaces),
+            )
+            private = (
+                [] if evidence.subject else private_parts(lesson.prose, evidence.examples, self.episodes)
+            )
+            if not private:
+                return lesson
+            listed = "; ".join(private[:10])
+            prompt = (
+                f"{self.prompt}\n\nThese belong to one person, so write the lesson without them: {listed}"
+            )
+        raise NoLesson("The model twice put one person's data or words into it.")
+
+    def save(self, log: Log) -> list[Proposal]:
+        self.record.patterns = [self.pattern.pk]
+        if self.calls and not self.record.failed:
+            Pattern.objects.filter(pk=self.pattern.pk).update(drafted_at_size=self.pattern.episodes)
+        if not (self.lesson and self.evidence):
+            return []
+        try:
+            method = f"It was written by the model {self.record.model}, from the steps that it quotes."
+            data = build_proposal(
+                self.lesson, self.evidence, self.episodes, family=self.family, method=method
+            )
+            return [file_lesson(log, self.pattern, data)]
+        except NoLesson as reason:
+            self.dropped.append(explain(self.pattern, reason))
+            return []

@@ -1,0 +1,69 @@
+"""Finds the places where a person corrected the agent: in a user's turn, or in feedback."""
+
+import re
+from collections.abc import Iterator
+
+from memoryreview.lib.text.conversation import Turn
+from memoryreview.models import Episode, Occurrence
+from memoryreview.vocabulary import Outcome
+
+_MAX_CHARACTERS, _MAX_IN_AN_EPISODE = 300, 10
+# These correct the agent whatever it said before.
+_OBJECTION = re.compile(
+    r"""(?:\w+[,.!]\ )?
+    (?: (?:that|this|it)(?:['’]s|\ is|\ was)\ (?:wrong|incorrect|not\ (?:right|correct|what|how))
+      | you\ (?:should(?:\ not)?\ have|shouldn['’]t|forgot|didn['’]t|did\ not|missed|broke|ignored)
+      | you\ were\ supposed | I\ (?:already\ )?(?:said|told\ you|asked\ (?:for|you)) | why\ did\ you
+      | wrong\b | 不对|错了|我说过|你(?:忘了|又|不应该))""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# These correct the agent unless they answer its question.
+_REFUSAL = re.compile(
+    r"""(?:no|nope|wait)[,.!—–-]
+        (?!\ ?(?:thank|that(?:['’]s|\ is|\ will\ be)\ (?:all|it|fine)|I['’]m\ (?:all|good)))
+      | (?:please\ )?(?:don['’]t|do\ not|never|stop)\ (?!worry|mind)
+      | .{0,40}\buse\ [^.!?]{1,40}(?:,\ not|\ instead\ of|\ rather\ than)\  | 不是|不要|别""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_QUESTION = re.compile(r"[?？]|let me know|please (?:confirm|provide)", re.IGNORECASE)
+_INTERJECTION = re.compile(
+    r"\A(?:(?:no|nope|wait|wrong|please|(?:that|this)(?:['’]s| is) (?:wrong|incorrect)|不对|错了)\b\W*)+",
+    re.IGNORECASE,
+)
+
+
+def find_corrections(episode: Episode, feedback: str | None) -> Iterator[Occurrence]:
+    """Yield an unsaved occurrence for each correction. `feedback` is the episode's newest."""
+    steps = [step for step, turn in enumerate(episode.turns) if _is_correction(episode, step, turn)]
+    for step in steps[:_MAX_IN_AN_EPISODE]:
+        yield Occurrence(step=step, text=_one_line(episode.turns[step].text))
+    if episode.latest_outcome != Outcome.SUCCESS and (text := _one_line(feedback or "")):
+        yield Occurrence(step=None, text=text)
+
+
+def without_interjection(text: str) -> str:
+    """Drop an opening such as "No, that's wrong.", which says nothing about what was wrong."""
+    return _INTERJECTION.sub("", text) or text
+
+
+def _is_correction(episode: Episode, step: int, turn: Turn) -> bool:
+    if turn.speaker != "user" or turn.kind != "speech":
+        return False
+    opening = turn.text.lstrip()[:_MAX_CHARACTERS]
+    objects = bool(_OBJECTION.match(opening))
+    if not (objects or _REFUSAL.match(opening)):
+        return False
+    previous = next((each for each in reversed(episode.turns[:step]) if each.speaker == "assistant"), None)
+    if previous is None:
+        return _continues_a_session(episode)
+    return objects or previous.kind != "speech" or not _QUESTION.search(previous.text[-_MAX_CHARACTERS:])
+
+
+def _continues_a_session(episode: Episode) -> bool:
+    """Return whether an earlier episode came before it, so that its first turn can correct that one."""
+    earlier = Episode.objects.filter(project=episode.project_id, session=episode.session, seq__lt=episode.seq)
+    return episode.session is not None and earlier.exists()
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text[: 2 * _MAX_CHARACTERS].split())[:_MAX_CHARACTERS]

@@ -1,0 +1,66 @@
+"""Finds an episode's tool errors, and gives each the signature that groups it with others."""
+
+from collections.abc import Iterator
+from typing import Self
+
+from pydantic import BaseModel
+
+from memoryreview.learning.patterns.masking import MaskedLine, Span, mask
+from memoryreview.learning.patterns.recoveries import Recovery, find_recovery
+from memoryreview.learning.patterns.tool_calls import ToolCall
+from memoryreview.lib.text.cleaning import digest
+from memoryreview.lib.text.terms import terms
+from memoryreview.models import Episode, Occurrence
+
+_MAX_SIGNATURES, _MAX_KNOWN_VALUES = 50, 200
+
+
+class ErrorDetails(BaseModel):
+    """What an occurrence of a tool error keeps in its `details`."""
+
+    # The values in the occurrence's text.
+    spans: tuple[Span, ...]
+    result_step: int
+    # How many calls in the episode met this error.
+    calls: int
+    in_shell: bool
+    recovery: Recovery | None
+
+    @classmethod
+    def of(cls, occurrence: Occurrence) -> Self:
+        return cls.model_validate(occurrence.details)
+
+
+def find_tool_errors(episode: Episode, calls: list[ToolCall]) -> Iterator[tuple[str, str, Occurrence]]:
+    """Yield the signature, the tool and an unsaved occurrence for each distinct error."""
+    by_signature: dict[str, list[tuple[int, MaskedLine]]] = {}
+    for position, call in enumerate(calls):
+        if call.error and len(by_signature) < _MAX_SIGNATURES:
+            line = mask(call.error, _known_values(episode, call))
+            words = [terms(part) for part in line.fixed_parts]
+            signature = digest([call.failing_tool, bool(call.command), words])[:32]
+            by_signature.setdefault(signature, []).append((position, line))
+    for signature, found in by_signature.items():
+        # The first call is where it went wrong. The last is the one that differs least from the fix.
+        first, (last, line) = calls[found[0][0]], found[-1]
+        recovery = find_recovery(calls[last], calls[last + 1 :], episode.turns)
+        details = ErrorDetails(
+            spans=line.spans,
+            result_step=first.result_step,
+            calls=len(found),
+            in_shell=first.command is not None,
+            recovery=recovery,
+        )
+        occurrence = Occurrence(
+            step=first.step,
+            recovery_step=recovery.step if recovery else None,
+            text=line.text,
+            details=details.model_dump(mode="json"),
+        )
+        yield signature, first.failing_tool, occurrence
+
+
+def _known_values(episode: Episode, call: ToolCall) -> list[str]:
+    """Return the values that an error may repeat. A shell command's words are too common to count."""
+    arguments = [] if call.command else [value for values in call.arguments.values() for value in values]
+    return [value for value in (episode.subject, *arguments[:_MAX_KNOWN_VALUES]) if isinstance(value, str)]
