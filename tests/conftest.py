@@ -15,6 +15,8 @@ DATABASE_MATTERS = (
     "core/episodes",
     "erasure/test_erasing.py",
     "erasure/test_files.py",
+    "learning/failures",
+    "learning/patterns/test_scan.py",
     "ops/test_backup.py",
     "ops/test_deployment.py",
     "recall/test_prepared.py",

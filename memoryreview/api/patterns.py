@@ -39,7 +39,7 @@ class PatternOut(IdOut):
     proposal: str | None = Field(description="The newest proposal that answers it.")
     memory: str | None = Field(description="The served memory that answers it.")
     before: RateOut | None = Field(description="Its rate before that memory was approved.")
-    since: RateOut | None
+    since: RateOut | None = Field(description="For a diagnosis, null while newer failures await theirs.")
 
 
 @router.get("/families/{name}/patterns", response=Listing[PatternOut], auth=auth.people)

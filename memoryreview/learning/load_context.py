@@ -49,7 +49,7 @@ def load_strategy_context(run: Consolidation, episode_ids: list[str]) -> LoadedC
     entries, left_out = _memories(
         run, " ".join((each.task or "")[:500] for each in episodes), budget * _MEMORY_SHARE
     )
-    recent = recent_proposals(run.family, run.subject)
+    recent = _recent_proposals(run.family, run.subject)
     instructions = Counter(map(instructions_of, episodes)).most_common(1)[0][0] if episodes else ""
     if estimate_tokens(instructions) > budget * _INSTRUCTIONS_SHARE:
         instructions = ""
@@ -104,7 +104,7 @@ def _shown_memories(entries: list[IndexEntry]) -> Iterator[ShownMemory]:
 
 
 @dataclass(frozen=True)
-class RecentProposals:
+class _RecentProposals:
     """What is waiting and what was rejected, so that the model does not propose it again."""
 
     pending: tuple[str, ...]
@@ -118,13 +118,13 @@ class RecentProposals:
         return _PROPOSAL_TOKENS * (len(self.pending) + len(self.rejected)) // 2
 
 
-def recent_proposals(family: Family, subject: str | None) -> RecentProposals:
+def _recent_proposals(family: Family, subject: str | None) -> _RecentProposals:
     proposals = family.proposals.filter(subject=subject, current__text__isnull=False).exclude(op=Op.RETIRE)
     newest = proposals.select_related("current", "decision").order_by("-seq")
     pending, rejected = (
         list(newest.filter(state=s)[:_MAX_PROPOSALS]) for s in (State.PENDING, State.REJECTED)
     )
-    return RecentProposals(
+    return _RecentProposals(
         tuple(_one_line(each.current.text) for each in pending),
         tuple(
             (_one_line(each.current.text), _one_line(each.decision.reason if each.decision else None))

@@ -56,7 +56,7 @@ class Occurrence(models.Model):
 
     pattern = models.ForeignKey(Pattern, models.CASCADE, related_name="occurrences", db_index=False)
     episode = models.ForeignKey("memoryreview.Episode", models.CASCADE, related_name="occurrences")
-    # Positions in the episode's `turns`. `step` is NULL for a correction that came as feedback.
+    # Positions in the episode's `turns`. `step` is NULL for feedback, or if the episode has no steps.
     step = models.PositiveIntegerField(null=True)
     recovery_step = models.PositiveIntegerField(null=True)
     # The error, the correction or the diagnosed mistake, as one line.
@@ -81,9 +81,14 @@ class Occurrence(models.Model):
 
     @property
     def steps(self) -> list[int]:
-        """The step that went wrong and, for a tool error, its result and the call that worked."""
-        steps = (self.step, self.details.get("result_step"), self.recovery_step)
-        return [step for step in steps if step is not None]
+        """The step that went wrong, with its error and the call that worked, or a diagnosis's evidence."""
+        steps = {
+            self.step,
+            self.details.get("result_step"),
+            self.recovery_step,
+            *self.details.get("evidence", ()),
+        }
+        return sorted(step for step in steps if step is not None)
 
 
 class Tally(models.Model):
@@ -113,7 +118,7 @@ class Diagnosis(models.Model):
     class State(models.TextChoices):
         # The model's answer was unusable. A later run asks again.
         ERROR = "error"
-        # The model found no wrong step.
+        # The model did not blame the agent.
         BLAMELESS = "blameless"
         UNGROUPED = "ungrouped"
         GROUPED = "grouped"
@@ -127,6 +132,8 @@ class Diagnosis(models.Model):
     model = models.CharField(max_length=200)
     # The position of the first wrong step in the episode's `turns`.
     step = models.PositiveIntegerField(null=True)
+    # The other steps that show the mistake.
+    evidence = JSONText(default=list)
     explanation = models.TextField(default="")
     mistake = models.TextField(default="")
     advice = models.TextField(default="")

@@ -16,7 +16,7 @@ class Selection(Input):
     until: Time | None = None
     outcome: Outcome | None = None
     episodes: Annotated[list[Name], Field(min_length=1), at_most(limits.SOURCES, "episodes")] | None = Field(
-        None, description="Ids or keys. Even one of them is enough for a lesson."
+        None, description="Ids or keys. If they are five or fewer, one is enough for a lesson."
     )
     pattern: Name | None = Field(None, description="A pattern's id. Even a small one then gets a lesson.")
 

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.ingest.test_stores import load
+from tests.learning.tool_runs import a_pattern
 from tests.world import Caller, World
 
 ADMINS = {"admin"}
@@ -63,6 +64,8 @@ ROUTES = {
     "POST /stores/{id}/adopt": (REVIEWERS, {"confidence": 0.5}),
     "POST /route": (READERS, {"task": "Refund order 88"}),
     "POST /consolidations": (REVIEWERS, {"family": "refunds", "strategy": "awm"}),
+    "GET /families/{name}/patterns": (PEOPLE, None),
+    "PATCH /patterns/{id}": (REVIEWERS, {"muted": True}),
     "GET /consolidations": (PEOPLE, None),
     "GET /consolidations/{id}": (PEOPLE, None),
     "POST /consolidations/{id}/stop": (REVIEWERS, None),
@@ -92,6 +95,7 @@ def request_for(route, world, by=None):
             "consolidations": lambda text: world.reviewer.post(
                 "/consolidations", ROUTES["POST /consolidations"][1]
             )["items"][0],
+            "patterns": lambda text: a_pattern(world),
             "notes": lambda text: (by or world.agent).post("/notes", ROUTES["POST /notes"][1]),
             "decisions": lambda text: world.decide(world.propose(text))["decision"],
             "studies": lambda text: world.reviewer.post("/studies", {"family": "refunds"}),

@@ -117,6 +117,35 @@ def test_long_episodes_are_shortened_and_one_pass_says_what_it_had_no_room_for(d
     assert not [each for each in desk.waiting("findings")[0][0] if each["severity"] == "block"]
 
 
+def test_a_method_gets_whole_conversations_and_the_instructions_without_that_days_memory(desk):
+    desk.world.memory("An old lesson.")
+    system = {"role": "system", "content": f"Be brief.\n\n{desk.world.recall()['prompt']}\nBe kind."}
+    for task in THREE:
+        desk.world.episode(
+            task=None, messages=[system, {"role": "user", "content": f"{task} {filler(4000)} End"}]
+        )
+    (step,) = desk.run("gated", gated())["steps"]
+    assert not any(each["shortened"] for each in step["episodes"]) and desk.asked[0].count(". End") == 3
+    assert desk.asked[0].count("Be brief.\n\nBe kind.") == 1 and "An old lesson." not in desk.asked[0]
+
+
+def test_a_prompt_that_is_too_long_for_the_model_is_shortened_until_it_fits(desk):
+    desk.chats(*(f"{task} {filler(4000)}" for task in THREE))
+    desk.server.fail_next(400, times=2, message="This model's maximum context length is 8192 tokens.")
+    run = desk.run("gated", gated(lesson()))
+    sizes = [len(step["calls"][0]["prompt"]) for step in run["steps"]]
+    assert (run["state"], len(run["proposals"])) == ("done", 1) and sizes[0] > 2 * sizes[2]
+
+
+def test_a_limited_run_reads_only_its_episodes_and_leaves_them_new_for_other_runs(desk):
+    first, *_ = desk.chats(*THREE)
+    limited = desk.run("cheatsheet", {"entries": [lesson(evidence=["1.1"], replaces=[])]}, episodes=[first])
+    assert [each["id"] for each in limited["steps"][0]["episodes"]] == [first]
+    assert len(desk.run("cheatsheet", {"entries": [lesson(replaces=[])]})["steps"][0]["episodes"]) == 3
+    body = {"family": "refunds", "strategy": "gated", "outcome": "failure"}
+    assert "within these limits" in desk.world.reviewer.post("/consolidations", body, 409)["detail"]
+
+
 def test_a_stream_goes_batch_by_batch_and_waits_while_the_queue_is_full(desk):
     desk.world.policy(queue_limit=2, batch_episodes=1)
     desk.chats(*THREE)
@@ -139,7 +168,7 @@ def test_a_lost_worker_costs_one_step_and_files_nothing_twice(desk, monkeypatch)
     desk.will_answer(gated(lesson()), gated(lesson()))
     (run,) = desk.start()
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(engine, "_advance_run", lambda *arguments: exit())
+        patch.setattr(Step, "save", lambda *arguments: exit())
         engine.work_once(run)
     assert not engine.work_once(run) and not desk.waiting()
     Consolidation.objects.update(free_at=timezone.now())
@@ -150,16 +179,16 @@ def test_erasure_reaches_prompts_and_answers_even_in_flight(desk, monkeypatch):
     (gone,) = desk.chats(MARKER)
     desk.chats(*THREE)
     desk.run("gated", gated(archive=[{"episode": "9", "why": MARKER}]))
-    original = engine._run_with_lease
+    original = engine._call_model_with_lease
 
-    def erase_meanwhile(run, context):
-        monkeypatch.setattr(engine, "_run_with_lease", original)
-        attempt = original(run, context)
+    def erase_meanwhile(step):
+        monkeypatch.setattr(engine, "_call_model_with_lease", original)
+        attempt = original(step)
         desk.world.admin.post("/erasures", {"episode": gone})
         Consolidation.objects.update(free_at=timezone.now())
         return attempt
 
-    monkeypatch.setattr(engine, "_run_with_lease", erase_meanwhile)
+    monkeypatch.setattr(engine, "_call_model_with_lease", erase_meanwhile)
     assert desk.run("gated", gated(lesson(MARKER)), gated(lesson()))["state"] == "done"
     assert desk.waiting() == [("add", "Refund as a voucher.")] and tables_holding(MARKER) == []
     desk.chats("Hello", subject=MARKER)

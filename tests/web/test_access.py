@@ -6,6 +6,7 @@ from django.test import Client
 from memoryreview.models import Source
 from memoryreview.web.urls import in_project
 from tests.ingest.test_stores import load
+from tests.learning.tool_runs import a_pattern
 from tests.world import World
 
 RANKS = {"viewer": 1, "reviewer": 2, "admin": 3}
@@ -58,6 +59,15 @@ PAGES = [
     ("consolidations", "post", "families/refunds/consolidations", "reviewer"),
     ("consolidation", "get", "families/refunds/consolidations/{run}", "viewer"),
     ("consolidation", "post", "families/refunds/consolidations/{run}", "reviewer"),
+    ("patterns", "get", "families/refunds/patterns", "viewer"),
+    ("pattern", "get", "patterns/{pattern}", "viewer"),
+    ("pattern", "post", "patterns/{pattern}", "reviewer"),
+    ("pattern-steps", "get", "patterns/{pattern}/steps", "viewer"),
+    ("estimate", "get", "families/refunds/estimate", "reviewer"),
+    ("daily", "post", "families/refunds/daily", "admin"),
+    ("draft-from-episodes", "post", "episodes/draft", "reviewer"),
+    ("lesson", "get", "lessons/new?id={episode}", "reviewer"),
+    ("lesson", "post", "lessons/new", "reviewer"),
     ("episodes", "get", "episodes", "viewer"),
     ("episode", "get", "episodes/{episode}", "viewer"),
     ("episode-messages", "get", "episodes/{episode}/messages.json", "viewer"),
@@ -92,6 +102,7 @@ def ids(world):
     world.propose("Offer a repair.", "shop")
     return {
         "case": case["id"],
+        "pattern": a_pattern(world)["id"],
         "answer": world.play(lambda run: "voucher")[0]["id"],
         "memory": world.memory()["id"],
         "proposal": world.propose("Ask for the receipt.")["id"],

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 from django.db.models import Avg, Q, QuerySet
 from django.db.models.functions import Length
@@ -24,29 +24,37 @@ MAX_IN_A_RUN = 200
 _MAX_UNUSABLE = 5
 _SUCCESSES_COMPARED = 300
 _MIN_CONTRAST_TOKENS, _MAX_RECORD_TOKENS, _MAX_ANSWER_TOKENS = 300, 4000, 300
-_NONE = "none"
-_SYSTEM = f"""You find out why one run of an AI agent went wrong.
+_MAX_EVIDENCE_STEPS = 6
+_SYSTEM = f"""You find out what went wrong in one run of an AI agent.
 
 You get the agent's instructions, the memory that it was given, perhaps a successful run for contrast, the \
-run itself with numbered steps, and a record of its result. The agent never saw the record. Compare what \
-the agent did with what its instructions required, what the user asked for, and what the record says was \
-expected. An error that the agent put right is not the cause.
+run itself with numbered steps, and a record of its result. Compare what the agent did with what its \
+instructions required, what the user asked for, and what the record says was expected. The agent never saw \
+the record, which may be wrong, or hold goals that the user never stated. If the outcome is unknown, the \
+run may not have failed. A successful run may still have mistakes. An error that the agent caused on \
+purpose, or put right, is not the cause.
 
 "explanation": what should have happened and what happened instead, in two or three sentences.
-"step": the number of the agent's first wrong step. If it left something out, the step where it should have \
-done it. "{_NONE}" if the agent did nothing wrong, or you cannot tell.
+"step": the agent's earliest step of the mistake that decided the result. If it left something out, the \
+step where it should have done it.
+"evidence": the other steps that a reader needs in order to see the mistake.
 "mistake": the kind of mistake, in one short sentence that would fit other runs too. Name the tool or rule, \
 but no person, id or amount.
 "advice": one sentence that tells the agent what to do next time, using only what it can know during a run.
+"cause": "agent" if following that advice would have prevented it. Otherwise "user", "tool", "record" or \
+"unknown", and then "mistake" and "advice" may be empty.
 
 {DATA}"""
 
 
 class _Verdict(Answer):
     explanation: str
-    step: Annotated[str, one_of_shown("steps")]
+    step: Annotated[str, one_of_shown("agent_steps")]
+    evidence: list[Annotated[str, one_of_shown("steps")]]
     mistake: str
     advice: str
+    # This comes last, because a small model that may blame nobody at once then looks no further.
+    cause: Literal["agent", "user", "tool", "record", "unknown"]
 
 
 def undiagnosed(scope: Scope) -> QuerySet[Episode]:
@@ -92,7 +100,13 @@ class _Question:
 
     @property
     def steps(self) -> list[str]:
-        return [str(step) for step, turn in enumerate(self.episode.turns) if turn.speaker == "assistant"]
+        return [str(step) for step in range(len(self.episode.turns))]
+
+    @property
+    def agent_steps(self) -> list[str]:
+        """An episode with only a task and feedback has no steps, and the model then names none."""
+        turns = enumerate(self.episode.turns)
+        return [str(step) for step, turn in turns if turn.speaker == "assistant"] or ["none"]
 
 
 class Diagnose(RunStep):
@@ -123,10 +137,11 @@ class Diagnose(RunStep):
 
     def _ask(self, question: _Question) -> None:
         try:
-            verdict = self.caller(steps=[*question.steps, _NONE])(_SYSTEM, question.prompt, _Verdict)
-            if verdict.step not in (*question.steps, _NONE):
+            ask = self.caller(steps=question.steps, agent_steps=question.agent_steps)
+            verdict = ask(_SYSTEM, question.prompt, _Verdict)
+            if verdict.cause == "agent" and verdict.step not in question.agent_steps:
                 raise UnusableAnswer("The model named a step that is not one of the agent's.")
-            if not topic(verdict.explanation) or (verdict.step != _NONE and not topic(verdict.mistake)):
+            if not topic(verdict.explanation) or (verdict.cause == "agent" and not topic(verdict.mistake)):
                 raise UnusableAnswer("The model's diagnosis was empty.")
             question.verdict = verdict
         except UnusableAnswer as error:
@@ -173,9 +188,16 @@ def _findings(question: _Question) -> dict[str, object]:
         return {"state": Diagnosis.State.ERROR}
     names = ("explanation", "mistake", "advice")
     texts = {name: clip(" ".join(getattr(verdict, name).split()), _MAX_ANSWER_TOKENS) for name in names}
-    if verdict.step == _NONE:
+    if verdict.cause != "agent":
         return {"state": Diagnosis.State.BLAMELESS, "explanation": texts["explanation"]}
-    return {"state": Diagnosis.State.UNGROUPED, "step": int(verdict.step), **texts}
+    evidence = sorted({int(each) for each in verdict.evidence if each in question.steps})
+    step = int(verdict.step) if verdict.step.isdigit() else None
+    return {
+        "state": Diagnosis.State.UNGROUPED,
+        "step": step,
+        "evidence": evidence[:_MAX_EVIDENCE_STEPS],
+        **texts,
+    }
 
 
 def _contrast(failure: Episode, successes: Sequence[Episode]) -> Episode | None:

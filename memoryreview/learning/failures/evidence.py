@@ -15,6 +15,7 @@ from memoryreview.models.queries import where
 from memoryreview.vocabulary import FAILURES, SERVES_TEXT, State
 
 MIN_EPISODES = 3
+_FEW = 5
 _MAX_PATTERNS, _CANDIDATES, _EXAMPLES = 100, 200, 6
 
 
@@ -42,8 +43,8 @@ class Scope:
 
     def __init__(self, run: Consolidation) -> None:
         self.run, self.selection = run, selection_of(run)
-        # A person who chose a pattern or episodes wants a lesson however few they are.
-        self.hand_picked = bool(self.selection.pattern or self.selection.episodes)
+        # A person who chose a pattern, or a few episodes, wants a lesson even from one example.
+        self.hand_picked = bool(self.selection.pattern) or 0 < len(self.selection.episodes or ()) <= _FEW
 
     def episodes(self) -> QuerySet[Episode]:
         readable = readable_episodes(self.run.family, STRATEGIES[FAILURES], self.selection)

@@ -67,7 +67,12 @@ def build_proposal(
 
 
 def _source(occurrence: Occurrence, episode: Episode) -> dict[str, str]:
-    return {"episode": episode.pk, "quote": quote_steps(episode, occurrence.steps) or occurrence.text}
+    """Quote the occurrence's steps or, if it is a correction that came as feedback, that."""
+    is_feedback = occurrence.step is None and not occurrence.details
+    return {
+        "episode": episode.pk,
+        "quote": occurrence.text if is_feedback else quote_steps(episode, occurrence.steps),
+    }
 
 
 def file_lesson(log: Log, pattern: Pattern, data: ProposalIn) -> Proposal:

@@ -13,7 +13,7 @@ from memoryreview.lib.text.budget import clip
 from memoryreview.models import Diagnosis, Occurrence, Proposal
 from memoryreview.vocabulary import PatternKind
 
-_MAX_DIAGNOSES, _MAX_PATTERNS, _LINE_TOKENS = 50, 100, 80
+_MAX_DIAGNOSES, _MAX_PATTERNS, _LINE_TOKENS = 50, 100, 160
 _SYSTEM = f"""You sort an AI agent's mistakes into groups. Mistakes belong together if one specific piece \
 of advice would prevent them all. Do not group mistakes that are only vaguely alike, such as two different \
 rules that were broken.
@@ -84,7 +84,7 @@ class GroupDiagnoses(RunStep):
         for label, each in self.diagnoses.items():
             if each.pk in outcomes:
                 each.episode.latest_outcome = outcomes[each.pk]
-                details = {"advice": each.advice, "explanation": each.explanation}
+                details = {"advice": each.advice, "explanation": each.explanation, "evidence": each.evidence}
                 occurrence = of_episode(
                     Occurrence(step=each.step, text=each.mistake, details=details), each.episode
                 )

@@ -13,32 +13,33 @@ from memoryreview.learning.failures.file_lesson import (
 )
 from memoryreview.learning.failures.privacy import private_parts
 from memoryreview.learning.failures.transcripts import DATA, block, fit, join, size, step_lines
-from memoryreview.learning.load_context import instructions_of, recent_proposals
+from memoryreview.learning.load_context import instructions_of
 from memoryreview.learning.model_calls import Answer, UnusableAnswer, one_of_shown
 from memoryreview.learning.patterns.likeness import topic
 from memoryreview.learning.steps import RunStep
 from memoryreview.learning.strategies.prompts import CONFIDENCE, Level, has_words
-from memoryreview.lib.text.budget import estimate_tokens, fair_share
-from memoryreview.models import Consolidation, Episode, Occurrence, Pattern, Proposal
-from memoryreview.vocabulary import PatternKind
+from memoryreview.lib.text.budget import clip, estimate_tokens, fair_share
+from memoryreview.models import Consolidation, Episode, Family, Occurrence, Pattern, Proposal
+from memoryreview.vocabulary import Op, PatternKind, State
 
-_MAX_MEMORIES, _MAX_FAILURES = 5, 3
+_MAX_MEMORIES, _MAX_PROPOSALS, _PROPOSALS_COMPARED, _MAX_FAILURES = 5, 6, 100, 3
 _STEPS_BEFORE, _STEPS_AFTER, _MAX_EXAMPLE_TOKENS = 6, 3, 3000
 _NONE = "none"
-_SYSTEM = f"""An AI agent keeps making the same mistake. You write the lesson that will be added to its \
-prompt, for every later run. You get its instructions, and examples of the mistake.
+_SYSTEM = f"""You write a lesson that will be added to an AI agent's prompt, for every later run. You get \
+its instructions, and examples from one or more runs that seem to show the same mistake.
 
 "text": one to three sentences in the imperative. Say exactly what to check or do, and at which point. Name \
-the tools, arguments and rules. Keep each condition and exception that decides the outcome. Do not only say \
-that something failed, and do not claim more than the examples and instructions show. Include no person's \
-name, id, date or amount, and none of a user's words: describe such a value instead.
-"applies_when": the request or situation that it is for, in words that a user might use.
+the tools, arguments and rules. Keep each condition, limit and exception that decides the outcome. Do not \
+only say that something failed, and do not claim more than the examples and instructions show. Leave out \
+whatever belongs to one run or one person, such as a name, id, date, amount or quotation.
+"applies_when": the request or situation that it is for, in everyday words.
 "not_when": a nearby situation where it would be wrong, or "".
-"replaces": if one of the memories is about this mistake, its id. The agent had it and still went wrong, so \
-write "text" as a better version that keeps all else it says. Otherwise "{_NONE}".
+"replaces": "{_NONE}", unless a memory is shown that is about this mistake. Then give its id. The agent had \
+it and still went wrong, so write "text" as a better version that keeps all else it says.
+"confidence": high if several runs and the instructions support it, low if the cause is uncertain.
 
-Put one lesson in "lessons". Leave that empty if the examples share no mistake that advice could prevent, \
-or if a listed proposal already says it.
+Put one lesson in "lessons". Leave that empty if the examples show no mistake that advice could prevent, \
+such as an error caused on purpose to reproduce a bug, or if a listed proposal already says it.
 
 {DATA}"""
 _LABELS: dict[str, str] = {
@@ -93,12 +94,15 @@ class DraftWithModel(RunStep):
         words = topic(f"{pattern.tool or ''} {pattern.summary} {pattern.fix or ''}")
         served = sorted(evidence.served, key=lambda each: -len(words & topic(each.text or "")))
         self.memories = {f"M{number}": each for number, each in enumerate(served[:_MAX_MEMORIES], 1)}
-        recent = recent_proposals(self.run.family, evidence.subject)
-        proposals = [f"Waiting for review: {text}" for text in recent.pending]
-        proposals += [f"Rejected: {text} (Reason: {reason})" for text, reason in recent.rejected]
+        related = _related_proposals(self.run.family, evidence.subject, words)
+        proposals = [_proposal_line(each) for each in related]
         self.prompt = self._build_prompt(evidence, proposals)
         self.record.versions = [each.pk for each in self.memories.values()]
-        self.record.holds += [*self.episodes, *self.record.versions, *recent.ids]
+        self.record.holds += [
+            *self.episodes,
+            *self.record.versions,
+            *(pk for each in related for pk in (each.pk, each.current_id)),
+        ]
 
     def _build_prompt(self, evidence: Evidence, proposals: list[str]) -> str:
         context = join(
@@ -106,7 +110,7 @@ class DraftWithModel(RunStep):
                 block("memory", f"{each.text}\nWhen: {each.applies_when}", f' id="{label}"')
                 for label, each in self.memories.items()
             ),
-            block("proposals", "\n".join(proposals)),
+            block("proposals", fit(proposals, self.budget // 6)),
         )
         instructions = instructions_of(self.episodes[evidence.examples[0].episode_id]).splitlines()
         examples = [self._example(each, self.episodes[each.episode_id]) for each in evidence.examples]
@@ -122,7 +126,7 @@ class DraftWithModel(RunStep):
     def _example(self, occurrence: Occurrence, episode: Episode) -> list[str]:
         """Return the task, the steps around the mistake and any recovery, and what is known to be wrong."""
         wrong = len(episode.turns) if occurrence.step is None else occurrence.step
-        steps = set(range(wrong - _STEPS_BEFORE, wrong + _STEPS_AFTER))
+        steps = set(range(wrong - _STEPS_BEFORE, wrong + _STEPS_AFTER)) | set(occurrence.steps)
         place = "" if occurrence.step is None else f" at step {wrong}"
         remarks = [f"{_LABELS[self.pattern.kind]}{place}: {occurrence.text}"]
         remarks += [
@@ -135,7 +139,7 @@ class DraftWithModel(RunStep):
             remarks.append(f"The call that worked is step {fixed}.")
         return [
             f"task: {' '.join((episode.task or '').split())}",
-            *step_lines(episode, sorted(steps)),
+            *step_lines(episode, steps),
             *remarks,
         ]
 
@@ -194,3 +198,25 @@ class DraftWithModel(RunStep):
         except NoLesson as reason:
             self.dropped.append(explain(self.pattern, reason))
             return []
+
+
+def _related_proposals(family: Family, subject: str | None, words: frozenset[str]) -> list[Proposal]:
+    """Return the recent proposals that share the most words with the pattern, so that none is repeated."""
+    proposals = family.proposals.filter(subject=subject, current__text__isnull=False).exclude(op=Op.RETIRE)
+    listed = (
+        proposals.filter(state__in=(State.PENDING, State.REJECTED))
+        .select_related("current", "decision")
+        .order_by("-seq")
+    )
+    shared = {
+        each: len(words & topic((each.current.text or "")[:2000])) for each in listed[:_PROPOSALS_COMPARED]
+    }
+    return sorted(filter(shared.get, shared), key=lambda each: -shared[each])[:_MAX_PROPOSALS]
+
+
+def _proposal_line(proposal: Proposal) -> str:
+    reason = proposal.decision.reason if proposal.decision else None
+    line = f"{proposal.state}: {clip(proposal.current.text or '', 300)}" + (
+        f" (Reason: {reason})" if reason else ""
+    )
+    return " ".join(line.split())

@@ -89,6 +89,8 @@ def _why_nothing(scope: Scope) -> str | None:
         return "No pattern gave a new lesson, for the reasons that are listed."
     if scope.patterns(min_episodes=1).exists():
         return "No pattern needs a lesson: each has one already, or is in fewer than three episodes."
+    if scope.episodes().filter(diagnosis__state=Diagnosis.State.BLAMELESS).exists():
+        return "No pattern was found, and the model did not blame the agent for any failure."
     if scope.episodes().filter(latest_outcome=Outcome.FAILURE).exists():
         return "No tool error or correction was found, or its pattern is muted."
     return (

@@ -1,6 +1,7 @@
 """Lays an episode out for a model, one numbered step to a line."""
 
-from collections.abc import Iterable
+from collections.abc import Container
+from itertools import pairwise
 
 from memoryreview.lib.text.budget import clip, estimate_tokens
 from memoryreview.lib.text.conversation import as_text
@@ -27,17 +28,19 @@ def join(*blocks: str) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def step_lines(episode: Episode, steps: Iterable[int] | None = None, *, numbered: bool = True) -> list[str]:
+def step_lines(episode: Episode, steps: Container[int] | None = None, *, numbered: bool = True) -> list[str]:
     """Return these turns, or else all after the system prompt. Each is numbered by its position."""
     turns = episode.turns
     first = next((step for step, turn in enumerate(turns) if turn.speaker != "system"), len(turns))
     lines = []
     if steps is None and not any(turn.text == episode.task for turn in turns[first : first + 1]):
         lines.append(f"task: {clip(episode.task or '', _MAX_STEP_TOKENS)}")
-    for step in range(first, len(turns)) if steps is None else steps:
-        if first <= step < len(turns):
-            remark = "(thinking) " * (turns[step].kind == "thinking") + "(error) " * turns[step].is_error
-            lines.append(f"[{step}] " * numbered + remark + clip(step_line(turns[step]), _MAX_STEP_TOKENS))
+    shown = [step for step in range(first, len(turns)) if steps is None or step in steps]
+    for previous, step in pairwise([first - 1, *shown]):
+        if step > previous + 1:
+            lines.append(f"[… {step - previous - 1} steps left out …]")
+        remark = "(thinking) " * (turns[step].kind == "thinking") + "(error) " * turns[step].is_error
+        lines.append(f"[{step}] " * numbered + remark + clip(step_line(turns[step]), _MAX_STEP_TOKENS))
     # Indenting keeps a line of output from passing for a step.
     return ["\n    ".join(filter(str.strip, line.splitlines())) for line in lines]
 

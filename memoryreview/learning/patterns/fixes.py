@@ -272,6 +272,8 @@ def _other_value(name: str, samples: list[_Sample]) -> str | None:
         samples, lambda sample: any(_is_prose(text) or "/" in text for text in map(as_text, sample.pair))
     ):
         return None
+    if len(samples) == 1 and not _error_points_at(samples[0]):
+        return None
     return f"choose a {_most(samples, direction) or 'different'} {name}"
 
 

@@ -1,6 +1,7 @@
 """Finds patterns and the lessons that answer them, and mutes patterns."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 from django.db.models import Prefetch, QuerySet, prefetch_related_objects
@@ -10,8 +11,10 @@ from memoryreview.core.audit.log import write
 from memoryreview.learning.patterns.rates import Rate, direction, load_histories
 from memoryreview.lib.errors import NotFound
 from memoryreview.lib.text.cleaning import clean
-from memoryreview.models import Family, Pattern, Proposal
-from memoryreview.vocabulary import SERVES_TEXT, State
+from memoryreview.models import Diagnosis, Family, Pattern, Proposal
+from memoryreview.vocabulary import SERVES_TEXT, Outcome, PatternKind, State
+
+_RECENT_FAILURES = 200
 
 
 def largest_first(family: Family, *, muted: bool = False) -> QuerySet[Pattern]:
@@ -62,7 +65,7 @@ class PatternReport:
     # The newest proposal for it, and the newest one whose memory agents are getting.
     proposal: Proposal | None
     served: Proposal | None
-    # The rates before and since `served` was approved.
+    # The rates before and since `served` was approved. For a diagnosis, `since` waits for newer ones.
     before: Rate | None
     since: Rate | None
 
@@ -74,18 +77,24 @@ class PatternReport:
 def report_on(family: Family, patterns: list[Pattern]) -> list[PatternReport]:
     prefetch_proposals(patterns)
     histories, reports = load_histories(family.pk, patterns), []
+    has_undiagnosed = cache(partial(_has_undiagnosed_failures, family))
     for pattern in patterns:
         history, proposals = histories[pattern.pk], list(pattern.proposals.all())
-        served = next(filter(is_served, proposals), None)
-        approved_at = served.decision.created_at if served and served.decision else None
-        before, since = (
-            (history.rate(before=approved_at), history.rate(since=approved_at))
-            if approved_at
-            else (None, None)
-        )
+        served, before, since = next(filter(is_served, proposals), None), None, None
+        if served and served.decision:
+            before = history.rate(before=served.decision.created_at)
+            if not (pattern.kind == PatternKind.DIAGNOSIS and has_undiagnosed()):
+                since = history.rate(since=served.decision.created_at)
         newest = proposals[0] if proposals else None
         reports.append(PatternReport(pattern, history.rate(), history.bars(), newest, served, before, since))
     return reports
+
+
+def _has_undiagnosed_failures(family: Family) -> bool:
+    """Until a failure is diagnosed it is in no such pattern, which would make any lesson look effective."""
+    failures = family.episodes.filter(latest_outcome=Outcome.FAILURE, erased_seq=None, archived=False)
+    states = failures.order_by("-seq").values_list("diagnosis__state", flat=True)[:_RECENT_FAILURES]
+    return any(state not in (Diagnosis.State.GROUPED, Diagnosis.State.BLAMELESS) for state in states)
 
 
 def serialize_pattern(report: PatternReport) -> dict[str, Any]:

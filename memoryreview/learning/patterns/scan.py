@@ -8,7 +8,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cache
 
 from django.db.models import Exists, OuterRef, Subquery
 from django.db.models.functions import Coalesce
@@ -111,7 +110,8 @@ def _read(project: Project, start: int) -> tuple[list[_Scanned], int]:
     todo = sorted([*recorded[:_BATCH_SIZE], *feedback[:_BATCH_SIZE]])[:_BATCH_SIZE]
 
     reader, deadline = _Reader(start), time.monotonic() + _BATCH_SECONDS
-    scanned, end = {}, start
+    scanned: dict[str, _Scanned] = {}
+    end = start
     while todo and time.monotonic() < deadline:
         chunk, todo = dict(todo[:_CHUNK_SIZE]), todo[_CHUNK_SIZE:]
         scanned |= reader.read(list(chunk.values()))
@@ -129,13 +129,17 @@ class _Reader:
         feedback = dict(later.values_list("episode", "feedback"))
         episodes = Episode.objects.filter(pk__in=ids, origin=None, erased_seq=None).only(*_COLUMNS)
         # An episode can take 10 MB, so only a few are loaded at a time.
-        return {each.pk: self._scan(each, feedback.get(each.pk, each.feedback)) for each in episodes.iterator(10)}
+        return {
+            each.pk: self._scan(each, feedback.get(each.pk, each.feedback)) for each in episodes.iterator(10)
+        }
 
     def _scan(self, episode: Episode, feedback: str | None) -> _Scanned:
         calls = tool_calls(episode.turns)
         matches = [Match(PatternKind.TOOL_ERROR, *found) for found in find_tool_errors(episode, calls)]
         for each in find_corrections(episode, feedback):
-            matches.append(Match(PatternKind.CORRECTION, self._groups(episode).key_for(each.text), None, each))
+            matches.append(
+                Match(PatternKind.CORRECTION, self._groups(episode).key_for(each.text), None, each)
+            )
         for match in matches:
             of_episode(match.occurrence, episode)
         return _Scanned(

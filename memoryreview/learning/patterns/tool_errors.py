@@ -42,7 +42,8 @@ def find_tool_errors(episode: Episode, calls: list[ToolCall]) -> Iterator[tuple[
             by_signature.setdefault(signature, []).append((position, line))
     for signature, found in by_signature.items():
         # The first call is where it went wrong. The last is the one that differs least from the fix.
-        first, (last, line) = calls[found[0][0]], found[-1]
+        (position, line), (last, _) = found[0], found[-1]
+        first = calls[position]
         recovery = find_recovery(calls[last], calls[last + 1 :], episode.turns)
         details = ErrorDetails(
             spans=line.spans,

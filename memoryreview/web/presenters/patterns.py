@@ -7,16 +7,15 @@ from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from memoryreview.learning.patterns import scan
-from memoryreview.learning.patterns.queries import PatternReport, report_on
+from memoryreview.learning.patterns.queries import report_on
 from memoryreview.learning.patterns.rates import Rate
 from memoryreview.lib.text.diff import Piece, diff
 from memoryreview.models import Episode, Family, Occurrence, Pattern
-from memoryreview.vocabulary import Outcome, PatternKind
+from memoryreview.vocabulary import PatternKind
 from memoryreview.web.presenters.transcripts import format_arguments
 
 _BAR_PITCH, _BAR_WIDTH, _BAR_HEIGHT, _BARS = 8, 6, 24, 12
 _SHOWN_CHARACTERS = 1500
-_RECENT_FAILURES = 200
 
 
 def patterns_context(family: Family, patterns: list[Pattern]) -> dict[str, Any]:
@@ -24,7 +23,6 @@ def patterns_context(family: Family, patterns: list[Pattern]) -> dict[str, Any]:
     return {
         "reports": [(each, _bars_path(each.bars)) for each in reports],
         "scanning": scan.is_behind(family.project),
-        "undiagnosed": any(map(_compares_diagnoses, reports)) and _has_undiagnosed_failures(family),
     }
 
 
@@ -39,17 +37,6 @@ def _bars_path(bars: list[Rate]) -> str:
         for place, bar in enumerate(bars, _BARS - len(bars))
         if bar.out_of
     )
-
-
-def _compares_diagnoses(report: PatternReport) -> bool:
-    return report.pattern.kind == PatternKind.DIAGNOSIS and report.served is not None
-
-
-def _has_undiagnosed_failures(family: Family) -> bool:
-    """Until a failure is diagnosed it is in no such pattern, which would make any lesson look effective."""
-    failures = family.episodes.filter(latest_outcome=Outcome.FAILURE, erased_seq=None, archived=False)
-    states = failures.order_by("-seq").values_list("diagnosis__state", flat=True)[:_RECENT_FAILURES]
-    return any(state not in ("grouped", "blameless") for state in states)
 
 
 @dataclass(frozen=True)

@@ -49,4 +49,4 @@ def pattern_steps(request: Request, pattern_id: str) -> HttpResponse:
     pattern = get_pattern(pattern_id, actor=request.actor)
     examples = pattern.occurrences.filter(episode__in=pattern.examples[:_OCCURRENCES_INLINE]).order_by("-seq")
     context = {"pattern": pattern, "occurrences": list(map(show_occurrence, examples))}
-    return render(request, "pattern/parts.html#occurrences", context)
+    return render(request, "pattern/occurrences.html", context)
