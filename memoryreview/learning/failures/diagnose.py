@@ -84,8 +84,10 @@ def next_step(scope: Scope) -> RunStep | None:
     count = min(run.family.policy.concurrency, MAX_IN_A_RUN - done)
     waiting = undiagnosed(scope).defer("search_text").prefetch_related("later_feedback").order_by("-seq")
     # Episodes that have failed before go last, so that they can never block the others.
-    episodes = list(waiting.filter(diagnosis=None)[:count] or waiting.exclude(diagnosis__run=run)[:count])
-    return Diagnose(scope, episodes) if episodes else None
+    if untried := list(waiting.filter(diagnosis=None)[:count]):
+        return Diagnose(scope, untried)
+    again = list(waiting.exclude(diagnosis__run=run)[:count])
+    return DiagnoseAgain(scope, again) if again else None
 
 
 @dataclass
@@ -181,6 +183,14 @@ class Diagnose(RunStep):
             }
             for each in self.questions
         ]
+
+
+class DiagnoseAgain(Diagnose):
+    """Retries episodes that failed in an earlier run. If they time out again, the later stages still go on."""
+
+    def fail(self, error: UnusableAnswer) -> None:
+        self.dropped.append(str(error))
+        self._store(self.questions)
 
 
 def _findings(question: _Question) -> dict[str, object]:

@@ -66,7 +66,7 @@ class _Finish(RunStep):
         failed_calls = model_lessons.count_failures(self.run) + self.unusable
         if failed_calls:
             self.run.error = (
-                f"The model gave {failed_calls} answer{pluralize(failed_calls)} that could not be used. "
+                f"{failed_calls} call{pluralize(failed_calls)} to the model gave no usable answer. "
                 "The next run asks again."
             )
         return []
