@@ -36,7 +36,7 @@ def run(corpus: Corpus, data: Callable[[str], DataSet], report: Report) -> None:
     for name, spent in times.items():
         baseline = BEFORE if name in (BEFORE, AFTER) else QUEUE
         ratio = median(spent) / median(times[baseline])
-        report.goal(name, ratio, at_most={AFTER: NOISE, "The patterns page": 2}.get(name, float("inf")))
+        report.goal(name, ratio, at_most=NOISE if baseline == BEFORE else 2)
         report.row(name, f"{median(spent):.1f} ms", f"{ratio:.2f}")
 
 

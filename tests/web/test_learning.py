@@ -16,7 +16,7 @@ def test_one_button_leads_from_a_familys_patterns_to_a_lesson_and_its_effect(wor
     assert "still being read" in tab("families/refunds").text
     patterns(world)
     page = tab("families/refunds")
-    assert "It got past this in 3 of 3. What worked: multiply amount by 100" in page.text
+    assert "It got past this in 3 of 3. How: multiply amount by 100" in page.text
     page.press("Draft lessons")
     work()
     (proposal,) = waiting(world)
@@ -39,6 +39,14 @@ def test_the_list_takes_as_many_queries_for_many_patterns_as_for_few(world, revi
         return len(queries(lambda: reviewer.get("/p/default/families/refunds/patterns")))
 
     assert queries_with("a") == queries_with(*"bcdefg")
+
+
+def test_a_very_large_familys_episodes_are_not_counted_again(world, tab, monkeypatch):
+    monkeypatch.setattr("memoryreview.web.views.families._COUNTED_EXACTLY", 2)
+    first, *_ = [record(world, cents_error()) for _ in range(4)]
+    patterns(world)
+    world.admin.post("/erasures", {"episode": first})
+    assert "≈3 episodes" in tab("families/refunds").text
 
 
 def test_an_errors_text_stays_text(world, reviewer):

@@ -186,7 +186,7 @@ class Diagnose(RunStep):
 
 
 class DiagnoseAgain(Diagnose):
-    """Retries episodes that failed in an earlier run. If they time out again, the later stages still go on."""
+    """Retries episodes that failed in an earlier run. If they time out again, the run still goes on."""
 
     def fail(self, error: UnusableAnswer) -> None:
         self.dropped.append(str(error))

@@ -38,6 +38,8 @@ whatever belongs to one run or one person, such as a name, id, date, amount or q
 it and still went wrong, so write "text" as a better version that keeps all else it says.
 "confidence": high if several runs and the instructions support it, low if the cause is uncertain.
 
+A call that got past an error is not always right: never advise overriding a safeguard.
+
 Put one lesson in "lessons". Leave that empty if the examples show no mistake that advice could prevent, \
 such as an error caused on purpose to reproduce a bug, or if a listed proposal already says it.
 

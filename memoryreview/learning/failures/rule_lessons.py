@@ -1,12 +1,14 @@
 """Drafts lessons with no model: from a tool error and its recoveries, or from a repeated correction."""
 
 import re
+from collections import Counter
 from copy import copy
 from dataclasses import replace
 
 from django.utils.text import capfirst, get_text_list
 
 from memoryreview.core.audit.log import Log
+from memoryreview.evidence.checks.matching.stopwords import content_words
 from memoryreview.learning.failures.evidence import Evidence, NoLesson, Scope
 from memoryreview.learning.failures.file_lesson import (
     Lesson,
@@ -17,6 +19,7 @@ from memoryreview.learning.failures.file_lesson import (
 )
 from memoryreview.learning.failures.privacy import private_parts
 from memoryreview.learning.patterns.corrections import without_interjection
+from memoryreview.learning.patterns.errors import says_nothing
 from memoryreview.learning.patterns.examples import general_error
 from memoryreview.learning.patterns.fixes import common_fix
 from memoryreview.learning.patterns.likeness import most_typical, topic
@@ -91,7 +94,15 @@ def _from_recoveries(evidence: Evidence) -> Lesson:
     examples = list(map(_without_subject, evidence.examples)) if evidence.subject else evidence.examples
     if not (fix := common_fix(examples)):
         raise NoLesson("Its recoveries have nothing in common that can be put as a rule.")
-    tool, error = f"`{evidence.pattern.tool}`", f"“{general_error(examples).rstrip('.')}”"
+    if fix.lifts_a_safeguard:
+        raise NoLesson(
+            "The agent got past it by overriding a safeguard. A person should decide if that is right."
+        )
+    if says_nothing(examples[0].text):
+        raise NoLesson("The error has no message, so it is not known what was wrong.")
+    subcommands = {each.details.get("subcommand") for each in examples}
+    words = [evidence.pattern.tool, subcommands.pop() if len(subcommands) == 1 else None]
+    tool, error = f"`{' '.join(filter(None, words))}`", f"“{general_error(examples).rstrip('.')}”"
     verb = "run" if evidence.pattern.in_shell else "call"
     if fix.always:
         text = f"When you {verb} {tool}, {fix}. Otherwise it fails with {error}."
@@ -111,14 +122,30 @@ def _without_subject(occurrence: Occurrence) -> Occurrence:
 
 def _from_corrections(evidence: Evidence) -> Lesson:
     texts = [without_interjection(each.text) for each in evidence.examples]
-    if not (instructions := list(filter(_INSTRUCTION.search, texts))):
+    said = zip(evidence.examples, texts, strict=True)
+    # Feedback often only describes. A user's turn that opens with a verb gives an order.
+    instructions = [
+        text for each, text in said if _INSTRUCTION.search(text) or (each.step and _is_imperative(text))
+    ]
+    if not instructions:
         raise NoLesson("The corrections do not say what to do instead.")
     text = mask_credentials(instructions[most_typical(instructions)])
+    ((tool, count),) = Counter(each.details.get("after") for each in evidence.examples).most_common(1)
     shared = [word for word in re.findall(r"\w[\w.-]*\w", text) if _in_most(word, texts)][:3]
-    if not shared:
+    if tool and 2 * count > len(texts):
+        condition = f"You are about to use `{tool}`."
+    elif shared:
+        condition = f"The task involves {get_text_list([*dict.fromkeys(shared)], 'or')}."
+    else:
         raise NoLesson("The corrections have no topic in common.")
-    condition = f"The task involves {get_text_list([*dict.fromkeys(shared)], 'or')}."
     return Lesson(str(capfirst(text)).rstrip(".!。") + ".", condition, _confidence(evidence))
+
+
+def _is_imperative(text: str) -> bool:
+    first, _, rest = text.lower().partition(" ")
+    is_statement = re.search(r"(?:ed|ing|[^s]s)$", first) or re.match(r"(?:is|was|are|were)\b", rest)
+    is_personal = re.search(r"\b(?:i|me|my)\b|\?", rest)
+    return first.isalpha() and bool(content_words(first)) and not (is_statement or is_personal)
 
 
 def _in_most(word: str, texts: list[str]) -> bool:

@@ -58,16 +58,16 @@ def next_step(run: Consolidation) -> RunStep:
 class _Finish(RunStep):
     def __init__(self, scope: Scope) -> None:
         super().__init__(scope.run)
-        self.note = " ".join(filter(None, [_why_nothing(scope), _left_undiagnosed(scope)])) or None
-        self.unusable = self.run.diagnoses.filter(state=Diagnosis.State.ERROR).count()
+        undiagnosed = self.run.diagnoses.filter(state=Diagnosis.State.ERROR).count()
+        self.failed_calls = undiagnosed + model_lessons.count_failures(self.run)
+        notes = [] if self.failed_calls else [_why_nothing(scope), _left_undiagnosed(scope)]
+        self.note = " ".join(filter(None, notes)) or None
 
     def save(self, log: Log) -> list[Proposal]:
         self.run.note, self.run.cursor = self.note, self.run.seq
-        failed_calls = model_lessons.count_failures(self.run) + self.unusable
-        if failed_calls:
+        if count := self.failed_calls:
             self.run.error = (
-                f"{failed_calls} call{pluralize(failed_calls)} to the model gave no usable answer. "
-                "The next run asks again."
+                f"{count} call{pluralize(count)} to the model gave no usable answer. The next run asks again."
             )
         return []
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from memoryreview.learning.patterns.tool_calls import ToolCall
 from memoryreview.lib.text.conversation import Turn
 from memoryreview.models import Episode, Occurrence
 from memoryreview.vocabulary import Outcome
@@ -26,17 +27,24 @@ _REFUSAL = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _QUESTION = re.compile(r"[?？]|let me know|please (?:confirm|provide)", re.IGNORECASE)
+# What is ruled out, up to the end of its clause.
+_RULED_OUT = re.compile(
+    r"(?:\b(?:don['’]t|do not|(?:should|must)(?: not|n['’]t)|never|stop|instead of|rather than)"
+    r"|, not|不要|别)[^,.;:!，。；！]*",
+    re.IGNORECASE,
+)
 _INTERJECTION = re.compile(
     r"\A(?:(?:no|nope|wait|wrong|please|(?:that|this)(?:['’]s| is) (?:wrong|incorrect)|不对|错了)\b\W*)+",
     re.IGNORECASE,
 )
 
 
-def find_corrections(episode: Episode, feedback: str | None) -> Iterator[Occurrence]:
+def find_corrections(episode: Episode, calls: list[ToolCall], feedback: str | None) -> Iterator[Occurrence]:
     """Yield an unsaved occurrence for each correction. `feedback` is the episode's newest."""
     steps = [step for step, turn in enumerate(episode.turns) if _is_correction(episode, step, turn)]
     for step in steps[:_MAX_IN_AN_EPISODE]:
-        yield Occurrence(step=step, text=_one_line(episode.turns[step].text))
+        last_tool = next((each.tools[0] for each in reversed(calls) if each.step < step), None)
+        yield Occurrence(step=step, text=_one_line(episode.turns[step].text), details={"after": last_tool})
     if episode.latest_outcome != Outcome.SUCCESS and (text := _one_line(feedback or "")):
         yield Occurrence(step=None, text=text)
 
@@ -44,6 +52,11 @@ def find_corrections(episode: Episode, feedback: str | None) -> Iterator[Occurre
 def without_interjection(text: str) -> str:
     """Drop an opening such as "No, that's wrong.", which says nothing about what was wrong."""
     return _INTERJECTION.sub("", text) or text
+
+
+def ruled_out_part(text: str) -> str:
+    """Return the clauses that say what not to do."""
+    return " ".join(_RULED_OUT.findall(text))
 
 
 def _is_correction(episode: Episode, step: int, turn: Turn) -> bool:

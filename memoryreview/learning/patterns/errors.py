@@ -8,6 +8,7 @@ from memoryreview.lib.text.cleaning import clean
 from memoryreview.lib.text.conversation import Turn, as_text
 
 _MAX_LINE = 300
+_NO_MESSAGE = "an error with no message"
 # Of a long output, only this many characters at each end are read.
 _END_CHARACTERS = 4000
 _MAX_JSON_CHARACTERS = 50_000
@@ -29,7 +30,8 @@ _LABELLED = re.compile(
 )
 # Words with which an error opens, if they are the very first.
 _OPENING = re.compile(
-    r"""\W{0,3}(?:(?:an?\ (?:\w+\ )?)?error\b(?!\W+(?:0|none|null|false)\b)(?![ -](?:rate|count|log|handling))
+    r"""\W{0,3}(?:(?:an?\ (?:\w+\ )?)?error\b(?!\W+(?:0|none|null|false)\b)
+        (?![ -](?:rate|count|log|handling|\d{4}-\d\d))
       | failed\ to | (?:could\ ?n[o']t|can(?:no|')t|unable\ to)\ | invalid\ | (?:permission|access)\ denied
       | (?:http\S*\ )[45]\d\d\b | [45]\d\d\ (?-i:[A-Z][a-z]+(?:\ [A-Z][a-z]+)*(?::|$)) | 错误|无法)""",
     re.IGNORECASE | re.VERBOSE,
@@ -65,6 +67,11 @@ def error_line(result: Turn) -> str | None:
             return None
     line = _GENERIC_LABEL.sub("", _most_telling(lines))
     return clean(" ".join(line.split()))[:_MAX_LINE]
+
+
+def says_nothing(line: str) -> bool:
+    """Return whether the error is only an exit code, as when grep finds no match."""
+    return line == _NO_MESSAGE or bool(_EXIT_CODE.fullmatch(line))
 
 
 def _json_object(text: str) -> dict[str, Any] | None:
@@ -121,4 +128,4 @@ def _most_telling(lines: list[str]) -> str:
         return exceptions[-1]
     complete = [line for line in said if not line.endswith(":")]
     candidates = (*filter(_LABELLED.match, complete), *filter(_COMPLAINT.search, complete), *complete, *lines)
-    return next(iter(candidates), "an error with no message")
+    return next(iter(candidates), _NO_MESSAGE)

@@ -23,6 +23,11 @@ T = TypeVar("T", bound=Hashable)
 
 _MAX_PATHS, _MAX_LITERAL, _MAX_COMMAND_WORDS = 3, 60, 8
 _DIFFERENT = "choose a different "
+_BYPASS = re.compile(
+    r"\b(?:force|override|overwrite|bypass|skip|ignore|disable|insecure|unsafe|dangerous\w*"
+    r"|no.(?:verify|check)|sudo|chmod|hard|break)\b|(?<!\S)-(?:f|rf|k)\b",
+    re.IGNORECASE,
+)
 _WORD = re.compile(r"[^\W\d_]+")
 
 
@@ -33,6 +38,12 @@ class Fix:
     # True if it holds for every call, as a format does. False if it is what to do once the call is refused.
     always: bool
     paths: tuple[str, ...] = ()
+
+    @property
+    def lifts_a_safeguard(self) -> bool:
+        """Whether it gets past the error by forcing or skipping the check that raised it."""
+        named = " ".join(re.findall("`([^`]+)`", " ".join(self.clauses)))
+        return bool(_BYPASS.search(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", named)))
 
     def __str__(self) -> str:
         return str(get_text_list([*self.clauses], "and"))
@@ -214,6 +225,20 @@ def _reformatted(name: str, samples: list[_Sample]) -> str | None:
     )
 
 
+def _word_replaced(name: str, samples: list[_Sample]) -> str | None:
+    """The error names a word of a text, such as a column in a query, and the same other word then works."""
+    swap = _most(samples, lambda sample: sample.change.swap)
+    holders = [each.occurrence for each in samples if each.change.swap == swap]
+    if (
+        not swap
+        or swap[0] not in holders[0].text
+        or not is_widespread(holders)
+        or looks_personal(" ".join(swap))
+    ):
+        return None
+    return f"write `{swap[1]}` instead of `{swap[0]}` in {name}"
+
+
 def _looked_up(name: str, samples: list[_Sample]) -> str | None:
     is_text = _most(samples, lambda sample: any(isinstance(value, str) for value in sample.change.after))
     tool = _most(samples, lambda sample: sample.change.found_in)
@@ -282,6 +307,7 @@ _FORMAT_RULES: tuple[Rule, ...] = (
     _scaled,
     _converted,
     _must_add_up,
+    _word_replaced,
     _looked_up,
     _reformatted,
 )
@@ -323,7 +349,11 @@ def _shape(value: str, general_words: set[str]) -> str:
         word = match[0]
         return word if word in general_words else "".join("X" if each.isupper() else "x" for each in word)
 
-    return re.sub(r"\d", "N", _WORD.sub(hide, value)).replace("NNNN-NN-NN", "YYYY-MM-DD")
+    return (
+        re.sub(r"\d", "N", _WORD.sub(hide, value))
+        .replace("NNNN-NN-NN", "YYYY-MM-DD")
+        .replace("NN:NN:NN", "HH:MM:SS")
+    )
 
 
 def _outline(shape: str) -> str:

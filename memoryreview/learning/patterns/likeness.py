@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from memoryreview.evidence.checks.matching.stopwords import content_words
-from memoryreview.learning.patterns.corrections import without_interjection
+from memoryreview.learning.patterns.corrections import ruled_out_part, without_interjection
 from memoryreview.models import Pattern
 
 _VALUES = re.compile(r"<\w+>|[A-Za-z_#-]*\d{2}[\dA-Za-z_-]*")
@@ -19,9 +19,16 @@ def topic(text: str) -> frozenset[str]:
     return frozenset(words - _STOCK_WORDS or words)
 
 
+def _signed_topic(text: str) -> frozenset[str]:
+    """Mark the words that are ruled out, so that "A, not B" is unlike "B, not A"."""
+    words = topic(text)
+    ruled_out = topic(ruled_out_part(text)) & words
+    return frozenset(f"-{word}" if word in ruled_out else word for word in words)
+
+
 def most_typical(texts: Sequence[str]) -> int:
     """Return the position of the text that is most like the others."""
-    topics = [topic(text) for text in texts]
+    topics = [_signed_topic(text) for text in texts]
     scores = [sum(_similarity(len(one & other), one, other) for other in topics) for one in topics]
     return scores.index(max(scores))
 
@@ -41,10 +48,10 @@ class Groups:
         self._topics: dict[str, frozenset[str]] = {}
         self._keys_by_word: defaultdict[str, list[str]] = defaultdict(list)
         for pattern in patterns:
-            self._add(pattern.key, topic(pattern.summary))
+            self._add(pattern.key, _signed_topic(pattern.summary))
 
     def key_for(self, text: str) -> str:
-        words = topic(text) or frozenset([""])
+        words = _signed_topic(text) or frozenset([""])
         shared = Counter(key for word in sorted(words) for key in self._keys_by_word[word])
         scores = {key: _similarity(count, words, self._topics[key]) for key, count in shared.items()}
         best = max(scores, key=scores.__getitem__, default=None)

@@ -21,7 +21,7 @@ _TOKEN = regex.compile(
 _IN_A_WORD = regex.compile(_LETTER, regex.V1)
 _PATH = regex.compile(r".*[/\\].*|[\w-]+(?:\.[\w-]+)*\.[a-z]{1,4}")
 _NUMBER = regex.compile(r"[$€£¥]?[\d.,]+")
-_DATE = regex.compile(r"\d{4}-\d\d-\d\d.*")
+_DATE = regex.compile(r"(?:\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}).*")
 _BRACKETED = regex.compile(r"\[.*")
 _ID = regex.compile(r".*[\d@].*")
 # A name, a code in capitals, or an id such as "ORD-XKCD" or "cus_NffrFe". "NOT_FOUND" is none of these.
@@ -29,7 +29,11 @@ _NAME = regex.compile(r"\p{Lu}\p{Ll}+|\p{Lu}{5,}|\w+-\w*\p{Lu}[\w-]*|\w*\p{Ll}_\
 _PLAIN_WORD = regex.compile(r"\b\p{Ll}{2,}\b")
 _SENTENCE_START = regex.compile(r"(?:^|[.:!?]\s)\W*$")
 _HTTP_STATUS = regex.compile(r"(?<=(?:^|http\S*|status|code|error)\W{0,2})[45]\d\d\b", regex.IGNORECASE)
-_ONLY_PUNCTUATION = regex.compile(r"""[\s,'"]*""")
+# A quoted column, field or module is part of the message: a wrong one is a different mistake each time.
+_IDENTIFIER = regex.compile(r"[a-z_]{3,}")
+_PARTICLES = r"(?:\ (?:van|von|de[nrl]?|d[aiu]|l[ae]|bin|al))*\ (?:\p{Lu}['’])?"
+_SURNAME = regex.compile(rf"{_PARTICLES}\p{{Lu}}\p{{Ll}}")
+_BETWEEN_PARTS = regex.compile(rf"""[\s,'"]*|{_PARTICLES}""")
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ def mask(text: str, known_values: Iterable[str] = ()) -> MaskedLine:
     spans = [
         match.span("quoted") if match["quoted"] else match.span()
         for match in _TOKEN.finditer(text)
-        if match["quoted"] or _is_value(match, is_prose=is_prose)
+        if _is_value(match, is_prose=is_prose)
     ]
     for value in known_values:
         if len(value.encode()) >= 3 and value != text:
@@ -82,16 +86,20 @@ def _whole_word_spans(value: str, text: str) -> Iterator[Span]:
 
 def _is_value(match: "regex.Match[str]", *, is_prose: bool) -> bool:
     word, text = match[0], match.string
+    if match["quoted"]:
+        return not _IDENTIFIER.fullmatch(match["quoted"])
     if _ID.fullmatch(word) or _PATH.fullmatch(word):
         return not _HTTP_STATUS.fullmatch(text, match.start(), match.end())
-    return is_prose and bool(_NAME.fullmatch(word)) and not _SENTENCE_START.search(text[: match.start()])
+    # Any word has a capital at the start of a sentence. There it is a name only if another follows.
+    opens_a_sentence = _SENTENCE_START.search(text[: match.start()]) and not _SURNAME.match(text, match.end())
+    return is_prose and bool(_NAME.fullmatch(word)) and not opens_a_sentence
 
 
 def _joined(text: str, spans: list[Span]) -> tuple[Span, ...]:
     """Join neighbours, so that a name or a list is one value however many words it has."""
     joined: list[Span] = []
     for start, end in sorted(spans):
-        if joined and (start <= joined[-1][1] or _ONLY_PUNCTUATION.fullmatch(text[joined[-1][1] : start])):
+        if joined and (start <= joined[-1][1] or _BETWEEN_PARTS.fullmatch(text[joined[-1][1] : start])):
             joined[-1] = (joined[-1][0], max(end, joined[-1][1]))
         else:
             joined.append((start, end))

@@ -1,6 +1,7 @@
 """Finds the call that worked after a tool error, and what was different about it."""
 
 import math
+import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import islice
@@ -24,6 +25,8 @@ class Change(BaseModel):
     after: list[Scalar]
     # The tool whose result held the new value, if the agent looked it up after the error.
     found_in: str | None = None
+    # For a text in which one word replaced another, as in a query: the old word and the new.
+    swap: tuple[str, str] | None = None
 
 
 class Recovery(BaseModel):
@@ -62,15 +65,11 @@ def find_recovery(failed: ToolCall, later: list[ToolCall], turns: list[Turn]) ->
 
 
 def _likeness(one: ToolCall, other: ToolCall) -> float:
-    """Return the share of the arguments, or of a command's words, that are equal."""
+    """Return the share of one call's arguments, or of a command's words, that the other has too."""
     if one.command and other.command:
         return SequenceMatcher(None, _words(one.command), _words(other.command)).ratio()
-    paths = one.arguments.keys() | other.arguments.keys()
-    return (
-        sum(one.arguments.get(path) == other.arguments.get(path) for path in paths) / len(paths)
-        if paths
-        else 1
-    )
+    kept = [other.arguments.get(path) == values for path, values in one.arguments.items()]
+    return sum(kept) / len(kept) if kept else 1
 
 
 def _words(command: str) -> list[str]:
@@ -93,8 +92,19 @@ def _changes(failed: ToolCall, worked: ToolCall, between: list[ToolCall]) -> Ite
             fresh = [as_text(value) for value in after[:_MAX_VALUES] if value not in before]
             sources = (c.call.tool for c in between if any(len(v) > 3 and v in c.result.text for v in fresh))
             yield Change(
-                path=path, before=_clipped(before), after=_clipped(after), found_in=next(sources, None)
+                path=path,
+                before=_clipped(before),
+                after=_clipped(after),
+                found_in=next(sources, None),
+                swap=_swap(before, after),
             )
+
+
+def _swap(before: list[Scalar], after: list[Scalar]) -> tuple[str, str] | None:
+    old, new = (set(re.findall(r"\w+", " ".join(map(as_text, side)))) for side in (before, after))
+    if not old & new or len(old - new) != 1 or len(new - old) != 1:
+        return None
+    return (old - new).pop()[:_MAX_CHARACTERS], (new - old).pop()[:_MAX_CHARACTERS]
 
 
 def _clipped(values: list[Scalar]) -> list[Scalar]:

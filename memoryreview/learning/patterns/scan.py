@@ -135,8 +135,10 @@ class _Reader:
 
     def _scan(self, episode: Episode, feedback: str | None) -> _Scanned:
         calls = tool_calls(episode.turns)
-        matches = [Match(PatternKind.TOOL_ERROR, *found) for found in find_tool_errors(episode, calls)]
-        for each in find_corrections(episode, feedback):
+        corrections = list(find_corrections(episode, calls, feedback))
+        errors = find_tool_errors(episode, calls, corrections)
+        matches = [Match(PatternKind.TOOL_ERROR, *found) for found in errors]
+        for each in corrections:
             matches.append(
                 Match(PatternKind.CORRECTION, self._groups(episode).key_for(each.text), None, each)
             )

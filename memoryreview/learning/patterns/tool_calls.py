@@ -71,6 +71,13 @@ class ToolCall:
         words = re.findall(r"[\w.+-]+", self.error or "")
         return next((tool for tool in self.tools if tool in words), self.tools[0])
 
+    @property
+    def subcommand(self) -> str | None:
+        found = re.search(
+            rf"\b{re.escape(self.failing_tool)} ([a-z][a-z-]+)(?!\S)", (self.command or "")[:2000]
+        )
+        return found[1] if found else None
+
 
 def tool_calls(turns: list[Turn]) -> list[ToolCall]:
     """Return the calls that have a result, in the order of their results."""

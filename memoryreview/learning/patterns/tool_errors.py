@@ -1,13 +1,15 @@
 """Finds an episode's tool errors, and gives each the signature that groups it with others."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 from pydantic import BaseModel
 
+from memoryreview.learning.patterns.corrections import ruled_out_part
 from memoryreview.learning.patterns.masking import MaskedLine, Span, mask
 from memoryreview.learning.patterns.recoveries import Recovery, find_recovery
-from memoryreview.learning.patterns.tool_calls import ToolCall
+from memoryreview.learning.patterns.tool_calls import Scalar, ToolCall
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.lib.text.terms import terms
 from memoryreview.models import Episode, Occurrence
@@ -24,6 +26,8 @@ class ErrorDetails(BaseModel):
     # How many calls in the episode met this error.
     calls: int
     in_shell: bool
+    # The word after a shell program, as in "git push", if it is a plain one.
+    subcommand: str | None = None
     recovery: Recovery | None
 
     @classmethod
@@ -31,7 +35,9 @@ class ErrorDetails(BaseModel):
         return cls.model_validate(occurrence.details)
 
 
-def find_tool_errors(episode: Episode, calls: list[ToolCall]) -> Iterator[tuple[str, str, Occurrence]]:
+def find_tool_errors(
+    episode: Episode, calls: list[ToolCall], corrections: Sequence[Occurrence] = ()
+) -> Iterator[tuple[str, str, Occurrence]]:
     """Yield the signature, the tool and an unsaved occurrence for each distinct error."""
     by_signature: dict[str, list[tuple[int, MaskedLine]]] = {}
     for position, call in enumerate(calls):
@@ -45,11 +51,14 @@ def find_tool_errors(episode: Episode, calls: list[ToolCall]) -> Iterator[tuple[
         (position, line), (last, _) = found[0], found[-1]
         first = calls[position]
         recovery = find_recovery(calls[last], calls[last + 1 :], episode.turns)
+        if recovery and _was_objected_to(recovery, episode, corrections):
+            recovery = None
         details = ErrorDetails(
             spans=line.spans,
             result_step=first.result_step,
             calls=len(found),
             in_shell=first.command is not None,
+            subcommand=first.subcommand,
             recovery=recovery,
         )
         occurrence = Occurrence(
@@ -62,6 +71,20 @@ def find_tool_errors(episode: Episode, calls: list[ToolCall]) -> Iterator[tuple[
 
 
 def _known_values(episode: Episode, call: ToolCall) -> list[str]:
-    """Return the values that an error may repeat. A shell command's words are too common to count."""
-    arguments = [] if call.command else [value for values in call.arguments.values() for value in values]
+    """Return the values that an error may repeat. A command's words count only if it quotes them."""
+    arguments: list[Scalar] = [value for values in call.arguments.values() for value in values]
+    if call.command:
+        quoted = re.findall(r"""['"`‘“](\w+)""", call.error or "")
+        arguments = [word for word in call.command.split()[1:] if word in quoted]
     return [value for value in (episode.subject, *arguments[:_MAX_KNOWN_VALUES]) if isinstance(value, str)]
+
+
+def _was_objected_to(recovery: Recovery, episode: Episode, corrections: Sequence[Occurrence]) -> bool:
+    """Return whether the user's next turn corrects the agent, or feedback rules out what it changed."""
+    later = enumerate(episode.turns[recovery.step :], recovery.step)
+    reply = next((step for step, turn in later if turn.speaker == "user"), -1)
+    changed = {term for each in recovery.changes for term in terms(f"{each.path} {each.after}")}
+    return any(
+        each.step == reply if each.step else not changed.isdisjoint(terms(ruled_out_part(each.text)))
+        for each in corrections
+    )

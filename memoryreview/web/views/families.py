@@ -19,6 +19,7 @@ from memoryreview.core.families import (
 )
 from memoryreview.evidence.replay.case_selection import family_problem
 from memoryreview.learning.patterns.queries import largest_first
+from memoryreview.learning.patterns.rates import count_scanned
 from memoryreview.learning.scheduling import FORCE_WARNING
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict, Invalid, Refusal, TooLarge
@@ -33,7 +34,7 @@ from memoryreview.web.pages import Request, link, page, paginate, parse_int
 from memoryreview.web.presenters.patterns import patterns_context
 from memoryreview.web.presenters.studies import curve_context
 
-_PATTERNS_SHOWN = 6
+_PATTERNS_SHOWN, _COUNTED_EXACTLY = 6, 50_000
 
 
 @page(write=ADMINS)
@@ -52,7 +53,7 @@ def family_list(request: Request) -> HttpResponse:
     return render(request, "family/list.html", context, status=refusal.status if refusal else 200)
 
 
-def _with_counts(families: list[Family]) -> list[dict[str, Any]]:
+def _with_counts(families: list[Family], episodes: Counter[str] | None = None) -> list[dict[str, Any]]:
     def count(rows: QuerySet[Any]) -> Counter[str]:
         return Counter(
             dict(rows.filter(family__in=families).values_list("family").annotate(count=Count("seq")))
@@ -62,7 +63,8 @@ def _with_counts(families: list[Family]) -> list[dict[str, Any]]:
         "waiting": count(Proposal.objects.filter(state=State.PENDING)),
         "served": count(Memory.objects.filter(current__status__in=SERVES_TEXT)),
         "examples": count(Memory.objects.filter(current__status=Status.EPISODES)),
-        "episodes": count(Episode.objects.all()) - count(Episode.objects.filter(erased_seq__isnull=False)),
+        "episodes": (episodes or count(Episode.objects.all()))
+        - count(Episode.objects.filter(erased_seq__isnull=False)),
         "alarms": count(Alarm.objects.filter(open=True)),
     }
     return [{"family": f} | {name: each.get(f.pk, 0) for name, each in counts.items()} for f in families]
@@ -71,9 +73,13 @@ def _with_counts(families: list[Family]) -> list[dict[str, Any]]:
 @page()
 def family_page(request: Request, name: str) -> HttpResponse:
     family = get_family(name, actor=request.actor)
+    # Counting a very large family takes longer than the rest of the page, so the scan's tally stands in.
+    scanned = count_scanned(family.pk)
+    is_large = scanned > _COUNTED_EXACTLY
     context = curve_context(family) | {
         **patterns_context(family, list(largest_first(family)[:_PATTERNS_SHOWN])),
-        "counts": _with_counts([family])[0],
+        "counts": _with_counts([family], Counter({family.pk: scanned}) if is_large else None)[0],
+        "is_large": is_large,
         "usual_budget": limits.DEFAULT_BUDGET_TOKENS,
     }
     try:

@@ -53,6 +53,19 @@ def test_who_a_lesson_is_for(no_model, subjects, audience, reason):
     ("steps", "fields", "reason"),
     [
         (cents_error(recovers=False), {}, "never recovered"),
+        (cents_error() + say("user", "No, that was far too much."), {}, "never recovered"),
+        (cents_error(), {"feedback": "Never raise the amount."}, "never recovered"),
+        (
+            bash("git push", "rejected", is_error=True) + bash("git push --force", ""),
+            {},
+            "overriding a safeguard",
+        ),
+        (
+            call("fill", {}, "Error: unsafe") + call("fill", {"overrideSafety": True}, "ok"),
+            {},
+            "overriding a safeguard",
+        ),
+        (bash("grep x src", "Exit code 1") + bash("grep x lib", "x"), {}, "has no message"),
         (cents_error(), {"metadata": {"task_id": 7}}, "one task"),
     ],
 )
@@ -60,11 +73,27 @@ def test_a_pattern_that_gets_no_lesson_says_why(no_model, steps, fields, reason)
     for _ in range(3):
         record(no_model.world, steps, **fields)
     run = no_model.run("failures")
-    assert (
-        run["proposals"] == []
-        and reason in run["steps"][0]["dropped"][0]
-        and "No pattern gave" in run["note"]
-    )
+    assert reason in "".join(run["steps"][0]["dropped"])
+    # Feedback that gives an order is a correction, and becomes a lesson of its own.
+    assert no_model.waiting("text") == ([(fields["feedback"],)] if "feedback" in fields else [])
+    assert run["proposals"] or "No pattern gave" in run["note"]
+
+
+def test_a_shell_lesson_names_the_subcommand_and_a_plain_order_is_an_instruction(no_model):
+    for name in "abc":
+        failed = bash(f"git push origin {name}", "fatal: no upstream") + bash(
+            f"git push -u origin {name}", ""
+        )
+        record(no_model.world, failed)
+        record(no_model.world, call("remind", {}, "ok"), say("user", "No, send reminders by post."))
+    no_model.run("failures")
+    assert set(no_model.waiting("text", "applies_when")) == {
+        (
+            "When you run `git push`, run it with `-u`. Otherwise it fails with “fatal: no upstream”.",
+            "You need to run `git push`.",
+        ),
+        ("Send reminders by post.", "You are about to use `remind`."),
+    }
 
 
 def test_a_run_that_reads_nothing_says_why(no_model):

@@ -93,6 +93,15 @@ def test_corrections_are_grouped_by_likeness_and_answers_to_questions_are_not_co
     ]
 
 
+def test_opposite_corrections_are_different_patterns(world):
+    for words in (
+        "No, use text messages instead of phone calls.",
+        "No, don't use text messages, use phone calls.",
+    ) * 2:
+        record(world, say("assistant", "Done."), say("user", words))
+    assert [each["episodes"] for each in patterns(world)] == [2, 2]
+
+
 def test_the_first_turn_of_a_later_request_can_correct_the_one_before(world):
     for words in ("Add a test.", "No, put it under tests/unit."):
         world.episode(task=None, messages=say("user", words), session="s")
