@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated
 
 from django.db.models import Avg, Q, QuerySet
 from django.db.models.functions import Length
@@ -41,8 +41,8 @@ step where it should have done it.
 "mistake": the kind of mistake, in one short sentence that would fit other runs too. Name the tool or rule, \
 but no person, id or amount.
 "advice": one sentence that tells the agent what to do next time, using only what it can know during a run.
-"cause": "agent" if following that advice would have prevented it. Otherwise "user", "tool", "record" or \
-"unknown", and then "mistake" and "advice" may be empty.
+"avoidable": true if the agent would have done right by following that advice. False if the fault lay with \
+the user, a tool or the record alone, and then "mistake" and "advice" may be empty.
 
 {DATA}"""
 
@@ -54,7 +54,7 @@ class _Verdict(Answer):
     mistake: str
     advice: str
     # This comes last, because a small model that may blame nobody at once then looks no further.
-    cause: Literal["agent", "user", "tool", "record", "unknown"]
+    avoidable: bool
 
 
 def undiagnosed(scope: Scope) -> QuerySet[Episode]:
@@ -141,9 +141,9 @@ class Diagnose(RunStep):
         try:
             ask = self.caller(steps=question.steps, agent_steps=question.agent_steps)
             verdict = ask(_SYSTEM, question.prompt, _Verdict)
-            if verdict.cause == "agent" and verdict.step not in question.agent_steps:
+            if verdict.avoidable and verdict.step not in question.agent_steps:
                 raise UnusableAnswer("The model named a step that is not one of the agent's.")
-            if not topic(verdict.explanation) or (verdict.cause == "agent" and not topic(verdict.mistake)):
+            if not topic(verdict.explanation) or (verdict.avoidable and not topic(verdict.mistake)):
                 raise UnusableAnswer("The model's diagnosis was empty.")
             question.verdict = verdict
         except UnusableAnswer as error:
@@ -198,7 +198,7 @@ def _findings(question: _Question) -> dict[str, object]:
         return {"state": Diagnosis.State.ERROR}
     names = ("explanation", "mistake", "advice")
     texts = {name: clip(" ".join(getattr(verdict, name).split()), _MAX_ANSWER_TOKENS) for name in names}
-    if verdict.cause != "agent":
+    if not verdict.avoidable:
         return {"state": Diagnosis.State.BLAMELESS, "explanation": texts["explanation"]}
     evidence = sorted({int(each) for each in verdict.evidence if each in question.steps})
     step = int(verdict.step) if verdict.step.isdigit() else None

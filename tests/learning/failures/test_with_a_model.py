@@ -42,7 +42,7 @@ class Model:
             "explanation": explanation,
             "step": step,
             "evidence": [],
-            "cause": "agent",
+            "avoidable": True,
             "mistake": "It cancelled a shipped order.",
             "advice": "Refuse.",
         }
@@ -135,7 +135,7 @@ def test_a_failure_that_was_not_the_agents_fault_joins_no_pattern(model, world):
         "explanation": "The user hung up.",
         "step": "2",
         "evidence": [],
-        "cause": "user",
+        "avoidable": False,
         "mistake": "",
         "advice": "",
     }
@@ -181,7 +181,7 @@ BAD_STEP = {
     "explanation": "It was wrong.",
     "step": "99",
     "evidence": [],
-    "cause": "agent",
+    "avoidable": True,
     "mistake": "It slipped.",
     "advice": "Take care.",
 }
@@ -291,7 +291,7 @@ def test_a_diagnosis_in_flight_is_not_written_after_an_erasure(model, world, mon
 def test_a_failure_with_only_a_task_and_feedback_can_be_diagnosed(model, world):
     episode = world.episode(outcome="failure", expected="voucher")["id"]
     verdict = {"explanation": "It paid cash.", "mistake": "It paid cash.", "advice": "Send a voucher."}
-    model.diagnose = lambda prompt: verdict | {"step": "none", "evidence": [], "cause": "agent"}
+    model.diagnose = lambda prompt: verdict | {"step": "none", "evidence": [], "avoidable": True}
     assert len(model.run(episodes=[episode])["proposals"]) == 1
     assert "correct answer: voucher" in model.asked["diagnose"][0]
     assert (
