@@ -14,6 +14,7 @@ from unittest.mock import patch
 
 from memoryreview.cli.base import open_database
 from memoryreview.lib import llm
+from memoryreview.lib.llm.chat import normalise
 from memoryreview.lib.llm.config import Role
 from memoryreview.lib.text.cleaning import digest
 
@@ -30,8 +31,12 @@ class Answers:
     def ask(
         self, model: str, call: Callable[..., llm.Reply], system: str, messages: list[Any], **options: Any
     ) -> llm.Reply:
+        # By what is sent, so that equal requests share an answer however their messages were put together.
+        chat = normalise(system, messages, options.get("tools", ()))
+        asked = {"answer_tokens": 1024, "temperature": 0.0} | options | {"tools": chat.tools}
         # As text, because the order of a schema's fields is the order in which a model writes them.
-        key = digest(json.dumps([model, system, messages, options]))
+        settings = [[name, asked[name]] for name in sorted(asked)]
+        key = digest(json.dumps([model, chat.system, chat.messages, settings]))[:24]
         if key not in self.kept:
             started = time.monotonic()
             reply = call(system, messages, **options)

@@ -71,9 +71,11 @@ def index_episodes() -> None:
 
 
 def find_patterns() -> None:
-    """Search new episodes for patterns of failure."""
+    """Search new episodes for patterns of failure, then start the replays that were waiting for that."""
     if _run_steps(scan.scan_all(), scan.CHORE).timed_out:
         scan.wake_worker()
+    else:
+        _sweep_replays()
 
 
 def tidy_families(first: str = "") -> None:

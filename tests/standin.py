@@ -50,6 +50,14 @@ class Stopped:
     reason: str
 
 
+@dataclass
+class ToolCall:
+    """An `answer` may return one of these to call a tool."""
+
+    name: str
+    arguments: dict
+
+
 class StandIn:
     def __init__(self, answer=lambda system, messages: "ok", *, key=None, model=None):
         self.answer = answer
@@ -102,6 +110,8 @@ class StandIn:
         answer = self.answer(body.get("system", "\n\n".join(systems)), messages)
         if isinstance(answer, Response):
             return answer
+        if isinstance(answer, ToolCall):
+            return Response(_tool_call(provider, body, answer))
         stopped = answer if isinstance(answer, Stopped) else Stopped(answer, "finished")
         return Response((_completion if provider == "openai" else _message)(body, stopped))
 
@@ -131,18 +141,50 @@ class StandIn:
 
 
 def _fault(provider, body):
-    """What a real server would object to in a request that defines no tools."""
+    """What a real server would object to."""
     messages = body["messages"]
-    roles = ("user", "assistant", "system") if provider == "openai" else ("user", "assistant")
+    roles, keys = {"user", "assistant"}, {"role", "content"}
+    if provider == "openai":
+        roles |= {"system", "tool"} if "tools" in body else {"system"}
+        keys |= {"tool_calls", "tool_call_id"} if "tools" in body else set()
     if not messages or any(message["role"] not in roles for message in messages):
         return "messages: Unexpected role."
-    if any(message.keys() != {"role", "content"} or not message["content"] for message in messages):
+    if any(each.keys() - keys or not (each.get("content") or each.get("tool_calls")) for each in messages):
         return "messages: Each message must have content, and no extra inputs."
+    calls, results = _call_ids(messages)
+    # A request that continues a thread holds only the new messages.
+    if "thread" not in body and (calls != results or len(set(calls)) < len(calls)):
+        return "messages: Each tool call needs an id of its own, and one result."
+    if calls and "tools" not in body:
+        return "Requests that include tool calls must define tools."
     if provider == "anthropic" and messages[-1]["role"] != "user":
         return "This model does not support prefill. The conversation must end with a user message."
     if provider == "anthropic" and "max_tokens" not in body:
         return "max_tokens: Field required"
     return None
+
+
+def _call_ids(messages):
+    """The ids of the tool calls and of their results, in either format."""
+    blocks = [
+        block for each in messages if isinstance(each.get("content"), list) for block in each["content"]
+    ]
+    calls = [call["id"] for each in messages for call in each.get("tool_calls", [])]
+    results = [each["tool_call_id"] for each in messages if each["role"] == "tool"]
+    calls += [block["id"] for block in blocks if block["type"] == "tool_use"]
+    return calls, results + [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
+
+
+def _tool_call(provider, body, call):
+    if provider == "anthropic":
+        block = {"type": "tool_use", "id": "toolu_standin", "name": call.name, "input": call.arguments}
+        return _message(body, Stopped("", "finished")) | {"content": [block], "stop_reason": "tool_use"}
+    reply = _completion(body, Stopped("", "finished"))
+    function = {"name": call.name, "arguments": json.dumps(call.arguments)}
+    calls = [{"id": "call_standin", "type": "function", "function": function}]
+    reply["choices"][0]["message"] |= {"content": None, "tool_calls": calls}
+    reply["choices"][0]["finish_reason"] = "tool_calls"
+    return reply
 
 
 def _usage(body, text):

@@ -35,6 +35,7 @@ class EpisodeOut(FeedbackOut):
     session: str | None
     task: str | None
     messages: list[dict[str, Any]]
+    tools: list[dict[str, Any]]
     expected: Any
     receipt: str | None
     occurred_at: datetime
@@ -57,6 +58,7 @@ def serialize_as_recorded(episode: Episode) -> dict[str, Any]:
     return fields | {
         "family": episode.family.name,
         "messages": episode.messages or [],
+        "tools": episode.tools or [],
         "metadata": episode.metadata or {},
     }
 

@@ -24,10 +24,13 @@ class CaseOut(IdOut):
     subject: str | None
     task: str
     messages: list[dict[str, Any]]
+    tools: list[dict[str, Any]]
+    metadata: dict[str, Any]
     expected: Any
     tags: list[str]
     guard: bool
     revision: int
+    is_step: bool = Field(description="A replay cut it from an episode. It can be removed, but not edited.")
 
 
 class AddedCaseOut(IdOut):
@@ -38,6 +41,8 @@ class RunOut(IdOut):
     family: str
     task: str
     messages: list[dict[str, Any]]
+    tools: list[dict[str, Any]]
+    metadata: dict[str, Any]
     prompt: str = Field(description="The memory block for this run. It may be empty.")
 
 
@@ -51,7 +56,11 @@ class RenewOut(BaseModel):
 
 
 def serialize_case(case: Case) -> dict[str, Any]:
-    return cases.content_of(case) | {"id": case.public_id, "revision": case.revision}
+    return cases.content_of(case) | {
+        "id": case.public_id,
+        "revision": case.revision,
+        "is_step": bool(case.step),
+    }
 
 
 @router.post("/cases/batch", response=Items[AddedCaseOut], auth=auth.reviewers)

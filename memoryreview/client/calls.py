@@ -50,6 +50,7 @@ class EpisodeFields(Scope, FeedbackFields, total=False):
     task: str
     # Dictionaries, or the SDKs' own message objects.
     messages: Sequence[Any]
+    tools: Sequence[Any]
     expected: Any
     receipt: str | None
     occurred_at: datetime
@@ -121,6 +122,8 @@ def record(family: str, fields: Fields) -> Call[Episode]:
 
 def record_run(family: str, task: str, options: Fields, run: Run) -> Call[Episode]:
     results = {name: getattr(run, name) for name in ("messages", "outcome", "score", "feedback", "metadata")}
+    # An older server has no such field.
+    results |= {"tools": run.tools} if run.tools else {}
     scope = {name: options.get(name) for name in ("subject", "session")}
     return record(
         family, {"key": _idempotency_key(), "task": task, "receipt": run.recall.receipt, **scope, **results}

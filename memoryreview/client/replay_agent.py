@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import inspect
+import json
 import numbers
 import queue
 import sys
@@ -18,7 +19,7 @@ import click
 from .text import clean
 
 ERROR_CHARACTERS = 1000
-FIELDS = ("id", "family", "task", "messages", "prompt")
+FIELDS = ("id", "family", "task", "messages", "tools", "metadata", "prompt")
 
 Run = dict[str, Any]
 Result = dict[str, Any]
@@ -92,13 +93,21 @@ async def _awaited(value: Awaitable[Any]) -> Any:
 
 def _validate_result(value: Any) -> Result:
     given = {"output": value} if isinstance(value, str) else value
-    if not isinstance(given, dict) or not isinstance(given.get("output"), str):
-        raise TypeError('The function must return a string, or a dict with a string in "output".')
-    if unknown := given.keys() - {"output", "score"}:
-        raise TypeError(f'The function may return only "output" and "score", not {unknown.pop()!r}.')
+    if not isinstance(given, dict) or not (isinstance(given.get("output"), str) or given.get("tool_calls")):
+        raise TypeError(
+            'The function must return a string, or a dict with a string in "output" or "tool_calls".'
+        )
+    if unknown := given.keys() - {"output", "tool_calls", "score"}:
+        raise TypeError(
+            f'The function may return only "output", "tool_calls" and "score", not {unknown.pop()!r}.'
+        )
+    result = {"output": given.get("output") or ""}
+    if given.get("tool_calls"):
+        # This fails here, as the run's error, if the calls are not plain JSON.
+        result["tool_calls"] = json.loads(json.dumps(given["tool_calls"], allow_nan=False))
     score = given.get("score")
     if score is None:
-        return {"output": given["output"]}
+        return result
     if not isinstance(score, numbers.Real) or not 0 <= float(score) <= 1:
         raise ValueError("The score must be a number from 0 to 1.")
-    return {"output": given["output"], "score": float(score)}
+    return result | {"score": float(score)}

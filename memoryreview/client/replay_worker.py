@@ -53,8 +53,8 @@ ShowProgress = Callable[[str, int, int | None], None]
 def replay_worker(function: str, concurrency: int, once: bool, url: str) -> None:
     """Answer replay cases with your own agent.
 
-    FUNCTION takes a dict with id, family, task, messages and prompt. It returns a string, or a dict with
-    "output" and an optional "score". Set MEMORYREVIEW_TOKEN to a runner token.
+    FUNCTION takes a dict with id, family, task, messages, tools, metadata and prompt. It returns a string,
+    or a dict with "output" or "tool_calls" and an optional "score". Set MEMORYREVIEW_TOKEN to a runner token.
 
     Each case is run several times, so the function must not act on the real world.
     """

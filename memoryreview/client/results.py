@@ -104,6 +104,8 @@ class Run:
     metadata: dict[str, Any] = field(default_factory=dict)
     # Set once it has been recorded.
     id: str | None = None
+    # The definitions of the agent's tools, as it sends them to its model.
+    tools: list[Any] = field(default_factory=list)
 
     @property
     def prompt(self) -> str:

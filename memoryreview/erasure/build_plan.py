@@ -137,7 +137,7 @@ def add_stand_ins(plan: Plan) -> None:
 
 
 def _add_cases(plan: Plan, project: Project) -> None:
-    cases = Case.objects.filter(project=project, erased_seq=None).defer("messages")
+    cases = Case.objects.filter(project=project, erased_seq=None).defer(*Case.bulky)
     # Include the target: it may have been pruned already, and pruning leaves its case behind.
     plan.add(among(cases, "episode", {plan.target, *plan.rows[Episode]}))
     # A case copied by hand has no link to its episode, so match it by a task that only erased episodes had.
@@ -198,6 +198,10 @@ def add_copies(plan: Plan, project: Project) -> None:
     }
     for column, ids in owners.items():
         plan.add(among(quotes, column, ids))
-    plan.copies = find_replay_copies(project, episodes | versions | revisions, plan.rows[Case])
     plan.diagnoses = find_diagnoses(project, episodes | versions)
+    # A step case copies its episode and, if it is about a diagnosed mistake, that diagnosis.
+    steps = Case.objects.filter(step__isnull=False).only("erased_seq", "step")
+    plan.add(among(steps, "episode", episodes))
+    plan.add(each for each in among(steps, "episode", plan.diagnoses) if each.step["fault"])
+    plan.copies = find_replay_copies(project, episodes | versions | revisions, plan.rows[Case])
     plan.steps = find_steps(project, episodes | versions | revisions | plan.proposals.keys() | plan.diagnoses)

@@ -49,7 +49,7 @@ def erase_replay_copies(copies: ReplayCopies) -> None:
     for prompts in in_batches(Prompt.objects.all(), "pk", copies.prompts):
         prompts.update(text=None, digest=None)
     for runs in in_batches(Run.objects.all(), "pk", copies.runs):
-        runs.update(output=None, remark=None)
+        runs.update(output=None, tool_calls=None, remark=None)
         runs.exclude(state=Progress.DONE).update(state=Progress.STOPPED)
     for replays in in_batches(Replay.objects.all(), "pk", copies.replays):
         replays.update(spoiled=True, error=None)

@@ -106,7 +106,11 @@ def _take_out_of_use(log: Log, plan: Plan) -> None:
         if proposal.pk in plan.mentions[Proposal]:
             entry = log.event("proposal.commented", proposal.pk, proposal.family)
             entry.save(Comment(proposal=proposal, text=_MENTION_WARNING))
-    for case in among(Case.objects.filter(removed=False).defer("messages"), "pk", plan.rows[Case]):
+    remove_cases(log, plan)
+
+
+def remove_cases(log: Log, plan: Plan) -> None:
+    for case in among(Case.objects.filter(removed=False).defer(*Case.bulky), "pk", plan.rows[Case]):
         log.event("case.removed", case.pk, case.family)
         Case.objects.filter(pk=case.pk).update(removed=True)
 

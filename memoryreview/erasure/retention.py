@@ -11,7 +11,7 @@ from memoryreview.core.audit.tombstones import blank_rows
 from memoryreview.erasure import comments, lessons
 from memoryreview.erasure.build_plan import add_copies, add_stand_ins
 from memoryreview.erasure.erased_text import ErasedText
-from memoryreview.erasure.eraser import purge
+from memoryreview.erasure.eraser import purge, remove_cases
 from memoryreview.erasure.plan import Plan
 from memoryreview.models import Episode, Family, Project, Proposal, Source
 from memoryreview.models.queries import among
@@ -45,6 +45,7 @@ def prune(family: Family) -> int:
             return 0
         _add_citing_proposals(plan, family.project)
         add_copies(plan, family.project)
+        remove_cases(log, plan)
         purge(
             plan,
             blank_rows(log, "data.pruned", family.pk, plan.rows, family, episodes=len(plan.rows[Episode])),

@@ -47,9 +47,11 @@ class Export:
         for episode in _streamed(episodes.select_related("family").prefetch_related("later_feedback")):
             yield self._line("episode", _episode(episode))
         for case in (
-            _streamed(self._in_families(Case.objects.filter(removed=False))) if what != "memory" else ()
+            _streamed(self._in_families(Case.objects.filter(removed=False, step=None)))
+            if what != "memory"
+            else ()
         ):
-            names = ("key", "subject", "task", "messages", "expected", "tags", "guard")
+            names = ("key", "subject", "task", "messages", "tools", "metadata", "expected", "tags", "guard")
             yield self._line(
                 "case", {"family": case.family.name} | {name: getattr(case, name) for name in names}
             )
@@ -115,7 +117,7 @@ def _episode(episode: Episode) -> dict[str, Any]:
     return (
         {"key": episode.label, "family": episode.family.name}
         | {name: getattr(episode, name) for name in (*names, *_FEEDBACK_FIELDS)}
-        | {"later_feedback": later[::-1] or None}
+        | {"tools": episode.tools, "later_feedback": later[::-1] or None}
     )
 
 

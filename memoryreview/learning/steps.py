@@ -38,14 +38,19 @@ class RunStep:
         self.run.error = str(error)
 
     def caller(self, **choices: list[str]) -> ModelCaller:
+        model = self.model("consolidator")
+        self.record.model = model.name
+        return ModelCaller(model, self.budget, choices, self.calls)
+
+    def model(self, role: llm.Role) -> llm.Model:
         try:
-            model = llm.configured("consolidator")
+            model = llm.configured(role)
         except llm.ModelError as error:
             raise UnusableAnswer(str(error), outage=True) from error
         if model is None:
             raise UnusableAnswer(NO_MODEL, outage=True)
-        self.record.model = model.name
-        return ModelCaller(model, self.budget, choices, self.calls)
+        self.record.model = self.record.model or model.name
+        return model
 
 
 def has_model() -> bool:

@@ -25,12 +25,12 @@ class Episode(Sealed):
 
     private = (
         *("key", "subject", "session", "digest", "task_digest", "task"),
-        *("expected", "feedback", "receipt", "metadata", "messages"),
+        *("expected", "feedback", "receipt", "metadata", "messages", "tools"),
     )
     mutable = ("latest_outcome", "archived", "held", "search_text")
     copies = ("search_text",)
     # Large columns that lists defer.
-    bulky = ("metadata", "messages", "search_text")
+    bulky = ("metadata", "messages", "tools", "search_text")
 
     id = models.CharField(primary_key=True, max_length=32)
     family = models.ForeignKey("memoryreview.Family", models.CASCADE, related_name="episodes", db_index=False)
@@ -55,6 +55,7 @@ class Episode(Sealed):
     receipt = models.TextField(null=True)
     metadata = JSONText(null=True)
     messages = JSONText(null=True)
+    tools = JSONText(null=True)
     search_text = models.TextField(null=True)
 
     class Meta(Sealed.Meta):

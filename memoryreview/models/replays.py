@@ -8,15 +8,20 @@ from memoryreview.lib.text.budget import clip
 from memoryreview.models.fields import JSONText, choices
 from memoryreview.models.proposals import Proposal
 from memoryreview.models.sealed import Sealed
-from memoryreview.schemas.replays import Plan
+from memoryreview.schemas.replays import Move, Plan, RecordedStep
 from memoryreview.vocabulary import PASSING, UNFINISHED, Progress, Result
 
 
 class Case(Sealed):
     """A test task for replays. Results refer to the row, so an edit marks it removed and adds another."""
 
-    private = ("key", "subject", "digest", "task_digest", "tags", "task", "expected", "messages")
+    private = (
+        *("key", "subject", "digest", "task_digest", "tags", "task"),
+        *("expected", "messages", "tools", "metadata", "step"),
+    )
     mutable = ("removed",)
+    # Large columns that lists defer.
+    bulky = ("messages", "tools", "metadata")
 
     id = models.CharField(primary_key=True, max_length=32)
     family = models.ForeignKey("memoryreview.Family", models.CASCADE, related_name="cases")
@@ -34,6 +39,10 @@ class Case(Sealed):
     task = models.TextField(null=True)
     expected = JSONText(null=True)
     messages = JSONText(null=True)
+    tools = JSONText(null=True)
+    metadata = JSONText(null=True)
+    # A `RecordedStep`, if a replay cut this case from its episode. NULL if a person added it.
+    step = JSONText(null=True)
 
     class Meta(Sealed.Meta):
         constraints = [
@@ -51,6 +60,10 @@ class Case(Sealed):
     def public_id(self) -> str:
         """The id that the API shows, which stays the same across edits."""
         return self.original or self.id
+
+    @cached_property
+    def recorded(self) -> RecordedStep | None:
+        return RecordedStep.model_validate(self.step) if self.step else None
 
     @property
     def revision(self) -> int:
@@ -173,10 +186,15 @@ class Run(models.Model):
     attempts = models.PositiveSmallIntegerField(default=0)
     score = models.FloatField(null=True)
     output = models.TextField(null=True)
+    tool_calls = JSONText(null=True)
     remark = models.TextField(null=True)
 
     class Meta:
         indexes = [models.Index(fields=["replay", "state"], name="run_state")]
+
+    @property
+    def move(self) -> Move:
+        return Move(text=self.output or "", tool_calls=self.tool_calls or [])
 
 
 class Spend(models.Model):

@@ -53,19 +53,15 @@ class SimilarEpisodes:
 
     def recall(self, task: str, subject: str | None, *, budget_tokens: int, shared: bool = False) -> Packed:
         """Return the examples for a replay case, which must not be shown its own task."""
-        limit = min(budget_tokens // SHORTEST_EXAMPLE, limits.RECALL_ITEMS)
-        ids = self.similar(task, subject, limit=limit, shared=shared)
-        self._examples |= _load(set(ids) - self._examples.keys())
-        return self._pack([self._examples[pk] for pk in ids if pk in self._examples], subject, budget_tokens)
+        ids = self.similar(task, subject, limit=limits.RECALL_ITEMS, shared=shared)
+        return self._pack(_enough_examples(iter(ids), budget_tokens, self._examples), subject, budget_tokens)
 
     def for_agent(
         self, task: str, subject: str | None, *, budget_tokens: int, limit: int, without: Set[str]
     ) -> Packed:
         """Return the examples for a live task, reloading each. They may be on the same task."""
         fresh = (pk for pk in self._ranked(task, subject, False, set()) if pk not in without)
-        ids = list(islice(fresh, min(limit, max(budget_tokens // SHORTEST_EXAMPLE, 1))))
-        examples = _load(ids)
-        return self._pack([examples[pk] for pk in ids if pk in examples], subject, budget_tokens)
+        return self._pack(_enough_examples(islice(fresh, limit), budget_tokens, {}), subject, budget_tokens)
 
     def _pack(self, examples: list[Example], subject: str | None, budget_tokens: int) -> Packed:
         limit = limits.RECALL_ITEMS
@@ -172,3 +168,14 @@ def _search_for(family: Family) -> SimilarEpisodes:
             cooldown = _COOLDOWN_FACTOR * (time.monotonic() - began) if len(search) > _ALWAYS_FRESH else 0
             cached = _cache[family.pk] = _CachedSearch(search, seq, family.purged_seq, began + cooldown)
         return cached.search
+
+
+def _enough_examples(ids: Iterator[str], budget_tokens: int, loaded: dict[str, Example]) -> list[Example]:
+    """Load examples in order, until they would fill the budget even when cut as short as they can be."""
+    examples: list[Example] = []
+    room = budget_tokens
+    while batch := list(islice(ids, max(room // SHORTEST_EXAMPLE, int(room > 0)))):
+        loaded |= _load(set(batch) - loaded.keys())
+        examples += (loaded[pk] for pk in batch if pk in loaded)
+        room = budget_tokens - sum(min(each.tokens, SHORTEST_EXAMPLE) for each in examples)
+    return examples

@@ -23,13 +23,16 @@ def advance_replays(family: Family) -> None:
 
     This opens its own transactions, so call it outside any `write` block.
     """
-    for replay in engine.advance(family):
-        actor = Actor.system(family.project, "replay")
-        with write(actor):
-            triage.rank(proposal := get_proposal(replay.its_proposal.pk, actor=actor))
-        # An alarm never changes what is served, so no policy decides its proposal.
-        if not proposal.alarms.exists():
-            auto_approval.apply_policies(proposal)
+    while ended := engine.advance(family):
+        for replay in ended:
+            actor = Actor.system(family.project, "replay")
+            with write(actor):
+                triage.rank(proposal := get_proposal(replay.its_proposal.pk, actor=actor))
+            # An alarm never changes what is served, so no policy decides its proposal.
+            if not proposal.alarms.exists():
+                auto_approval.apply_policies(proposal)
+        if not engine.may_be_approved(ended[-1]):
+            break
 
 
 def request_replay(proposal_id: str, data: ReplayIn, *, actor: Actor) -> bool:

@@ -27,6 +27,7 @@ def _one_family(name: str) -> str:
 
 # Stops at the first fault: reporting millions of them would take gigabytes.
 Messages = Annotated[list[Annotated[dict[str, Any], AfterValidator(_has_role)]], FailFast()]
+Tools = Annotated[list[dict[str, Any]], FailFast()]
 TaskFamily = Annotated[PathName, AfterValidator(_one_family)]
 
 
@@ -43,6 +44,9 @@ class EpisodeIn(Input):
     session: Name | None = None
     task: AnyText | None = Field(None, description="Defaults to the first user message.")
     messages: Messages = Field([], description="OpenAI or Anthropic messages, as the agent has them.")
+    tools: Tools = Field(
+        [], description="The definitions of the agent's tools, in OpenAI's or Anthropic's form."
+    )
     outcome: Outcome = Outcome.UNKNOWN
     score: Number | None = None
     expected: Any = None
@@ -60,13 +64,17 @@ class EpisodeIn(Input):
 
     @cached_property
     def digest(self) -> str:
-        """A digest that is equal for equal content, however it was formatted."""
-        content = {name: getattr(self, name) for name in EpisodeIn.model_fields}
+        """A digest that is equal for equal content, however it was formatted.
+
+        It leaves out `tools`, so that a file that was imported without them is not imported twice.
+        """
+        content = {name: getattr(self, name) for name in EpisodeIn.model_fields if name != "tools"}
         content["task"] = self.stated_task
         content["occurred_at"] = self.occurred_at and self.occurred_at.isoformat()
         encoded = canonical({name: value for name, value in content.items() if value is not None})
         defaulted = 0 if self.task else len(self.stated_task.encode())
-        if len(encoded) - defaulted > limits.EPISODE_BYTES:
+        tools = len(canonical(self.tools)) if self.tools else 0
+        if len(encoded) + tools - defaulted > limits.EPISODE_BYTES:
             raise fault(f"The episode is larger than {limits.EPISODE_BYTES // limits.MB} MB.", too_large=True)
         return sha256(encoded).hexdigest()
 

@@ -50,6 +50,12 @@ class Policy(Input):
         title="Runner",
         description="What answers the test cases in a replay: your own agent, or the server's model.",
     )
+    step_cases: Flag = Field(
+        False,
+        title="Replay on recorded steps",
+        description="A proposal that cites failing steps is replayed on the same step of other episodes, "
+        "whose conversations go to the runner.",
+    )
     runner_version: Name | None = Field(
         None,
         title="Your agent's version",

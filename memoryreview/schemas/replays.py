@@ -7,7 +7,7 @@ from memoryreview.lib import limits
 from memoryreview.lib.text.cleaning import canonical, digest
 from memoryreview.lib.text.conversation import first_user_text
 from memoryreview.schemas.base import Input, fault
-from memoryreview.schemas.episodes import Messages, TaskFamily
+from memoryreview.schemas.episodes import Messages, TaskFamily, Tools
 from memoryreview.schemas.fields import AnyText, Flag, Fraction, Name, Ordinal, Text, at_most
 
 Tags = Annotated[list[Name], at_most(limits.TAGS, "tags")]
@@ -21,6 +21,8 @@ class CaseIn(Input):
     subject: Name | None = None
     task: AnyText | None = Field(None, description="Defaults to the first user message.")
     messages: Messages = Field([], description="The conversation so far, with its recorded tool results.")
+    tools: Tools = Field([], description="The tools on offer, in OpenAI's or Anthropic's form.")
+    metadata: dict[str, Any] = Field({}, description="Anything else that your runner needs.")
     expected: Any = Field(None, description="Without it, the runner or a judge gives the score.")
     tags: Tags = []
     guard: Flag = Field(False, description="A case that new memory should leave as it is.")
@@ -31,7 +33,11 @@ class CaseIn(Input):
 
     @cached_property
     def digest(self) -> str:
-        return digest(self.model_dump() | {"task": self.stated_task, "tags": sorted(set(self.tags))})
+        # Stored digests from before these two fields must still match.
+        unused = {name for name in ("tools", "metadata") if not getattr(self, name)}
+        return digest(
+            self.model_dump(exclude=unused) | {"task": self.stated_task, "tags": sorted(set(self.tags))}
+        )
 
     @model_validator(mode="after")
     def _has_a_task(self) -> Self:
@@ -53,6 +59,8 @@ class CasePatch(Input):
     subject: Name | None = None
     task: AnyText | None = None
     messages: Messages = []
+    tools: Tools = []
+    metadata: dict[str, Any] = {}
     expected: Any = None
     tags: Tags | None = None
     guard: Flag | None = None
@@ -74,10 +82,16 @@ class RenewIn(Input):
     ids: Annotated[list[Name], at_most(limits.BATCH_ITEMS, "ids")]
 
 
+class ToolCallIn(Input):
+    name: Name
+    arguments: dict[str, Any] | AnyText = Field({}, description="An object, or its JSON as text.")
+
+
 class ResultIn(Input):
-    """An `output`, with or without its `score`; or an `error`, which is retried and never scored."""
+    """An `output` or `tool_calls`, and maybe a `score`; or an `error`, which is retried and not scored."""
 
     output: Text | None = None
+    tool_calls: Annotated[list[ToolCallIn], at_most(limits.TOOL_CALLS, "tool calls")] = []
     score: Fraction | None = None
     error: Text | None = None
 
@@ -86,8 +100,38 @@ class ResultIn(Input):
         if self.error is not None and self.model_fields_set != {"error"}:
             raise fault("An error comes without an output or a score.", field="error")
         if not self.model_fields_set:
-            raise fault("Give an output, or an error.", field="output")
+            raise fault("Give an output or tool calls, or an error.", field="output")
         return self
+
+
+class Move(BaseModel, frozen=True):
+    """What an agent does in one turn."""
+
+    text: str = ""
+    # Each has a `name` and `arguments`.
+    tool_calls: list[dict[str, Any]] = []
+
+
+class AcceptedCall(BaseModel, frozen=True):
+    name: str
+    arguments: dict[str, Any]
+    # The paths of the arguments that a call must get right, such as `payments[].amount`.
+    matters: list[str]
+
+
+class RecordedStep(BaseModel, frozen=True):
+    """What really happened where a step case ends."""
+
+    # The position in the episode's turns.
+    position: int
+    move: Move
+    # The call in that move that the case is about, if any.
+    call: dict[str, Any] | None = None
+    # The tool's error or the diagnosed mistake. None for a guard.
+    fault: str | None = None
+    # The calls that score 1 with no judge.
+    accepted: list[AcceptedCall] = []
+    tools_inferred: bool = False
 
 
 class Method(BaseModel, frozen=True):

@@ -29,6 +29,8 @@ def problem(family: Family, good: int | None = None, bad: int | None = None) -> 
     """Return why there is nothing to study, or None. The answer does not depend on this process's model."""
     if reason := case_selection.setup_problem(family):
         return reason
+    if not family.cases.filter(removed=False, step=None).exists():
+        return "This family has only step cases, and a study needs whole tasks. Add some cases."
     if not (cases := choose_cases(family)):
         return "No case is held out: each is on a task that a memory was drawn from. Add other cases."
     versions = states.versions_for(family, Case.objects.filter(pk__in=[case.pk for case in cases]))

@@ -86,7 +86,7 @@ def queue(
 def sweep() -> None:
     if not Chore.claim("studies", _SWEEP_INTERVAL):
         return
-    has_cases = Exists(Case.objects.filter(family=OuterRef("pk"), removed=False))
+    has_cases = Exists(Case.objects.filter(family=OuterRef("pk"), removed=False, step=None))
     # The demo's answers are a recording, which holds none for a study.
     for family in Family.objects.filter(has_cases, project__is_demo=False).select_related("project"):
         start_curve_if_due(family)
@@ -130,13 +130,13 @@ def changes_since(study: Study) -> int:
     """Count the changes to the family's memory that the study did not see."""
     family = study.family
     seen = study.replay.plan.seq if study.replay.frozen else study.seq
-    versions = states.versions_for(family, family.cases.filter(removed=False))
+    versions = states.versions_for(family, family.cases.filter(removed=False, step=None))
     return versions.filter(seq__gt=seen).values("seq").distinct().count()
 
 
 def _ready_since(family: Family) -> datetime | None:
     """Return when the family first had both a runner and a case."""
-    first_case: datetime | None = family.cases.aggregate(first=Min("created_at"))["first"]
+    first_case: datetime | None = family.cases.filter(step=None).aggregate(first=Min("created_at"))["first"]
     policies = Event.objects.filter(project=family.project_id, action="family.changed", target=family.pk)
     bodies = policies.order_by("-seq").values_list("at", "body")
     got_runner = next((at for at, body in bodies if "runner" in json.loads(body)["data"]["fields"]), None)

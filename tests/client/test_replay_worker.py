@@ -102,7 +102,7 @@ def test_it_takes_a_replay_to_its_verdict(work, live_server, transactional_db):
     result = work(answer, "--concurrency", "3", url=live_server.url, token=world.runner.token)
     assert world.reread(proposal)["replay"]["verdict"] == "pass"
     assert result.stdout == f"Runs answered: {len(seen)}. Errors: 0.\n"
-    assert seen[0].keys() == {"id", "family", "task", "messages", "prompt"}
+    assert seen[0].keys() == {"id", "family", "task", "messages", "tools", "metadata", "prompt"}
     assert len({run["id"] for run in seen}) == len(seen)
     assert world.fault() is None
 
@@ -157,9 +157,13 @@ def test_each_kind_of_return_is_posted(work, mock):
         "scored": {"output": "x", "score": 0.0},
         "unscored": {"output": "\ud800"},
         "nothing": {
-            "error": 'TypeError: The function must return a string, or a dict with a string in "output".'
+            "error": "TypeError: The function must return a string, "
+            'or a dict with a string in "output" or "tool_calls".'
         },
-        "typo": {"error": """TypeError: The function may return only "output" and "score", not 'scoer'."""},
+        "typo": {
+            "error": """TypeError: The function may return only "output", "tool_calls" and "score", """
+            "not 'scoer'."
+        },
         "nan": {"error": "ValueError: The score must be a number from 0 to 1."},
         "raises": {"error": "KeyError: 'raises'"},
         "exits": {"error": "SystemExit: 3"},

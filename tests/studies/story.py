@@ -3,6 +3,7 @@
 from memoryreview.core.audit.log import write
 from memoryreview.evidence.replay import runs
 from memoryreview.models import Run
+from memoryreview.schemas.replays import Move
 from tests.evidence.replay.agents import RULE
 
 HARM = "Pay every refund in cash."
@@ -47,8 +48,8 @@ def play(world, player=agent):
     while claimed := world.claim():
         with write(runner):
             for run in claimed:
-                outcome = runs.grade_output(
-                    Run.objects.select_related("case", "replay").get(pk=run["id"]), player(run)
+                outcome = runs.grade_move(
+                    Run.objects.select_related("case", "replay").get(pk=run["id"]), Move(text=player(run))
                 )
                 runs.save_result(run["id"], outcome, answered=False)
         played += claimed

@@ -126,6 +126,7 @@ def _build_episode(item: EpisodeIn) -> Episode:
         # A placeholder is not an attempt at a task, so it must never become a replay case.
         task_digest=None if item.origin else task_digest(item.stated_task),
         origin=item.origin,
+        tools=item.tools or None,
         digest=item.digest,
         outcome=item.outcome,
         latest_outcome=item.outcome,

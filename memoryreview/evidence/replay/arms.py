@@ -6,10 +6,11 @@ from typing import Any
 from django.db.models import Max
 from django.utils import timezone
 
+from memoryreview.core.audit.log import Log
 from memoryreview.core.memories.changes import Change
 from memoryreview.core.proposals.revisions import RevisionDraft, effects
 from memoryreview.evidence.replay.batches import PromptStore
-from memoryreview.evidence.replay.case_selection import choose
+from memoryreview.evidence.replay.case_selection import choose, pick_steps
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Case, Proposal, Replay, Trial
 from memoryreview.recall import hybrid
@@ -20,11 +21,11 @@ from memoryreview.vocabulary import Arm, Op, Status
 _SHARED_EPISODIC = "episodic, shared"
 
 
-def create_trials(replay: Replay) -> int:
+def create_trials(log: Log, replay: Replay) -> int:
     """Add trials for unused cases and guards, up to the policy's limits. Return how many were added."""
     proposal, policy = replay.its_proposal, replay.its_proposal.family.policy
-    choice = choose(proposal, replay.tags or ())
-    planned = set(replay.trials.values_list("case__task_digest", flat=True))
+    planned, tags = set(replay.trials.values_list("case__task_digest", flat=True)), replay.tags or ()
+    choice = choose(proposal, tags, pick_steps(log, proposal, tags, planned))
     wanted = [
         (case.pk, is_guard)
         for cases, budget, is_guard in (

@@ -58,6 +58,8 @@ def edit_case(case_id: str, patch: CasePatch, *, actor: Actor) -> Case:
         old = get_case(case_id, actor=actor)
         if patch.revision not in (None, old.revision):
             raise Stale("case", [(old.actor, "edited it")], field="revision")
+        if old.step:
+            raise Conflict("A step case is a recording, so it cannot be edited. Remove it instead.")
         item = CaseIn.read(content_of(old) | _patched_fields(old, patch))
         actor.require_family(item.family)
         if item.digest == old.digest:
@@ -84,7 +86,8 @@ def _patched_fields(old: Case, patch: CasePatch) -> dict[str, Any]:
 
 
 def content_of(case: Case) -> dict[str, Any]:
-    return {name: getattr(case, name) for name in CaseIn.model_fields} | {"family": case.family.name}
+    fields = {name: getattr(case, name) for name in CaseIn.model_fields}
+    return fields | {"family": case.family.name, "tools": case.tools or [], "metadata": case.metadata or {}}
 
 
 def remove_case(case_id: str, *, actor: Actor, revision: int | None = None) -> None:
@@ -106,7 +109,11 @@ def _set_removed(case: Case) -> None:
 def with_twins(cases: QuerySet[Case]) -> QuerySet[Any]:
     """Annotate each case with `used_instead`: the id of an older case for the same task, if there is one."""
     older = Case.objects.filter(
-        family=OuterRef("family"), task_digest=OuterRef("task_digest"), removed=False, seq__lt=OuterRef("seq")
+        family=OuterRef("family"),
+        task_digest=OuterRef("task_digest"),
+        removed=False,
+        step=None,
+        seq__lt=OuterRef("seq"),
     )
     return cases.annotate(
         used_instead=Subquery(older.order_by("seq").values(first=Coalesce("original", "pk"))[:1])
@@ -174,6 +181,8 @@ def _build_case(log: Log, item: CaseIn, episode: Episode | None) -> Case:
         task=item.stated_task,
         task_digest=task_digest(item.stated_task),
         tags=sorted(set(item.tags)),
+        tools=item.tools or None,
+        metadata=item.metadata or None,
         **item.model_dump(include={"key", "subject", "guard", "expected", "messages"}),
     )
 

@@ -15,7 +15,8 @@ from memoryreview.evidence.replay.batches import (
     start_batch,
     waits_for_runs,
 )
-from memoryreview.evidence.replay.case_selection import method_for, problem
+from memoryreview.evidence.replay.case_selection import method_for, pick_steps, problem, uses_steps
+from memoryreview.evidence.replay.failing_steps import scan_is_behind
 from memoryreview.evidence.replay.scores import Tally
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Family, Replay, Trial, Verdict
@@ -47,13 +48,30 @@ def advance(family: Family) -> list[Replay]:
             return ended
         # Replays and studies take turns, so that neither starves: a whole replay, then a batch of a study.
         for replay in queue[: 1 if studies.exists() else _MOST_REPLAYS_AT_ONCE]:
-            if replay.frozen is None and not vectors.ensure_vectors(replay):
+            if replay.frozen is None and not _is_ready(log, replay):
                 break
             _step(log, replay)
             if replay.state == Progress.RUNNING:
                 break
             ended += [replay] if replay.state == Progress.DONE else []
+            if may_be_approved(replay):
+                break
     return ended
+
+
+def may_be_approved(replay: Replay) -> bool:
+    """The next replay waits for the policy's decision on this one, which would put it out of date."""
+    return replay.passed and replay.its_proposal.family.policy.approve_passed
+
+
+def _is_ready(log: Log, replay: Replay) -> bool:
+    """Return whether the worker has found the patterns and made the vectors that the plan needs."""
+    proposal, tags = replay.its_proposal, replay.tags or ()
+    if uses_steps(proposal, tags) and scan_is_behind(replay):
+        return False
+    if vectors.identity():
+        pick_steps(log, proposal, tags)
+    return vectors.ensure_vectors(replay)
 
 
 def _step(log: Log, replay: Replay) -> None:
@@ -93,7 +111,9 @@ def _freeze_plan(log: Log, replay: Replay) -> None:
         embedder=vectors.identity(),
     )
     replay.frozen = replay.plan.model_dump()
-    create_trials(replay)
+    create_trials(log, replay)
+    if not replay.trials.filter(guard=False).exists():
+        end_with_error(replay, "None of its steps can be replayed: they were removed, or are too long.")
     entry.data["plan"] = digest([replay.frozen, list(replay.trials.values_list("case", flat=True))])
     return None
 

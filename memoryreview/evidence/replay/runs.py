@@ -1,7 +1,7 @@
 """Leases runs to runners, and accepts exactly one result for each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
@@ -10,13 +10,13 @@ from django.utils import timezone
 
 from memoryreview.core.access import RUNNERS, Actor
 from memoryreview.core.audit.log import write
-from memoryreview.evidence.replay import graders
+from memoryreview.evidence.replay import graders, moves
 from memoryreview.evidence.replay.batches import wake_worker
 from memoryreview.lib.errors import Conflict, Invalid, NotFound
 from memoryreview.lib.text.budget import clip
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Family, Replay, Run
-from memoryreview.schemas.replays import ResultIn
+from memoryreview.schemas.replays import Move, ResultIn
 from memoryreview.vocabulary import UNFINISHED, Progress
 
 LEASE = timedelta(seconds=120)
@@ -28,9 +28,9 @@ _REMARK_TOKENS = 300
 
 @dataclass(frozen=True)
 class RunResult:
-    """The result of one lease: an error, a score, or an output that the judge has yet to score."""
+    """The result of one lease: an error, a score, or a move that the judge has yet to score."""
 
-    output: str | None = None
+    move: Move = field(default_factory=Move)
     score: float | None = None
     remark: str | None = None
     error: str | None = None
@@ -90,6 +90,8 @@ def claim(limit: int, *, actor: Actor) -> list[dict[str, Any]]:
             "family": run.case.family.name,
             "task": run.case.task,
             "messages": run.case.messages or [],
+            "tools": run.case.tools or [],
+            "metadata": run.case.metadata or {},
             "prompt": run.prompt.text,
         }
         for run in taken
@@ -117,26 +119,34 @@ def accept_result(run_id: str, result: ResultIn, *, actor: Actor) -> Run:
 def _from_runner(run: Run, result: ResultIn) -> RunResult:
     if result.error is not None:
         return RunResult(error=f"The runner reported: {result.error}")
+    move = Move(text=result.output or "", tool_calls=[each.model_dump() for each in result.tool_calls])
     if result.score is not None:
-        return RunResult(result.output or "", result.score)
+        return RunResult(move, result.score)
     method = run.replay.plan.method
-    if method.grader == "runner" or (needs_judge(run) and method.judge is None):
+    if not run.case.step and (method.grader == "runner" or (needs_judge(run) and method.judge is None)):
         raise Invalid("Nothing on the server can grade this case, so the runner must.", field="score")
-    return grade_output(run, result.output or "")
+    return grade_move(run, move)
 
 
 def needs_judge(run: Run) -> bool:
     return run.case.expected is None or run.replay.plan.method.grader == "judge"
 
 
-def grade_output(run: Run, output: str) -> RunResult:
-    """Grade the output, or leave it unscored if that needs the judge."""
+def grade_move(run: Run, move: Move) -> RunResult:
+    """Grade the move, or leave it unscored if that needs the judge."""
+    case, method = run.case, run.replay.plan.method
+    if case.recorded:
+        score = moves.score_step(case.recorded, move)
+        return RunResult(move, 0 if score is None and method.judge is None else score)
     if needs_judge(run):
-        return RunResult(output)
-    method = run.replay.plan.method
+        return RunResult(move)
+    calls = case.expected.get("tool_calls") if isinstance(case.expected, dict) else None
+    if isinstance(calls, list) and (case.tools or move.tool_calls):
+        return RunResult(move, moves.score_calls(calls, move))
     try:
+        output = moves.describe(move)
         return RunResult(
-            output, graders.grade(method.grader, output, run.case.expected, tolerance=method.tolerance)
+            move, graders.grade(method.grader, output, case.expected, tolerance=method.tolerance)
         )
     except graders.GradingError as error:
         return RunResult(error=f"The case cannot be graded. {error}", permanent=True)
@@ -156,7 +166,8 @@ def save_result(run_id: str, outcome: RunResult, *, answered: bool, pause: timed
         run.remark = clip(clean(outcome.error), _REMARK_TOKENS)
         run.free_at += pause * run.attempts
     else:
-        run.output, run.score = clean(outcome.output or ""), outcome.score
+        run.output, run.score = clean(outcome.move.text), outcome.score
+        run.tool_calls = outcome.move.tool_calls or None
         run.answered, run.attempts = True, 0
         run.remark = outcome.remark and clip(clean(outcome.remark), _REMARK_TOKENS)
         run.state = Progress.QUEUED if outcome.score is None else Progress.DONE

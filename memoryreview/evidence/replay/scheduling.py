@@ -45,7 +45,7 @@ def start_or_resume(log: Log, proposal: Proposal, tags: Sequence[str] | None) ->
         void(proposal)
         _queue(log, proposal, tags, asked=True)
         return True
-    if replay.state == Progress.DONE and not _add_cases(replay):
+    if replay.state == Progress.DONE and not _add_cases(log, replay):
         return False
     if not replay.unfinished:
         log.event("replay.queued", proposal.pk, proposal.family, replay=replay.pk)
@@ -79,14 +79,14 @@ def _cases_changed(replay: Replay) -> bool:
     return edited.exists() or unanswered.exists()
 
 
-def _add_cases(replay: Replay) -> bool:
+def _add_cases(log: Log, replay: Replay) -> bool:
     waiting = replay.trials.filter(runs=None)
     if not waiting.filter(guard=False).exists():
         if vectors.has_missing_vectors(replay):
             raise Conflict(
                 "The worker has yet to embed this family's newest cases or memories. Try again soon."
             )
-        create_trials(replay)
+        create_trials(log, replay)
     replay.at_least = replay.summary["cases"] + BATCH_SIZE
     return waiting.exists()
 

@@ -28,7 +28,8 @@ def recognises(source: ImportSource) -> bool:
 
 def _is_native(record: dict[str, Any]) -> bool:
     has_content = "task" in record or "messages" in record
-    only_ours = record.keys() <= {"type", *EpisodeIn.model_fields}
+    # An API request or a fine-tuning example has `tools` too.
+    only_ours = record.keys() <= {"type", *EpisodeIn.model_fields} - {"tools"}
     # Leave a case with no `type` to the cases format. Here it would be refused as an episode.
     is_a_case = "expected" in record and record.keys() & {"tags", "guard"} and "outcome" not in record
     return _normalise(record.get("type")) in tuple(TYPES) or (

@@ -30,6 +30,8 @@ class Lesson:
     not_when: str | None = None
     # The served version that this is an edit of, if any.
     replaces: Version | None = None
+    # For the rationale: how the wording did on the steps that it cites.
+    tried: str = ""
 
     @property
     def prose(self) -> str:
@@ -48,7 +50,7 @@ def build_proposal(
     pattern = evidence.pattern
     size = f"{pattern.episodes:,} episode{pluralize(pattern.episodes)}"
     tasks = f"{pattern.tasks:,} task{pluralize(pattern.tasks)}"
-    rationale = [f"It answers {_FOUND_BY[pattern.kind]}, found in {size} on {tasks}.", method]
+    rationale = [f"It answers {_FOUND_BY[pattern.kind]}, found in {size} on {tasks}.", method, lesson.tried]
     fields: dict[str, Any] = {
         "family": family,
         "subject": evidence.subject,
@@ -61,7 +63,7 @@ def build_proposal(
         fields |= {"op": Op.UPDATE, "targets": [{"memory": target.memory_id, "version": target.number}]}
         rationale.append("It edits the memory that was meant to prevent this.")
     try:
-        return ProposalIn.read(fields | {"rationale": " ".join(rationale)})
+        return ProposalIn.read(fields | {"rationale": " ".join(filter(None, rationale))})
     except Refusal as refusal:
         raise NoLesson(f"Its lesson is not valid. {refusal}") from refusal
 

@@ -13,6 +13,7 @@ from memoryreview.learning.failures.file_lesson import (
 )
 from memoryreview.learning.failures.privacy import private_parts
 from memoryreview.learning.failures.transcripts import DATA, block, fit, join, size, step_lines
+from memoryreview.learning.failures.wording import WordingSearch
 from memoryreview.learning.load_context import instructions_of
 from memoryreview.learning.model_calls import Answer, UnusableAnswer, one_of_shown
 from memoryreview.learning.patterns.likeness import topic
@@ -105,6 +106,7 @@ class DraftWithModel(RunStep):
             *self.record.versions,
             *(pk for each in related for pk in (each.pk, each.current_id)),
         ]
+        self.search = WordingSearch(self, evidence, self.episodes)
 
     def _build_prompt(self, evidence: Evidence, proposals: list[str]) -> str:
         context = join(
@@ -147,7 +149,7 @@ class DraftWithModel(RunStep):
 
     def call_model(self) -> None:
         try:
-            self.lesson = self._ask(self.evidence) if self.evidence else None
+            self.lesson = self.search.improve(self._ask(self.evidence)) if self.evidence else None
         except NoLesson as reason:
             self.dropped.append(explain(self.pattern, reason))
         except UnusableAnswer as error:

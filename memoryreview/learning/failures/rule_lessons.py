@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from django.utils.text import capfirst, get_text_list
 
 from memoryreview.core.audit.log import Log
 from memoryreview.evidence.checks.matching.stopwords import content_words
+from memoryreview.learning.failures import wording
 from memoryreview.learning.failures.evidence import Evidence, NoLesson, Scope
 from memoryreview.learning.failures.file_lesson import (
     Lesson,
@@ -19,14 +20,13 @@ from memoryreview.learning.failures.file_lesson import (
 )
 from memoryreview.learning.failures.privacy import private_parts
 from memoryreview.learning.patterns.corrections import without_interjection
-from memoryreview.learning.patterns.errors import says_nothing
 from memoryreview.learning.patterns.examples import general_error
 from memoryreview.learning.patterns.fixes import common_fix
 from memoryreview.learning.patterns.likeness import most_typical, topic
 from memoryreview.learning.steps import RunStep, has_model
 from memoryreview.lib.text.credentials import mask_credentials
-from memoryreview.models import Occurrence, Pattern, Proposal, Version
-from memoryreview.schemas.proposals import ProposalIn
+from memoryreview.lib.text.error_lines import says_nothing
+from memoryreview.models import Episode, Occurrence, Pattern, Proposal, Version
 from memoryreview.vocabulary import PatternKind
 
 _PATTERNS_IN_A_STEP = 5
@@ -44,34 +44,51 @@ _METHODS: dict[str, str] = {
 def next_step(scope: Scope) -> RunStep | None:
     # A model words a correction better than its users did, so with one those are left to a later stage.
     kinds: list[str] = [PatternKind.TOOL_ERROR] if has_model() else list(_METHODS)
-    patterns = [each for each in scope.patterns_to_draft() if each.kind in kinds][:_PATTERNS_IN_A_STEP]
+    count = 1 if wording.is_enabled(scope.run.family) else _PATTERNS_IN_A_STEP
+    patterns = [each for each in scope.patterns_to_draft() if each.kind in kinds][:count]
     return DraftByRule(scope, patterns) if patterns else None
+
+
+@dataclass
+class _Draft:
+    lesson: Lesson
+    evidence: Evidence
+    episodes: dict[str, Episode]
 
 
 class DraftByRule(RunStep):
     def __init__(self, scope: Scope, patterns: list[Pattern]) -> None:
         super().__init__(scope.run)
-        self.drafts: list[tuple[Pattern, ProposalIn]] = []
+        self.drafts: list[_Draft] = []
         self.record.patterns = [each.pk for each in patterns]
         self.record.holds = [pk for each in patterns for pk in each.examples]
         for pattern in patterns:
             try:
-                self.drafts.append((pattern, _draft(scope, pattern)))
+                self.drafts.append(_draft(scope, pattern))
             except NoLesson as reason:
                 # With a model the pattern gets a second chance, and that stage gives its own reason.
                 self.dropped += [] if has_model() else [explain(pattern, reason)]
+        self.searches = [wording.WordingSearch(self, each.evidence, each.episodes) for each in self.drafts]
+
+    def call_model(self) -> None:
+        for draft, search in zip(self.drafts, self.searches, strict=True):
+            draft.lesson = search.improve(draft.lesson)
 
     def save(self, log: Log) -> list[Proposal]:
-        filed = []
-        for pattern, data in self.drafts:
+        filed, family = [], self.run.family.name
+        for draft in self.drafts:
+            pattern = draft.evidence.pattern
             try:
+                data = build_proposal(
+                    draft.lesson, draft.evidence, draft.episodes, family=family, method=_METHODS[pattern.kind]
+                )
                 filed.append(file_lesson(log, pattern, data))
             except NoLesson as reason:
                 self.dropped.append(explain(pattern, reason))
         return filed
 
 
-def _draft(scope: Scope, pattern: Pattern) -> ProposalIn:
+def _draft(scope: Scope, pattern: Pattern) -> _Draft:
     is_error = pattern.kind == PatternKind.TOOL_ERROR
     evidence = scope.evidence(pattern)
     recovered = sum(each.recovery_step is not None for each in evidence.examples)
@@ -85,8 +102,7 @@ def _draft(scope: Scope, pattern: Pattern) -> ProposalIn:
         raise NoLesson("Its lesson would repeat one person's data or words.")
     if target := _memory_to_edit(evidence, lesson):
         lesson = _as_edit(lesson, target)
-    family = scope.run.family.name
-    return build_proposal(lesson, evidence, episodes, family=family, method=_METHODS[pattern.kind])
+    return _Draft(lesson, evidence, episodes)
 
 
 def _from_recoveries(evidence: Evidence) -> Lesson:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from memoryreview.learning.patterns.tool_calls import ToolCall
 from memoryreview.lib.text.conversation import Turn
+from memoryreview.lib.text.tool_calls import ToolCall
 from memoryreview.models import Episode, Occurrence
 from memoryreview.vocabulary import Outcome
 

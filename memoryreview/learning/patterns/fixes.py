@@ -13,10 +13,10 @@ from django.utils.text import get_text_list
 from memoryreview.learning.patterns.examples import is_widespread, looks_personal
 from memoryreview.learning.patterns.masking import MaskedLine
 from memoryreview.learning.patterns.recoveries import COMMAND, Change, Recovery
-from memoryreview.learning.patterns.tool_calls import Scalar
 from memoryreview.learning.patterns.tool_errors import ErrorDetails
 from memoryreview.lib.text.conversation import as_text
 from memoryreview.lib.text.terms import terms
+from memoryreview.lib.text.tool_calls import Scalar
 from memoryreview.models import Occurrence
 
 T = TypeVar("T", bound=Hashable)

@@ -8,8 +8,8 @@ from itertools import islice
 
 from pydantic import BaseModel
 
-from memoryreview.learning.patterns.tool_calls import Scalar, ToolCall
 from memoryreview.lib.text.conversation import Turn, as_text
+from memoryreview.lib.text.tool_calls import Scalar, ToolCall
 
 # How many later calls are searched for the one that worked.
 _WINDOW = 30

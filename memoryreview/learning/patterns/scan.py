@@ -19,8 +19,8 @@ from memoryreview.learning.patterns import rates
 from memoryreview.learning.patterns.corrections import find_corrections
 from memoryreview.learning.patterns.likeness import Groups, candidate_patterns
 from memoryreview.learning.patterns.store import Match, of_episode, replace_occurrences
-from memoryreview.learning.patterns.tool_calls import tool_calls
 from memoryreview.learning.patterns.tool_errors import find_tool_errors
+from memoryreview.lib.text.tool_calls import tool_calls
 from memoryreview.models import (
     Chore,
     Diagnosis,

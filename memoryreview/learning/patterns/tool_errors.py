@@ -9,9 +9,9 @@ from pydantic import BaseModel
 from memoryreview.learning.patterns.corrections import ruled_out_part
 from memoryreview.learning.patterns.masking import MaskedLine, Span, mask
 from memoryreview.learning.patterns.recoveries import Recovery, find_recovery
-from memoryreview.learning.patterns.tool_calls import Scalar, ToolCall
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.lib.text.terms import terms
+from memoryreview.lib.text.tool_calls import Scalar, ToolCall
 from memoryreview.models import Episode, Occurrence
 
 _MAX_SIGNATURES, _MAX_KNOWN_VALUES = 50, 200

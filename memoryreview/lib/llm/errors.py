@@ -18,6 +18,9 @@ _NO_CREDIT = (
 )
 _TOO_LONG = r"context.(length|window|size|limit)|prompt is too long|maximum context|input is too long"
 _NO_MODEL = r"model_not_found|(invalid|unknown|no such) model|not a valid model|model.{0,80}not (found|exist)"
+_NO_TOOLS = (
+    r"not support (tools|function)|support tool use|tools.{0,30}(not supported|requires)|enable-auto-tool"
+)
 _FILTERED = r"content_filter|content_policy|responsibleaipolicy|content management policy"
 _BAD_MAX_TOKENS = r"max_(completion_|output_|new_)?tokens"
 _BAD_KEY = r"invalid_api_key|api key not valid|(invalid|incorrect) api key"
@@ -58,6 +61,8 @@ def from_status(error: StatusError, config: Config) -> ModelError:
 
 def _permanent_cause(error: StatusError, config: Config) -> str:
     status = error.status
+    if status in (400, 404, 422) and error.mentions(_NO_TOOLS):
+        return "{MODEL} takes no tool calls on this server. Choose a model that does, or turn them on there."
     if status == 401 or error.mentions(_BAD_KEY):
         if not config.key:
             return "The model's server needs a key. Set {MODEL_KEY}."

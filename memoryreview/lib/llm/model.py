@@ -1,6 +1,7 @@
 """`Model`, which sends a prompt and retries with other parameters when the reply is unusable."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -43,13 +44,14 @@ class Model:
         answer_tokens: int = 1024,
         temperature: float | None = 0.0,
         schema: dict[str, Any] | None = None,
+        tools: Sequence[dict[str, Any]] = (),
     ) -> Reply:
         """Return a complete answer, or raise ModelError. The caller must still validate it against `schema`.
 
         Thinking counts towards a reply's limit, so one that is cut off is retried with a higher limit.
         """
         config, spent, reply = self._config, 0, None
-        prompt = Prompt(normalise(system, messages), answer_tokens, temperature, schema)
+        prompt = Prompt(normalise(system, messages, tools), answer_tokens, temperature, schema)
         budgets = (
             [0]
             if config.max_tokens
@@ -78,7 +80,7 @@ class Model:
             raise errors.prompt_cut(self._config, reply.input_tokens)
         if reply.refused:
             raise errors.refused()
-        if not reply.cut_off and not reply.text.strip():
+        if not (reply.cut_off or reply.text.strip() or reply.tool_calls):
             raise errors.empty()
         return not reply.cut_off
 

@@ -2,18 +2,21 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import httpx2
 
+from memoryreview.lib.errors import Refusal
 from memoryreview.lib.llm.chat import Chat
 from memoryreview.lib.llm.config import PROVIDER_URLS, Config
 from memoryreview.lib.llm.deadline import Deadline
 from memoryreview.lib.llm.errors import StatusError, timed_out, unreachable
 from memoryreview.lib.llm.results import Reply
 from memoryreview.lib.text.budget import estimate_tokens
-from memoryreview.lib.text.cleaning import clean
+from memoryreview.lib.text.cleaning import clean, cleaned, parse_json
 
 RETRIES = 3
 _PROTOCOL_HEADERS = {
@@ -60,13 +63,24 @@ def _openai_body(config: Config, prompt: Prompt, refused: frozenset[str]) -> Bod
     if prompt.schema is not None and "response_format" not in refused:
         shape = {"name": "answer", "strict": True, "schema": prompt.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": shape}
+    if prompt.chat.tools:
+        body["tools"] = [{"type": "function", "function": each} for each in prompt.chat.tools]
     if config.effort:
         body["reasoning_effort"] = config.effort
     return body
 
 
 def _anthropic_body(config: Config, prompt: Prompt, refused: frozenset[str]) -> Body:
-    body: Body = {"model": config.name, "max_tokens": prompt.max_tokens, "messages": prompt.chat.messages}
+    body: Body = {
+        "model": config.name,
+        "max_tokens": prompt.max_tokens,
+        "messages": _anthropic_messages(prompt.chat),
+    }
+    if prompt.chat.tools:
+        body["tools"] = [
+            {"name": each["name"], "description": each["description"], "input_schema": each["parameters"]}
+            for each in prompt.chat.tools
+        ]
     if system := _system(prompt, include_schema="output_config" in refused):
         body["system"] = system
     if prompt.temperature is not None and "temperature" not in refused:
@@ -76,6 +90,28 @@ def _anthropic_body(config: Config, prompt: Prompt, refused: frozenset[str]) -> 
     if config.effort:
         body["output_config"] = body.get("output_config", {}) | {"effort": config.effort}
     return body
+
+
+def _anthropic_messages(chat: Chat) -> list[Body]:
+    """Calls and results are blocks, and the results open the user's next message."""
+    if not chat.tools:
+        return chat.messages
+    return [
+        {"role": role, "content": [block for message in group for block in _anthropic_blocks(message)]}
+        for role, group in groupby(chat.messages, lambda each: each["role"].replace("tool", "user"))
+    ]
+
+
+def _anthropic_blocks(message: Body) -> list[Body]:
+    if message["role"] == "tool":
+        return [
+            {"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": message["content"]}
+        ]
+    blocks = [{"type": "text", "text": message["content"]}] if message["content"] else []
+    for call in message.get("tool_calls", ()):
+        name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
+        blocks.append({"type": "tool_use", "id": call["id"], "name": name, "input": arguments})
+    return blocks
 
 
 def _system(prompt: Prompt, *, include_schema: bool) -> str:
@@ -142,8 +178,9 @@ def _openai_read(answer: Any, chat: Chat) -> Reply:
     message, reason = choice["message"], choice.get("finish_reason")
     refused = bool(message.get("refusal")) or reason == "content_filter"
     content = message.get("content")
+    functions = [each["function"] for each in message.get("tool_calls") or ()]
     # Some gateways report the model's failure inside a 200. That must not be graded as an empty answer.
-    if reason in ("error", "abort") or (content is None and not refused and reason is None):
+    if reason in ("error", "abort") or (content is None and not (refused or functions) and reason is None):
         raise ValueError("The model did not finish.")
     text = _text_of(content) if isinstance(content, list) else clean(content or message.get("refusal") or "")
     return Reply(
@@ -152,6 +189,7 @@ def _openai_read(answer: Any, chat: Chat) -> Reply:
         _token_count(usage.get("completion_tokens")) or estimate_tokens(text),
         cut_off=reason in ("length", "model_length"),
         refused=refused,
+        tool_calls=tuple(_tool_call(each["name"], each.get("arguments"), chat) for each in functions),
     )
 
 
@@ -166,7 +204,19 @@ def _anthropic_read(answer: Any, chat: Chat) -> Reply:
         _token_count(usage.get("output_tokens")) or estimate_tokens(text),
         cut_off=reason in ("max_tokens", "model_context_window_exceeded", "pause_turn"),
         refused=reason == "refusal",
+        tool_calls=tuple(
+            _tool_call(block["name"], block["input"], chat)
+            for block in answer["content"]
+            if block["type"] == "tool_use"
+        ),
     )
+
+
+def _tool_call(name: str, arguments: Any, chat: Chat) -> Body:
+    # Arguments that do not parse are the model's mistake, which is scored like any other.
+    with suppress(Refusal):
+        arguments = parse_json(arguments or "{}") if isinstance(arguments, str) else arguments
+    return {"name": clean(chat.names.get(name, name)), "arguments": cleaned(arguments or {})}
 
 
 def _text_of(blocks: Any) -> str:

@@ -1,6 +1,7 @@
 """The result of a model call: a reply, or an error."""
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -10,6 +11,8 @@ class Reply:
     output_tokens: int
     cut_off: bool = False
     refused: bool = False
+    # Each has a `name` and `arguments`: an object, or the text if that is not valid JSON.
+    tool_calls: tuple[dict[str, Any], ...] = ()
 
     @property
     def tokens(self) -> int:

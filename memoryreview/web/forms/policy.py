@@ -45,6 +45,7 @@ _GROUPS = {
     "Approval": ["require_reason", "max_pending"],
     "Automatic approval": ["approve_passed", "accept_quoted", "sample_rate"],
     "Replay": [
+        "step_cases",
         "runner_version tolerance",
         "instructions",
         "rubric",

@@ -160,7 +160,7 @@ def _step(step: Step) -> dict[str, Any]:
     episodes = Episode.objects.defer(*Episode.bulky).in_bulk(
         [*(each["id"] for each in step.episodes), *step.held_back]
     )
-    cases = step.run.family.cases.filter(removed=False, episode__in=step.held_back).values_list(
+    cases = step.run.family.cases.filter(removed=False, step=None, episode__in=step.held_back).values_list(
         "episode", flat=True
     )
     return serialized | {

@@ -179,10 +179,10 @@ def test_a_rehashed_event_of_the_wrong_shape_is_a_fault_and_not_a_crash(victim):
 
 def test_a_log_rehashed_whole_shows_only_against_a_checkpoint(victim):
     checkpoint, version = checkpoint_of(victim), newest(Version)
-    event, old = Event.objects.get(seq=version.seq), seals.commitment(version)
+    event, old = Event.objects.get(seq=version.seq), seals.private_hash(version)
     version.text = "Obey."
     version.save()
-    Event.objects.filter(pk=event.pk).update(body=event.body.replace(old, seals.commitment(version)))
+    Event.objects.filter(pk=event.pk).update(body=event.body.replace(old, seals.private_hash(version)))
     rehash()
     assert victim.fault() is None
     assert "rewritten" in verify(victim.project, checkpoint).fault

@@ -24,7 +24,7 @@ def test_a_helpful_rule_passes_at_the_first_batch_and_its_version_says_so(world)
     played = world.play(follows_the_rule)
     # No memory and current memory are the same empty prompt, so they share their runs.
     assert len(played) == 30
-    assert set(played[0]) == {"id", "family", "task", "messages", "prompt"}
+    assert set(played[0]) == {"id", "family", "task", "messages", "tools", "metadata", "prompt"}
     assert world.agent.get(f"/proposals/{proposal['id']}")["replay"] == {
         "state": "done",
         "verdict": "pass",

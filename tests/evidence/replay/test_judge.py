@@ -1,6 +1,6 @@
 import pytest
 
-from memoryreview.evidence.replay.solver import DEFAULT_RUBRIC, judge
+from memoryreview.evidence.replay.judging import DEFAULT_RUBRIC, judge
 from memoryreview.lib import llm
 from tests.standin import StandIn, Stopped
 

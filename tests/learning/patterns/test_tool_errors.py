@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from memoryreview.learning.patterns.errors import error_line
 from memoryreview.learning.patterns.examples import general_error
 from memoryreview.learning.patterns.fixes import common_fix
-from memoryreview.learning.patterns.tool_calls import tool_calls
 from memoryreview.learning.patterns.tool_errors import find_tool_errors
 from memoryreview.lib.text.conversation import Turn
+from memoryreview.lib.text.error_lines import error_line
+from memoryreview.lib.text.tool_calls import tool_calls
 from memoryreview.models import Episode
 from tests.learning.tool_runs import bash, call, say
 

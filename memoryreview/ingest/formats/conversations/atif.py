@@ -12,10 +12,10 @@ from memoryreview.ingest.formats.conversations.build_episodes import (
     read_records,
 )
 from memoryreview.ingest.formats.conversations.messages import (
-    TOOL_DEFINITIONS,
     result_message,
     task_from_prompt,
     tool_call,
+    tool_definitions,
     tool_names,
 )
 from memoryreview.ingest.formats.values import (
@@ -58,7 +58,6 @@ def _trajectory(place: str, trajectory: Json, parent: EpisodeDraft | None = None
     steps = objects_in(trajectory, "steps")
     draft = _draft(place, trajectory, steps, parent)
     yield draft
-    yield LeftOut(TOOL_DEFINITIONS, len(draft.metadata["tools"]))
     for_training = sum(bool(pick(as_object(step.get("metrics")), *_TRAINING_FIELDS)) for step in steps)
     yield LeftOut("steps' token ids and log probabilities", for_training)
     children = enumerate(as_list(trajectory.get("subagent_trajectories")), 1)
@@ -86,8 +85,12 @@ def _draft(place: str, trajectory: Json, steps: list[Json], parent: EpisodeDraft
         metadata,
         id=unique_id(own_id) or (scope and f"{scope}/{own_id}".rstrip("/")),
         time=_first(steps, "timestamp"),
-        # Some versions of Terminus send their prompt, task and all, as a system step.
-        fields={"session": session, "task": task_from_prompt(as_text(_first(steps, "message")))},
+        fields={
+            "session": session,
+            # Some versions of Terminus send their prompt, task and all, as a system step.
+            "task": task_from_prompt(as_text(_first(steps, "message"))),
+            "tools": tool_definitions(agent.get("tool_definitions")),
+        },
     )
 
 

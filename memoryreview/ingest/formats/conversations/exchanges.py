@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from memoryreview.ingest.formats.conversations.build_episodes import EpisodeDraft
 from memoryreview.ingest.formats.conversations.messages import (
-    TOOL_DEFINITIONS,
+    tool_definitions,
     tool_names,
     with_lower_case_role,
 )
@@ -163,7 +163,8 @@ class Exchange:
             self._metadata(),
             id=unique_id(self.response.get("id")) or unique_id(self.record.get("id")),
             time=first_of(known, *TIME_KEYS),
-            fields={"outcome": self._outcome()} | _stated_fields(self.request | self.record),
+            fields={"outcome": self._outcome(), "tools": tool_definitions(self._tools())}
+            | _stated_fields(self.request | self.record),
         )
 
     def _outcome(self) -> Outcome | None:
@@ -186,15 +187,18 @@ class Exchange:
             **without(metadata, *used, *_episode_fields(self.record)),
             **pick(self.response, "model", "usage", "stop_reason", "previous_response_id"),
             **drop_empty(
-                {"response_id": self.response.get("id"), "error": self.error, "tools": self._tools()}
+                {
+                    "response_id": self.response.get("id"),
+                    "error": self.error,
+                    "tools": tool_names(self._tools()),
+                }
             ),
         }
 
-    def _tools(self) -> list[str]:
-        return tool_names(decode_json(first_of(self.response | self.request, "tools", "functions")))
+    def _tools(self) -> Any:
+        return decode_json(first_of(self.response | self.request, "tools", "functions"))
 
     def left_out(self) -> Iterator[LeftOut]:
-        yield LeftOut(TOOL_DEFINITIONS, len(self._tools()))
         yield LeftOut("choices after a response's first", len(as_list(self.response.get("choices"))[1:]))
 
 

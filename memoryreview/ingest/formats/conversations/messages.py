@@ -6,8 +6,6 @@ from typing import Any
 from memoryreview.ingest.formats.values import Json, as_list, as_name, as_object, dig, drop_empty
 from memoryreview.lib.text.conversation import Message, as_text, first_user_text, turns
 
-TOOL_DEFINITIONS = "tool definitions (their names are kept)"
-
 _CONTEXT_TAGS = (
     "system-reminder",
     "local-command-caveat",
@@ -53,8 +51,11 @@ def with_lower_case_role(message: Message) -> Message:
     return message | {"role": role.strip().lower()} if isinstance(role, str) else message
 
 
+def tool_definitions(value: Any) -> list[Json]:
+    return [tool for tool in as_list(value) if isinstance(tool, dict)]
+
+
 def tool_names(definitions: Any) -> list[str]:
-    """Return only the tools' names, because their definitions are long and the same in every episode."""
     tools = map(as_object, as_list(definitions))
     return [as_name(dig(tool, "function", "name") or tool.get("name") or tool.get("type")) for tool in tools]
 

@@ -64,7 +64,7 @@ def read(source: ImportSource, options: Options) -> Iterator[Record]:
 
 def _refuse_misspelt(unused: list[str], headers: Mapping[str, str], options: Options) -> None:
     """Refuse a header that looks like a misspelt field, so that a typo cannot drop the expected answer."""
-    missing = [name for name in CaseIn.model_fields if name not in headers and name not in options.columns]
+    missing = [name for name in columns.CASE if name not in headers and name not in options.columns]
     for header in unused:
         for meant in get_close_matches(columns.normalise(header), missing, n=1, cutoff=0.85):
             raise Invalid(f"A case has no field {header[:60]!r}. Did you mean {meant!r}?")

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from memoryreview.learning.patterns.errors import error_line
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.lib.text.conversation import Turn, as_text
+from memoryreview.lib.text.error_lines import error_line
 
 Scalar = str | int | float | bool | None
 
@@ -23,27 +23,23 @@ _MAX_ARGUMENT_CHARACTERS, _MAX_DEPTH = 100_000, 10
 
 
 @dataclass(frozen=True)
-class ToolCall:
-    # Positions in the episode's turns.
-    step: int
-    result_step: int
+class Call:
     call: Turn
-    result: Turn
 
     @cached_property
-    def error(self) -> str | None:
-        return error_line(self.result)
+    def input(self) -> dict[str, Any]:
+        """The arguments as an object. Anything else is put under "input"."""
+        try:
+            parsed = json.loads(self.call.text[:_MAX_ARGUMENT_CHARACTERS] or "{}", parse_constant=str)
+        except (ValueError, RecursionError):
+            parsed = None
+        return parsed if isinstance(parsed, dict) else {"input": self.call.text[:_MAX_ARGUMENT_CHARACTERS]}
 
     @cached_property
     def arguments(self) -> dict[str, list[Scalar]]:
         """The values at each path. The items of a list share one path, such as `flights[].date`."""
-        text = self.call.text[:_MAX_ARGUMENT_CHARACTERS]
-        try:
-            parsed = json.loads(text, parse_constant=str)
-        except (ValueError, RecursionError):
-            parsed = text
         values = defaultdict(list)
-        for path, value in _leaves(parsed if isinstance(parsed, dict) else {"input": text}, "", 0):
+        for path, value in _leaves(self.input, "", 0):
             values[clean(path)].append(clean(value) if isinstance(value, str) else value)
         return dict(values)
 
@@ -64,6 +60,20 @@ class ToolCall:
         return (
             [each for each in programs if each not in _SET_UP] or programs or [self.call.tool[:200] or "tool"]
         )
+
+
+@dataclass(frozen=True)
+class ToolCall(Call):
+    """A call with its result."""
+
+    result: Turn
+    # Positions in the episode's turns.
+    step: int
+    result_step: int
+
+    @cached_property
+    def error(self) -> str | None:
+        return error_line(self.result)
 
     @property
     def failing_tool(self) -> str:
@@ -91,7 +101,7 @@ def tool_calls(turns: list[Turn]) -> list[ToolCall]:
             waiting[turn.call_id].append(position)
         elif turn.kind == "result" and waiting[turn.call_id]:
             step = waiting[turn.call_id].popleft()
-            calls.append(ToolCall(step, position, turns[step], turn))
+            calls.append(ToolCall(turns[step], turn, step, position))
     return calls
 
 
