@@ -23,7 +23,7 @@ from memoryreview.models import Chore, Family
 from memoryreview.ops import jobs
 from memoryreview.ops.notices import delivery
 from memoryreview.recall import vectors
-from memoryreview.review import rechecks
+from memoryreview.review import rechecks, replays
 from memoryreview.sessions import notes
 from memoryreview.studies import scheduling
 from memoryreview.studies.engine import advance_studies
@@ -74,8 +74,10 @@ def find_patterns() -> None:
     """Search new episodes for patterns of failure, then start the replays that were waiting for that."""
     if _run_steps(scan.scan_all(), scan.CHORE).timed_out:
         scan.wake_worker()
-    else:
-        _sweep_replays()
+        return
+    for family in replays.families_with_lessons():
+        replays.replay_new_steps(family)
+    _sweep_replays()
 
 
 def tidy_families(first: str = "") -> None:

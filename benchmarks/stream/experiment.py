@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
-from benchmarks.stream import scores
+from benchmarks import scores
 from benchmarks.stream.projects import Forced, Gated
 from benchmarks.stream.settings import Settings
 from benchmarks.stream.solver import Solver
@@ -44,9 +44,9 @@ def _arms(forced: Forced, gated: Gated) -> dict[str, Arm]:
     examples = 0 if gated.settings.cited_only else limits.RECALL_ITEMS
     return {
         "none": lambda task: "",
-        "episodes": lambda task: gated.fullest_block(task, episodes_only=True),
+        "episodes": lambda task: gated.block(task, episodes_only=True),
         "forced": forced.block,
-        "gated": lambda task: gated.fullest_block(task, examples=examples) if examples else gated.block(task),
+        "gated": lambda task: gated.block(task, examples=examples) if examples else gated.block(task),
     }
 
 

@@ -1,114 +1,60 @@
 """The two projects that the stream flows into. They differ only in how a proposal is decided."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
-from itertools import count
 from typing import Any
 
+from benchmarks.project import Project
 from benchmarks.stream.settings import POOLED, Settings
 from benchmarks.stream.solver import Solver
 from benchmarks.stream.tasks import Task
-from memoryreview.core.access import Actor
-from memoryreview.core.accounts.projects import ensure_project
-from memoryreview.core.accounts.tokens import authenticate, create_token
-from memoryreview.core.episodes.recorder import record_episodes
-from memoryreview.core.families import change_policy
 from memoryreview.evidence.replay.attempts import out_of_date
 from memoryreview.evidence.replay.cases import add_cases
-from memoryreview.learning import engine, scheduling
-from memoryreview.learning.serializers import serialize_step
 from memoryreview.lib import limits
-from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Proposal
-from memoryreview.recall.layers import recall
-from memoryreview.review.decide_proposal import decide_proposal
-from memoryreview.review.gate import Blocked
 from memoryreview.review.replays import claim_runs, request_replay, submit_result
-from memoryreview.schemas.accounts import TokenIn
-from memoryreview.schemas.consolidations import ConsolidationIn
-from memoryreview.schemas.decisions import ProposalDecisionIn
-from memoryreview.schemas.episodes import EpisodeIn
-from memoryreview.schemas.families import PolicyPatch
-from memoryreview.schemas.recall import RecallIn
 from memoryreview.schemas.replays import CaseIn, ReplayIn, ResultIn
 from memoryreview.vocabulary import Op, Progress, Role
 
-# Fixed, because a prompt shows the dates and an answer is kept under its prompt.
-_START = datetime(2025, 3, 3, tzinfo=UTC)
 
-
-class Forced:
+class Forced(Project):
     """It must consolidate at every checkpoint, and all that it proposes is accepted."""
 
     name = "forced"
 
     def __init__(self, settings: Settings, context_tokens: int) -> None:
-        self.settings, self._minutes = settings, count()
-        self.admin = Actor.system(ensure_project(self.name), "benchmark")
-        self.agent = self.hire(Role.AGENT)
-        self.homes = list(dict.fromkeys(map(settings.home, settings.families)))
-        self.set_policy(
+        self.settings = settings
+        super().__init__(
+            self.name,
+            list(dict.fromkeys(map(settings.home, settings.families))),
             strategy=settings.strategy,
             mode="force",
             schedule="group" if settings.schedule == POOLED else settings.schedule,
             batch_episodes=settings.batch,
             budget_tokens=settings.budget_tokens,
             context_tokens=context_tokens,
-            # The gate has cases of its own, so every arm learns from the same episodes.
-            holdout=0,
-            queue_limit=10_000,
-            daily_tokens=10**9,
-            serve_episodes=True,
         )
-
-    def hire(self, role: Role) -> Actor:
-        return authenticate(create_token(TokenIn(role=role, name=role), actor=self.admin)[1])
-
-    def set_policy(self, **fields: Any) -> None:
-        for home in self.homes:
-            change_policy(home, PolicyPatch.read(fields), actor=self.admin)
 
     def record(self, tasks: Sequence[Task]) -> None:
         for task in tasks:
             turns = [{"role": "user", "content": task.text}, {"role": "assistant", "content": task.answer}]
-            at = _START + timedelta(minutes=next(self._minutes))
-            fields = {"family": self.settings.home(task.family), "messages": turns, "occurred_at": at}
-            record_episodes([EpisodeIn.read(fields | {"outcome": "success"})], actor=self.agent)
+            self.record_episode(family=self.settings.home(task.family), messages=turns, outcome="success")
 
     def block(self, task: Task, **options: Any) -> str:
         """What an agent's recall is given. With no query, recall's ties go to the newest episodes."""
-        wanted = {
-            "family": self.settings.home(task.family),
-            "query": task.text if self.settings.choose == "similar" else "",
-            "budget_tokens": self.settings.budget_tokens,
-        }
-        return str(recall(RecallIn.read(wanted | options), actor=self.agent)["prompt"])
-
-    def fullest_block(self, task: Task, **options: Any) -> str:
-        """Recall counts each example as 80 tokens or more, so short ones leave much of a budget unused.
-
-        That would weaken the raw episodes. So it asks for more, for as long as what it gets still fits.
-        """
-        budget, block = self.settings.budget_tokens, self.block(task, **options)
-        for asked in range(budget, 3 * budget, max(budget // 8, 1))[1:]:
-            if estimate_tokens(more := self.block(task, budget_tokens=asked, **options)) > budget:
-                break
-            block = more
-        return block
+        return self.prompt(
+            family=self.settings.home(task.family),
+            query=task.text if self.settings.choose == "similar" else "",
+            budget_tokens=self.settings.budget_tokens,
+            **options,
+        )
 
     def consolidate(self) -> list[dict[str, Any]]:
         """Each step's proposals are decided before the next step, which then rewrites what was accepted."""
-        steps = []
-        for home in self.homes:
-            (run,) = scheduling.start_runs(ConsolidationIn(family=home), actor=self.admin, here=True)
-            while engine.work_once(run.pk):
-                run.refresh_from_db()
-                step = serialize_step(run.steps.latest("pk"))
-                decided = [self._review(pk) for pk in step["proposals"]]
-                steps.append(
-                    {"family": home, "error": run.error, "dropped": step["dropped"], "proposals": decided}
-                )
-        return steps
+        return [
+            {"family": family} | step | {"proposals": list(map(self._review, step["proposals"]))}
+            for family in self.families
+            for step in self.consolidation_steps(family)
+        ]
 
     def _review(self, proposal_id: str) -> dict[str, Any]:
         proposal = self.examined(proposal_id)
@@ -129,24 +75,7 @@ class Forced:
         return Proposal.objects.get(pk=proposal_id)
 
     def decide(self, proposal: Proposal) -> str:
-        if self.approve(proposal):
-            return "approved"
-        self.act(proposal, action="approve", override=True, reason="This project accepts everything.")
-        return "overridden"
-
-    def approve(self, proposal: Proposal) -> bool:
-        try:
-            self.act(proposal, action="approve")
-        except Blocked:
-            return False
-        return True
-
-    def reject(self, proposal: Proposal, reason: str) -> str:
-        self.act(proposal, action="reject", reason=reason)
-        return "rejected"
-
-    def act(self, proposal: Proposal, **fields: Any) -> None:
-        decide_proposal(proposal.pk, ProposalDecisionIn.read({"revision": 1} | fields), actor=self.admin)
+        return self.force(proposal)
 
 
 class Gated(Forced):

@@ -13,6 +13,7 @@ from memoryreview.models import Family, Proposal, Run
 from memoryreview.review import auto_approval, triage
 from memoryreview.review.staleness import require_pending
 from memoryreview.schemas.replays import ReplayIn, ResultIn
+from memoryreview.vocabulary import State
 
 # What to call once runs may have come in. Studies are a layer above, and pass one that moves them on too.
 Mover = Callable[[Family], None]
@@ -44,6 +45,25 @@ def request_replay(proposal_id: str, data: ReplayIn, *, actor: Actor) -> bool:
         started = scheduling.start_or_resume(log, proposal, data.tags)
     advance_replays(proposal.family)
     return started
+
+
+def families_with_lessons() -> list[Family]:
+    """Return the families that replay steps and have a pattern's lesson in the queue."""
+    pending = Proposal.objects.filter(state=State.PENDING, patterns__isnull=False).values("family")
+    families = Family.objects.filter(pk__in=pending).select_related("project")
+    return [family for family in families if family.policy.step_cases]
+
+
+def replay_new_steps(family: Family) -> None:
+    """Start or extend the replays of the lessons whose patterns have had enough new failures."""
+    actor = Actor.system(family.project, "replay")
+    lessons = family.proposals.filter(state=State.PENDING, patterns__isnull=False).distinct().order_by("seq")
+    for each in filter(scheduling.has_new_steps, lessons.select_related("replay")):
+        with suppress(Conflict), write(actor) as log:
+            proposal = get_proposal(each.pk, actor=actor)
+            if proposal.pending and scheduling.has_new_steps(proposal):
+                scheduling.start_or_resume(log, proposal, None, asked=False)
+    advance_replays(family)
 
 
 def stop_replay(proposal_id: str, *, actor: Actor) -> None:

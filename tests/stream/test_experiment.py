@@ -6,8 +6,9 @@ from xml.etree import ElementTree
 
 import pytest
 
+from benchmarks import scores
 from benchmarks.harness import remembering
-from benchmarks.stream import desk, scores
+from benchmarks.stream import desk
 from benchmarks.stream.__main__ import measure, parse
 from benchmarks.stream.tasks import Task, split
 from memoryreview.lib import llm

@@ -6,13 +6,14 @@ from memoryreview.core.audit.log import Log
 from memoryreview.evidence.replay.arms import create_trials
 from memoryreview.evidence.replay.attempts import out_of_date, revision_fingerprint
 from memoryreview.evidence.replay.batches import BATCH_SIZE, retry_errors, wake_worker
-from memoryreview.evidence.replay.case_selection import method_for, problem
+from memoryreview.evidence.replay.case_selection import count_steps, method_for, problem
 from memoryreview.evidence.replay.scores import run_ids
+from memoryreview.evidence.replay.statistic import FEWEST_CASES
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Proposal, Replay, Run
 from memoryreview.models.fields import new_id
 from memoryreview.recall import vectors
-from memoryreview.vocabulary import UNFINISHED, Progress
+from memoryreview.vocabulary import UNFINISHED, Progress, Result
 
 
 def restart(log: Log, proposal: Proposal) -> None:
@@ -35,7 +36,18 @@ def stop(proposal: Proposal) -> None:
     proposal.replays.filter(state__in=UNFINISHED).update(state=Progress.STOPPED)
 
 
-def start_or_resume(log: Log, proposal: Proposal, tags: Sequence[str] | None) -> bool:
+def has_new_steps(proposal: Proposal) -> bool:
+    """Return whether it lacks a verdict, and enough unused failing steps have come in to give it one."""
+    replay, most = proposal.replay, proposal.family.policy.max_cases
+    if replay and (replay.state, replay.verdict) != (Progress.DONE, Result.INCONCLUSIVE):
+        return False
+    tags = (replay.tags or []) if replay else []
+    used = replay.trials.filter(guard=False, case__step__isnull=False).count() if replay else 0
+    wanted = min(used + FEWEST_CASES, most)
+    return used < wanted <= count_steps(proposal, tags, wanted) and problem(proposal, tags) is None
+
+
+def start_or_resume(log: Log, proposal: Proposal, tags: Sequence[str] | None, *, asked: bool = True) -> bool:
     """Start a replay, resume it, or add cases to it. Return False if there is nothing more to run."""
     replay = proposal.replay
     tags = sorted(set(tags)) if tags is not None else (replay.tags or []) if replay else []
@@ -43,7 +55,7 @@ def start_or_resume(log: Log, proposal: Proposal, tags: Sequence[str] | None) ->
         raise Conflict(reason)
     if replay is None or (replay.tags or []) != tags or _needs_new_plan(replay):
         void(proposal)
-        _queue(log, proposal, tags, asked=True)
+        _queue(log, proposal, tags, asked=asked)
         return True
     if replay.state == Progress.DONE and not _add_cases(log, replay):
         return False
@@ -52,7 +64,7 @@ def start_or_resume(log: Log, proposal: Proposal, tags: Sequence[str] | None) ->
         replay.state, replay.error = Progress.QUEUED, None
         retry_errors(replay)
         wake_worker(replay.family_id)
-    replay.asked = True
+    replay.asked |= asked
     replay.save()
     return True
 

@@ -7,7 +7,7 @@ inequality).
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 BAR = 20.0
 STAKES = (0.2, 0.4, 0.6, 0.8, 1.0)
 TIE_MARGIN = 0.10
+# The fewest cases that can reach the bar, if the candidate wins every one.
+FEWEST_CASES = 6
 
 # Evidence is stored as JSON, which has no infinity.
 _MAX_LOG_EVIDENCE = math.log(1e300)
@@ -59,6 +61,21 @@ def verdict(baselines: Mapping[str, Baseline], guards: Sequence[float] = (), bar
     if not unbeaten:
         return "pass"
     return "tie_cheaper" if all(_ties_cheaper(each, bar) for each in unbeaten.values()) else "inconclusive"
+
+
+def cases_to_settle(baselines: Mapping[str, Baseline], bar: float = BAR, most: int = 1000) -> int | None:
+    """Return how many more cases, going as these did, would give a verdict. None if `most` would not."""
+
+    def settles(more: int) -> bool:
+        extended = {
+            arm: replace(each, differences=np.resize(each.differences, len(each.differences) + more).tolist())
+            for arm, each in baselines.items()
+        }
+        return verdict(extended, bar=bar) != "inconclusive"
+
+    # It is a rough figure, so the sizes that are tried grow by a tenth.
+    sizes = np.unique(np.geomspace(1, most, 70).round().astype(int)).tolist()
+    return next(filter(settles, sizes), None) if baselines else None
 
 
 def _harms(differences: Sequence[float]) -> bool:

@@ -17,6 +17,7 @@ from memoryreview.vocabulary import FAILURES, SERVES_TEXT, State
 MIN_EPISODES = 3
 _FEW = 5
 _MAX_PATTERNS, _CANDIDATES, _EXAMPLES = 100, 200, 6
+_TASKS_FOR_REPLAY = 10
 
 
 class NoLesson(Exception):
@@ -98,8 +99,13 @@ class Scope:
         if len(candidates) < (1 if self.hand_picked else MIN_EPISODES):
             raise NoLesson("Too few of its episodes are within this run's limits.")
         subject, usable = self._audience(candidates)
-        examples = varied(usable, _EXAMPLES)
+        examples = varied(usable, self._how_many_to_cite(usable))
         return Evidence(pattern, examples, subject, _served_to_most(examples, pattern, subject))
+
+    def _how_many_to_cite(self, usable: list[Occurrence]) -> int:
+        """A replay cannot use the tasks that a lesson cites, so leave it some if there are few."""
+        spare = len({each.task_key for each in usable}) - _TASKS_FOR_REPLAY
+        return min(max(spare, MIN_EPISODES), _EXAMPLES) if self.run.family.policy.step_cases else _EXAMPLES
 
     def _audience(self, candidates: list[Occurrence]) -> tuple[str | None, list[Occurrence]]:
         """Return whom the lesson can be for, with None for everyone, and the occurrences that allow it."""

@@ -1,0 +1,1 @@
+"""The tool desk experiment. See docs/explanation/tool-desk.md."""
