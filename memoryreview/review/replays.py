@@ -4,14 +4,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from memoryreview.core.access import REVIEWERS, Actor
+from memoryreview.core.access import ADMINS, REVIEWERS, Actor
 from memoryreview.core.audit.log import write
+from memoryreview.core.families import change_policy, get_family
 from memoryreview.core.proposals.queries import get_proposal
-from memoryreview.evidence.replay import attempts, engine, runs, scheduling
+from memoryreview.evidence.replay import attempts, engine, runs, scheduling, step_setup
+from memoryreview.evidence.replay.statistic import FEWEST_CASES
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Family, Proposal, Run
 from memoryreview.review import auto_approval, triage
 from memoryreview.review.staleness import require_pending
+from memoryreview.schemas.families import PolicyPatch
 from memoryreview.schemas.replays import ReplayIn, ResultIn
 from memoryreview.vocabulary import State
 
@@ -54,16 +57,29 @@ def families_with_lessons() -> list[Family]:
     return [family for family in families if family.policy.step_cases]
 
 
-def replay_new_steps(family: Family) -> None:
-    """Start or extend the replays of the lessons whose patterns have had enough new failures."""
-    actor = Actor.system(family.project, "replay")
+def replay_new_steps(family: Family, fewest: int = FEWEST_CASES) -> int:
+    """Start or extend the replays of the lessons whose patterns have new failures. Return how many."""
+    actor, started = Actor.system(family.project, "replay"), 0
     lessons = family.proposals.filter(state=State.PENDING, patterns__isnull=False).distinct().order_by("seq")
-    for each in filter(scheduling.has_new_steps, lessons.select_related("replay")):
-        with suppress(Conflict), write(actor) as log:
-            proposal = get_proposal(each.pk, actor=actor)
-            if proposal.pending and scheduling.has_new_steps(proposal):
-                scheduling.start_or_resume(log, proposal, None, asked=False)
+    for each in lessons.select_related("replay"):
+        # Asked twice, so that the lock is taken only when there is work.
+        if scheduling.has_new_steps(each, fewest):
+            with suppress(Conflict), write(actor) as log:
+                proposal = get_proposal(each.pk, actor=actor)
+                if proposal.pending and scheduling.has_new_steps(proposal, fewest):
+                    started += scheduling.start_or_resume(log, proposal, None, asked=False)
     advance_replays(family)
+    return started
+
+
+def set_up_step_replay(name: str, runner: str, *, actor: Actor) -> int:
+    """Test the model if it is the runner, and turn step replay on. Return how many replays that started."""
+    actor.require(ADMINS)
+    patch = PolicyPatch.read({"runner": runner, "step_cases": True})
+    family = get_family(name, actor=actor)
+    if patch.runner == "model":
+        step_setup.require_tool_calls(family)
+    return replay_new_steps(change_policy(family.name, patch, actor=actor), fewest=1)
 
 
 def stop_replay(proposal_id: str, *, actor: Actor) -> None:

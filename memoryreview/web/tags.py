@@ -167,6 +167,12 @@ def rate(fraction: float) -> str:
 
 
 @register.filter
+def roughly(number: int) -> str:
+    """Format an estimate with two significant digits."""
+    return f"{round(number, 2 - len(str(number))):,}"
+
+
+@register.filter
 def points(difference: float) -> str:
     """Format a difference between two scores in percentage points."""
     return f"{round(difference * 100):+}".replace("-", "−").replace("+0", "0")

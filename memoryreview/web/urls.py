@@ -69,6 +69,7 @@ in_project = [
     path("lessons/new", lessons.lesson_page, name="lesson"),
     path("families/<str:name>/estimate", consolidation.estimate, name="estimate"),
     path("families/<str:name>/daily", consolidation.set_daily, name="daily"),
+    path("families/<str:name>/step-replay", replays.step_replay, name="step-replay"),
     path("families/<str:name>/policy", families.policy_page, name="policy"),
     path("families/<str:name>/cases", cases.cases_page, name="cases"),
     path("cases/<slug:case_id>", cases.case_page, name="case"),

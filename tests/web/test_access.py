@@ -65,6 +65,8 @@ PAGES = [
     ("pattern-steps", "get", "patterns/{pattern}/steps", "viewer"),
     ("estimate", "get", "families/refunds/estimate", "reviewer"),
     ("daily", "post", "families/refunds/daily", "admin"),
+    ("step-replay", "get", "families/refunds/step-replay", "viewer"),
+    ("step-replay", "post", "families/refunds/step-replay", "admin"),
     ("draft-from-episodes", "post", "episodes/draft", "reviewer"),
     ("lesson", "get", "lessons/new?id={episode}", "reviewer"),
     ("lesson", "post", "lessons/new", "reviewer"),

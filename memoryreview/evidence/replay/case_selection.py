@@ -109,6 +109,10 @@ def method_for(family: Family) -> Method:
     )
 
 
+def model_name(role: llm.Role) -> str | None:
+    return model.name if (model := _model(role)) else None
+
+
 def _model(role: llm.Role) -> llm.Model | None:
     try:
         return llm.configured(role)
@@ -118,7 +122,7 @@ def _model(role: llm.Role) -> llm.Model | None:
 
 def family_problem(family: Family) -> str | None:
     """Return why nothing in this family can be replayed and how to fix it, or None."""
-    return setup_problem(family) or (_model_problem(family) if family.policy.runner == "model" else None)
+    return setup_problem(family) or (model_problem(family) if family.policy.runner == "model" else None)
 
 
 def setup_problem(family: Family) -> str | None:
@@ -126,13 +130,14 @@ def setup_problem(family: Family) -> str | None:
     if family.name == EVERY_FAMILY:
         return "Memory for every family has no single kind of task to be replayed on."
     if family.policy.runner is None:
-        return "This family has no runner. An admin can choose a model or your own agent in its policy."
+        return "This family has no runner. An admin can choose a model or your own agent on its page."
     if not family.policy.step_cases and not family.cases.filter(removed=False, step=None).exists():
         return "This family has no cases. Add some, or accept the ones suggested from its episodes."
     return None
 
 
-def _model_problem(family: Family) -> str | None:
+def model_problem(family: Family) -> str | None:
+    """Return why the server's model cannot be this family's runner, or None."""
     if family.policy.grader == "runner":
         return "A model cannot score its own runs. Choose another grader in the family's policy."
     try:

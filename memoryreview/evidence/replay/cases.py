@@ -142,7 +142,7 @@ def suggest_cases(family: Family, count: int) -> list[Episode]:
 
     An episode that a pending proposal cites comes last, because it cannot be used to test that proposal.
     """
-    taken = Case.objects.filter(family=family, removed=False, task_digest=OuterRef("task_digest"))
+    taken = Case.objects.filter(family=family, removed=False, step=None, task_digest=OuterRef("task_digest"))
     cited = Source.objects.filter(
         episode__family=family,
         episode__task_digest=OuterRef("task_digest"),

@@ -8,7 +8,6 @@ from memoryreview.evidence.replay.attempts import out_of_date, revision_fingerpr
 from memoryreview.evidence.replay.batches import BATCH_SIZE, retry_errors, wake_worker
 from memoryreview.evidence.replay.case_selection import count_steps, method_for, problem
 from memoryreview.evidence.replay.scores import run_ids
-from memoryreview.evidence.replay.statistic import FEWEST_CASES
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Proposal, Replay, Run
 from memoryreview.models.fields import new_id
@@ -36,14 +35,14 @@ def stop(proposal: Proposal) -> None:
     proposal.replays.filter(state__in=UNFINISHED).update(state=Progress.STOPPED)
 
 
-def has_new_steps(proposal: Proposal) -> bool:
-    """Return whether it lacks a verdict, and enough unused failing steps have come in to give it one."""
+def has_new_steps(proposal: Proposal, fewest: int) -> bool:
+    """Return whether it has no clear verdict, and at least this many failing steps that it has not used."""
     replay, most = proposal.replay, proposal.family.policy.max_cases
     if replay and (replay.state, replay.verdict) != (Progress.DONE, Result.INCONCLUSIVE):
         return False
     tags = (replay.tags or []) if replay else []
     used = replay.trials.filter(guard=False, case__step__isnull=False).count() if replay else 0
-    wanted = min(used + FEWEST_CASES, most)
+    wanted = min(used + fewest, most)
     return used < wanted <= count_steps(proposal, tags, wanted) and problem(proposal, tags) is None
 
 

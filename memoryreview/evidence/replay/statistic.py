@@ -63,7 +63,7 @@ def verdict(baselines: Mapping[str, Baseline], guards: Sequence[float] = (), bar
     return "tie_cheaper" if all(_ties_cheaper(each, bar) for each in unbeaten.values()) else "inconclusive"
 
 
-def cases_to_settle(baselines: Mapping[str, Baseline], bar: float = BAR, most: int = 1000) -> int | None:
+def cases_to_settle(baselines: Mapping[str, Baseline], bar: float = BAR, most: int = 500) -> int | None:
     """Return how many more cases, going as these did, would give a verdict. None if `most` would not."""
 
     def settles(more: int) -> bool:
@@ -73,8 +73,8 @@ def cases_to_settle(baselines: Mapping[str, Baseline], bar: float = BAR, most: i
         }
         return verdict(extended, bar=bar) != "inconclusive"
 
-    # It is a rough figure, so the sizes that are tried grow by a tenth.
-    sizes = np.unique(np.geomspace(1, most, 70).round().astype(int)).tolist()
+    # It is a rough figure, so the sizes that are tried grow by about a fifth.
+    sizes = np.unique(np.geomspace(1, most, 35).round().astype(int)).tolist()
     return next(filter(settles, sizes), None) if baselines else None
 
 

@@ -1,27 +1,15 @@
-"""A proposal's replay: the verdict in words, the arms as a chart, and every case."""
+"""A proposal's replay card: its state, the arms as a chart, and how it was graded."""
 
-from collections import defaultdict
-from dataclasses import dataclass
-from statistics import fmean
 from typing import Any
 
 from memoryreview.core import spending
 from memoryreview.evidence.replay import attempts, case_selection, solver
-from memoryreview.evidence.replay.scores import Scored, Tally, run_ids
+from memoryreview.evidence.replay.scores import Tally, run_ids
 from memoryreview.models import Case, Proposal, Replay, Run
 from memoryreview.recall import vectors
 from memoryreview.vocabulary import Arm, Progress, Result
 from memoryreview.web.labels import ARMS, GRADERS
-
-
-@dataclass(frozen=True)
-class CaseRow:
-    case: Case
-    scored: Scored
-    # For each arm's label, its mean score and its runs. None where the arm was not run.
-    cells: list[tuple[str, tuple[float, list[Run]] | None]]
-    # The baselines that the replay failed against, and that did better on this case.
-    worse_than: list[str]
+from memoryreview.web.presenters import verdicts
 
 
 def replay_context(proposal: Proposal) -> dict[str, Any]:
@@ -37,22 +25,28 @@ def replay_context(proposal: Proposal) -> dict[str, Any]:
         return context | {"embedding": replay and replay.unfinished and vectors.has_missing_vectors(replay)}
     tally = Tally(replay)
     summary = tally.summary() if replay.unfinished else replay.summary
-    arms = summary["arms"]
+    arms, out_of_date = summary["arms"], attempts.out_of_date(replay)
+    in_trials = Case.objects.filter(pk__in=replay.trials.values("case"), erased_seq=None)
+    cases = list(in_trials.only("expected", "step"))
+    needs_advice = proposal.pending and replay.state == Progress.DONE
     return context | {
         "summary": summary,
-        "sentence": verdict_sentence(replay, summary),
+        "sentence": verdicts.verdict_sentence(replay, summary),
+        "next_step": needs_advice and verdicts.next_step(replay, tally, out_of_date=out_of_date),
+        "on_steps": any(case.step for case in cases),
+        "tools_inferred": any(case.step and case.step["tools_inferred"] for case in cases),
         "bars": [{"name": arm, "label": ARMS[arm], **arms[arm]} for arm in Arm if arm in arms],
         "tally": tally,
-        "out_of_date": attempts.out_of_date(replay),
-        "episodes_as_good": _episodes_as_good(arms),
+        "out_of_date": out_of_date,
+        "episodes_as_good": verdicts.episodes_as_good(arms),
         "paused": replay.unfinished
         and solver.ours(proposal.family).exists()
         and spending.capped(proposal.family),
-        "model_judged_itself": _model_judged_itself(replay),
-        "grading": _grading(replay),
+        "model_judged_itself": _model_judged_itself(replay, tally),
+        "grading": _grading(replay, cases),
         "losses": [
             (ARMS[arm].lower(), sum(each.gain(arm) < 0 for each in tally.cases))
-            for arm in _failed_against(summary)
+            for arm in verdicts.failed_against(summary)
             if not summary["against"][Arm.CURRENT]["worse"]
         ],
         "failed_cases": Case.objects.filter(
@@ -66,119 +60,37 @@ def replay_context(proposal: Proposal) -> dict[str, Any]:
 def _cost(proposal: Proposal) -> str:
     """Describe the most runs that a replay needs. Equal prompts share a run, and earlier runs are reused."""
     policy, replay = proposal.family.policy, proposal.replay
-    choice = case_selection.choose(proposal, replay.tags or () if replay else ())
-    cases, guards = min(len(choice.in_scope), policy.max_cases), min(len(choice.guards), policy.max_guards)
+    tags = replay.tags or () if replay else ()
+    choice, steps = (
+        case_selection.choose(proposal, tags),
+        case_selection.count_steps(proposal, tags, policy.max_cases),
+    )
+    cases = min(len(choice.in_scope) + steps, policy.max_cases)
+    guards = policy.max_guards if steps else min(len(choice.guards), policy.max_guards)
     return f"up to {(len(Arm) * cases + 2 * guards) * policy.repeats:,} runs"
 
 
-def _episodes_as_good(arms: dict[str, Any]) -> bool:
-    """Whether the raw episodes matched the proposal and also beat having no memory."""
-    if Arm.EPISODIC not in arms:
-        return False
-    episodic = arms[Arm.EPISODIC]["score"]
-    return bool(episodic >= arms[Arm.CANDIDATE]["score"] and episodic > arms[Arm.NONE]["score"])
-
-
-def _failed_against(summary: dict[str, Any]) -> list[Arm]:
-    """List the baselines that the replay lost to, except current memory, whose losses show as "broke"."""
-    return [arm for arm in (Arm.NONE, Arm.EPISODIC) if summary.get("against", {}).get(arm, {}).get("worse")]
-
-
-def _grading(replay: Replay) -> str:
+def _grading(replay: Replay, cases: list[Case]) -> str:
     method = replay.plan.method
     judge = f"the judge {method.judge}" if method.judge else "the runner"
-    if method.grader in ("judge", "runner"):
-        return f"graded by {judge if method.grader == 'judge' else 'the runner'}"
-    unkeyed = replay.trials.filter(case__expected=None, case__erased_seq=None, runs__isnull=False).exists()
-    return f"grader: {GRADERS[method.grader].lower()}" + (
-        f", or {judge} where no answer is expected" if unkeyed else ""
-    )
+    written, ways = [case for case in cases if not case.step], []
+    if len(written) < len(cases):
+        ways.append("steps graded by the call that worked" + f", or else {judge}" * bool(method.judge))
+    if written and method.grader in ("judge", "runner"):
+        ways.append(f"graded by {judge if method.grader == 'judge' else 'the runner'}")
+    elif written:
+        unkeyed = any(case.expected is None for case in written)
+        ways.append(
+            f"grader: {GRADERS[method.grader].lower()}"
+            + f", or {judge} where no answer is expected" * unkeyed
+        )
+    return "; ".join(ways)
 
 
-def _model_judged_itself(replay: Replay) -> bool:
+def _model_judged_itself(replay: Replay, tally: Tally) -> bool:
+    """Only a judge leaves a remark on a scored run."""
     method = replay.plan.method
     if method.model is None or method.model != method.judge:
         return False
-    return method.grader == "judge" or replay.trials.filter(case__expected=None, runs__isnull=False).exists()
-
-
-def verdict_sentence(replay: Replay, summary: dict[str, Any]) -> str:
-    against = summary["against"]
-    baselines = [arm for arm in Arm if arm in against]
-    beaten = _listed([arm for arm in baselines if against[arm]["better"]], "and")
-    others = [arm for arm in baselines if not against[arm]["better"]]
-    if replay.verdict == Result.FAIL:
-        if worse := [arm for arm in baselines if against[arm]["worse"]]:
-            return f"It did worse than {_listed(worse, 'and')}."
-        if against.get("guards", {}).get("worse"):
-            return "It broke guard cases, which it should have left alone."
-        return "It failed on its first cases, and later ones cannot take that back."
-    if replay.verdict == Result.PASS:
-        return f"It beat {beaten}."
-    if replay.verdict == Result.TIE_CHEAPER:
-        tie = f"matched {_listed(others, 'and')} with half the tokens or fewer."
-        return f"It beat {beaten}, and {tie}" if beaten else f"It {tie}"
-    unsure = f"not enough evidence that it beats {_listed(others, 'or')}."
-    return f"It beat {beaten}, but there is {unsure}" if beaten else f"There is {unsure}"
-
-
-def _listed(arms: list[Arm], joiner: str) -> str:
-    *first, last = [ARMS[arm].lower() for arm in arms] or [""]
-    return f"{', '.join(first)} {joiner} {last}" if first else last
-
-
-def case_tables(proposal: Proposal) -> dict[str, Any]:
-    """Return every case with each arm's output, broken cases first, and the mean scores by tag."""
-    replay = proposal.replay
-    tagged = proposal.family.cases.filter(removed=False).values_list("tags", flat=True).distinct()
-    context: dict[str, Any] = {"tags": sorted({tag for tags in tagged for tag in tags or ()})}
-    if replay is None or replay.frozen is None:
-        return context
-    tally = Tally(replay)
-    rivals = _failed_against(replay.summary or {})
-
-    def worse_than(each: Scored) -> list[str]:
-        return [
-            ARMS[arm].lower() for arm in rivals if arm in each.scores and each.gain(arm) < 0 <= each.gain()
-        ]
-
-    counted = sorted(
-        [*tally.cases, *tally.guards],
-        key=lambda each: (each.gain() >= 0, not worse_than(each), -abs(each.gain())),
-    )
-    arms = [arm for arm in Arm if any(arm in each.scores for each in counted)]
-    cases = Case.objects.defer("messages").in_bulk([each.trial.case_id for each in counted])
-    runs = Run.objects.in_bulk([pk for each in counted for pk in run_ids(each.trial)])
-    rows = [
-        CaseRow(
-            cases[each.trial.case_id],
-            each,
-            [(ARMS[arm], _cell(each, arm, runs)) for arm in arms],
-            worse_than(each),
-        )
-        for each in counted
-    ]
-    against = (replay.summary or {}).get("against", {})
-    return context | {
-        "arm_labels": [ARMS[arm] for arm in arms],
-        "case_rows": rows,
-        "tag_rows": _by_tag(rows, arms),
-        "comparisons": [(ARMS[name], against[name]) for name in ARMS if name in against],
-    }
-
-
-def _cell(scored: Scored, arm: str, runs: dict[str, Run]) -> tuple[float, list[Run]] | None:
-    if arm not in scored.scores:
-        return None
-    return scored.scores[arm], [runs[pk] for pk in scored.trial.runs[arm]]
-
-
-def _by_tag(rows: list[CaseRow], arms: list[Arm]) -> list[tuple[str, int, list[float | None]]]:
-    groups = defaultdict(list)
-    for row in rows:
-        for tag in row.case.tags or ():
-            groups[f"{tag} (guards)" if row.scored.trial.guard else tag].append(row.scored.scores)
-    return [
-        (tag, len(group), [fmean(each[arm] for each in group) if arm in group[0] else None for arm in arms])
-        for tag, group in sorted(groups.items())
-    ]
+    ids = [pk for trial in tally.trials for pk in run_ids(trial)]
+    return Run.objects.filter(pk__in=ids, score__isnull=False, remark__isnull=False).exists()

@@ -30,6 +30,7 @@ from memoryreview.models import Case, Family
 from memoryreview.schemas.replays import CaseIn, CasePatch
 from memoryreview.web.forms.editors import CaseForm
 from memoryreview.web.pages import Request, link, page, paginate, parse_int
+from memoryreview.web.presenters.moves import show_step
 from memoryreview.web.presenters.transcripts import steps
 
 _SUGGESTED = 30
@@ -66,6 +67,7 @@ def case_page(request: Request, case_id: str) -> HttpResponse:
         "case": case,
         "form": form,
         "refusal": refusal,
+        "step": case.recorded and show_step(case.recorded),
         "steps": steps(turns(case.messages or [])),
     }
     return render(request, "family/case.html", context, status=refusal.status if refusal else 200)
@@ -93,7 +95,7 @@ def cases_page(request: Request, name: str) -> HttpResponse:
         "why_not": family_problem(family),
         "spent": spending.spent_today(family),
         "suggested": cases.suggest_cases(family, _SUGGESTED)
-        if not total or "suggest" in request.GET
+        if not (total or family.policy.step_cases) or "suggest" in request.GET
         else None,
     }
     return render(request, "family/cases.html", context, status=refusal.status if refusal else 200)
@@ -125,7 +127,7 @@ def _change(request: Request, family: Family, form: CaseForm) -> str:
 def _typed(form: CaseForm, family: Family) -> CaseIn:
     item = CaseIn.read(form.changed_fields() | {"family": family.name})
     twins = family.cases.filter(
-        removed=False, subject=item.subject, task_digest=task_digest(item.stated_task)
+        removed=False, step=None, subject=item.subject, task_digest=task_digest(item.stated_task)
     )
     if twins.exclude(digest=item.digest).exists():
         raise Conflict(

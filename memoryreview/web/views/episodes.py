@@ -130,7 +130,7 @@ def _episode_context(request: Request, episode: Episode) -> dict[str, Any]:
     versions = Version.objects.select_related("memory__current").order_by("seq")
     citing = Proposal.objects.filter(current__sources__episode=episode).select_related("current")
     is_case, pinned = (
-        episode.family.cases.filter(removed=False, task_digest=episode.task_digest).exists(),
+        episode.family.cases.filter(removed=False, step=None, task_digest=episode.task_digest).exists(),
         pins(episode).exists(),
     )
     occurrences = list(episode.occurrences.select_related("pattern").order_by("step"))

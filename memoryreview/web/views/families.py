@@ -17,7 +17,7 @@ from memoryreview.core.families import (
     visible_families,
     with_policy_seq,
 )
-from memoryreview.evidence.replay.case_selection import family_problem
+from memoryreview.evidence.replay.case_selection import family_problem, model_name
 from memoryreview.learning.patterns.queries import largest_first
 from memoryreview.learning.patterns.rates import count_scanned
 from memoryreview.learning.scheduling import FORCE_WARNING
@@ -80,6 +80,9 @@ def family_page(request: Request, name: str) -> HttpResponse:
         **patterns_context(family, list(largest_first(family)[:_PATTERNS_SHOWN])),
         "counts": _with_counts([family], Counter({family.pk: scanned}) if is_large else None)[0],
         "is_large": is_large,
+        "replays_steps": family.policy.step_cases and family.policy.runner,
+        "solver": model_name("solver"),
+        "why_not": family_problem(family),
         "usual_budget": limits.DEFAULT_BUDGET_TOKENS,
     }
     try:

@@ -27,7 +27,8 @@ from memoryreview.web.presenters.actions import PROPOSAL_PANELS, can_decide, can
 from memoryreview.web.presenters.comparison import compare
 from memoryreview.web.presenters.decisions import Preview, ask_for_missing_fields, preview_of
 from memoryreview.web.presenters.evidence import source_cards
-from memoryreview.web.presenters.replays import case_tables, verdict_sentence
+from memoryreview.web.presenters.replay_cases import case_tables
+from memoryreview.web.presenters.verdicts import verdict_sentence
 from memoryreview.web.views import proposal_actions, queue
 
 _STILL_HERE = timedelta(seconds=40)

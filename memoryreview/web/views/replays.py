@@ -1,19 +1,23 @@
-"""The replay card on a proposal's page, with its case tables and full answers."""
+"""The replay card on a proposal's page, its case tables and full answers, and turning on step replay."""
 
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
 from django_htmx.http import HTMX_STOP_POLLING
 
-from memoryreview.core.access import REVIEWERS
+from memoryreview.core.access import ADMINS, REVIEWERS
+from memoryreview.core.families import get_family
 from memoryreview.core.proposals.queries import get_proposal
-from memoryreview.lib.errors import Conflict, NotFound
+from memoryreview.evidence.replay.step_setup import likely_cost
+from memoryreview.lib.errors import Conflict, Invalid, NotFound
 from memoryreview.models import Run
-from memoryreview.review.replays import request_replay, stop_replay
+from memoryreview.review.replays import request_replay, set_up_step_replay, stop_replay
 from memoryreview.schemas.replays import ReplayIn
 from memoryreview.web.pages import Request, link, page, parse_int, queue_filters
 from memoryreview.web.presenters.actions import decision_context
-from memoryreview.web.presenters.replays import case_tables
+from memoryreview.web.presenters.moves import show_move
+from memoryreview.web.presenters.replay_cases import case_tables
 
 
 @page(write=REVIEWERS)
@@ -39,7 +43,9 @@ def start_or_stop(request: Request, proposal_id: str) -> None:
         if request.POST.get("action") == "stop":
             stop_replay(proposal_id, actor=request.actor)
         elif not request_replay(proposal_id, ReplayIn.read({"tags": tags}), actor=request.actor):
-            messages.info(request, "It has used every held-out case. Add cases to the family to run more.")
+            messages.info(
+                request, "It has used every held-out case. To run more, add cases or wait for more episodes."
+            )
     except Conflict as conflict:
         messages.error(request, conflict.message)
 
@@ -57,4 +63,24 @@ def whole_answer(request: Request, run_id: str) -> HttpResponse:
     run = Run.objects.filter(replay__project=request.actor.project, pk=run_id, output__isnull=False).first()
     if run is None:
         raise NotFound("There is no such answer.")
-    return render(request, "replay/answer.html", {"run": run})
+    return render(request, "replay/answer.html", {"run": run, "move": show_move(run.move, run.case.recorded)})
+
+
+@page(write=ADMINS)
+def step_replay(request: Request, name: str) -> HttpResponse:
+    """GET renders the likely cost. POST turns step replay on."""
+    family = get_family(name, actor=request.actor)
+    if request.method != "POST":
+        return render(request, "replay/setup.html#cost", {"family": family, "cost": likely_cost(family)})
+    runner = request.POST.get("runner", "")
+    try:
+        started = set_up_step_replay(family.name, runner, actor=request.actor)
+    except (Conflict, Invalid) as error:
+        messages.error(request, f"Step replay was not turned on. {error.message}")
+    else:
+        tested = "The model made a tool call. " if runner == "model" else ""
+        waiting = (
+            f" {started} waiting lesson{pluralize(started, ' is,s are')} being replayed." if started else ""
+        )
+        messages.success(request, f"{tested}Step replay is on.{waiting}")
+    return redirect(link(request.actor, "family", family.name))
