@@ -9,6 +9,8 @@ from benchmarks.tool_desk.tasks import Task
 from memoryreview.lib import llm
 
 _MAX_MOVES = 4
+# Agent frameworks add such a line to an error. Without it, this model repeats the error in words and stops.
+_RETRY = "\nMake a new tool call that fixes this."
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,13 @@ def attempt(model: llm.Model, task: Task, memory: str = "", *, errors_allowed: i
         {"role": "user", "content": task.text},
     ]
     for number in range(_MAX_MOVES):
-        reply = model.answer("", messages, tools=DEFINITIONS)
+        try:
+            reply = model.answer("", messages, tools=DEFINITIONS)
+        except llm.ModelError as error:
+            # An answer that rambles on until it is cut off is the agent's failure. An outage is not.
+            if error.text is None:
+                raise
+            break
         if not reply.tool_calls:
             messages.append({"role": "assistant", "content": reply.text})
             break
@@ -40,9 +48,10 @@ def attempt(model: llm.Model, task: Task, memory: str = "", *, errors_allowed: i
             "type": "function",
             "function": {"name": name, "arguments": json.dumps(arguments)},
         }
+        result = desk.call(name, arguments)
         messages += [
             {"role": "assistant", "content": None, "tool_calls": [call]},
-            {"role": "tool", "tool_call_id": call["id"], "content": desk.call(name, arguments)},
+            {"role": "tool", "tool_call_id": call["id"], "content": result + _RETRY * (result != "OK")},
         ]
         if desk.errors > errors_allowed or desk.done == task.goal or desk.done != task.goal[: len(desk.done)]:
             break
