@@ -15,6 +15,7 @@ from memoryreview.ingest.formats.spans.reconstruct import ReconstructedTrace
 from memoryreview.ingest.formats.spans.span import Span
 from memoryreview.ingest.records import LeftOut
 from memoryreview.lib.errors import Refusal
+from memoryreview.lib.text.tool_definitions import functions
 from tests.ingest.spans.building import TRACE, chat, lines, pairs, request, said, span
 from tests.paths import DATA
 
@@ -39,6 +40,43 @@ def test_real_traces(episode, name, task, roles):
     read = episode(path=REAL / name)
     assert read.task.startswith(task) and read.outcome == "unknown"
     assert "".join(message["role"][0] for message in read.messages) == roles
+
+
+@pytest.mark.skipif(not REAL.is_dir(), reason="Other people's traces are not in ../shared/data.")
+@pytest.mark.parametrize(
+    ("name", "tool", "argument"),
+    [
+        ("langfuse/langgraph-python-2025-08-22.trace.json", "Web-Search", "query"),
+        ("langfuse/openai-agents-2025-09-30.trace.json", "get_weather", "city"),
+        ("otlp/tempo_export_with_batches.json", "helm_get_release", "namespace"),
+    ],
+)
+def test_real_traces_keep_their_tool_definitions(episode, name, tool, argument):
+    first = functions(episode(path=REAL / name).tools)[0]
+    assert first["name"] == tool and argument in first["parameters"]["properties"]
+
+
+REFUND = {
+    "name": "refund",
+    "description": "Refund.",
+    "parameters": {"type": "object", "properties": {"n": {}}},
+}
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"gen_ai.tool.definitions": json.dumps([REFUND])},
+        {"llm.tools.0.tool.json_schema": json.dumps({"type": "function", "function": REFUND})},
+        {"ai.prompt.tools": [json.dumps(REFUND)]},
+        {"input.value": json.dumps({"messages": [ASK], "tools": [REFUND]})},
+    ],
+)
+def test_tool_definitions_are_read_by_each_convention(attributes):
+    known = {"gen_ai.operation.name": "chat", "gen_ai.input.messages": json.dumps([ASK])}
+    calls = [conventions.fill_span(Span(TRACE, name), known | attributes, {}) for name in "12"]
+    tools = ReconstructedTrace([Span.from_json(each.to_json()) for each in calls]).fields()["tools"]
+    assert len(tools) == 1 and functions(tools) == [REFUND]
 
 
 def test_a_collectors_lines_are_sorted_into_traces_and_the_rest_is_counted(bodies):

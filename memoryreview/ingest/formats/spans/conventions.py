@@ -54,6 +54,7 @@ _RESULT = (
     *("gen_ai.tool.call.result", "tool_response", "ai.toolCall.result", "gcp.vertex.agent.tool_response"),
     *(*_OUTPUT, "gen_ai.completion"),
 )
+_DEFINITIONS = ("gen_ai.tool.definitions", "llm.tools", "llm.request.functions", "ai.prompt.tools")
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 # The longest valid label is a receipt, at 4 KB.
 _MAX_LABEL_LENGTH = 5000
@@ -70,6 +71,7 @@ def fill_span(span: Span, attributes: Attributes, resource: Attributes, events: 
         span.asked, span.answered = _tool_use(span.name, attributes)
     elif named not in _NON_CONVERSATION_KINDS:
         span.asked, span.answered = _exchange(attributes)
+        span.tools = _definitions(attributes) if span.kind == "model" else []
     span.name = span.name[:_MAX_FIELD_LENGTH]
     span.model = (
         scalar_text(first_of(attributes, *_MODEL))[:_MAX_FIELD_LENGTH] if span.kind == "model" else ""
@@ -126,6 +128,28 @@ def _exchange(attributes: Attributes) -> tuple[list[Turn], list[Turn]]:
     if not any(turn.speaker == "system" for turn in asked):
         asked = system + asked
     return asked, [turn for turn in answered if turn.speaker != "system"]
+
+
+def _definitions(attributes: Attributes) -> list[Attributes]:
+    """Return the tools that a model was offered: from an attribute of their own, or its request or reply."""
+    request, reply = (decode_json(first_of(attributes, *names)) for names in (_INPUT, _OUTPUT))
+    # Langfuse's LangChain handler appends each definition to the messages.
+    appended = [as_object(each).get("content") for each in as_list(request)]
+    lists = [
+        *(decode_json(unflatten(attributes, name)) for name in _DEFINITIONS),
+        as_object(request).get("tools"),
+        as_object(reply).get("tools"),
+        [each for each in appended if as_object(each).get("type") == "function"],
+    ]
+    found = next(filter(None, map(as_list, lists)), [])
+    return list(filter(None, map(_definition, found)))
+
+
+def _definition(item: Any) -> Attributes:
+    """Flattened attributes hold a definition, or its parameters, as JSON text."""
+    tool = as_object(decode_json(item))
+    tool = as_object(decode_json(as_object(tool.get("tool")).get("json_schema"))) or tool
+    return tool | {"parameters": decode_json(tool["parameters"])} if "parameters" in tool else tool
 
 
 def _first_turns(attributes: Attributes, names: tuple[str, ...], speaker: str) -> list[Turn]:

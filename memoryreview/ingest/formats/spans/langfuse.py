@@ -31,7 +31,13 @@ _TRACE = "trace"
 _LISTS = ("trace", "traces", "data", "observations", "scores")
 _TRACE_KEY_SETS = ({"htmlpath"}, {"bookmarked"}, {"observations"}, {"input", "sessionid", "userid", "tags"})
 _FROM_OPENTELEMETRY = ("attributes", "resourceAttributes", "scope")
-_KEPT_ATTRIBUTES = ("gen_ai.tool.name", "tool.name", "gen_ai.tool.call.id", "gen_ai.system_instructions")
+_KEPT_ATTRIBUTES = (
+    "gen_ai.tool.name",
+    "tool.name",
+    "gen_ai.tool.call.id",
+    "gen_ai.system_instructions",
+    "gen_ai.tool.definitions",
+)
 _HEADER_SEARCH_LINES = 20
 _DELIMITERS = ",;\t"
 

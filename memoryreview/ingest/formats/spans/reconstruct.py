@@ -11,7 +11,7 @@ from memoryreview.ingest.formats.spans.messages import DATA
 from memoryreview.ingest.formats.spans.span import Span, label
 from memoryreview.ingest.formats.spans.transcript import Transcript
 from memoryreview.lib.errors import Invalid
-from memoryreview.lib.text.conversation import Turn
+from memoryreview.lib.text.conversation import Turn, as_text
 from memoryreview.vocabulary import Outcome
 
 _NO_TIME = datetime.min.replace(tzinfo=UTC)
@@ -213,6 +213,9 @@ class ReconstructedTrace:
             "key": self.spans[0].trace_id,
             "task": self.task or self.spans[0].name or None,
             "messages": self.messages,
+            "tools": list(
+                {as_text(tool): tool for span in self._builder.calls for tool in span.tools}.values()
+            ),
             "outcome": self.outcome,
             "score": self.score,
             "occurred_at": min((span.start for span in self.spans if span.start), default=None),

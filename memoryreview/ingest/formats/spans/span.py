@@ -49,6 +49,8 @@ class Span:
     # The input and output. For a tool or a retrieval, these are the call and its result.
     asked: list[Turn] = field(default_factory=list)
     answered: list[Turn] = field(default_factory=list)
+    # The definitions of the tools that a model was offered.
+    tools: list[dict[str, Any]] = field(default_factory=list)
     model: str = ""
     error: str = ""
     service: str = ""
