@@ -48,10 +48,9 @@ def readable_episodes(
         episodes = episodes.filter(latest_outcome=Outcome.SUCCESS)
     if strategy.keeps_facts:
         return episodes
-    # A lesson drawn from a case's own task could not be tried on it.
-    return episodes.filter(
-        ~Exists(Case.objects.filter(family=family, removed=False, task_digest=OuterRef("task_digest")))
-    )
+    # A lesson drawn from a written case's own task could not be tried on it.
+    written = Case.objects.filter(family=family, removed=False, step=None)
+    return episodes.filter(~Exists(written.filter(task_digest=OuterRef("task_digest"))))
 
 
 def selection_of(run: Consolidation) -> Selection:

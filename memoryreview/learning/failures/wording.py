@@ -3,6 +3,7 @@
 A replay leaves out the tasks of cited episodes, so it never uses a step that was tried here.
 """
 
+import re
 from dataclasses import dataclass, replace
 
 from memoryreview.evidence.replay import cut_steps, moves
@@ -24,6 +25,7 @@ from memoryreview.schemas.replays import Move, RecordedStep
 from memoryreview.vocabulary import Kind, PatternKind, Status
 
 _MAX_REVISIONS, _MISSES_SHOWN, _TASK_TOKENS, _MISS_TOKENS = 2, 3, 200, 1500
+_NUMBER = re.compile(r"\d{3,}")
 _SYSTEM = f"""An AI agent had a lesson in its prompt, and still made the mistakes that are shown. Rewrite \
 the lesson so that it makes the right move in these cases and in others like them.
 
@@ -147,4 +149,12 @@ class WordingSearch:
         is_private = evidence.subject is None and private_parts(
             lesson.prose, evidence.examples, self._episodes
         )
-        return lesson if is_new and not is_private else None
+        return (
+            lesson if is_new and not (is_private or self._copies_a_task(text, attempts[0].lesson)) else None
+        )
+
+    def _copies_a_task(self, text: str, draft: Lesson) -> bool:
+        """A wording that names one task's id gets that step right, and teaches nothing about the next."""
+        tasks = [set(_NUMBER.findall(case.task or "")) for case, _ in self._cases]
+        added = set(_NUMBER.findall(text)) - set(_NUMBER.findall(draft.text))
+        return any(sum(number in each for each in tasks) == 1 for number in added)

@@ -7,6 +7,8 @@ import pytest
 
 from memoryreview import tasks
 from memoryreview.evidence.replay import moves, statistic
+from memoryreview.learning.batches import readable_episodes
+from memoryreview.learning.strategies import STRATEGIES
 from memoryreview.models import Case, Episode, Family, Proposal
 from memoryreview.recall.prompt import frame
 from memoryreview.schemas.replays import AcceptedCall, Move, RecordedStep
@@ -244,6 +246,25 @@ def test_drafting_revises_a_wording_on_steps_that_the_replay_leaves_out(desk, mo
     assert proposal["text"] == better
     assert "This wording got 3 of 3 cited steps right, and the first got 0" in proposal["rationale"]
     assert len(tried) == 3 and tried.isdisjoint(run["task"] for run in play(desk))
+
+
+def test_a_revision_that_names_one_tasks_id_is_not_filed(desk, model):
+    def answer(system, messages):
+        if "Rewrite" in system:
+            order = re.search(r"order (\d+)", json.dumps(messages))[1]
+            return json.dumps({"text": f"Refund 1250 for order {order}."})
+        return move_for(json.dumps(messages), "by 100" if "1250 for order" in system else "")
+
+    model.answer = answer
+    refunds(desk, range(310, 321))
+    assert "multiply `amount` by 100" in desk.reread(draft(desk))["text"]
+
+
+def test_a_step_case_does_not_hide_its_episode_from_drafting(desk):
+    ids = refunds(desk, range(10, 21))
+    draft(desk)
+    readable = readable_episodes(Family.objects.get(name="refunds"), STRATEGIES["failures"])
+    assert Case.objects.exists() and readable.filter(pk__in=ids).count() == len(ids)
 
 
 def test_a_step_that_never_went_right_needs_the_judge(desk, model, monkeypatch):
