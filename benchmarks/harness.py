@@ -39,10 +39,19 @@ class Answers:
         key = digest(json.dumps([model, chat.system, chat.messages, settings]))[:24]
         if key not in self.kept:
             started = time.monotonic()
-            reply = call(system, messages, **options)
-            self._keep({"key": key, "seconds": round(time.monotonic() - started, 2), "reply": asdict(reply)})
+            try:
+                row: dict[str, Any] = {"reply": asdict(call(system, messages, **options))}
+            except llm.ModelError as error:
+                if not (error.text and error.permanent) or error.refused:
+                    raise
+                row = {"cut_off": error.text, "error": str(error)}
+            self._keep({"key": key, "seconds": round(time.monotonic() - started, 2)} | row)
         self.used.add(key)
-        return llm.Reply(**self.kept[key]["reply"])
+        if "cut_off" in (kept := self.kept[key]):
+            cut_off = llm.ModelError(kept["error"], permanent=True)
+            cut_off.text = kept["cut_off"]
+            raise cut_off
+        return llm.Reply(**kept["reply"])
 
     def cost(self) -> dict[str, float]:
         """Of the distinct requests that this process needed, whenever they were first answered."""

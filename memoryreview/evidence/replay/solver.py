@@ -118,14 +118,20 @@ def next_move(
 
 def _solve_run(run: Run) -> tuple[RunResult, int]:
     plan = run.replay.plan
-    move, tokens = next_move(
-        _planned_model("solver", plan.method.model),
-        run.case,
-        run.prompt.text or "",
-        instructions=plan.method.instructions,
-        # Repeats are for sampling a noisy agent, which temperature 0 would defeat.
-        temperature=0.0 if plan.repeats == 1 else None,
-    )
+    try:
+        move, tokens = next_move(
+            _planned_model("solver", plan.method.model),
+            run.case,
+            run.prompt.text or "",
+            instructions=plan.method.instructions,
+            # Repeats are for sampling a noisy agent, which temperature 0 would defeat.
+            temperature=0.0 if plan.repeats == 1 else None,
+        )
+    except llm.ModelError as error:
+        # With no text, thinking used up the limit, and that is the settings' fault and not the agent's.
+        if not (run.case.step and error.text and error.permanent and not error.refused):
+            raise
+        return RunResult(Move(text=error.text), 0.0, "It wrote until it was cut off."), error.tokens
     return runs.grade_move(run, move), tokens
 
 

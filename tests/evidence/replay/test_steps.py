@@ -17,7 +17,7 @@ from tests.evidence.replay.agents import replay_of, run_more
 from tests.learning.tool_runs import call, patterns, say
 from tests.ops.fixtures import cli  # noqa: F401
 from tests.paths import DATA
-from tests.standin import StandIn, ToolCall
+from tests.standin import StandIn, Stopped, ToolCall
 from tests.world import visible_text, work
 
 POLICY = "You refund orders."
@@ -265,6 +265,20 @@ def test_a_step_case_does_not_hide_its_episode_from_drafting(desk):
     draft(desk)
     readable = readable_episodes(Family.objects.get(name="refunds"), STRATEGIES["failures"])
     assert Case.objects.exists() and readable.filter(pk__in=ids).count() == len(ids)
+
+
+@pytest.mark.parametrize(("text", "state"), [("Let me see, " * 9, "done"), ("", "error")])
+def test_an_agent_that_writes_until_it_is_cut_off_fails_that_step(desk, model, text, state):
+    def answer(system, messages):
+        is_plain = "agent_memory" not in system and "12.5" in json.dumps(messages)
+        return Stopped(text, "length") if is_plain else move_for(json.dumps(messages), system)
+
+    model.answer = answer
+    desk.policy(runner="model")
+    refunds(desk, range(10, 21))
+    replay = replay_of(desk, draft(desk))
+    assert replay["state"] == state
+    assert state == "error" or (right(replay)["none"], right(replay)["candidate"]) == (0, 8)
 
 
 def test_a_step_that_never_went_right_needs_the_judge(desk, model, monkeypatch):
