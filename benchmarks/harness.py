@@ -42,14 +42,14 @@ class Answers:
             try:
                 row: dict[str, Any] = {"reply": asdict(call(system, messages, **options))}
             except llm.ModelError as error:
-                if not (error.text and error.permanent) or error.refused:
+                if not error.cut_off:
                     raise
                 row = {"cut_off": error.text, "error": str(error)}
             self._keep({"key": key, "seconds": round(time.monotonic() - started, 2)} | row)
         self.used.add(key)
         if "cut_off" in (kept := self.kept[key]):
             cut_off = llm.ModelError(kept["error"], permanent=True)
-            cut_off.text = kept["cut_off"]
+            cut_off.cut_off, cut_off.text = True, kept["cut_off"]
             raise cut_off
         return llm.Reply(**kept["reply"])
 

@@ -36,7 +36,7 @@ def attempt(model: llm.Model, task: Task, memory: str = "", *, errors_allowed: i
             reply = model.answer("", messages, tools=DEFINITIONS)
         except llm.ModelError as error:
             # An answer that rambles on until it is cut off is the agent's failure. An outage is not.
-            if error.text is None:
+            if not error.cut_off:
                 raise
             break
         if not reply.tool_calls:

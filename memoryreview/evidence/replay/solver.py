@@ -129,7 +129,7 @@ def _solve_run(run: Run) -> tuple[RunResult, int]:
         )
     except llm.ModelError as error:
         # With no text, thinking used up the limit, and that is the settings' fault and not the agent's.
-        if not (run.case.step and error.text and error.permanent and not error.refused):
+        if not (run.case.step and error.cut_off and error.text):
             raise
         return RunResult(Move(text=error.text), 0.0, "It wrote until it was cut off."), error.tokens
     return runs.grade_move(run, move), tokens

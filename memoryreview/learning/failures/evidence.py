@@ -56,7 +56,7 @@ class Scope:
 
     def patterns(self, *, min_episodes: int) -> QuerySet[Pattern]:
         """Return the patterns that occur in these episodes, the largest first."""
-        patterns = self.run.family.patterns.order_by("-episodes", "pk")
+        patterns = self.run.family.patterns.order_by("-episodes", "tool", "summary", "pk")
         if self.selection.pattern:
             return patterns.filter(pk=self.selection.pattern)
         occurs = Exists(self.occurrences().filter(pattern=OuterRef("pk")))

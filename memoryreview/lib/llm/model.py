@@ -1,7 +1,9 @@
 """`Model`, which sends a prompt and retries with other parameters when the reply is unusable."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 
@@ -20,11 +22,23 @@ _THINKING_BUDGETS = (0, 6000, 30_000)
 # The thinking budget that each model has needed, so that later calls start there.
 _needed_budget: dict[Config, int] = {}
 
+_paused = ContextVar("models_paused", default=False)
+
 
 def configured(role: Role) -> "Model | None":
     """Return the role's model, or None if none is set. A bad setting raises ModelError."""
-    config = read(role)
+    config = None if _paused.get() else read(role)
     return None if config is None else Model(config)
+
+
+@contextmanager
+def paused() -> Iterator[None]:
+    """Within the block, this thread behaves as if no model were set."""
+    token = _paused.set(True)
+    try:
+        yield
+    finally:
+        _paused.reset(token)
 
 
 class Model:
@@ -66,7 +80,9 @@ class Model:
                 if self._is_complete(reply, prompt):
                     _needed_budget[config] = budget
                     return replace(reply, output_tokens=spent - reply.input_tokens)
-            raise errors.cut_off(config, cap)
+            unfinished = errors.cut_off(config, cap)
+            unfinished.cut_off = True
+            raise unfinished
         except ModelError as error:
             error.tokens, error.text = spent, reply.text if reply else None
             if error.permanent:

@@ -37,3 +37,5 @@ class ModelError(Exception):
         self.too_long = False
         # The incomplete answer, if any. It may quote the prompt, so it is not part of the message.
         self.text: str | None = None
+        # True if the answer was still going on at the largest limit.
+        self.cut_off = False

@@ -271,7 +271,7 @@ def test_a_step_case_does_not_hide_its_episode_from_drafting(desk):
 def test_an_agent_that_writes_until_it_is_cut_off_fails_that_step(desk, model, text, state):
     def answer(system, messages):
         is_plain = "agent_memory" not in system and "12.5" in json.dumps(messages)
-        return Stopped(text, "length") if is_plain else move_for(json.dumps(messages), system)
+        return Stopped(text, "cut_off") if is_plain else move_for(json.dumps(messages), system)
 
     model.answer = answer
     desk.policy(runner="model")
