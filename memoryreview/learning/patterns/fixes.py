@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from django.utils.text import get_text_list
 
-from memoryreview.learning.patterns.examples import is_widespread, looks_personal
+from memoryreview.learning.patterns.examples import general_error, is_widespread, looks_personal
 from memoryreview.learning.patterns.masking import MaskedLine
 from memoryreview.learning.patterns.recoveries import COMMAND, Change, Recovery
 from memoryreview.learning.patterns.tool_errors import ErrorDetails
@@ -225,6 +225,18 @@ def _reformatted(name: str, samples: list[_Sample]) -> str | None:
     )
 
 
+def _required_by_error(name: str, samples: list[_Sample]) -> str | None:
+    """The error states the rule, as in "country must be a two-letter code, got 'Japan'"."""
+    argument = re.escape(samples[0].change.path.rpartition(".")[2])
+    error = general_error([each.occurrence for each in samples])
+    stated = re.search(
+        rf"\b{argument}\W? (?:must|should) be (.+?)(?:[,;]? (?:got|but|not)\b|\. |\.?$)", error, re.I
+    )
+    # With a placeholder, it depends on the call, as in "must be under <number>".
+    is_general = stated and "<" not in stated[1] and len(stated[1]) <= _MAX_LITERAL
+    return f"{name} must be {stated[1]}" if stated and is_general else None
+
+
 def _word_replaced(name: str, samples: list[_Sample]) -> str | None:
     """The error names a word of a text, such as a column in a query, and the same other word then works."""
     swap = _most(samples, lambda sample: sample.change.swap)
@@ -309,6 +321,7 @@ _FORMAT_RULES: tuple[Rule, ...] = (
     _must_add_up,
     _word_replaced,
     _looked_up,
+    _required_by_error,
     _reformatted,
 )
 _CHOICE_RULES: tuple[Rule, ...] = (_named_in_error, _constant, _other_kind, _other_value)

@@ -165,6 +165,16 @@ def changed(name, *pairs, **options):
         (changed("size", (80, 50), (120, 50)), "set `size` to `50`"),
         (changed("size", (80, 33), (120, 47)), "choose a smaller `size`"),
         (changed("name", ("Kim", "Ana"), ("Lee", "Bob")), "choose a different `name`"),
+        (
+            changed(
+                "land", ("Peru", "PE"), ("Germany", "DE"), error="Error: land must be a short code, got that"
+            ),
+            "`land` must be a short code",
+        ),
+        (
+            [retried({"n": n * 7}, {"n": n - 1}, f"Error: n must be under {n}") for n in (20, 30)],
+            "choose a smaller `n`",
+        ),
         (changed("query", ("red wool hat", "wool hat"), ("big blue car", "a car")), None),
         (
             changed(
