@@ -15,6 +15,8 @@ from memoryreview.core.families import change_policy
 from memoryreview.demo.recorded_answers import MODEL, Solver
 from memoryreview.evidence.replay.cases import add_cases
 from memoryreview.evidence.replay.runs import claim
+from memoryreview.learning import engine
+from memoryreview.learning.scheduling import start_runs
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Memory, Project, Proposal, Replay
@@ -23,6 +25,7 @@ from memoryreview.review.decide_proposal import decide_proposal
 from memoryreview.review.propose import propose
 from memoryreview.review.replays import submit_result
 from memoryreview.schemas.accounts import TokenIn
+from memoryreview.schemas.consolidations import ConsolidationIn
 from memoryreview.schemas.decisions import ProposalDecisionIn
 from memoryreview.schemas.episodes import EpisodeIn, FeedbackIn
 from memoryreview.schemas.families import PolicyPatch
@@ -120,6 +123,27 @@ class DemoBuilder:
         ]
         add_cases(cases, actor=self._system)
 
+    def enable_step_replays(self, family: str) -> None:
+        self._instructions[family] = ""
+        self._set_policy(family, runner="external", runner_version=MODEL, step_cases=True, holdout=0)
+
+    def record_runs(self, family: str, runs: Sequence[dict[str, Any]], tools: list[dict[str, Any]]) -> None:
+        """Record a real model's runs, five hours apart."""
+        shared = {"family": family, "tools": tools, "metadata": {"recorded_from": MODEL}}
+        episodes = [
+            EpisodeIn.read(
+                shared | run | {"occurred_at": self.now - timedelta(hours=5 * (len(runs) - number))}
+            )
+            for number, run in enumerate(runs)
+        ]
+        record_episodes(episodes, actor=self._agents[AGENT])
+
+    def learn_from_failures(self, family: str) -> None:
+        data = ConsolidationIn(family=family, strategy="failures")
+        (run,) = start_runs(data, actor=self._system, here=True)
+        while engine.work_once(run.pk):
+            self._answer_runs()
+
     def record(self, family: str, chats: Sequence[Chat], *, by: str = AGENT) -> None:
         agent = self._agents[by]
         recorded = record_episodes([self._episode(family, chat, agent) for chat in chats], actor=agent)
@@ -172,7 +196,7 @@ class DemoBuilder:
         _, secret = create_token(TokenIn(role=role, name=name), actor=self._system)
         return authenticate(secret)
 
-    def _set_policy(self, family: str, **fields: str) -> None:
+    def _set_policy(self, family: str, **fields: Any) -> None:
         change_policy(family, PolicyPatch.read(fields), actor=self._system)
 
     def _episode(self, family: str, chat: Chat, agent: Actor) -> EpisodeIn:
@@ -193,7 +217,9 @@ class DemoBuilder:
     def _answer_runs(self) -> None:
         while runs := claim(limits.BATCH_ITEMS, actor=self._runner):
             for run in runs:
-                system = "\n\n".join(filter(None, [self._instructions[run["family"]], run["prompt"]]))
-                submit_result(
-                    run["id"], ResultIn(output=self._solve(system, run["task"])), actor=self._runner
-                )
+                # A step case opens with the agent's own instructions.
+                own = [each["content"] for each in run["messages"] or () if each["role"] == "system"]
+                system = "\n\n".join(filter(None, [*own, self._instructions[run["family"]], run["prompt"]]))
+                answer = self._solve(system, run["task"], run["tools"] or ())
+                result = ResultIn.read({"output" if isinstance(answer, str) else "tool_calls": answer})
+                submit_result(run["id"], result, actor=self._runner)

@@ -8,13 +8,23 @@ from django.db import IntegrityError, transaction
 
 from memoryreview.demo.builder import DemoBuilder
 from memoryreview.demo.recorded_answers import Solver, play_back
-from memoryreview.demo.story import accounts, delays, goodwill, invoices, refunds, routing, warranty
+from memoryreview.demo.story import (
+    accounts,
+    delays,
+    goodwill,
+    invoices,
+    refunds,
+    routing,
+    tool_desk,
+    warranty,
+)
+from memoryreview.lib import llm
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Head, Project
 from memoryreview.recall import vectors
 
 # The queue shows the oldest first, and `accounts` cites episodes of the families before it.
-_CHAPTERS = (routing, refunds, warranty, delays, invoices, goodwill, accounts)
+_CHAPTERS = (tool_desk, routing, refunds, warranty, delays, invoices, goodwill, accounts)
 
 
 def demo_project() -> Project | None:
@@ -26,7 +36,8 @@ def add_demo(solve: Solver = play_back) -> Project:
     # The recall index gets these versions before they are committed. That is safe only here: nobody else
     # can see the new families until then, and after a rollback their ids are never used again.
     # Embeddings are paused because the answers were recorded for prompts ranked by keywords.
-    with transaction.atomic(), vectors.paused():
+    # Models are paused so that loading the demo never calls the user's.
+    with transaction.atomic(), vectors.paused(), llm.paused():
         project = _create_project()
         demo = DemoBuilder(project, solve)
         for chapter in _CHAPTERS:

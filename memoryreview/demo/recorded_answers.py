@@ -1,9 +1,10 @@
 """The model's recorded answers. Only benchmarks/record_demo.py writes the file."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from memoryreview.lib.errors import NotFound
 from memoryreview.lib.text.cleaning import digest
@@ -11,8 +12,10 @@ from memoryreview.lib.text.cleaning import digest
 MODEL = "SmolLM3-3B"
 PATH = Path(__file__).with_name("answers.json")
 
-# From a system prompt and a task to the model's answer.
-Solver = Callable[[str, str], str]
+# The model's text, or the calls that it made.
+Answer = str | list[dict[str, Any]]
+# From a system prompt, a task and the definitions of any tools to the model's answer.
+Solver = Callable[[str, str, Sequence[dict[str, Any]]], Answer]
 
 
 def answer_key(system: str, task: str) -> str:
@@ -20,12 +23,12 @@ def answer_key(system: str, task: str) -> str:
 
 
 @cache
-def recorded_answers() -> dict[str, str]:
-    answers: dict[str, str] = json.loads(PATH.read_text(encoding="utf-8"))
+def recorded_answers() -> dict[str, Answer]:
+    answers: dict[str, Answer] = json.loads(PATH.read_text(encoding="utf-8"))
     return answers
 
 
-def play_back(system: str, task: str) -> str:
+def play_back(system: str, task: str, tools: Sequence[dict[str, Any]] = ()) -> Answer:
     """Return the recorded answer to exactly this prompt and task."""
     try:
         return recorded_answers()[answer_key(system, task)]

@@ -18,10 +18,12 @@ from memoryreview.models import (
     User,
     Version,
 )
+from tests.standin import StandIn
 from tests.world import World
 
 # Verdict, cases, guards, and the right answers with no memory, raw episodes, current memory and the change.
 OUTCOMES = {
+    "tool-desk": ("tie_cheaper", 20, 8, [0, 16, 0, 20]),
     "route-by-carrier": ("pass", 20, 6, [0, 10, 0, 20]),
     "refund-always-credit": ("fail", 15, 0, [2, 15, 15, 6]),
     "workshop-by-cover": ("inconclusive", 12, 0, [0, 7, 0, 5]),
@@ -49,12 +51,14 @@ def row_counts():
 def test_the_verdicts_come_from_the_recording_and_all_of_it_is_used(db):
     asked = set()
 
-    def solve(system, task):
+    def solve(system, task, tools):
         asked.add(recorded_answers.answer_key(system, task))
         return recorded_answers.play_back(system, task)
 
     add_demo(solve)
-    assert {replay.proposal.key: outcome(replay) for replay in Replay.objects.all()} == OUTCOMES
+    assert {
+        replay.proposal.key or replay.family.name: outcome(replay) for replay in Replay.objects.all()
+    } == OUTCOMES
     assert asked == set(recorded_answers.recorded_answers())
     for replay in Replay.objects.all():
         assert replay.recorded and replay.plan.method.runner_version == "SmolLM3-3B"
@@ -64,7 +68,7 @@ def test_the_verdicts_come_from_the_recording_and_all_of_it_is_used(db):
 def test_the_story_holds_together(db):
     project = add_demo()
     assert verify(project).fault is None
-    assert Proposal.objects.filter(state="pending").count() == 11
+    assert Proposal.objects.filter(state="pending").count() == 12
     assert not User.objects.exists() and not Token.objects.filter(revoked_at=None).exists()
     for source in Source.objects.exclude(quote=None):
         assert any(source.quote in turn.text for turn in source.episode.turns), source.quote
@@ -74,6 +78,17 @@ def test_the_story_holds_together(db):
     drifting = Version.objects.filter(memory__family__name="goodwill").order_by("number")
     served = [Episode.objects.filter(served__versions=version) for version in drifting]
     assert [episodes.filter(outcome="success").count() for episodes in served] == [3, 2, 1, 0]
+
+
+def test_the_desks_lesson_is_drafted_from_its_pattern_without_the_users_model(db, monkeypatch):
+    with StandIn(lambda system, messages: "Not asked.") as server:
+        for name, value in server.env().items():
+            monkeypatch.setenv(name, value)
+        add_demo()
+    (pattern,) = Family.objects.get(name="tool-desk").patterns.all()
+    assert (pattern.tool, pattern.episodes) == ("track_order", 36)
+    assert "`ORD-NNN`" in pattern.proposals.get().current.text
+    assert server.requests == []
 
 
 def test_the_first_admin_lands_on_it_and_its_pages_open(db, client):
