@@ -86,6 +86,15 @@ class ToolCallIn(Input):
     name: Name
     arguments: dict[str, Any] | AnyText = Field({}, description="An object, or its JSON as text.")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_a_call(cls, given: Any) -> Any:
+        """OpenAI's form, which wraps the call in `function`, is read too."""
+        call = given.get("function", given) if isinstance(given, dict) else given
+        if isinstance(call, dict) and not isinstance(call.get("arguments", {}), dict | str):
+            raise fault("A call's arguments are an object, or its JSON as text.")
+        return call
+
 
 class ResultIn(Input):
     """An `output` or `tool_calls`, and maybe a `score`; or an `error`, which is retried and not scored."""

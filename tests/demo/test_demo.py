@@ -71,7 +71,8 @@ def test_the_story_holds_together(db):
     assert Proposal.objects.filter(state="pending").count() == 12
     assert not User.objects.exists() and not Token.objects.filter(revoked_at=None).exists()
     for source in Source.objects.exclude(quote=None):
-        assert any(source.quote in turn.text for turn in source.episode.turns), source.quote
+        for part in source.quote.split("\n…\n"):
+            assert any(part in turn.text for turn in source.episode.turns), part
     for source in Source.objects.exclude(version=None):
         assert source.version.actor == "system:demo"
         assert source.version.memory.family.name in ("*", source.episode.family.name)

@@ -25,6 +25,8 @@ class ShownCall:
     is_other_tool: bool
     arguments: list[Argument]
     folded: list[Argument]
+    # True if it equals the call that it is compared with.
+    is_repeat: bool
 
 
 @dataclass(frozen=True)
@@ -66,10 +68,12 @@ def _show_call(call: Call, other: Call | None) -> ShownCall:
         Argument(path, _value(call, path), path in differing)
         for path in dict.fromkeys([*call.arguments, *differing])
     ]
+    is_repeat = other is not None and not (is_other_tool or differing)
     if len(arguments) <= _SHORT_CALL:
-        return ShownCall(call.call.tool, is_other_tool, arguments, [])
+        return ShownCall(call.call.tool, is_other_tool, arguments, [], is_repeat)
     shown = [each for each in arguments if each.differs] or arguments[: _SHORT_CALL - 1]
-    return ShownCall(call.call.tool, is_other_tool, shown, [each for each in arguments if each not in shown])
+    folded = [each for each in arguments if each not in shown]
+    return ShownCall(call.call.tool, is_other_tool, shown, folded, is_repeat)
 
 
 def _value(call: Call, path: str) -> str | None:

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from django.template.defaultfilters import pluralize
+
 from memoryreview.core import spending
-from memoryreview.evidence.replay import attempts, case_selection, solver
+from memoryreview.evidence.replay import attempts, case_selection, failing_steps, solver
 from memoryreview.evidence.replay.scores import Tally, run_ids
-from memoryreview.models import Case, Proposal, Replay, Run
+from memoryreview.models import Case, Occurrence, Proposal, Replay, Run
 from memoryreview.recall import vectors
 from memoryreview.vocabulary import Arm, Progress, Result
 from memoryreview.web.labels import ARMS, GRADERS
@@ -27,14 +29,13 @@ def replay_context(proposal: Proposal) -> dict[str, Any]:
     summary = tally.summary() if replay.unfinished else replay.summary
     arms, out_of_date = summary["arms"], attempts.out_of_date(replay)
     in_trials = Case.objects.filter(pk__in=replay.trials.values("case"), erased_seq=None)
-    cases = list(in_trials.only("expected", "step"))
+    cases = list(in_trials.only("expected", "step", "episode"))
     needs_advice = proposal.pending and replay.state == Progress.DONE
     return context | {
         "summary": summary,
         "sentence": verdicts.verdict_sentence(replay, summary),
         "next_step": needs_advice and verdicts.next_step(replay, tally, out_of_date=out_of_date),
-        "on_steps": any(case.step for case in cases),
-        "tools_inferred": any(case.step and case.step["tools_inferred"] for case in cases),
+        "step_caveats": _step_caveats(proposal, cases),
         "bars": [{"name": arm, "label": ARMS[arm], **arms[arm]} for arm in Arm if arm in arms],
         "tally": tally,
         "out_of_date": out_of_date,
@@ -94,3 +95,22 @@ def _model_judged_itself(replay: Replay, tally: Tally) -> bool:
         return False
     ids = [pk for trial in tally.trials for pk in run_ids(trial)]
     return Run.objects.filter(pk__in=ids, score__isnull=False, remark__isnull=False).exists()
+
+
+def _step_caveats(proposal: Proposal, cases: list[Case]) -> list[str]:
+    """Return what a reviewer should know about the limits of these step cases."""
+    steps = [(case, case.recorded) for case in cases if case.recorded]
+    if not steps:
+        return []
+    caveats = ["This is evidence about one step of each recorded task, not about the whole task."]
+    failed = {case.episode_id for case, step in steps if step.fault}
+    same = Occurrence.objects.filter(pattern__in=failing_steps.patterns_of(proposal), episode__in=failed)
+    if others := len(failed - set(same.values_list("episode", flat=True))):
+        caveats.append(f"{others} case{pluralize(others, ' is,s are')} about another error of the same tool.")
+    failing = {step.call["name"] for _, step in steps if step.call and step.fault}
+    guarded = {step.call["name"] for _, step in steps if step.call and not step.fault}
+    if failing and failing.isdisjoint(guarded):
+        caveats.append(f"No guard calls {' or '.join(sorted(failing))}.")
+    if any(case.step and case.step["tools_inferred"] for case, _ in steps):
+        caveats.append("Where an episode had no tool definitions, they were inferred from the calls.")
+    return caveats

@@ -281,6 +281,33 @@ def test_an_agent_that_writes_until_it_is_cut_off_fails_that_step(desk, model, t
     assert state == "error" or (right(replay)["none"], right(replay)["candidate"]) == (0, 8)
 
 
+def test_the_page_says_which_cases_are_other_errors_and_that_the_tool_is_unguarded(world):
+    world.policy(runner="external", step_cases=True, holdout=0)
+    for order in (90, 91):
+        messages = say("user", f"Refund $3.5 of order {order}.")
+        messages += call("refund", {"order": order, "amount": 3.5}, "Error: the bank is closed today")
+        world.episode(task=None, messages=messages + call("refund", {"order": order, "amount": 350}, "Done."))
+    refunds(world, range(10, 16))
+    proposal = draft(world)
+    play(world)
+    text = visible_text(page(world, proposal))
+    assert "2 cases are about another error of the same tool. No guard calls refund." in text
+
+
+def test_a_runner_may_send_calls_in_openais_form(desk):
+    refunds(desk, range(10, 21))
+    proposal = draft(desk)
+    while runs := desk.claim():
+        for run in runs:
+            path, move = f"/replay/runs/{run['id']}", move_for(run["task"], run["prompt"])
+            refused = desk.runner.post(path, {"tool_calls": [{"name": "refund", "arguments": [1]}]}, 422)
+            assert "an object, or its JSON as text" in refused["detail"]
+            function = {"name": move.name, "arguments": json.dumps(move.arguments)}
+            desk.runner.post(path, {"tool_calls": [{"id": "1", "type": "function", "function": function}]})
+    assert right(replay_of(desk, proposal))["candidate"] == 8
+    assert "No guard calls" not in visible_text(page(desk, proposal))
+
+
 def test_a_step_that_never_went_right_needs_the_judge(desk, model, monkeypatch):
     cited = refunds(desk, range(10, 13))
     refunds(desk, range(20, 26), recovers=False)
@@ -382,4 +409,7 @@ def test_tau_benchs_payment_lesson_is_replayed_just_before_the_wrong_booking(wor
         assert case.messages[0]["content"].startswith("# Airline Agent Policy")
         following = case.episode.messages[len(case.messages)]
         assert following["tool_calls"][0]["function"]["name"] == "book_reservation"
-        assert "book_reservation" in [each["function"]["name"] for each in case.tools]
+        (booking,) = [
+            each["function"] for each in case.tools if each["function"]["name"] == "book_reservation"
+        ]
+        assert "amount" in booking["parameters"]["properties"]["payment_methods"]["items"]["properties"]
