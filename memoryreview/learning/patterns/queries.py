@@ -19,7 +19,7 @@ _RECENT_FAILURES = 200
 
 def largest_first(family: Family, *, muted: bool = False) -> QuerySet[Pattern]:
     # `muted=False` would compile to `NOT muted`, for which SQLite does not use the index.
-    return family.patterns.filter(muted__in=[muted]).order_by("-episodes", "tool", "summary", "pk")
+    return family.patterns.filter(muted__in=[muted]).order_by("-episodes", "pk")
 
 
 def get_pattern(pattern_id: str, *, actor: Actor) -> Pattern:
