@@ -21,7 +21,6 @@ from memoryreview.demo.story import (
 from memoryreview.lib import llm
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Head, Project
-from memoryreview.recall import vectors
 
 # The queue shows the oldest first, and `accounts` cites episodes of the families before it.
 _CHAPTERS = (tool_desk, routing, refunds, warranty, delays, invoices, goodwill, accounts)
@@ -35,9 +34,8 @@ def add_demo(solve: Solver = play_back) -> Project:
     """Create the demo project in one transaction."""
     # The recall index gets these versions before they are committed. That is safe only here: nobody else
     # can see the new families until then, and after a rollback their ids are never used again.
-    # Embeddings are paused because the answers were recorded for prompts ranked by keywords.
-    # Models are paused so that loading the demo never calls the user's.
-    with transaction.atomic(), vectors.paused(), llm.paused():
+    # The user's models are paused: the demo calls none, and its answers are for prompts ranked by keywords.
+    with transaction.atomic(), llm.paused():
         project = _create_project()
         demo = DemoBuilder(project, solve)
         for chapter in _CHAPTERS:

@@ -1,8 +1,6 @@
 """Stores embeddings in the database. A worker computes them, so recall and replay only read them."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any
 
@@ -12,6 +10,7 @@ from django_q.tasks import async_task
 
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import write
+from memoryreview.lib import llm
 from memoryreview.lib.llm import embeddings
 from memoryreview.lib.llm.embeddings import Embedder, Vectors
 from memoryreview.models import Case, Chore, Family, Project, Replay, Revision, Vector, Version
@@ -25,28 +24,17 @@ _RETRY_AFTER = timedelta(seconds=60)
 _TIMEOUT = 120
 _TEXTS_AT_A_TIME, _ROWS_AT_A_TIME = 16, 512
 _STORED_AS = "<f2"
-_paused: ContextVar[bool] = ContextVar("paused", default=False)
 
 
 def embedder() -> Embedder | None:
     """Return the configured embedding model, or None if there is none or it is paused."""
-    return None if _paused.get() else embeddings.configured()
+    return None if llm.is_paused() else embeddings.configured()
 
 
 def identity() -> str | None:
     """Return the id that the current model's vectors are stored under."""
     model = embedder()
     return model.identity if model else None
-
-
-@contextmanager
-def paused() -> Iterator[None]:
-    """Turn embeddings off for this thread's recalls and replays within the block."""
-    token = _paused.set(True)
-    try:
-        yield
-    finally:
-        _paused.reset(token)
 
 
 def stored(model: Embedder, owners: Iterable[str]) -> dict[str, Vectors]:

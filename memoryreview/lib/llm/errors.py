@@ -85,12 +85,14 @@ def _permanent_cause(error: StatusError, config: Config) -> str:
 
 
 def cut_off(config: Config, cap: int) -> ModelError:
-    return _error(
+    error = _error(
         f"The model's answer was cut off at {cap:,} tokens, its thinking included. "
         "Raise {MODEL_MAX_TOKENS}, or lower {MODEL_EFFORT}.",
         config,
         permanent=True,
     )
+    error.cut_off = True
+    return error
 
 
 def refused() -> ModelError:

@@ -27,13 +27,17 @@ _paused = ContextVar("models_paused", default=False)
 
 def configured(role: Role) -> "Model | None":
     """Return the role's model, or None if none is set. A bad setting raises ModelError."""
-    config = None if _paused.get() else read(role)
+    config = None if is_paused() else read(role)
     return None if config is None else Model(config)
+
+
+def is_paused() -> bool:
+    return _paused.get()
 
 
 @contextmanager
 def paused() -> Iterator[None]:
-    """Within the block, this thread behaves as if no model were set."""
+    """Within the block, this thread behaves as if no language or embedding model were set."""
     token = _paused.set(True)
     try:
         yield
@@ -80,9 +84,7 @@ class Model:
                 if self._is_complete(reply, prompt):
                     _needed_budget[config] = budget
                     return replace(reply, output_tokens=spent - reply.input_tokens)
-            unfinished = errors.cut_off(config, cap)
-            unfinished.cut_off = True
-            raise unfinished
+            raise errors.cut_off(config, cap)
         except ModelError as error:
             error.tokens, error.text = spent, reply.text if reply else None
             if error.permanent:
