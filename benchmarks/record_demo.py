@@ -9,18 +9,16 @@ The runs of the tool desk are recorded only if their own file is missing.
 """
 
 import json
-import os
 import sys
-import tempfile
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from benchmarks.harness import scratch_database
 from benchmarks.tool_desk.agent import attempt
 from benchmarks.tool_desk.desk import DEFINITIONS
 from benchmarks.tool_desk.tasks import rounds
-from memoryreview.cli.base import open_database
 from memoryreview.lib import llm
 
 # A right answer is one word. A longer one is kept as far as it got.
@@ -98,18 +96,8 @@ def record(model: llm.Model) -> None:
     print(f"{len(recorder.answers)} answers, {recorder.calls} of them new.")
 
 
-def main() -> None:
-    model = llm.configured("solver")
-    if model is None:
-        sys.exit("Name the model with MEMORYREVIEW_MODEL and MEMORYREVIEW_MODEL_URL.")
-    with tempfile.TemporaryDirectory() as home:
-        os.environ.update(MEMORYREVIEW_HOME=home, MEMORYREVIEW_DATABASE_URL="")
-        open_database()
-        record(model)
-
-
 if __name__ == "__main__":
-    try:
-        main()
-    except llm.ModelError as error:
-        sys.exit(str(error))
+    with scratch_database():
+        solver = llm.configured("solver")
+        assert solver is not None
+        record(solver)

@@ -124,6 +124,7 @@ def import_files(
         in_project = ["--project", project] if project else []
         for family in summary.episode_families:
             say(f"  memoryreview learn {shlex.join([family, *in_project])}")
+        say("To test the lessons by replay, turn that on first, on the family's page.")
 
 
 def _file_progress(bars: Progress) -> Callable[[ImportSource], Callable[[IO[bytes]], IO[bytes]]]:

@@ -91,8 +91,9 @@ def _cases_changed(replay: Replay) -> bool:
 
 
 def _add_cases(log: Log, replay: Replay) -> bool:
-    waiting = replay.trials.filter(runs=None)
-    if not waiting.filter(guard=False).exists():
+    """Return whether any case is waiting. Guards alone cannot settle whether a proposal helps."""
+    waiting = replay.trials.filter(runs=None, guard=False)
+    if not waiting.exists():
         if vectors.has_missing_vectors(replay):
             raise Conflict(
                 "The worker has yet to embed this family's newest cases or memories. Try again soon."

@@ -25,6 +25,9 @@ from memoryreview.vocabulary import Op, PatternKind, State
 
 _MAX_MEMORIES, _MAX_PROPOSALS, _PROPOSALS_COMPARED, _MAX_FAILURES = 5, 6, 100, 3
 _STEPS_BEFORE, _STEPS_AFTER, _MAX_EXAMPLE_TOKENS = 6, 3, 3000
+_PROPOSAL_TOKENS = 300
+# A lesson that has this share of a proposal's words is a copy of it.
+_COPIED = 2 / 3
 _NONE = "none"
 _SYSTEM = f"""You write a lesson that will be added to an AI agent's prompt, for every later run. You get \
 its instructions, and examples from one or more runs that seem to show the same mistake.
@@ -98,8 +101,9 @@ class DraftWithModel(RunStep):
         served = sorted(evidence.served, key=lambda each: -len(words & topic(each.text or "")))
         self.memories = {f"M{number}": each for number, each in enumerate(served[:_MAX_MEMORIES], 1)}
         related = _related_proposals(self.run.family, evidence.subject, words)
-        proposals = [_proposal_line(each) for each in related]
-        self.prompt = self._build_prompt(evidence, proposals)
+        self.prompt = self._build_prompt(evidence, [_proposal_line(each) for each in related])
+        self.prompt_without_proposals = self._build_prompt(evidence, [])
+        self.proposed = [topic(clip(each.current.text or "", _PROPOSAL_TOKENS)) for each in related]
         self.record.versions = [each.pk for each in self.memories.values()]
         self.record.holds += [
             *self.episodes,
@@ -149,7 +153,7 @@ class DraftWithModel(RunStep):
 
     def call_model(self) -> None:
         try:
-            self.lesson = self.search.improve(self._ask(self.evidence)) if self.evidence else None
+            self.lesson = self.search.improve(self._draft(self.evidence)) if self.evidence else None
         except NoLesson as reason:
             self.dropped.append(explain(self.pattern, reason))
         except UnusableAnswer as error:
@@ -158,9 +162,17 @@ class DraftWithModel(RunStep):
             self.record.failed = True
             self.dropped.append(explain(self.pattern, error))
 
-    def _ask(self, evidence: Evidence) -> Lesson:
+    def _draft(self, evidence: Evidence) -> Lesson:
+        """A small model may just copy a listed proposal. It is then asked again without them."""
+        lesson = self._ask(evidence, self.prompt)
+        words = topic(lesson.text)
+        if any(len(words & each) >= _COPIED * len(each) for each in self.proposed):
+            return self._ask(evidence, self.prompt_without_proposals)
+        return lesson
+
+    def _ask(self, evidence: Evidence, question: str) -> Lesson:
         """Ask for the lesson, and once more if it repeats someone's data."""
-        prompt = self.prompt
+        prompt = question
         for _ in range(2):
             answer = self.caller(memories=[*self.memories, _NONE])(_SYSTEM, prompt, _Lessons)
             if not answer.lessons:
@@ -182,9 +194,7 @@ class DraftWithModel(RunStep):
             if not private:
                 return lesson
             listed = "; ".join(private[:10])
-            prompt = (
-                f"{self.prompt}\n\nThese belong to one person, so write the lesson without them: {listed}"
-            )
+            prompt = f"{question}\n\nThese belong to one person, so write the lesson without them: {listed}"
         raise NoLesson("The model twice put one person's data or words into it.")
 
     def save(self, log: Log) -> list[Proposal]:
@@ -220,7 +230,7 @@ def _related_proposals(family: Family, subject: str | None, words: frozenset[str
 
 def _proposal_line(proposal: Proposal) -> str:
     reason = proposal.decision.reason if proposal.decision else None
-    line = f"{proposal.state}: {clip(proposal.current.text or '', 300)}" + (
+    line = f"{proposal.state}: {clip(proposal.current.text or '', _PROPOSAL_TOKENS)}" + (
         f" (Reason: {reason})" if reason else ""
     )
     return " ".join(line.split())

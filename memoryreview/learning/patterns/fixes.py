@@ -230,7 +230,7 @@ def _required_by_error(name: str, samples: list[_Sample]) -> str | None:
     argument = re.escape(samples[0].change.path.rpartition(".")[2])
     error = general_error([each.occurrence for each in samples])
     stated = re.search(
-        rf"\b{argument}\W? (?:must|should) be (.+?)(?:[,;]? (?:got|but|not)\b|\. |\.?$)", error, re.I
+        rf"\b{argument}\W? (?:must|should) be (.+?)(?:[,;]? (?:got|but)\b|[,;] not\b|\. |\.?$)", error, re.I
     )
     # With a placeholder, it depends on the call, as in "must be under <number>".
     is_general = stated and "<" not in stated[1] and len(stated[1]) <= _MAX_LITERAL

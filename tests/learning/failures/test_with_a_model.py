@@ -297,3 +297,13 @@ def test_a_failure_with_only_a_task_and_feedback_can_be_diagnosed(model, world):
     assert (
         "It paid cash." in world.browser("viewer").get(f"/p/default/patterns/{patterns(world)[0]['id']}").text
     )
+
+
+def test_a_model_that_copies_a_listed_proposal_is_asked_again_without_the_list(model, world):
+    other = "Write every order number with its prefix, when you track a parcel."
+    world.propose(other)
+    three_failures(world)
+    model.draft = lambda prompt: Model.draft(model, prompt, other + " Always." if other in prompt else LESSON)
+    model.run()
+    assert [other in prompt for prompt in model.asked["draft"]] == [True, False]
+    assert sorted(text for (text,) in model.desk.waiting("text")) == [LESSON, other]

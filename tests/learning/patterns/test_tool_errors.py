@@ -172,6 +172,10 @@ def changed(name, *pairs, **options):
             "`land` must be a short code",
         ),
         (
+            changed("size", (0, 3), (-1, 4), error="Error: size must be positive and not zero, not that"),
+            "`size` must be positive and not zero",
+        ),
+        (
             [retried({"n": n * 7}, {"n": n - 1}, f"Error: n must be under {n}") for n in (20, 30)],
             "choose a smaller `n`",
         ),
