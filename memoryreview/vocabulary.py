@@ -161,3 +161,43 @@ STRATEGY_NAMES = (FAILURES, *PUBLISHED_STRATEGIES)
 MODES = ("auto", "force", "episodic")
 SCHEDULES = ("group", "stream")
 TRIGGERS = ("manual", "hours", "episodes", "tokens", "session_end", "strategy")
+
+
+class TrialState(StrEnum):
+    RUNNING = "running"
+    DONE = "done"
+    STOPPED = "stopped"
+
+
+class TrialVerdict(StrEnum):
+    """How the change arm did against the control. For a withheld memory, the change is its absence."""
+
+    BETTER = "better"
+    WORSE = "worse"
+    NO_DIFFERENCE = "no_difference"
+    INCONCLUSIVE = "inconclusive"
+
+
+class TrialEnd(StrEnum):
+    """What ended a trial."""
+
+    EVIDENCE = "evidence"
+    TIME = "time"
+    REVIEWER = "reviewer"
+    EDIT = "edit"
+    DECISION = "decision"
+    ERASURE = "erasure"
+
+
+class TrialUnit(StrEnum):
+    # A recall with no session falls back to its subject, and then to its query.
+    SESSION = "session"
+    SUBJECT = "subject"
+
+
+class Measure(StrEnum):
+    """What a trial counts as a unit's result."""
+
+    OUTCOME = "outcome"
+    # 1 if the fault that the lesson was drawn from did not recur.
+    PATTERN = "pattern"

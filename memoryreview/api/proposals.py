@@ -9,11 +9,14 @@ from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.memories import ContentOut, DecisionOut, serialize_content, serialize_decision
 from memoryreview.api.paging import Listing, paginate
+from memoryreview.api.trials import TrialOut
 from memoryreview.core.access import Actor
 from memoryreview.core.proposals import queries
 from memoryreview.core.proposals.disclosure import disclosed
 from memoryreview.evidence.checks.findings import for_agents
 from memoryreview.evidence.replay import serializers
+from memoryreview.evidence.trials.earlier import latest_trial
+from memoryreview.evidence.trials.figures import serialize_trial
 from memoryreview.models import Proposal
 from memoryreview.review import decide_proposal, propose, replays
 from memoryreview.review.decide_proposal import comment
@@ -70,6 +73,7 @@ class ProposalOut(ContentOut):
     findings: list[FindingOut]
     comments: list[CommentOut] = Field(description="An agent gets only the requests for a change.")
     replay: ReplayOut | None
+    trial: TrialOut | None = Field(description="The newest live trial of this revision. Not shown to agents.")
     decision: DecisionOut | None
     memory: str | None
     proposer: str
@@ -80,6 +84,7 @@ def serialize_proposal(proposal: Proposal, actor: Actor) -> dict[str, Any]:
     shown = disclosed(proposal, actor=actor)
     cited = {source.episode_id for source in shown.content.sources}
     decision = proposal.decision and serialize_decision(proposal.decision) | {"reason": shown.reason}
+    trial = latest_trial(proposal) if actor.is_person else None
     return serialize_content(shown.content, actor) | {
         "id": proposal.pk,
         "key": proposal.key,
@@ -99,6 +104,7 @@ def serialize_proposal(proposal: Proposal, actor: Actor) -> dict[str, Any]:
             if actor.is_person or (c.request_change and proposal.pending)
         ],
         "replay": _serialize_replay(proposal, actor),
+        "trial": serialize_trial(trial) if trial else None,
         "decision": decision,
         "memory": proposal.memory_id,
         "proposer": proposal.actor,

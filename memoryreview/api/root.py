@@ -25,6 +25,7 @@ from memoryreview.api import (
     sessions,
     stores,
     studies,
+    trials,
 )
 from memoryreview.lib.errors import Invalid
 from memoryreview.lib.text.cleaning import parse_json
@@ -89,6 +90,7 @@ for module in (
     families,
     replays,
     studies,
+    trials,
     incidents,
     erasures,
     stores,

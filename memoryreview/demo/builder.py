@@ -1,7 +1,7 @@
 """Builds the demo through the same functions that agents, runners and reviewers call."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -20,10 +20,13 @@ from memoryreview.learning.scheduling import start_runs
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Memory, Project, Proposal, Replay
+from memoryreview.recall import layers
 from memoryreview.recall.serve_memories import recall
 from memoryreview.review.decide_proposal import decide_proposal
 from memoryreview.review.propose import propose
 from memoryreview.review.replays import submit_result
+from memoryreview.review.start_trial import try_proposal
+from memoryreview.review.trials import open_trial
 from memoryreview.schemas.accounts import TokenIn
 from memoryreview.schemas.consolidations import ConsolidationIn
 from memoryreview.schemas.decisions import ProposalDecisionIn
@@ -32,6 +35,7 @@ from memoryreview.schemas.families import PolicyPatch
 from memoryreview.schemas.proposals import ProposalIn
 from memoryreview.schemas.recall import RecallIn
 from memoryreview.schemas.replays import CaseIn, ResultIn
+from memoryreview.schemas.trials import ProposalTrialIn
 from memoryreview.vocabulary import Op, Outcome, Progress, Role
 
 AGENT = "support-bot"
@@ -181,6 +185,20 @@ class DemoBuilder:
         data = ProposalDecisionIn(action="reject", revision=1, reason=reason)
         decide_proposal(proposal.pk, data, actor=self._system)
 
+    def recall(self, family: str, session: str, query: str) -> dict[str, Any]:
+        wanted = RecallIn(family=family, session=session, query=query)
+        return layers.recall(wanted, actor=self._agents[AGENT])
+
+    def record_simulated(self, family: str, episodes: Sequence[dict[str, Any]]) -> None:
+        shared = {"family": family, "metadata": {"made_up": True, "simulated_traffic": True}}
+        record_episodes([EpisodeIn.read(shared | each) for each in episodes], actor=self._agents[AGENT])
+
+    def try_live(self, proposal: Proposal, send_traffic: Callable[[], None]) -> None:
+        """Start a trial, and send traffic until it has a verdict."""
+        trial = try_proposal(proposal.pk, ProposalTrialIn(revision=1), actor=self._system)
+        while open_trial(trial.pk, actor=self._system).running:
+            send_traffic()
+
     def close(self) -> None:
         """Label the replays as recorded, switch the families to the user's model, and revoke the tokens."""
         replays = Replay.objects.filter(project=self._system.project)
@@ -208,7 +226,7 @@ class DemoBuilder:
             messages=chat.messages(),
             outcome=chat.outcome,
             feedback=chat.feedback,
-            receipt=recalled.receipt if recalled.packed.version_ids else None,
+            receipt=recalled.receipt() if recalled.packed.version_ids else None,
             # The minutes keep every conversation from falling at the same time of day.
             occurred_at=self.now - timedelta(days=chat.days_ago, minutes=chat.days_ago * 97 % 480),
             metadata={"made_up": True},

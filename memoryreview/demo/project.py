@@ -10,6 +10,7 @@ from memoryreview.demo.builder import DemoBuilder
 from memoryreview.demo.recorded_answers import Solver, play_back
 from memoryreview.demo.story import (
     accounts,
+    bookings,
     delays,
     goodwill,
     invoices,
@@ -23,7 +24,7 @@ from memoryreview.lib.errors import Conflict
 from memoryreview.models import Head, Project
 
 # The queue shows the oldest first, and `accounts` cites episodes of the families before it.
-_CHAPTERS = (tool_desk, routing, refunds, warranty, delays, invoices, goodwill, accounts)
+_CHAPTERS = (bookings, tool_desk, routing, refunds, warranty, delays, invoices, goodwill, accounts)
 
 
 def demo_project() -> Project | None:

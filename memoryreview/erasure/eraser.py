@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from memoryreview.core import trials
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.audit.queries import snapshot
@@ -22,6 +23,7 @@ from memoryreview.models import (
     Content,
     Decision,
     Episode,
+    Exposure,
     Family,
     ImportedEntry,
     ImportedStore,
@@ -42,7 +44,7 @@ from memoryreview.review.propose import take_back
 from memoryreview.review.record_decision import record_on_memory
 from memoryreview.review.triage import open_proposal
 from memoryreview.schemas.erasures import ErasureIn
-from memoryreview.vocabulary import Action, Status
+from memoryreview.vocabulary import Action, Status, TrialEnd
 
 _MENTION_WARNING = (
     "This names someone, or repeats something, that has just been erased. Check it before you approve it."
@@ -96,6 +98,7 @@ def erase(data: ErasureIn, *, actor: Actor) -> Erasure:
 def _take_out_of_use(log: Log, plan: Plan) -> None:
     """Withdraw, retire or flag the affected lessons, and remove the affected cases."""
     for proposal in plan.withdrawn:
+        trials.end_on_proposal(log, proposal, TrialEnd.ERASURE)
         take_back(log, proposal)
     for memory in plan.retired:
         record_on_memory(log, memory, Decision(action=Action.ERASE), [_retirement_without_text(memory)])
@@ -103,6 +106,7 @@ def _take_out_of_use(log: Log, plan: Plan) -> None:
         cause = "erased-words" if memory.pk in plan.mentions[Memory] else "erased-source"
         rechecks.flag(log, memory.current, cause)
     for proposal in plan.warned:
+        trials.end_on_proposal(log, proposal, TrialEnd.ERASURE)
         if proposal.pk in plan.mentions[Proposal]:
             entry = log.event("proposal.commented", proposal.pk, proposal.family)
             entry.save(Comment(proposal=proposal, text=_MENTION_WARNING))
@@ -124,6 +128,8 @@ def purge(plan: Plan, seq: int) -> None:
     """Erase the copies outside the audit chain, such as caches and indexes. `seq` is the erasure's event."""
     erase_replay_copies(plan.copies)
     erase_from_patterns(plan.rows[Episode], plan.diagnoses)
+    for exposures in in_batches(Exposure.objects.all(), "episode", plan.rows[Episode]):
+        exposures.update(unit=None)
     for notes in in_batches(Note.objects.all(), "pk", plan.notes):
         notes.delete()
     erase_staged(plan.staged)
@@ -142,8 +148,10 @@ def purge(plan: Plan, seq: int) -> None:
     vectors.forget(plan.rows[Version] | plan.rows[Revision] | plan.rows[Case])
     families = {memory.family_id for memory in plan.memories.values()}
     families |= {each.family_id for each in among(Episode.objects.only("family"), "pk", plan.rows[Episode])}
+    # A proposal's text may be in an index too, if it was on trial.
+    families |= {proposal.family_id for proposal in plan.proposals.values()}
     Family.objects.filter(pk__in=families).update(purged_seq=seq)
-    erase_steps(plan.steps, families | {proposal.family_id for proposal in plan.proposals.values()})
+    erase_steps(plan.steps, families)
     drop_families(families)
     drop_profiles(families)
     forget_readings()

@@ -6,7 +6,7 @@ The rules for changing rows are in `core` and the layers above it.
 from memoryreview.models.accounts import Membership, SignInLink, Token, User
 from memoryreview.models.consolidations import Consolidation, Step
 from memoryreview.models.content import Citation, Content, Source
-from memoryreview.models.episodes import Episode, Feedback, Receipt
+from memoryreview.models.episodes import DailyCount, Episode, Feedback, Receipt
 from memoryreview.models.imports import ImportedEntry, ImportedStore, StagedSpan, Trace, Upload, UploadedFile
 from memoryreview.models.jobs import Chore, Heartbeat
 from memoryreview.models.memories import Decision, Memory, Vector, Version
@@ -19,6 +19,7 @@ from memoryreview.models.replays import Case, Prompt, Replay, Run, Spend, Trial,
 from memoryreview.models.sealed import Sealed
 from memoryreview.models.studies import Alarm, Study
 from memoryreview.models.triage import Comment, Recheck, ShownFindings, Sketch
+from memoryreview.models.trials import Exposure, LiveTrial
 
 __all__ = [
     "Alarm",
@@ -28,17 +29,20 @@ __all__ = [
     "Comment",
     "Consolidation",
     "Content",
+    "DailyCount",
     "Decision",
     "Destination",
     "Diagnosis",
     "Episode",
     "Event",
+    "Exposure",
     "Family",
     "Feedback",
     "Head",
     "Heartbeat",
     "ImportedEntry",
     "ImportedStore",
+    "LiveTrial",
     "Membership",
     "Memory",
     "Mention",

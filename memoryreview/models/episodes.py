@@ -119,3 +119,20 @@ class Feedback(Sealed):
 
     class Meta(Sealed.Meta):
         ordering = ["-seq"]
+
+
+class DailyCount(models.Model):
+    """A family's episodes of one day, in UTC. It holds no text, so it outlives erasure."""
+
+    family = models.ForeignKey("memoryreview.Family", models.CASCADE, related_name="+", db_index=False)
+    day = models.DateField()
+    episodes = models.IntegerField(default=0)
+    successes = models.IntegerField(default=0)
+    failures = models.IntegerField(default=0)
+    with_receipt = models.IntegerField(default=0)
+    # Whether it has changed since the family was last checked for a fall in success.
+    is_new = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["family", "day"], name="one_count_a_day")]
+        indexes = [models.Index(fields=["family"], condition=Q(is_new=True), name="dailycount_new")]

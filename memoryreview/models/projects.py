@@ -27,7 +27,7 @@ class Head(models.Model):
 class Family(Sealed):
     """A kind of task."""
 
-    mutable = ("settings", "changed_seq", "reviewed_seq", "purged_seq")
+    mutable = ("settings", "changed_seq", "reviewed_seq", "purged_seq", "trials_seq")
 
     id = models.CharField(primary_key=True, max_length=32)
     name = models.CharField(max_length=200)
@@ -38,6 +38,8 @@ class Family(Sealed):
     reviewed_seq = models.BigIntegerField(default=0)
     # The last erasure in this family. An index built before this is discarded.
     purged_seq = models.BigIntegerField(default=0)
+    # The last start or end of one of its live trials.
+    trials_seq = models.BigIntegerField(default=0, db_default=0)
 
     class Meta(Sealed.Meta):
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="family_name")]

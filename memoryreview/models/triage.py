@@ -27,6 +27,8 @@ class Recheck(Sealed):
     cause = models.CharField(max_length=20)
     # For a descendant: the reverted version that it was learnt under.
     because = models.ForeignKey("memoryreview.Version", models.CASCADE, null=True, related_name="+")
+    # For a fall in success: the successes and episodes before the change, and after it.
+    figures = JSONText(null=True)
     # Any decision on the memory closes it.
     open = models.BooleanField(default=True)
 

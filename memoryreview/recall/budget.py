@@ -1,12 +1,10 @@
 """Fills the token budget with the best-ranked memories."""
 
 import heapq
-from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from operator import itemgetter
-
-import numpy as np
 
 from memoryreview.lib.text.budget import fair_share
 from memoryreview.recall import prompt
@@ -31,6 +29,8 @@ class Packed:
     blocks: list[str]
     omitted: int
     version_ids: list[str]
+    # The hidden versions that would otherwise have been served.
+    held_back: Set[str] = frozenset()
 
     @property
     def prompt(self) -> str:
@@ -40,6 +40,19 @@ class Packed:
 NOTHING = Packed([], [], [], 0, [])
 
 
+@dataclass(frozen=True)
+class OnTrial:
+    """What live trials change for one request: more indexes to rank, and entries that it may not get."""
+
+    shared: Sequence[Index] = ()
+    personal: Sequence[Index] = ()
+    # As {version id: memory id}.
+    hidden: Mapping[str, str] = field(default_factory=dict)
+
+
+_NO_TRIAL = OnTrial()
+
+
 @dataclass
 class _Selection:
     """The entries taken so far. `room` is the tokens left, and `places` is the most entries to take."""
@@ -47,6 +60,8 @@ class _Selection:
     room: int
     places: int
     subject: str | None
+    hidden: Mapping[str, str]
+    held_back: set[str] = field(default_factory=set)
     entries: dict[str, tuple[int, IndexEntry]] = field(default_factory=dict)
     examples: dict[str, tuple[Example, int]] = field(default_factory=dict)
 
@@ -57,7 +72,10 @@ class _Selection:
         for key, entry in merged:
             if len(self.entries) >= self.places - places:
                 return
-            if entry.id not in self.entries and self._take(entry, self.room - leaving):
+            if entry.version_id in self.hidden:
+                if replace(self, examples=dict(self.examples))._take(entry, self.room - leaving):
+                    self.held_back.add(entry.version_id)
+            elif entry.id not in self.entries and self._take(entry, self.room - leaving):
                 self.entries[entry.id] = key, entry
 
     def _take(self, entry: IndexEntry, room: int) -> bool:
@@ -94,19 +112,22 @@ def pack(
     at: datetime,
     only: Set[str] | None = None,
     meaning: QueryEmbedding | None = None,
+    on_trial: OnTrial = _NO_TRIAL,
 ) -> Packed:
     """Rank the shared and the subject's own memories together, and take the best that fit.
 
     With `only`, every other memory is skipped and counted as omitted.
     """
-    rankings = rank([shared, *personal], query, at, meaning)
-    candidates = sum(int(np.count_nonzero(ranking.unexpired)) for ranking in rankings)
+    rankings = rank([shared, *personal], query, at, meaning, [*on_trial.personal, *on_trial.shared])
+    candidates = sum(ranking.count_except(on_trial.hidden) for ranking in rankings)
     for ranking in rankings if only is not None else ():
         ranking.keep(only or ())
-    selection = _Selection(int(min(budget_tokens, _LARGEST_BUDGET)) - prompt.FRAME_TOKENS, limit, subject)
+    room = int(min(budget_tokens, _LARGEST_BUDGET)) - prompt.FRAME_TOKENS
+    selection = _Selection(room, limit, subject, on_trial.hidden)
     # The subject's own memories get first claim on half of the budget, so shared ones cannot crowd them out.
     if personal:
-        selection.fill(rankings[1:], leaving=selection.room // 2, places=limit - limit // 2)
+        own = rankings[1 : len(rankings) - len(on_trial.shared)]
+        selection.fill(own, leaving=selection.room // 2, places=limit - limit // 2)
     selection.fill(rankings)
     served = [entry for _, entry in sorted(selection.entries.values(), key=itemgetter(0), reverse=True)]
     memories = [entry for entry in served if entry.status != Status.EPISODES]
@@ -114,4 +135,4 @@ def pack(
     blocks = [entry.block for entry in memories]
     blocks += [prompt.example_block(episode["outcome"], episode["text"]) for episode in episodes]
     version_ids = [entry.version_id for entry in served]
-    return Packed(memories, episodes, blocks, candidates - len(served), version_ids)
+    return Packed(memories, episodes, blocks, candidates - len(served), version_ids, selection.held_back)

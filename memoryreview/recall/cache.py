@@ -15,6 +15,7 @@ from django.db.models import QuerySet
 from memoryreview.core.memories.queries import in_force
 from memoryreview.models import Family, Version
 from memoryreview.models.prepared import prepared
+from memoryreview.recall import trials
 from memoryreview.recall.entries import COLUMNS, load_entries
 from memoryreview.recall.index import Index
 
@@ -35,6 +36,7 @@ class FamilyVersion(NamedTuple):
     name: str
     changed_seq: int
     purged_seq: int
+    trials_seq: int
 
 
 @dataclass
@@ -46,6 +48,9 @@ class CachedIndex:
     checked_seq: int = 0
     # The family's `purged_seq` (its last erasure) when this index was built.
     purged_seq: int = 0
+    running: trials.RunningTrials = trials.NO_TRIALS
+    # The family's `trials_seq` when `running` was loaded.
+    trials_seq: int = 0
     weight: int = 0
     lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -54,6 +59,9 @@ class CachedIndex:
         if family.purged_seq > self.purged_seq:
             # An erasure changes rows in place, which catching up would not notice.
             self.index, self.seq, self.checked_seq, self.purged_seq = Index(), 0, 0, family.purged_seq
+            self.trials_seq = 0
+        if family.trials_seq > self.trials_seq:
+            self.running, self.trials_seq = trials.load(family.pk, family.name, subject), family.trials_seq
         if family.changed_seq <= self.checked_seq:
             return
         changed = _changed_since(family.pk, subject, self.seq)
@@ -142,4 +150,5 @@ def past_index(family: Family | FamilyVersion, subject: str | None, seq: int) ->
     versions = in_force(Version.objects.filter(memory__family=family.pk, memory__subject=subject), seq)
     rows = versions.filter(erased_seq=None).values_list(*COLUMNS).iterator()
     entries = list(load_entries(rows, family.name, subject))
-    return CachedIndex(Index(entries), max((entry.seq for entry in entries), default=0))
+    running = trials.load(family.pk, family.name, subject, seq) if family.trials_seq else trials.NO_TRIALS
+    return CachedIndex(Index(entries), max((entry.seq for entry in entries), default=0), running=running)

@@ -88,18 +88,25 @@ class Embeddings:
 
 
 def blend(
-    keyword_scores: Sequence[Scores], cosines: Sequence[Scores], keyword_share: float = KEYWORD_SHARE
+    keyword_scores: Sequence[Scores],
+    cosines: Sequence[Scores],
+    keyword_share: float = KEYWORD_SHARE,
+    *,
+    scaled_by: int | None = None,
 ) -> list[Scores]:
     """Return a weighted sum of BM25 scores and cosines, each first scaled to the range 0 to 1.
 
     BM25 is scaled from no match to the best match, and cosines from their mean to their maximum. So a model's
-    own range of cosines does not matter, and a below-average similarity counts as no match.
+    own range of cosines does not matter, and a below-average similarity counts as no match. With
+    `scaled_by`, only the first so many arrays set the scales.
     """
-    known = np.concatenate(cosines)
+    known = np.concatenate(cosines[:scaled_by])
     known = known[~np.isnan(known)]
     mean, closest = (float(known.mean(dtype=np.float64)), float(known.max())) if len(known) else (0, 0)
     keyword_weight = (
-        _SCALE * keyword_share / max(max(float(scores.max(initial=0)) for scores in keyword_scores), 1e-6)
+        _SCALE
+        * keyword_share
+        / max(max(float(scores.max(initial=0)) for scores in keyword_scores[:scaled_by]), 1e-6)
     )
     embedding_weight = _SCALE * (1 - keyword_share) / max(closest - mean, 1e-6)
     return [

@@ -112,22 +112,29 @@ class Postings:
         return clone
 
 
-def bm25(all_postings: Sequence[Postings], query: str) -> list[Scores]:
-    """Score the slots of several indexes as one corpus. A removed slot's score is meaningless."""
-    size = sum(postings.size for postings in all_postings)
-    mean_length = max(sum(postings.total_length for postings in all_postings), 1) / max(size, 1)
-    if size >= _LARGE_INDEX:
-        mean_length = float(f"{mean_length:.2g}")
+def bm25(corpus: Sequence[Postings], query: str, extra: Sequence[Postings] = ()) -> list[Scores]:
+    """Score the slots of several indexes as one corpus. A removed slot's score is meaningless.
+
+    The `extra` ones are scored as if they had joined the corpus, whose own scores they do not change.
+    """
     frequencies = dict.fromkeys(terms(query[:_LONGEST_QUERY]), 0)
-    for postings in all_postings:
-        for term in frequencies:
-            frequencies[term] += postings.document_frequency(term)
-    weights = {
-        term: math.log((size + 1) / (frequency + 0.5)) * (_K1 + 1)
-        for term, frequency in frequencies.items()
-        if frequency
-    }
-    return [postings.scores(weights, mean_length) for postings in all_postings]
+    size = length = 0
+    scores: list[Scores] = []
+    for group in filter(None, (corpus, extra)):
+        for postings in group:
+            size, length = size + postings.size, length + postings.total_length
+            for term in frequencies:
+                frequencies[term] += postings.document_frequency(term)
+        mean_length = max(length, 1) / max(size, 1)
+        if size >= _LARGE_INDEX:
+            mean_length = float(f"{mean_length:.2g}")
+        weights = {
+            term: math.log((size + 1) / (frequency + 0.5)) * (_K1 + 1)
+            for term, frequency in frequencies.items()
+            if frequency
+        }
+        scores += [postings.scores(weights, mean_length) for postings in group]
+    return scores
 
 
 # A sort key is one integer: tier, then score, then confidence, then age. Higher is served first.

@@ -5,7 +5,7 @@ caller's context, a digest and examples. Each layer gets a share of the token bu
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from django.db.models.functions import Left
@@ -35,8 +35,8 @@ def recall(wanted: RecallIn, *, actor: Actor) -> dict[str, Any]:
     """Return the body of the response to a recall request."""
     if not wanted.is_plain:
         return _recall_with_options(wanted, actor)
-    recalled = serve_memories.recall(wanted, actor=actor)
-    return _serialize(recalled, recalled.packed.blocks, recalled.receipt)
+    recalled = serve_memories.recall(wanted, actor=actor, in_trials=True)
+    return _serialize(recalled, recalled.packed.blocks, recalled.receipt())
 
 
 def _serialize(recalled: Recalled, blocks: list[str], receipt: str) -> dict[str, Any]:
@@ -81,9 +81,11 @@ def _recall_with_options(wanted: RecallIn, actor: Actor) -> dict[str, Any]:
     notes = budget.take("notes", _NOTES_SHARE, _notes(wanted, actor))[::-1]
     context = budget.take("profile", _CONTEXT_SHARE, _caller_context(wanted))
     digest = budget.take("digest", _DIGEST_SHARE, _digest(family, wanted) if family and wanted.digest else [])
-    choice = _model_choice(wanted, family, actor) if family and wanted.two_stage else None
-    # After the model's choice, so that a revert made during the model call takes effect.
-    recalled = _memories(wanted, budget.left, choice, actor)
+    choice = None
+    if family and wanted.two_stage:
+        recalled, choice = _chosen_memories(wanted, budget.left, family, actor)
+    else:
+        recalled = _memories(wanted, budget.left, None, actor)
     spare = budget.left - estimate_tokens(recalled.packed.prompt)
     similar = similar_episodes.for_recall(family, wanted, spare, recalled.packed) if family else NOTHING
 
@@ -99,9 +101,7 @@ def _recall_with_options(wanted: RecallIn, actor: Actor) -> dict[str, Any]:
         examples=[episode["id"] for episode in similar.episodes],
         conversations=[conversation["id"] for conversation, _ in digest],
     )
-    receipt = receipts.issue(actor.project.pk, recalled.packed.version_ids, extras)
-
-    body = _serialize(recalled, blocks, receipt)
+    body = _serialize(recalled, blocks, recalled.receipt(extras))
     if choice:
         body["two_stage"] = choice.outcome
     return body | {
@@ -132,11 +132,18 @@ def _opted_in_family(wanted: RecallIn, actor: Actor) -> Family | None:
     return family
 
 
-def _model_choice(wanted: RecallIn, family: Family, actor: Actor) -> selector.Choice:
+def _chosen_memories(
+    wanted: RecallIn, tokens: float, family: Family, actor: Actor
+) -> tuple[Recalled, selector.Choice]:
     """Recall a wider set of candidates, and have the model choose among them."""
     wide = {"limit": min(wanted.limit * 2, selector.MAX_CANDIDATES), "budget_tokens": 10**9}
-    candidates = serve_memories.recall(wanted.model_copy(update=wide), actor=actor).packed
-    return selector.choose(family, wanted.query, candidates)
+    candidates = serve_memories.recall(wanted.model_copy(update=wide), actor=actor, in_trials=True)
+    choice = selector.choose(family, wanted.query, candidates.packed)
+    # After the model's choice, so that a revert made during the model call takes effect.
+    recalled = _memories(wanted, tokens, choice, actor)
+    # The model never sees the other arm's text. So a trial matters if it changed the candidates.
+    placed = {each.trial.id: each for each in (*candidates.placed, *recalled.placed)}
+    return replace(recalled, placed=list(placed.values())), choice
 
 
 def _memories(wanted: RecallIn, tokens: float, choice: selector.Choice | None, actor: Actor) -> Recalled:
@@ -145,7 +152,8 @@ def _memories(wanted: RecallIn, tokens: float, choice: selector.Choice | None, a
     if wanted.examples:
         tokens *= 1 - _EXAMPLES_SHARE
     within_budget = wanted.model_copy(update={"budget_tokens": tokens})
-    return serve_memories.recall(within_budget, actor=actor, only=choice.memories if choice else None)
+    only = choice.memories if choice else None
+    return serve_memories.recall(within_budget, actor=actor, only=only, in_trials=True)
 
 
 def _notes(wanted: RecallIn, actor: Actor) -> Iterable[tuple[Note, str]]:

@@ -1,6 +1,6 @@
 """Ranks an index's entries lazily, in small batches, because only the first few are ever served."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -24,6 +24,12 @@ class Ranking:
     index: Index
     scores: Scores
     unexpired: NDArray[np.bool_]
+
+    def count_except(self, hidden: Mapping[str, str]) -> int:
+        """Count the entries that may be served. `hidden` is {version id: memory id}."""
+        slots = [slot for slot in self.index.slots_of(hidden.values()) if self.unexpired[slot]]
+        entries = filter(None, (self.index.slots[slot] for slot in slots))
+        return int(np.count_nonzero(self.unexpired)) - sum(each.version_id in hidden for each in entries)
 
     def keep(self, memory_ids: Iterable[str]) -> None:
         """Exclude every memory except these."""
@@ -71,10 +77,19 @@ class Ranking:
 
 
 def rank(
-    indexes: Sequence[Index], query: str, at: datetime, embedding: QueryEmbedding | None = None
+    indexes: Sequence[Index],
+    query: str,
+    at: datetime,
+    embedding: QueryEmbedding | None = None,
+    on_trial: Sequence[Index] = (),
 ) -> list[Ranking]:
-    """Score the indexes' entries with BM25, blended with embedding similarity if that is available."""
-    scores = bm25([index.postings for index in indexes], query)
-    if embedding and (cosines := embedding.similarity(indexes)):
-        scores = blend([each * index.alive for each, index in zip(scores, indexes, strict=True)], cosines)
-    return [Ranking(index, each, index.unexpired(at)) for index, each in zip(indexes, scores, strict=True)]
+    """Score the indexes' entries with BM25, blended with embedding similarity if that is available.
+
+    Entries on trial are scored on the same scale, and leave the others' scores as they would be without them.
+    """
+    scores = bm25([index.postings for index in indexes], query, [index.postings for index in on_trial])
+    every = [*indexes, *on_trial]
+    if embedding and (cosines := embedding.similarity(every)):
+        alive = [each * index.alive for each, index in zip(scores, every, strict=True)]
+        scores = blend(alive, cosines, scaled_by=len(indexes))
+    return [Ranking(index, each, index.unexpired(at)) for index, each in zip(every, scores, strict=True)]

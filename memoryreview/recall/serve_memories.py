@@ -16,7 +16,7 @@ from memoryreview.lib import limits
 from memoryreview.lib.llm import ModelError
 from memoryreview.models import Family
 from memoryreview.models.prepared import prepared
-from memoryreview.recall import hybrid, vectors
+from memoryreview.recall import hybrid, trials, vectors
 from memoryreview.recall.budget import Packed, pack
 from memoryreview.recall.cache import CachedIndex, FamilyVersion, current_index, past_index
 from memoryreview.recall.entries import planned_entries
@@ -33,20 +33,30 @@ class Recalled:
     project_id: int
     # With embeddings on: "applied", or why they were not.
     hybrid_outcome: str | None = None
+    # The trials that made a difference to this request.
+    placed: Sequence[trials.Placed] = ()
 
-    @property
-    def receipt(self) -> str:
-        """A receipt that names these memories and nothing else."""
-        return receipts.issue(self.project_id, self.packed.version_ids)
+    def receipt(self, extras: receipts.Extras | None = None) -> str:
+        """Sign a receipt for these memories. A text on trial is no version: its trial's mark names it."""
+        on_trial = {pk for each in self.placed for pk in each.trial.adds}
+        versions = [pk for pk in self.packed.version_ids if pk not in on_trial]
+        return receipts.issue(self.project_id, versions, extras, trials.marks(self.placed, self.packed))
 
 
-def recall(wanted: RecallIn, *, actor: Actor, only: Set[str] | None = None) -> Recalled:
-    """Select the best memories that fit the budget. `only` limits the choice to those memory ids."""
+def recall(
+    wanted: RecallIn, *, actor: Actor, only: Set[str] | None = None, in_trials: bool = False
+) -> Recalled:
+    """Select the best memories that fit the budget. `only` limits the choice to those memory ids.
+
+    Without `in_trials`, it takes no part in live trials, and gets approved memory alone.
+    """
     actor.require(READERS)
     actor.require_family(wanted.family)
     past = None if wanted.as_of is None else moment(wanted.as_of, actor=actor)
     embedding = _embed_query(wanted, actor)
     with open_indexes(actor.project.pk, wanted.family, wanted.subject, past and past.seq) as opened:
+        running = [cached.running if in_trials else trials.NO_TRIALS for cached in opened]
+        placed = trials.place(wanted, running)
         packed = pack(
             opened[0].index,
             [cached.index for cached in opened[1:]],
@@ -57,9 +67,11 @@ def recall(wanted: RecallIn, *, actor: Actor, only: Set[str] | None = None) -> R
             at=past.at if past else timezone.now(),
             only=only,
             meaning=embedding,
+            on_trial=trials.on_trial(placed, running),
         )
         seq = max(max(cached.seq, cached.purged_seq) for cached in opened)
-    return Recalled(packed, seq, actor.project.pk, embedding.outcome if embedding else None)
+    outcome = embedding.outcome if embedding else None
+    return Recalled(packed, seq, actor.project.pk, outcome, trials.that_mattered(placed, packed))
 
 
 def _embed_query(wanted: RecallIn, actor: Actor) -> hybrid.QueryEmbedding | None:
@@ -71,7 +83,8 @@ def _embed_query(wanted: RecallIn, actor: Actor) -> hybrid.QueryEmbedding | None
         return None
     with open_indexes(actor.project.pk, wanted.family, wanted.subject, None) as opened:
         try:
-            new = hybrid.missing_vectors(model, [cached.index for cached in opened], {})
+            texts = [cached.running.texts for cached in opened if cached.running.texts]
+            new = hybrid.missing_vectors(model, [*(cached.index for cached in opened), *texts], {})
         except ModelError as error:
             return hybrid.QueryEmbedding(model, None, outcome=f"Skipped: {error}")
     return hybrid.embed_query(model, wanted.query, new)

@@ -1,4 +1,4 @@
-"""The two policies that accept a proposal without a person. Both are off by default."""
+"""The policies that accept a proposal without a person. All are off by default."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +11,7 @@ from memoryreview.evidence.checks import findings
 from memoryreview.evidence.checks.compare.vouching import vouches_for
 from memoryreview.evidence.checks.load_context import evidence
 from memoryreview.evidence.replay.attempts import out_of_date
+from memoryreview.evidence.trials.earlier import did_better
 from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Proposal, Recheck
@@ -53,6 +54,7 @@ def _quotes_its_subject(proposal: Proposal) -> bool:
 
 RULES = (
     Rule("approve_passed", _passed_cleanly, {"action": Action.APPROVE}),
+    Rule("approve_better", did_better, {"action": Action.APPROVE}),
     Rule("accept_quoted", _quotes_its_subject, {"action": Action.DOWNGRADE, "to": Status.TENTATIVE}),
 )
 
@@ -70,9 +72,11 @@ def apply_policies(proposal: Proposal) -> None:
 
 
 def _apply_rule(log: Log, rule: Rule, proposal: Proposal) -> None:
-    # Once a person has undone a decision or requested a change, only a person decides.
-    person_involved = proposal.decisions.exists() or proposal.comments.filter(request_change=True).exists()
-    if person_involved or not getattr(proposal.family.policy, rule.name) or not rule.holds(proposal):
+    if (
+        is_left_to_a_person(proposal)
+        or not getattr(proposal.family.policy, rule.name)
+        or not rule.holds(proposal)
+    ):
         return
     triage.refresh_findings(proposal)
     if not findings.clean(proposal.findings):
@@ -82,6 +86,11 @@ def _apply_rule(log: Log, rule: Rule, proposal: Proposal) -> None:
     decision = apply_decision(log, proposal, data)
     if _is_sampled(proposal, log.actor):
         rechecks.flag(log, decision.versions.get(memory=proposal.memory_id), "sampled")
+
+
+def is_left_to_a_person(proposal: Proposal) -> bool:
+    """Once a person has undone a decision or requested a change, only a person decides."""
+    return proposal.decisions.exists() or proposal.comments.filter(request_change=True).exists()
 
 
 def _is_sampled(proposal: Proposal, actor: Actor) -> bool:

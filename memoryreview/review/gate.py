@@ -11,9 +11,15 @@ from memoryreview.core.memories.changes import Change
 from memoryreview.core.proposals.revisions import RevisionDraft
 from memoryreview.evidence.checks.findings import Stored, blocking, examine
 from memoryreview.evidence.replay import attempts
+from memoryreview.evidence.trials import earlier
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.models import Family, Memory, Proposal, Verdict
-from memoryreview.vocabulary import UNPROVEN, Op, State, Status
+from memoryreview.vocabulary import UNPROVEN, Op, Result, State, Status
+
+_HARMED = (
+    "This or an equal proposal did worse in a live trial. "
+    "That stands until other words pass a replay, or a new trial ends well."
+)
 
 
 class Blocked(Conflict):
@@ -36,6 +42,8 @@ class Obstacle:
 def proposal_obstacles(proposal: Proposal, *, actor: Actor) -> list[Obstacle]:
     policy = proposal.family.policy
     found = finding_obstacles(blocking(proposal.findings)) if proposal.op != Op.RETIRE else []
+    if earlier.standing_harm(proposal):
+        found.append(Obstacle("trial-worse", _HARMED))
     if failure := attempts.standing_failure(proposal):
         found.append(_failure_obstacle(proposal, failure))
     elif policy.require_replay and proposal.op != Op.RETIRE and (message := _why_no_pass(proposal)):
@@ -56,12 +64,15 @@ def edit_obstacles(change: Change) -> list[Obstacle]:
     draft = RevisionDraft(change.content, [memory.current], None)
     policy = memory.family.policy
     found = finding_obstacles(blocking(examine(memory.family, memory.subject, Op.UPDATE, draft)))
-    if attempts.failure_for_fingerprint(
-        attempts.text_fingerprint(memory.family, memory.subject, change.content)
-    ):
+    fingerprint = attempts.text_fingerprint(memory.family, memory.subject, change.content)
+    if earlier.harm_from_text(memory.family, fingerprint):
+        found.append(Obstacle("trial-worse", "This exact text did worse in a live trial."))
+    if attempts.failure_for_fingerprint(fingerprint):
         found.append(Obstacle("replay-failed", "This exact text failed a replay."))
     elif memory.current.status == Status.EPISODES and _downgraded_after_failure(memory):
-        found.append(Obstacle("replay-failed", "This memory's text failed a replay. Propose the edit."))
+        found.append(
+            Obstacle("replay-failed", "This memory's text failed a replay or a trial. Propose the edit.")
+        )
     if policy.require_replay:
         found.append(Obstacle("replay-required", "This family requires a passing replay. Propose the edit."))
     if policy.second_reviewer:
@@ -88,7 +99,9 @@ def raise_if_blocked(obstacles: list[Obstacle], *, override: bool) -> bool:
 
 
 def earned_verdict(proposal: Proposal) -> str:
-    """Return the verdict that the approved version carries: its replay's if that passed, or else unproven."""
+    """Return the verdict that the approved version carries. A trial that did better counts as a pass."""
+    if earlier.did_better(proposal):
+        return Result.PASS
     replay = proposal.replay
     return replay.verdict or UNPROVEN if replay and replay.passed else UNPROVEN
 
@@ -99,7 +112,7 @@ def _downgraded_after_failure(memory: Memory) -> bool:
     Without this check, a trivial edit could promote the failed text past the gate.
     """
     origin = Proposal.objects.filter(memory=memory, state=State.DOWNGRADED).first()
-    return origin is not None and attempts.standing_failure(origin) is not None
+    return origin is not None and bool(attempts.standing_failure(origin) or earlier.standing_harm(origin))
 
 
 def _failure_obstacle(proposal: Proposal, verdict: Verdict) -> Obstacle:
@@ -112,6 +125,8 @@ def _failure_obstacle(proposal: Proposal, verdict: Verdict) -> Obstacle:
 
 
 def _why_no_pass(proposal: Proposal) -> str | None:
+    if earlier.did_better(proposal):
+        return None
     replay = proposal.replay
     if replay is None:
         return "this revision has had none."

@@ -8,7 +8,7 @@ from memoryreview.core.proposals.create_proposal import Filed, file_proposal
 from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.evidence.replay import scheduling
 from memoryreview.models import Decision, Proposal
-from memoryreview.review import auto_approval, rechecks, triage
+from memoryreview.review import auto_approval, auto_trial, rechecks, triage
 from memoryreview.review.record_decision import record_on_proposal
 from memoryreview.review.replays import advance_replays
 from memoryreview.review.staleness import require_pending
@@ -46,6 +46,8 @@ def follow_up(proposals: Sequence[Proposal]) -> None:
     """
     for proposal in proposals:
         auto_approval.apply_policies(proposal)
+    for family in {proposal.family for proposal in proposals}:
+        auto_trial.fill_places(family)
     for family in {proposal.family for proposal in proposals if proposal.replay}:
         advance_replays(family)
 

@@ -15,7 +15,14 @@ from memoryreview.vocabulary import EVERY_FAMILY, Action, Stance, Status
 _BATCH_SIZE = 500
 
 
-def flag(log: Log, version: Version, cause: str, because: Version | None = None) -> None:
+def flag(
+    log: Log,
+    version: Version,
+    cause: str,
+    because: Version | None = None,
+    *,
+    figures: dict[str, int] | None = None,
+) -> None:
     """Open a recheck of this version, unless one is already open for the same cause."""
     earlier = Recheck.objects.filter(version=version, cause=cause).first()
     if earlier and earlier.open:
@@ -24,7 +31,11 @@ def flag(log: Log, version: Version, cause: str, because: Version | None = None)
     if earlier:
         Recheck.objects.filter(pk=earlier.pk).update(open=True)
     else:
-        entry.save(Recheck(memory_id=version.memory_id, version=version, cause=cause, because=because))
+        entry.save(
+            Recheck(
+                memory_id=version.memory_id, version=version, cause=cause, because=because, figures=figures
+            )
+        )
 
 
 def restore_after_undo(log: Log, undone: Decision) -> None:
@@ -34,7 +45,7 @@ def restore_after_undo(log: Log, undone: Decision) -> None:
         # Absorbing closes no recheck, but undoing it does, like any other decision.
         closed = _closed_by(now if undone.action == Action.ABSORB else version)
         for recheck in closed if now.status != Status.RETIRED else ():
-            flag(log, now, recheck.cause, recheck.because)
+            flag(log, now, recheck.cause, recheck.because, figures=recheck.figures)
         if version.restores is not None:
             _unflag(
                 log,

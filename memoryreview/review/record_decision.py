@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from django.db import transaction
 
+from memoryreview.core import trials
 from memoryreview.core.audit.log import Log, LogEntry
 from memoryreview.core.memories.blast_radius import descendants
 from memoryreview.core.memories.changes import Change
@@ -14,7 +15,7 @@ from memoryreview.evidence.replay import scheduling
 from memoryreview.models import Decision, Family, Memory, Proposal, Recheck, ShownFindings, Version
 from memoryreview.recall import cache
 from memoryreview.review import rechecks, triage
-from memoryreview.vocabulary import SERVES_TEXT, Action, Op, State, Status
+from memoryreview.vocabulary import SERVES_TEXT, Action, Op, State, Status, TrialEnd
 
 _PAST_TENSE: dict[str, str] = {
     Action.APPROVE: "approved",
@@ -42,6 +43,7 @@ def record_on_proposal(
 ) -> Decision:
     decision.proposal, decision.revision = proposal, proposal.current
     scheduling.stop(proposal)
+    trials.end_on_proposal(log, proposal, TrialEnd.DECISION)
     decision.by_author = log.actor.name == proposal.actor
     action = f"proposal.{_PAST_TENSE[decision.action]}"
     entry = log.event(action, proposal.pk, proposal.family, revision=proposal.current.number)
@@ -75,6 +77,9 @@ def record_new_memory(
 
 
 def record_on_family(log: Log, family: Family, decision: Decision, changes: Sequence[Change]) -> Decision:
+    # After a rollback, agents must get exactly what they got then.
+    for trial in trials.running_trials(family):
+        trials.end(log, trial, TrialEnd.DECISION)
     _save(
         log, log.event(f"family.{_PAST_TENSE[decision.action]}", family.pk, family), decision, changes, None
     )
@@ -94,6 +99,8 @@ def _save(
     versions = write_versions(entry, decision, changes, subject=subject)
     for family_id, subject_served in {(each.memory.family_id, each.memory.subject) for each in versions}:
         _refresh_index_on_commit(family_id, subject_served)
+    for family in {each.memory.family_id: each.memory.family for each in versions}.values():
+        trials.end_on_memories(log, family, (each.memory_id for each in versions))
     if decision.action != Action.ABSORB:
         Recheck.objects.filter(memory__in=[version.memory_id for version in versions], open=True).update(
             open=False

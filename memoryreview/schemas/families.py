@@ -25,6 +25,9 @@ class FamilyName(Input):
     name: PathName
 
 
+SettleMinutes = Annotated[int, Field(strict=True, ge=0, le=14 * 24 * 60)]
+
+
 class Policy(Input):
     """How one family is reviewed. In a PATCH, a field left out keeps its value and null resets it."""
 
@@ -158,6 +161,23 @@ class Policy(Input):
         title="Approve proposals that pass replay",
         description="Approves a proposal with no reviewer if its replay passed with guards, broke no case, "
         "and no check warns.",
+    )
+    auto_trial: Flag = Field(
+        False,
+        title="Try proposals live",
+        description="Serves a shared proposal to half of the traffic with no reviewer, if no check "
+        "warns and no replay failed.",
+    )
+    approve_better: Flag = Field(
+        False,
+        title="Approve proposals that do better in a live trial",
+        description="Approves a proposal with no reviewer if its trial ended as better, and no check warns. "
+        "Your agents' tokens report the outcomes that decide this.",
+    )
+    settle_minutes: SettleMinutes = Field(
+        0,
+        title="Minutes before a trial counts a result",
+        description="A counted result never changes. Raise this if feedback corrects outcomes later.",
     )
     accept_quoted: Flag = Field(
         False,

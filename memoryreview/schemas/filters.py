@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from memoryreview.lib import limits
 from memoryreview.schemas.base import Input
 from memoryreview.schemas.fields import LARGEST_NUMBER, AnyText, AsOf, Name, PathName, Time
-from memoryreview.vocabulary import Op, Outcome, State, Status
+from memoryreview.vocabulary import Op, Outcome, State, Status, TrialState
 
 
 class Filter(Input):
@@ -84,3 +84,8 @@ class VersionLookup(Filter):
 
 class ReachFilter(Page, VersionLookup):
     outcome: Outcome | None = None
+
+
+class TrialFilter(Page):
+    family: Name | None = None
+    state: TrialState | None = None

@@ -17,9 +17,10 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from memoryreview.models import Head, Proposal, Replay
+from memoryreview.models import DailyCount, Head, LiveTrial, Proposal, Recheck, Replay
 from memoryreview.ops import jobs
-from memoryreview.vocabulary import UNFINISHED, State
+from memoryreview.review import outcomes
+from memoryreview.vocabulary import UNFINISHED, State, TrialState
 from memoryreview.web.middleware import View
 
 logger = logging.getLogger("memoryreview.requests")
@@ -81,19 +82,43 @@ class _Database(Collector):
         waiting = Proposal.objects.filter(state=State.PENDING).order_by().values_list("project__name")
         replaying = Replay.objects.filter(state__in=UNFINISHED).order_by().values_list("project__name")
         ages = {name: (now - at).total_seconds() for name, at in waiting.annotate(Min("created_at"))}
+        on_trial = LiveTrial.objects.filter(state=TrialState.RUNNING).order_by().values_list("project__name")
+        flagged = Recheck.objects.filter(open=True).order_by().values_list("project__name")
         events = dict(Head.objects.values_list("project__name", "seq"))
         for name, meaning, values in (
             ("events", "The length of the audit log.", events),
             ("proposals_waiting", "Proposals in the queue.", dict(waiting.annotate(Count("pk")))),
             ("oldest_proposal_seconds", "How long the oldest proposal has waited.", ages),
             ("replays_unfinished", "Replays that wait or run.", dict(replaying.annotate(Count("pk")))),
+            ("trials_running", "Live trials that are running.", dict(on_trial.annotate(Count("pk")))),
+            ("rechecks_open", "Reasons to look at a memory again.", dict(flagged.annotate(Count("pk")))),
         ):
             gauge = GaugeMetricFamily(f"memoryreview_{name}", meaning, labels=["project"])
             for project in events:
                 gauge.add_metric([project], values.get(project, 0))
             yield gauge
+        yield from _outcome_gauges()
         yield GaugeMetricFamily("memoryreview_worker_up", "Whether a worker takes tasks.", health.running)
         yield GaugeMetricFamily("memoryreview_tasks_waiting", "Background tasks that wait.", health.waiting)
         yield GaugeMetricFamily(
             "memoryreview_tasks_failed", "Background tasks that failed in the last day.", health.failed
         )
+
+
+def _outcome_gauges() -> Iterator[Metric]:
+    days = DailyCount.objects.filter(outcomes.in_week(outcomes.today()))
+    by_family = outcomes.totals_by(days, "family__project__name", "family__name")
+    for name, meaning in (
+        ("episodes", "Episodes"),
+        ("successes", "Successful episodes"),
+        ("failures", "Failed episodes"),
+        ("with_receipt", "Episodes with a receipt"),
+        ("success_rate", "The share of known outcomes that were successes"),
+    ):
+        gauge = GaugeMetricFamily(
+            f"memoryreview_week_{name}", f"{meaning} in the last seven days.", labels=["project", "family"]
+        )
+        for labels, counts in by_family.items():
+            if (value := getattr(counts, name)) is not None:
+                gauge.add_metric(labels, value)
+        yield gauge

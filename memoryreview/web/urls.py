@@ -15,6 +15,7 @@ from memoryreview.web.views import (
     imports,
     lessons,
     memories,
+    overview,
     patterns,
     proposal_actions,
     proposals,
@@ -24,6 +25,7 @@ from memoryreview.web.views import (
     single_sign_on,
     studies,
     toasts,
+    trials,
 )
 
 in_project = [
@@ -43,6 +45,12 @@ in_project = [
     ),
     path("answers/<slug:run_id>", replays.whole_answer, name="answer"),
     path("bulk/progress", bulk.progress, name="bulk-progress"),
+    path("overview", overview.overview_page, name="overview"),
+    path("families/<str:name>/overview", overview.overview_page, name="family-overview"),
+    path("trials", trials.trial_list, name="trials"),
+    path("trials/<slug:trial_id>", trials.trial_page, name="trial"),
+    path("proposals/<slug:proposal_id>/trial", trials.try_proposal, name="try-proposal"),
+    path("memories/<slug:memory_id>/trial", trials.try_withholding, name="try-withholding"),
     path("rechecks", queue.recheck_list, name="rechecks"),
     path("checks", manual.checks_page, name="checks"),
     path("sources/<int:source_id>", episodes.source_body, name="source"),

@@ -15,6 +15,7 @@ from memoryreview.models import (
     Event,
     Family,
     Feedback,
+    LiveTrial,
     Membership,
     Memory,
     Project,
@@ -27,7 +28,7 @@ from memoryreview.models import (
     Verdict,
     Version,
 )
-from memoryreview.vocabulary import State
+from memoryreview.vocabulary import State, TrialState
 
 
 class LoggedState:
@@ -39,6 +40,7 @@ class LoggedState:
         self.removed_cases: set[str] = set()
         self.policies: dict[str, str] = {}
         self.held: set[str] = set()
+        self.ended_trials: dict[str, tuple[int, str | None]] = {}
 
     def apply(self, body: dict[str, Any]) -> None:
         match body["action"]:
@@ -56,6 +58,8 @@ class LoggedState:
                 self.held.add(body["target"])
             case "episode.released":
                 self.held.discard(body["target"])
+            case "trial.ended":
+                self.ended_trials[body["target"]] = body["seq"], body["data"]["verdict"]
             case "family.changed":
                 self.policies[body["target"]] = body["data"]["policy"]
 
@@ -72,6 +76,11 @@ class LoggedState:
         held = Episode.objects.filter(project=project, held=True)
         for episode in self.held ^ set(held.values_list("pk", flat=True)):
             yield f"episode:{episode} differs from the log in whether it is on hold."
+        trials = LiveTrial.objects.filter(project=project).values_list("pk", "state", "ended_seq", "verdict")
+        for pk, state, seq, verdict in trials:
+            logged = self.ended_trials.get(pk, (None, None))
+            if (seq, verdict) != logged or (state == TrialState.RUNNING) != (seq is None):
+                yield f"livetrial:{pk} differs from the log in how it ended."
         for family in Family.objects.filter(project=project):
             if digest(family.settings) != self.policies.get(family.pk, digest({})):
                 yield f"The policy of family:{family.pk} differs from the log."

@@ -1,14 +1,16 @@
 """A receipt lists the versions that a recall served. It is signed, so that recall need not write anything."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from django.core import signing
 
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Project, Receipt, Version
 
-_PREFIX = "ver_"
+_PREFIX, _TRIAL_PREFIX = "ver_", "trl_"
 # In a receipt, an extra's id prefix is replaced by the first letter of its kind.
 _EXTRAS = {"notes": "note_", "examples": "ep_", "conversations": "ep_"}
 # With a hundred versions, a receipt stays within 4 KB.
@@ -26,9 +28,20 @@ class Extras:
     unnamed: int = 0
 
 
-def issue(project_id: int, version_ids: list[str], extras: Extras | None = None) -> str:
-    """Return a signed receipt for the versions and extras."""
+class TrialMark(NamedTuple):
+    """Says that a recall's prompt depended on its arm of a trial. See `exposures.Assignment`."""
+
+    trial_id: str
+    unit: str
+    masked_got_text: bool
+
+
+def issue(
+    project_id: int, version_ids: list[str], extras: Extras | None = None, trials: Sequence[TrialMark] = ()
+) -> str:
+    """Return a signed receipt for the versions, extras and trials."""
     parts = ["r1", *(pk.removeprefix(_PREFIX) for pk in version_ids)]
+    parts += [f"t-{pk.removeprefix(_TRIAL_PREFIX)}_{unit}{bit:d}" for pk, unit, bit in trials]
     if extras:
         named = [f"{kind[0]}-{pk.partition('_')[2]}" for kind in _EXTRAS for pk in getattr(extras, kind)]
         more = len(named) - _MAX_EXTRAS
@@ -47,6 +60,16 @@ def extras(project_id: int, receipt: str | None) -> Extras:
             elif kind := next((kind for kind in _EXTRAS if kind[0] == letter), None):
                 getattr(found, kind).append(_EXTRAS[kind] + name)
     return found
+
+
+def trial_marks(project_id: int, receipt: str | None) -> list[TrialMark]:
+    """Return the marks of the trials that a receipt names. An invalid receipt names none."""
+    if receipt and ".t-" in receipt:
+        with suppress(signing.BadSignature):
+            parts = _signer(project_id).unsign(receipt).split(".")
+            marks = (part.removeprefix("t-").split("_") for part in parts if part.startswith("t-"))
+            return [TrialMark(_TRIAL_PREFIX + name, rest[:-1], rest[-1] == "1") for name, rest in marks]
+    return []
 
 
 def version_ids(project_id: int, receipt: str) -> list[str] | None:

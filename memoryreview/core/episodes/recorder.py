@@ -9,7 +9,7 @@ from django.db.models import Q
 
 from memoryreview.core.access import PROPOSERS, Actor
 from memoryreview.core.audit.log import Log, write
-from memoryreview.core.episodes import receipts
+from memoryreview.core.episodes import daily_counts, exposures, receipts
 from memoryreview.core.episodes.queries import live_episode
 from memoryreview.lib.errors import Conflict, Stale
 from memoryreview.lib.text.cleaning import digest, squash
@@ -66,6 +66,8 @@ def _store(log: Log, items: Sequence[EpisodeIn], rows: list[Episode], prefixes: 
         known.keys.add(item.key)
         results.append(Recorded(row.pk, created=True))
     insert_many(new)
+    daily_counts.add(new)
+    exposures.record(new, log.now)
     return results
 
 
@@ -98,9 +100,12 @@ def add_feedback(episode_id: str, data: FeedbackIn, *, actor: Actor, seen: int |
             raise Stale("episode", changes)
         entry = log.event("episode.feedback", episode.pk, episode.family, outcome=data.outcome)
         feedback = entry.save(Feedback(episode=episode, **data.model_dump()))
-        episode.latest_outcome = data.outcome or episode.latest_outcome
+        outcome = data.outcome or episode.latest_outcome
+        daily_counts.change_outcome(episode, outcome)
+        episode.latest_outcome = outcome
         episode.search_text = searchable(episode.search_text, data.feedback)
         episode.save(update_fields=["latest_outcome", "search_text"])
+        exposures.note_feedback(episode, log.now)
         Family.objects.filter(pk=episode.family_id).update(reviewed_seq=entry.seq)
     return feedback
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from django.db.models import Count, Q, QuerySet
 
-from memoryreview.models import Episode, Memory, Proposal, Receipt, Source, Version
+from memoryreview.models import Episode, Exposure, LiveTrial, Memory, Proposal, Receipt, Source, Version
 from memoryreview.models.queries import among, in_batches
-from memoryreview.vocabulary import Outcome, Stance, State, Status
+from memoryreview.vocabulary import SERVES_TEXT, Outcome, Stance, State, Status
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,15 @@ class Descendant:
 
 def served_episodes(version: Version) -> QuerySet[Episode]:
     receipts = Receipt.versions.through.objects.filter(version=version).values("receipt")
+    tried = version.decision.revision_id if version.status in SERVES_TEXT else None
+    if tried and (trials := list(LiveTrial.objects.filter(revision=tried).values_list("pk", flat=True))):
+        return Episode.objects.filter(Q(served__in=receipts) | Q(pk__in=served_on_trial(trials)))
     return Episode.objects.filter(served__in=receipts)
+
+
+def served_on_trial(trial_ids: Sequence[str]) -> QuerySet[Exposure, Any]:
+    """Return the ids of the episodes whose prompts held the text of one of these trials."""
+    return Exposure.objects.filter(trial__in=trial_ids, got_text=True).values("episode")
 
 
 def outcomes(episodes: QuerySet[Episode]) -> dict[str, int]:
@@ -55,12 +64,24 @@ def _learnt_under(roots: dict[str, Version], visited: set[str]) -> dict[str, Ver
         for version, served in sources.values_list("version", "episode__served__versions").distinct():
             if version not in visited:
                 learnt.setdefault(version, roots[served])
+    for some in in_batches(Version.objects.filter(status__in=SERVES_TEXT), "pk", roots):
+        tried = some.filter(decision__revision__live_trials__isnull=False)
+        for served, trial in tried.values_list("pk", "decision__revision__live_trials"):
+            citing = supporting.filter(episode__in=served_on_trial([trial]))
+            for version in set(citing.values_list("version", flat=True)) - visited:
+                learnt.setdefault(version, roots[served])
     return learnt
 
 
 def waiting_descendants(version: Version) -> QuerySet[Proposal]:
     """Return the pending proposals that cite an episode that was served this version."""
-    citing = Source.objects.filter(episode__served__versions=version, stance=Stance.SUPPORTS)
+    citing = Source.objects.filter(episode__in=served_episodes(version), stance=Stance.SUPPORTS)
     return Proposal.objects.filter(
         project=version.project_id, state=State.PENDING, current__in=citing.values("revision")
     )
+
+
+def learnt_on_trial(trial: LiveTrial) -> QuerySet[Proposal]:
+    """Return the proposals, decided or not, that cite an episode that was served the text on trial."""
+    citing = Source.objects.filter(episode__in=served_on_trial([trial.pk]), stance=Stance.SUPPORTS)
+    return Proposal.objects.filter(current__in=citing.values("revision")).order_by("-seq")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 
+from memoryreview.core import trials
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import Log, LogEntry
 from memoryreview.core.memories.changes import Change, as_episodes, as_tentative, retirement
@@ -13,7 +14,7 @@ from memoryreview.models.content import PROSE
 from memoryreview.models.fields import new_id
 from memoryreview.models.queries import searchable
 from memoryreview.schemas.proposals import ProposalEdits, TargetIn, target_problem
-from memoryreview.vocabulary import Op, Status
+from memoryreview.vocabulary import Op, Status, TrialEnd
 
 
 def resolve_targets(
@@ -82,6 +83,7 @@ def save_draft(log: Log, proposal: Proposal, draft: RevisionDraft) -> bool:
     if draft == RevisionDraft.of(proposal.current):
         return False
     number = proposal.current.number + 1
+    trials.end_on_proposal(log, proposal, TrialEnd.EDIT)
     add_revision(log.event("proposal.edited", proposal.pk, proposal.family, revision=number), proposal, draft)
     return True
 

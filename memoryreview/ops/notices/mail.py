@@ -9,7 +9,7 @@ from django.conf import settings
 from django.core.mail import EmailMessage, get_connection
 
 from memoryreview.models import Destination
-from memoryreview.ops.notices.notice import Notice, headline, sections
+from memoryreview.ops.notices.notice import Notice, headline, overview_lines, sections
 from memoryreview.ops.notices.outbound import Undelivered
 
 TIMEOUT_SECONDS = 10
@@ -85,4 +85,4 @@ def _text(notice: Notice) -> str:
         lines = [f"- {item['url']} in {' '.join(item['family'].split())}" for item in listed]
         parts.append("\n".join([f"{title}:", *lines, *([f"- and {more:,} more"] if more else [])]))
     ending = f"The queue: {notice['data']['url']}\nAn admin can stop these under Settings, Notices.\n"
-    return "\n\n".join([*(parts or [headline(notice)]), ending])
+    return "\n\n".join([*(parts or [headline(notice)]), *overview_lines(notice), ending])

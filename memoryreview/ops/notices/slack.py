@@ -5,7 +5,7 @@ import json
 
 from memoryreview.models import Destination
 from memoryreview.ops.notices import outbound
-from memoryreview.ops.notices.notice import Notice, headline, sections
+from memoryreview.ops.notices.notice import Notice, headline, overview_lines, sections
 
 
 def send(destination: Destination, notice: Notice) -> None:
@@ -21,7 +21,7 @@ def _text(notice: Notice) -> str:
         lines += [f"• {_link(item['url'], item['id'])} in {_name(item['family'])}" for item in listed]
         lines += [f"• and {more:,} more"] if more else []
     ending = f"{_link(data['url'], 'Open the queue')} of {_name(data['project'])}"
-    return "\n".join([*(lines or [headline(notice)]), ending])
+    return "\n".join([*(lines or [headline(notice)]), *overview_lines(notice), ending])
 
 
 def _name(name: str) -> str:

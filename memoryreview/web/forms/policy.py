@@ -43,7 +43,8 @@ _TEXTAREA_ROWS = {"description": 1, "instructions": 2, "rubric": 2}
 _MAIN_ROWS = ["description", "runner grader budget_tokens", "require_replay second_reviewer"]
 _GROUPS = {
     "Approval": ["require_reason", "max_pending"],
-    "Automatic approval": ["approve_passed", "accept_quoted", "sample_rate"],
+    "Live trials": ["settle_minutes", "auto_trial"],
+    "Automatic approval": ["approve_passed", "approve_better", "accept_quoted", "sample_rate"],
     "Replay": [
         "step_cases",
         "runner_version tolerance",

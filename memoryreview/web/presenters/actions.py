@@ -5,11 +5,13 @@ from typing import Any, Literal
 
 from memoryreview.core.access import Actor
 from memoryreview.core.memories.changes import missing_fields
+from memoryreview.evidence.trials.earlier import latest_trial
 from memoryreview.models import Decision, Episode, Family, Memory, Proposal, Revision, Version
 from memoryreview.review import gate
 from memoryreview.vocabulary import SERVES_TEXT, Action, Op, State, Status
 from memoryreview.web.pages import Request, link, queue_filters
 from memoryreview.web.presenters.replays import replay_context
+from memoryreview.web.presenters.trials import TrialView
 
 PROPOSAL_PANELS = ("edit", "downgrade", "reject", "override")
 
@@ -22,6 +24,7 @@ class ProposalActions:
     main_button: MainButton | None
     edit: bool
     serve_text: bool
+    try_live: bool
     override: bool
     absorb: bool
     undo: bool
@@ -62,7 +65,9 @@ def decision_context(request: Request, proposal: Proposal, panel: str | None) ->
     actor, filters, seen = request.actor, queue_filters(request), proposal.current.number
     replay = replay_context(proposal)
     obstacles = gate.proposal_obstacles(proposal, actor=actor) if proposal.pending else []
+    trial = latest_trial(proposal)
     return replay | {
+        "live_trial": trial and TrialView(trial),
         "panel": panel,
         "queue_filters": filters,
         "here": link(actor, "proposal", proposal.pk, do=panel, **filters),
@@ -74,13 +79,17 @@ def decision_context(request: Request, proposal: Proposal, panel: str | None) ->
         "obstacles": obstacles,
         "retired_targets": _retired_targets(proposal),
         "can": _proposal_actions(
-            proposal, actor, blocked=bool(obstacles), replayable=not replay.get("why_not")
+            proposal,
+            actor,
+            blocked=bool(obstacles),
+            replayable=not replay.get("why_not"),
+            on_trial=bool(trial and trial.running),
         ),
     }
 
 
 def _proposal_actions(
-    proposal: Proposal, actor: Actor, *, blocked: bool, replayable: bool
+    proposal: Proposal, actor: Actor, *, blocked: bool, replayable: bool, on_trial: bool
 ) -> ProposalActions:
     decide = can_decide(proposal, actor)
     replaying = bool(proposal.replay and proposal.replay.unfinished)
@@ -90,6 +99,7 @@ def _proposal_actions(
         main_button=_main_button(proposal, blocked=blocked) if decide else None,
         edit=decide and proposal.op != Op.RETIRE,
         serve_text=decide and not proposal.stale,
+        try_live=decide and not (proposal.stale or on_trial) and (actor.is_admin or not blocked),
         override=decide and actor.is_admin and blocked and not proposal.stale,
         absorb=decide and proposal.op == Op.ADD,
         undo=actor.can_review and undoable,

@@ -4,8 +4,10 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from django.db.models.functions import Coalesce
+
 from memoryreview.core.access import Actor
-from memoryreview.models import Case, Episode, Event, Family, Memory, Proposal, Token, User
+from memoryreview.models import Case, Episode, Event, Family, LiveTrial, Memory, Proposal, Token, User
 from memoryreview.web.labels import WORDS
 from memoryreview.web.pages import link, parse_int
 
@@ -34,6 +36,8 @@ VERBS = {
     "replay.queued": "queued a replay of",
     "replay.started": "began to replay",
     "replay.stopped": "stopped the replay of",
+    "trial.started": "started a live trial of",
+    "trial.ended": "ended a live trial of",
     "replay.finished": "finished the replay of",
     "study.queued": "queued a study of",
     "study.finished": "finished a study of",
@@ -107,6 +111,7 @@ def _names(ids: list[str], actor: Actor) -> dict[str, tuple[str, str | None]]:
         (Episode.objects, "key", "episode"),
         (Proposal.objects, "current__text", "proposal"),
         (Memory.objects, "current__text", "memory"),
+        (LiveTrial.objects.annotate(text=Coalesce("revision__text", "withheld__text")), "text", "trial"),
         (Case.objects, "task", None),
         (Token.objects, "name", None),
     ):

@@ -56,7 +56,7 @@ def home(request: Request) -> HttpResponse:
     last = projects.filter(name=request.session.get("project")).first()
     waiting = Proposal.objects.filter(project=OuterRef("pk"), state=State.PENDING)
     project = last or projects.filter(Exists(waiting)).first() or projects.first()
-    return redirect("queue", project.name) if project else redirect("projects")
+    return redirect("overview", project.name) if project else redirect("projects")
 
 
 @login_required

@@ -51,6 +51,7 @@ from memoryreview.web.presenters.actions import episode_actions
 from memoryreview.web.presenters.evidence import open_source_card, served_version, unreviewed_context
 from memoryreview.web.presenters.findings import sources_with_credentials
 from memoryreview.web.presenters.transcripts import abridged, steps, with_patterns
+from memoryreview.web.presenters.trials import TrialView
 
 _STEPS_ON_A_PAGE = 200
 _DONE = {
@@ -176,6 +177,10 @@ def why_page(request: Request, episode_id: str) -> HttpResponse:
         "episode": episode,
         "known": known,
         "served_versions": [served_version(version, ancestry) for version in known.versions],
+        "exposures": [
+            (each, TrialView(each.trial))
+            for each in episode.exposures.select_related("trial__revision", "trial__withheld")
+        ],
         **unreviewed_context(episode),
         "steps": list(abridged(steps(episode.turns))),
         "head": checkpoint(request.actor.project),

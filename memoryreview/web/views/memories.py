@@ -11,6 +11,7 @@ from memoryreview.core.access import REVIEWERS
 from memoryreview.core.families import visible_families
 from memoryreview.core.memories.changes import Change
 from memoryreview.core.memories.queries import find_memories, get_memory, history
+from memoryreview.core.trials import visible_trials
 from memoryreview.ingest.export import Export
 from memoryreview.lib.errors import Conflict, Forbidden, Invalid, Refusal, TooLarge
 from memoryreview.models import Episode, Memory, Proposal, Version
@@ -37,6 +38,7 @@ from memoryreview.web.pages import (
 from memoryreview.web.presenters.actions import can_revert_to, memory_actions
 from memoryreview.web.presenters.comparison import compare
 from memoryreview.web.presenters.decisions import Preview, preview_of
+from memoryreview.web.presenters.effects import latest_trials
 from memoryreview.web.presenters.evidence import source_cards
 from memoryreview.web.presenters.findings import sources_with_credentials
 from memoryreview.web.views import toasts
@@ -177,6 +179,7 @@ def _show(request: Request, memory: Memory, refusal: Refusal | None = None) -> H
         ],
         "source_cards": source_cards(list(shown.sources.all()), opened=1),
         "pending": pending.select_related("current").order_by("seq"),
+        "live_trial": latest_trials([memory], visible_trials(actor=request.actor)).get(memory.pk),
         "rechecks": memory.rechecks.filter(open=True).select_related("because"),
         "with_credentials": sources_with_credentials(memory.current.content) if panel == "downgrade" else [],
         "form": form,

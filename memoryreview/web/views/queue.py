@@ -6,13 +6,13 @@ from itertools import groupby
 from typing import Any
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
-from django.db.models.functions import Left
+from django.db.models.functions import Coalesce, Left
 from django.http import HttpResponse
 from django.shortcuts import render
 
 from memoryreview.core.families import visible_families
 from memoryreview.core.proposals.queries import find_proposals, joined, load_targets
-from memoryreview.models import Comment, Project, Proposal, Source
+from memoryreview.models import Comment, LiveTrial, Project, Proposal, Source
 from memoryreview.review import rechecks, triage
 from memoryreview.schemas.filters import ProposalFilter
 from memoryreview.vocabulary import Op, State
@@ -100,7 +100,9 @@ def queue_page(request: Request) -> HttpResponse:
 def _for_rows(project: Project, seqs: list[int]) -> list[Proposal]:
     """Load one page of proposals. Doing the joins after pagination keeps them off the skipped rows."""
     sources = Source.objects.filter(revision=OuterRef("current"))
+    trials = LiveTrial.objects.filter(revision=OuterRef("current")).order_by("-seq")
     found = joined(Proposal.objects.filter(project=project, seq__in=seqs)).annotate(
+        trial_status=Subquery(trials.values(status=Coalesce("verdict", "state"))[:1]),
         change_requested=Exists(Comment.objects.filter(proposal=OuterRef("pk"), request_change=True)),
         source_count=Subquery(
             sources.order_by().values("revision").annotate(count=Count("*")).values("count")
