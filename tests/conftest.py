@@ -17,6 +17,8 @@ DATABASE_MATTERS = (
     "erasure/test_files.py",
     "learning/failures",
     "learning/patterns/test_scan.py",
+    "trials/test_overview.py",
+    "trials/test_verdicts.py",
     "ops/test_backup.py",
     "ops/test_deployment.py",
     "recall/test_prepared.py",

@@ -115,6 +115,12 @@ SLOWER: dict[str, Callable[[Reviewer], str]] = {
     "Families, with their counts": lambda r: "families",
 }
 
+OVERVIEWS: dict[str, Callable[[Reviewer], str]] = {
+    "Queue": lambda reviewer: "",
+    "The project's overview": lambda reviewer: "overview",
+    "A family's overview": lambda reviewer: f"families/{reviewer.family()}/overview",
+}
+
 
 @contextmanager
 def signed_in(data: DataSet, corpus: Corpus) -> Iterator[Reviewer]:
@@ -159,3 +165,12 @@ def run(corpus: Corpus, data: Callable[[str], DataSet], report: Report) -> None:
     report.table("Slower", "Median of three")
     for name, answers in slower.items():
         report.row(name, f"{median(each.milliseconds for each in answers) / 1000:.1f} s")
+
+
+def run_overview(corpus: Corpus, data: Callable[[str], DataSet], report: Report) -> None:
+    with signed_in(data("1m-episodes"), corpus) as reviewer:
+        visits = visit(reviewer, OVERVIEWS, ROUNDS)
+    medians = {name: median(each.milliseconds for each in answers) for name, answers in visits.items()}
+    report.table("Page", "Median", "Times the queue")
+    for name, spent in medians.items():
+        report.row(name, f"{spent:.0f} ms", f"{report.goal(name, spent / medians['Queue'], at_most=2):.2f}")

@@ -71,6 +71,11 @@ ROUTES = {
     "POST /consolidations/{id}/stop": (REVIEWERS, None),
     "GET /audit": (PEOPLE, None),
     "GET /audit/checkpoint": (PEOPLE, None),
+    "POST /proposals/{id}/trial": (REVIEWERS, {"revision": 1}),
+    "POST /memories/{id}/trial": (REVIEWERS, {"version": 1}),
+    "GET /trials": (PEOPLE, None),
+    "GET /trials/{id}": (PEOPLE, None),
+    "POST /trials/{id}/stop": (REVIEWERS, None),
     "POST /studies": (REVIEWERS, {"family": "refunds"}),
     "GET /studies": (PEOPLE, None),
     "GET /studies/{id}": (PEOPLE, None),
@@ -98,6 +103,9 @@ def request_for(route, world, by=None):
             "patterns": lambda text: a_pattern(world),
             "notes": lambda text: (by or world.agent).post("/notes", ROUTES["POST /notes"][1]),
             "decisions": lambda text: world.decide(world.propose(text))["decision"],
+            "trials": lambda text: world.reviewer.post(
+                f"/proposals/{world.propose(text)['id']}/trial", {"revision": 1}
+            ),
             "studies": lambda text: world.reviewer.post("/studies", {"family": "refunds"}),
             "cases": lambda text: case,
             "replay": lambda text: world.propose(text) and world.claim(1)[0],

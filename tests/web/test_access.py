@@ -32,6 +32,15 @@ PAGES = [
     ("case", "get", "cases/{case}", "reviewer"),
     ("case", "post", "cases/{case}", "reviewer"),
     ("families", "post", "families", "admin"),
+    ("overview", "get", "overview", "viewer"),
+    ("family-overview", "get", "families/refunds/overview", "viewer"),
+    ("trials", "get", "trials", "viewer"),
+    ("trial", "get", "trials/{trial}", "viewer"),
+    ("trial", "post", "trials/{trial}", "reviewer"),
+    ("try-proposal", "get", "proposals/{proposal}/trial", "reviewer"),
+    ("try-proposal", "post", "proposals/{proposal}/trial", "reviewer"),
+    ("try-withholding", "get", "memories/{memory}/trial", "reviewer"),
+    ("try-withholding", "post", "memories/{memory}/trial", "reviewer"),
     ("rechecks", "get", "rechecks", "viewer"),
     ("checks", "get", "checks", "viewer"),
     ("source", "get", "sources/{source}", "viewer"),
@@ -114,6 +123,9 @@ def ids(world):
             "id"
         ],
         "source": Source.objects.first().pk,
+        "trial": world.reviewer.post(
+            f"/proposals/{world.propose('Greet by name.')['id']}/trial", {"revision": 1}
+        )["id"],
         "study": world.replayable(1) and world.reviewer.post("/studies", {"family": "refunds"})["id"],
     }
 

@@ -23,7 +23,7 @@ def first_admin(db):
 
 def test_the_first_link_signs_in_an_admin_once(db):
     link, client = first_admin_link(""), Client()
-    assert "Nothing has been proposed yet" in client.get(link, follow=True).text
+    assert "No episode has come in yet" in client.get(link, follow=True).text
     assert User.objects.get().is_superuser
     assert Client().get(link).status_code == 404
 

@@ -18,7 +18,7 @@ from memoryreview.vocabulary import Outcome
 from memoryreview.web.pages import link
 from memoryreview.web.presenters.line_chart import Label, LineChart, Sample
 
-# With outcomes on fewer days than this, the newest episodes are charted in equal groups.
+# If the days give fewer points than this, the newest episodes are charted in equal groups.
 _FEWEST_DAYS, _EPISODES_READ, _GROUPS, _SMALLEST_GROUP = 4, 1000, 20, 10
 _Y_TICKS = [Label(quarter / 4, f"{quarter * 25}%") for quarter in range(5)]
 
@@ -42,8 +42,8 @@ def success_chart(
     span: tuple[date, date],
     actor: Actor,
 ) -> SuccessChart | None:
-    periods, caption = _by_day(days, *span), "Success by day, in UTC."
-    if sum(bool(each.known) for each in periods) < _FEWEST_DAYS:
+    periods, caption = _by_day(days, *span), "Success by day, in UTC. Quiet days are pooled."
+    if len(_samples(periods)) < _FEWEST_DAYS:
         periods = _in_groups(episodes)
         if len(periods) < 2:
             return None
@@ -52,7 +52,7 @@ def success_chart(
     ticks = sorted({round(last * third / 3) for third in range(4)})
     chart = LineChart(
         caption,
-        [_sample(position / last, each) for position, each in enumerate(periods) if each.known],
+        _samples(periods),
         [Label(position / last, periods[position].label) for position in ticks],
         _Y_TICKS,
         _marks(periods, changes.filter(created_at__gte=periods[0].start), actor),
@@ -88,6 +88,20 @@ def _in_groups(episodes: QuerySet[Episode]) -> list[_Period]:
         )
         for group in groups
     ]
+
+
+def _samples(periods: Sequence[_Period]) -> list[Sample]:
+    """Pool each period with those before it until there are enough outcomes. The newest is always shown."""
+    samples, successes, known, x = [], 0, 0, 1.0
+    for position, period in reversed(list(enumerate(periods))):
+        if not known:
+            x, newest = position / max(len(periods) - 1, 1), period
+        successes, known = successes + period.successes, known + period.known
+        if known >= _SMALLEST_GROUP:
+            label = period.label if period is newest else f"{period.label} to {newest.label}"
+            samples.append(_sample(x, _Period(period.start, label, successes, known)))
+            successes = known = 0
+    return samples[::-1]
 
 
 def _sample(x: float, period: _Period) -> Sample:

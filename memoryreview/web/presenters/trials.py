@@ -95,6 +95,10 @@ class TrialView:
         return self._words[2]
 
     @property
+    def is_simulated(self) -> bool:
+        return self.trial.actor == "system:demo"
+
+    @property
     def arm_names(self) -> tuple[str, str]:
         return ("Without it", "With it") if self.trial.withheld_id else ("With the change", "Without it")
 

@@ -31,7 +31,7 @@ from memoryreview.web.presenters.trials import TrialView
 
 M = TypeVar("M", bound=Model)
 
-_PERIODS = (30, 90)
+_PERIODS, _FEWEST_TO_COMPARE = (30, 90), 10
 _LISTED, _MEMORIES_ON_A_PAGE, _FAMILIES_LISTED, _MEMORIES_MARKED = 5, 10, 8, 200
 
 
@@ -111,9 +111,9 @@ def _success(scope: _Scope, shared: QuerySet[Memory], period: int) -> dict[str, 
 
 
 def _change(now: outcomes.Counts, before: outcomes.Counts | None) -> float | None:
-    if now.success_rate is None or before is None or before.success_rate is None:
+    if before is None or min(now.known, before.known) < _FEWEST_TO_COMPARE:
         return None
-    return now.success_rate - before.success_rate
+    return now.successes / now.known - before.successes / before.known
 
 
 def _needs_a_person(scope: _Scope) -> dict[str, Any]:
