@@ -9,6 +9,7 @@ from memoryreview.lib.errors import Conflict, NotFound
 from memoryreview.models import (
     Episode,
     Family,
+    LiveTrial,
     Memory,
     Project,
     Proposal,
@@ -68,7 +69,11 @@ def test_the_verdicts_come_from_the_recording_and_all_of_it_is_used(db):
 def test_the_story_holds_together(db):
     project = add_demo()
     assert verify(project).fault is None
-    assert Proposal.objects.filter(state="pending").count() == 12
+    assert Proposal.objects.filter(state="pending").count() == 13
+    assert list(LiveTrial.objects.order_by("seq").values_list("verdict", "proposal__state")) == [
+        ("better", "approved"),
+        ("worse", "pending"),
+    ]
     assert not User.objects.exists() and not Token.objects.filter(revoked_at=None).exists()
     for source in Source.objects.exclude(quote=None):
         for part in source.quote.split("\n…\n"):
@@ -96,7 +101,7 @@ def test_the_first_admin_lands_on_it_and_its_pages_open(db, client):
     World()
     add_demo()
     client.force_login(User.objects.create_user("first", is_superuser=True))
-    assert client.get("/").url == "/p/demo/"
+    assert client.get("/").url == "/p/demo/overview"
     pages = [
         *(("proposal", proposal.pk) for proposal in Proposal.objects.all()),
         *(("memory", memory.pk) for memory in Memory.objects.all()),
