@@ -18,7 +18,7 @@ from memoryreview.vocabulary import UNPROVEN, Op, Result, State, Status
 
 _HARMED = (
     "This or an equal proposal did worse in a live trial. "
-    "That stands until other words pass a replay, or a new trial ends well."
+    "To go on, edit it and pass a replay, or ask an admin to start a new trial with an override."
 )
 
 
@@ -64,10 +64,11 @@ def edit_obstacles(change: Change) -> list[Obstacle]:
     draft = RevisionDraft(change.content, [memory.current], None)
     policy = memory.family.policy
     found = finding_obstacles(blocking(examine(memory.family, memory.subject, Op.UPDATE, draft)))
-    fingerprint = attempts.text_fingerprint(memory.family, memory.subject, change.content)
-    if earlier.harm_from_text(memory.family, fingerprint):
+    if earlier.harm_from_text(memory, change.content):
         found.append(Obstacle("trial-worse", "This exact text did worse in a live trial."))
-    if attempts.failure_for_fingerprint(fingerprint):
+    if attempts.failure_for_fingerprint(
+        attempts.text_fingerprint(memory.family, memory.subject, change.content)
+    ):
         found.append(Obstacle("replay-failed", "This exact text failed a replay."))
     elif memory.current.status == Status.EPISODES and _downgraded_after_failure(memory):
         found.append(

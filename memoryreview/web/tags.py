@@ -179,6 +179,14 @@ def points(difference: float) -> str:
 
 
 @register.filter
+def bound(difference: float) -> str:
+    """Format one end of an interval in points. One that is just clear of zero must not read as zero."""
+    return (
+        f"{difference * 100:+.1g}".replace("-", "−") if 0 < abs(difference) <= 0.005 else points(difference)
+    )
+
+
+@register.filter
 def pretty(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
 

@@ -82,7 +82,7 @@ def test_the_start_page_estimates_from_traffic_and_refuses_a_stale_form(live, wo
         (each, outcome) for each, outcome in zip(live.recalls(50), ["success", "failure"] * 25, strict=True)
     )
     assert "20 points 200 units 4 days" in text_of(world, path, "reviewer")
-    assert "more than its 30 days" in text_of(world, path + "?percent=10", "reviewer")
+    assert "over the limit of 30 days" in text_of(world, path + "?percent=10", "reviewer")
     world.revise(proposal, text="Other words.")
     assert world.browser("reviewer").post(f"/p/default/{path}", {"seen": 1}).status_code == 409
     assert not LiveTrial.objects.exists()

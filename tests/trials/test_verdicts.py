@@ -101,7 +101,7 @@ def test_harm_stops_the_trial_with_nobody_looking_and_sticks(live, world):
     edited = world.revise(proposal, text=TEXT + " Please.")
     assert "did worse in a live trial" in world.decide(edited, status=409)["detail"]
     world.decide(edited, "reject", reason="It did harm.")
-    world.decide(world.propose(TEXT.upper()), status=409)
+    world.decide(world.propose(TEXT.upper().rstrip(".")), status=409)
     world.act(other, "edit", edits={"text": TEXT}, status=409)
 
 

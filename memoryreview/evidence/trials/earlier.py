@@ -4,11 +4,14 @@ from collections.abc import Iterable
 
 from django.db.models import QuerySet
 
-from memoryreview.evidence.replay.attempts import related_replays, revision_fingerprint
+from memoryreview.evidence.replay.attempts import revision_fingerprint
 from memoryreview.evidence.trials.figures import Figures
-from memoryreview.models import Family, LiveTrial, Proposal, Verdict, Version
-from memoryreview.vocabulary import PASSING, TrialVerdict
+from memoryreview.lib.text.cleaning import digest, squash
+from memoryreview.models import Content, Family, LiveTrial, Memory, Proposal, Revision, Verdict, Version
+from memoryreview.models.content import PROSE
+from memoryreview.vocabulary import PASSING, Op, TrialVerdict
 
+_PUNCTUATION = ".,;:!?'\"`*。，！？"
 _CLEAR_VERDICTS = (TrialVerdict.BETTER, TrialVerdict.WORSE, TrialVerdict.NO_DIFFERENCE)
 
 
@@ -48,15 +51,15 @@ def standing_harm(proposal: Proposal) -> LiveTrial | None:
     does a passing replay of other words. A replay of the same words cannot outweigh real traffic.
     """
     harm = _last_if_worse(_related(proposal, _ended(proposal.family).filter(verdict__in=_CLEAR_VERDICTS)))
-    if harm is None or (harmful := _fingerprint(harm)) == revision_fingerprint(proposal, proposal.current):
+    if harm is None or _fingerprint(harm) == _of_revision(proposal, proposal.current):
         return harm
-    replays = related_replays(proposal).filter(revision=proposal.current_id).exclude(mark=harmful)
-    return None if Verdict.objects.filter(replay__in=replays, result__in=PASSING).exists() else harm
+    passed = Verdict.objects.filter(replay__revision=proposal.current_id, result__in=PASSING)
+    return None if passed.exists() else harm
 
 
-def harm_from_text(family: Family, fingerprint: str) -> LiveTrial | None:
-    ended = _ended(family).filter(verdict__in=_CLEAR_VERDICTS)
-    return _last_if_worse([trial for trial in ended if _fingerprint(trial) == fingerprint])
+def harm_from_text(memory: Memory, content: Content) -> LiveTrial | None:
+    ended = _ended(memory.family).filter(verdict__in=_CLEAR_VERDICTS)
+    return _last_if_worse([each for each in ended if _fingerprint(each) == _words(memory.subject, content)])
 
 
 def _last_if_worse(trials: list[LiveTrial]) -> LiveTrial | None:
@@ -73,9 +76,21 @@ def _ended(family: Family) -> QuerySet[LiveTrial]:
 def _related(proposal: Proposal, trials: QuerySet[LiveTrial]) -> list[LiveTrial]:
     if not trials:
         return []
-    fingerprints = {revision_fingerprint(proposal, revision) for revision in proposal.revisions.all()}
+    fingerprints = {_of_revision(proposal, revision) for revision in proposal.revisions.all()}
     return [each for each in trials if each.proposal_id == proposal.pk or _fingerprint(each) in fingerprints]
 
 
 def _fingerprint(trial: LiveTrial) -> str | None:
-    return revision_fingerprint(trial.proposal, trial.revision) if trial.proposal and trial.revision else None
+    return _of_revision(trial.proposal, trial.revision) if trial.proposal and trial.revision else None
+
+
+def _of_revision(proposal: Proposal, revision: Revision) -> str:
+    if proposal.op == Op.RETIRE:
+        return revision_fingerprint(proposal, revision)
+    return _words(proposal.subject, revision)
+
+
+def _words(subject: str | None, worded: Content | Revision) -> str:
+    """Case, spacing and the punctuation around a word do not make a text another one."""
+    texts = (squash(getattr(worded, name)) or "" for name in PROSE)
+    return digest([subject, [[word.strip(_PUNCTUATION) for word in text.split()] for text in texts]])

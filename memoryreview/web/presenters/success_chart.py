@@ -8,7 +8,6 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from memoryreview.core.access import Actor
 from memoryreview.lib.text.budget import clip
@@ -47,7 +46,7 @@ def success_chart(
         periods = _in_groups(episodes)
         if len(periods) < 2:
             return None
-        caption = f"Success in the newest episodes, {periods[-1].known} to a point."
+        caption = f"Success over the newest episodes, in order. Each point is {periods[-1].known} of them."
     last = len(periods) - 1
     ticks = sorted({round(last * third / 3) for third in range(4)})
     chart = LineChart(
@@ -80,13 +79,8 @@ def _in_groups(episodes: QuerySet[Episode]) -> list[_Period]:
     size = max(math.ceil(len(rows) / _GROUPS), _SMALLEST_GROUP)
     groups = [rows[start : start + size] for start in range(len(rows) % size, len(rows), size)]
     return [
-        _Period(
-            start := group[0][0],
-            f"{timezone.localtime(start).day} {timezone.localtime(start):%b %H:%M}",
-            sum(outcome == Outcome.SUCCESS for _, _, outcome in group),
-            size,
-        )
-        for group in groups
+        _Period(group[0][0], f"#{number * size}", sum(each[2] == Outcome.SUCCESS for each in group), size)
+        for number, group in enumerate(groups, 1)
     ]
 
 

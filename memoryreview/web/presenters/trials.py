@@ -10,7 +10,7 @@ from memoryreview.evidence.trials.traffic import Traffic
 from memoryreview.models import LiveTrial
 from memoryreview.vocabulary import Measure, TrialEnd, TrialVerdict
 from memoryreview.web.presenters.line_chart import Label, LineChart, Sample
-from memoryreview.web.tags import points, roughly
+from memoryreview.web.tags import bound, points, roughly
 
 SHARES = (0.1, 0.25, 0.5)
 _DIFFERENCES = (0.2, 0.1, 0.05)
@@ -70,6 +70,12 @@ class TrialView:
     @cached_property
     def _words(self) -> tuple[str, str, str]:
         trial = self.trial
+        if (
+            trial.verdict == TrialVerdict.BETTER
+            and trial.measure == Measure.PATTERN
+            and not trial.withheld_id
+        ):
+            return "good", "did better live", "The fault came up less often with this change."
         if trial.verdict:
             return (_ON_A_MEMORY if trial.withheld_id else _ON_A_PROPOSAL)[trial.verdict]
         if not trial.running:
@@ -111,7 +117,7 @@ class TrialView:
         """The figures in one line, or nothing until both arms have a unit."""
         if (difference := self.result.difference) is None:
             return ""
-        low, high = map(points, self.result.interval)
+        low, high = map(bound, self.result.interval)
         without = " without it" if self.trial.withheld_id else ""
         return f"{points(difference)} points{without} ({low} to {high}), over {self.result.units:,} units"
 
@@ -166,6 +172,6 @@ def _duration(days: float | None) -> str | None:
     if days is None:
         return None
     if days > 30:
-        return "more than its 30 days"
+        return "over the limit of 30 days"
     count, noun = (math.ceil(days * 24), "hour") if days < 1 else (round(days), "day")
     return f"{count} {noun}{'s' * (count != 1)}"

@@ -125,7 +125,9 @@ def _needs_a_person(scope: _Scope) -> dict[str, Any]:
     return {
         "queue": waiting.aggregate(count=Count("created_at"), oldest=Min("created_at")),
         "rechecks": rechecks.exclude(cause=falls.CAUSE).count(),
-        "falls": rechecks.filter(cause=falls.CAUSE).select_related("version").order_by("-seq")[:_LISTED],
+        "falls": rechecks.filter(cause=falls.CAUSE)
+        .select_related("version", "memory__family")
+        .order_by("-seq")[:_LISTED],
         "undecided": list(map(TrialView, undecided.order_by("-ended_seq")[:_LISTED])),
         "alarms": scope(Alarm.objects.filter(open=True)).select_related("family")[:_LISTED],
     }
