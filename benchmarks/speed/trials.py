@@ -19,7 +19,7 @@ def run(corpus: Corpus, data: Callable[[str], DataSet], report: Report) -> None:
     with ExitStack() as stack:
         on_trial = stack.enter_context(usual.copy())
         agents = {"No trial": Agent(usual, stack), "Five trials": Agent(on_trial, stack)}
-        _start_trials(agents["Five trials"], on_trial.token("--role", "admin"), corpus)
+        _start_trials(agents["Five trials"], on_trial.token("--role", "admin", "--user", "ada"), corpus)
         for agent in agents.values():
             agent.first_recalls()
         times, queries = defaultdict(list), corpus.queries(ROUNDS * QUERIES)
