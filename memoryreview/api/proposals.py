@@ -136,7 +136,7 @@ def file_proposal(request: Request, body: ProposalIn) -> Status[Any]:
 def list_proposals(request: Request, wanted: Query[ProposalFilter]) -> dict[str, Any]:
     """List proposals, oldest first. An agent sees only its own."""
     # An agent may be shown its first revision in place of the current one.
-    related = ["suggestions", "comments", *([] if request.auth.is_person else ["revisions__sources"])]
+    related = ["suggestions", "comments", "live_trials" if request.auth.is_person else "revisions__sources"]
     proposals = queries.with_related(queries.find_proposals(wanted, actor=request.auth)).prefetch_related(
         *related
     )

@@ -40,14 +40,13 @@ def submit(log: Log, data: ProposalIn, *, even_decided: bool = False, session: s
 
 
 def follow_up(proposals: Sequence[Proposal]) -> None:
-    """Apply the auto-approval policies to new proposals, and start their replays.
+    """Apply the automatic policies to new proposals, and start their replays.
 
     This opens its own transactions, so call it outside any `write` block.
     """
     for proposal in proposals:
         auto_approval.apply_policies(proposal)
-    for family in {proposal.family for proposal in proposals}:
-        auto_trial.fill_places(family)
+    auto_trial.try_live(proposals)
     for family in {proposal.family for proposal in proposals if proposal.replay}:
         advance_replays(family)
 

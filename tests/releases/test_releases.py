@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from memoryreview.models import DailyCount, Episode
 from memoryreview.ops import archive
+from memoryreview.review import outcomes
 from tests.ops.installation import Installation
 from tests.world import Caller
 
@@ -53,6 +55,12 @@ def test_a_lost_or_changed_field_is_noticed():
 def test_its_backup_restores(release):
     archive.restore(release / "backup.zip")
     play(release, lambda token, *request: Caller(token).send(*request))
+    runs = Episode.objects.filter(origin=None)
+    counted = outcomes.totals(DailyCount.objects.all())
+    assert (counted.episodes, counted.failures) == (
+        runs.count(),
+        runs.filter(latest_outcome="failure").count(),
+    )
 
 
 @each_release

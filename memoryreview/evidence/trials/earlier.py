@@ -19,8 +19,8 @@ def latest_trial(proposal: Proposal) -> LiveTrial | None:
     """Return the newest trial of the proposal's current revision."""
     if not proposal.family.trials_seq:
         return None
-    own = proposal.live_trials.filter(revision=proposal.current_id)
-    return own.select_related("family", "revision").defer(*LiveTrial.bulky).order_by("-seq").first()
+    own = (trial for trial in proposal.live_trials.all() if trial.revision_id == proposal.current_id)
+    return max(own, key=lambda trial: trial.seq, default=None)
 
 
 def did_better(proposal: Proposal) -> bool:

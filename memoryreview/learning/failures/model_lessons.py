@@ -180,6 +180,8 @@ class DraftWithModel(RunStep):
             written = answer.lessons[0]
             if not (has_words(written.text) and has_words(written.applies_when)):
                 raise UnusableAnswer("The model's lesson has no text or no condition.")
+            if written.text.strip(" .").casefold() in _SYSTEM.casefold():
+                raise NoLesson("The model only repeated its own instructions.")
             not_when = written.not_when.strip() if topic(written.not_when) - {_NONE, "n"} else None
             lesson = Lesson(
                 written.text.strip(),

@@ -122,7 +122,13 @@ def test_the_page_shows_the_moves_with_what_differs_marked(desk):
         "1250",
         "marked",
     }
-    for words in ("Approve it.", "evidence about one step", "inferred from the calls", "must be in cents"):
+    for words in (
+        "Approve it.",
+        "evidence about one step",
+        "inferred from the calls",
+        "must be in cents",
+        "(the same call)",
+    ):
         assert words in visible_text(shown)
     case = Case.objects.filter(guard=False).first()
     assert "cannot be edited" in visible_text(desk.browser("reviewer").get(f"/p/default/cases/{case.pk}"))

@@ -307,3 +307,9 @@ def test_a_model_that_copies_a_listed_proposal_is_asked_again_without_the_list(m
     model.run()
     assert [other in prompt for prompt in model.asked["draft"]] == [True, False]
     assert sorted(text for (text,) in model.desk.waiting("text")) == [LESSON, other]
+
+
+def test_a_sentence_of_the_drafting_prompt_is_no_lesson(model, world):
+    three_failures(world)
+    model.draft = lambda prompt: Model.draft(model, prompt, "Never advise overriding a safeguard.")
+    assert model.run()["proposals"] == [] and model.asked["draft"]
