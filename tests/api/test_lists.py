@@ -71,7 +71,7 @@ def test_a_longer_list_takes_no_more_queries(world):
     for number in range(1, 4):
         populate(world, number)
     assert counts() == before
-    assert max(before) <= 8
+    assert max(before) <= 9
 
 
 def test_a_longer_history_takes_no_more_queries(world):

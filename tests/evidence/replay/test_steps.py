@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from django.template.loader import render_to_string
 
 from memoryreview import tasks
 from memoryreview.evidence.replay import moves, statistic
@@ -12,6 +13,7 @@ from memoryreview.learning.strategies import STRATEGIES
 from memoryreview.models import Case, Episode, Family, Proposal
 from memoryreview.recall.prompt import frame
 from memoryreview.schemas.replays import AcceptedCall, Move, RecordedStep
+from memoryreview.web.presenters.moves import show_move
 from tests.erasure.test_erasing import MARKER, erase, tables_holding
 from tests.evidence.replay.agents import replay_of, run_more
 from tests.learning.tool_runs import call, patterns, say
@@ -122,13 +124,7 @@ def test_the_page_shows_the_moves_with_what_differs_marked(desk):
         "1250",
         "marked",
     }
-    for words in (
-        "Approve it.",
-        "evidence about one step",
-        "inferred from the calls",
-        "must be in cents",
-        "(the same call)",
-    ):
+    for words in ("Approve it.", "evidence about one step", "inferred from the calls", "must be in cents"):
         assert words in visible_text(shown)
     case = Case.objects.filter(guard=False).first()
     assert "cannot be edited" in visible_text(desk.browser("reviewer").get(f"/p/default/cases/{case.pk}"))
@@ -419,3 +415,15 @@ def test_tau_benchs_payment_lesson_is_replayed_just_before_the_wrong_booking(wor
             each["function"] for each in case.tools if each["function"]["name"] == "book_reservation"
         ]
         assert "amount" in booking["parameters"]["properties"]["payment_methods"]["items"]["properties"]
+
+
+@pytest.mark.parametrize(("changed", "labelled"), [({}, True), ({"a": 2}, False)])
+def test_a_long_call_that_repeats_the_failed_one_says_so(changed, labelled):
+    failed = {"name": "book", "arguments": dict.fromkeys("abcdefghijkl", 1)}
+    again = failed | {"arguments": failed["arguments"] | changed}
+    shown = show_move(
+        Move(tool_calls=[again]), RecordedStep(position=0, move=Move(tool_calls=[failed]), call=failed)
+    )
+    assert (
+        "(the same call)" in render_to_string("replay/move.html", {"move": shown, "limit": 80})
+    ) == labelled
