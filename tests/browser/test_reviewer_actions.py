@@ -186,6 +186,7 @@ def test_searching_lazy_evidence_and_the_keyboard_sheet(world, page):
 def test_the_forms_work_without_a_script(world, open_page):
     world.propose(confidence=None)
     page = open_page(java_script_enabled=False)
+    page.get_by_role("link", name="1 proposal waits for review").click()
     page.get_by_role("link", name="Refund as a voucher.").click()
     page.get_by_label("Medium").check()
     page.get_by_role("button", name="Approve").click()
@@ -199,6 +200,8 @@ def test_no_page_scrolls_sideways_on_a_phone(world, open_page):
     page = open_page("admin", viewport={"width": 390, "height": 800})
     paths = [
         "",
+        "overview",
+        f"proposals/{proposal['id']}/trial",
         "memories",
         "episodes",
         "families",

@@ -1,5 +1,6 @@
 """The overview, the pages of trials, falls in success, and the same figures in notices and metrics."""
 
+import re
 from datetime import timedelta
 
 import pytest
@@ -95,3 +96,12 @@ def test_the_why_page_shows_the_text_that_was_on_trial(live, world):
     page = text_of(world, f"episodes/{served}/why")
     assert "It was served this text, on trial" in page and TEXT in page and "served no memory" not in page
     assert "control arm" in text_of(world, f"episodes/{control}/why")
+
+
+def test_the_chart_pools_quiet_days_and_marks_a_change(live, world):
+    for days_ago, successes, total in ((9, 1, 4), (8, 4, 6), (3, 2, 10), (2, 3, 10), (0, 9, 10)):
+        outcomes(live, successes, total, occurred_at=timezone.now() - timedelta(days=days_ago))
+    world.memory(TEXT, sources=[world.episode(outcome="unknown")["id"]])
+    page = world.browser("viewer").get("/p/default/overview").text
+    assert re.findall(r": (\d+% of \d+)", page) == ["50% of 10", "20% of 10", "30% of 10", "90% of 10"]
+    assert f"“{TEXT}” changed" in page

@@ -18,7 +18,7 @@ from memoryreview.web.pages import link
 from memoryreview.web.presenters.line_chart import Label, LineChart, Sample
 
 # If the days give fewer points than this, the newest episodes are charted in equal groups.
-_FEWEST_DAYS, _EPISODES_READ, _GROUPS, _SMALLEST_GROUP = 4, 1000, 20, 10
+_FEWEST_POINTS, _EPISODES_READ, _GROUPS, _SMALLEST_GROUP = 4, 1000, 20, 10
 _Y_TICKS = [Label(quarter / 4, f"{quarter * 25}%") for quarter in range(5)]
 
 
@@ -42,16 +42,19 @@ def success_chart(
     actor: Actor,
 ) -> SuccessChart | None:
     periods, caption = _by_day(days, *span), "Success by day, in UTC. Quiet days are pooled."
-    if len(_samples(periods)) < _FEWEST_DAYS:
+    if len(_pooled(periods)) < _FEWEST_POINTS:
         periods = _in_groups(episodes)
         if len(periods) < 2:
             return None
         caption = f"Success over the newest episodes, in order. Each point is {periods[-1].known} of them."
+    pooled = _pooled(periods)
+    first = min(pooled)
+    periods = periods[first:]
     last = len(periods) - 1
     ticks = sorted({round(last * third / 3) for third in range(4)})
     chart = LineChart(
         caption,
-        _samples(periods),
+        [_sample((position - first) / last, each) for position, each in sorted(pooled.items())],
         [Label(position / last, periods[position].label) for position in ticks],
         _Y_TICKS,
         _marks(periods, changes.filter(created_at__gte=periods[0].start), actor),
@@ -61,7 +64,6 @@ def success_chart(
 
 def _by_day(days: QuerySet[DailyCount], first: date, last: date) -> list[_Period]:
     counts = {day: each for (day,), each in totals_by(days.filter(day__range=(first, last)), "day").items()}
-    first = min((day for day, each in counts.items() if each.known), default=last)
     every_day = (first + timedelta(days=number) for number in range((last - first).days + 1))
     return [
         _Period(
@@ -84,18 +86,17 @@ def _in_groups(episodes: QuerySet[Episode]) -> list[_Period]:
     ]
 
 
-def _samples(periods: Sequence[_Period]) -> list[Sample]:
-    """Pool each period with those before it until there are enough outcomes. The newest is always shown."""
-    samples, successes, known, x = [], 0, 0, 1.0
+def _pooled(periods: Sequence[_Period]) -> dict[int, _Period]:
+    """Pool each period with those before it until there are enough outcomes. Key it by the newest's place."""
+    pooled, successes, known, newest = {}, 0, 0, 0
     for position, period in reversed(list(enumerate(periods))):
-        if not known:
-            x, newest = position / max(len(periods) - 1, 1), period
+        newest = newest if known else position
         successes, known = successes + period.successes, known + period.known
         if known >= _SMALLEST_GROUP:
-            label = period.label if period is newest else f"{period.label} to {newest.label}"
-            samples.append(_sample(x, _Period(period.start, label, successes, known)))
+            label = period.label if position == newest else f"{period.label} to {periods[newest].label}"
+            pooled[newest] = _Period(period.start, label, successes, known)
             successes = known = 0
-    return samples[::-1]
+    return pooled
 
 
 def _sample(x: float, period: _Period) -> Sample:
