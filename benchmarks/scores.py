@@ -1,20 +1,15 @@
 """Accuracies and their intervals."""
 
 from collections.abc import Sequence
-from math import sqrt
-from statistics import NormalDist, fmean
 
 from memoryreview.evidence.replay.statistic import interval
-
-_Z = NormalDist().inv_cdf(0.975)
+from memoryreview.lib.intervals import wilson
 
 
 def accuracy(marks: Sequence[int]) -> dict[str, float]:
-    """With Wilson's 95% interval, which stays sound at few cases and at 0 or 100%."""
-    cases, share = len(marks), fmean(marks)
-    centre = share + _Z**2 / (2 * cases)
-    spread = _Z * sqrt(share * (1 - share) / cases + _Z**2 / (4 * cases**2))
-    low, high = (round(abs(centre + sign * spread) / (1 + _Z**2 / cases), 3) for sign in (-1, 1))
+    """With a 95% interval."""
+    cases = len(marks)
+    low, high = (round(each, 3) for each in wilson(sum(marks), cases))
     return {"right": sum(marks), "cases": cases, "low": low, "high": high}
 
 

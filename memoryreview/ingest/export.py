@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 
 import pydantic_core
 from django.db.models import Model, Q, QuerySet
-from django.utils import timezone
 
 from memoryreview.client import memory_folder
 from memoryreview.core.access import PEOPLE, Actor
 from memoryreview.core.families import get_family
 from memoryreview.models import Case, Episode, Source, Version
+from memoryreview.models.queries import unexpired
 from memoryreview.vocabulary import SERVES_TEXT, Status
 
 M = TypeVar("M", bound=Model)
@@ -83,8 +83,9 @@ class Export:
             yield from (_section(version).encode() for version in versions)
 
     def _served_versions(self) -> QuerySet[Version]:
-        unexpired = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
-        versions = Version.objects.filter(unexpired, current_of__isnull=False).exclude(status=Status.RETIRED)
+        versions = Version.objects.filter(unexpired(), current_of__isnull=False).exclude(
+            status=Status.RETIRED
+        )
         return self._in_families(versions, "memory__family")
 
     def _in_families(self, rows: QuerySet[M], family: str = "family") -> QuerySet[M]:

@@ -7,7 +7,8 @@ from operator import attrgetter
 from typing import TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
-from django.db.models import CharField, ForeignKey, IntegerField, Model, QuerySet, TextField
+from django.db.models import CharField, ForeignKey, IntegerField, Model, Q, QuerySet, TextField
+from django.utils import timezone
 
 from memoryreview.lib.text.terms import fold
 from memoryreview.models.projects import Family, Project
@@ -22,6 +23,10 @@ _VALUES_AT_A_TIME = 900
 def where(rows: QuerySet[M], **conditions: object) -> QuerySet[M]:
     """Filter by the conditions whose value is not None."""
     return rows.filter(**{lookup: value for lookup, value in conditions.items() if value is not None})
+
+
+def unexpired(column: str = "expires_at") -> Q:
+    return Q(**{column: None}) | Q(**{f"{column}__gt": timezone.now()})
 
 
 def searchable(*texts: str | None) -> str:

@@ -14,13 +14,14 @@ from datetime import datetime
 from itertools import chain
 
 from cachetools import LRUCache
-from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models import OuterRef, QuerySet, Subquery
 from django.db.models.functions import Left, Right
 from django.utils import timezone
 
 from memoryreview.core.access import READERS, Actor
 from memoryreview.lib.text.terms import terms
 from memoryreview.models import Episode, Event, Family, Version
+from memoryreview.models.queries import unexpired
 from memoryreview.schemas.recall import RouteIn
 from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT
 
@@ -187,9 +188,8 @@ def _build_profile(family: Family, freshness: _Freshness, known: dict[str, Words
 
 def _served(family: Family) -> QuerySet[Version]:
     """Return the family's served versions. A subject's memories are private, so they are left out."""
-    unexpired = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
     shared = Version.objects.filter(current_of__family=family, current_of__subject=None, erased_seq=None)
-    return shared.filter(unexpired, status__in=SERVES_TEXT).order_by("-current_of__changed_seq", "pk")
+    return shared.filter(unexpired(), status__in=SERVES_TEXT).order_by("-current_of__changed_seq", "pk")
 
 
 def _read_tasks(ids: Set[str]) -> dict[str, Words]:

@@ -10,6 +10,7 @@ from memoryreview.core.access import PEOPLE, Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.evidence.checks.findings import conflicting_memories
 from memoryreview.models import Decision, Episode, Event, Family, Project, Proposal, Recheck, Source, Version
+from memoryreview.models.queries import unexpired
 from memoryreview.vocabulary import EVERY_FAMILY, Action, Stance, Status
 
 _BATCH_SIZE = 500
@@ -134,8 +135,7 @@ def _episodes_against(version: Version) -> set[str]:
 def _unflagged(cause: str) -> QuerySet[Version]:
     """Return the served versions that have never been flagged for this cause."""
     flagged = Recheck.objects.filter(version=OuterRef("pk"), cause=cause)
-    unexpired = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
-    served = Version.objects.filter(unexpired, current_of__isnull=False).exclude(status=Status.RETIRED)
+    served = Version.objects.filter(unexpired(), current_of__isnull=False).exclude(status=Status.RETIRED)
     return served.filter(~Exists(flagged)).select_related("memory__family")
 
 

@@ -2,15 +2,14 @@
 
 from dataclasses import replace
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
-from django.utils import timezone
+from django.db.models import Exists, OuterRef, QuerySet
 
 from memoryreview.core.access import PEOPLE, READERS, Actor
 from memoryreview.core.audit.queries import moment
 from memoryreview.lib.errors import NotFound
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Memory, Version
-from memoryreview.models.queries import matching, where
+from memoryreview.models.queries import matching, unexpired, where
 from memoryreview.schemas.filters import MemoryFilter
 from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT
 
@@ -48,8 +47,7 @@ def find_memories(wanted: MemoryFilter, *, actor: Actor) -> QuerySet[Version]:
     else:
         versions = in_force(versions, moment(wanted.as_of, actor=actor).seq)
     if not actor.is_person:
-        unexpired = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
-        versions = versions.filter(unexpired, status__in=SERVES_TEXT, memory__subject=wanted.subject)
+        versions = versions.filter(unexpired(), status__in=SERVES_TEXT, memory__subject=wanted.subject)
     versions = where(
         versions, memory__family__name=wanted.family, memory__subject=wanted.subject, status=wanted.status
     )

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 
 from memoryreview.core.access import Actor
+from memoryreview.lib.intervals import wilson
 from memoryreview.lib.text.budget import clip
 from memoryreview.models import DailyCount, Episode, Version
 from memoryreview.review.outcomes import totals_by
@@ -100,11 +101,10 @@ def _pooled(periods: Sequence[_Period]) -> dict[int, _Period]:
 
 
 def _sample(x: float, period: _Period) -> Sample:
-    """The band is Wilson's 95% interval."""
-    rate, spread = period.successes / period.known, 1.96**2 / period.known
-    middle = (rate + spread / 2) / (1 + spread)
-    half = math.sqrt(spread * rate * (1 - rate) + spread**2 / 4) / (1 + spread)
-    return Sample(x, rate, middle - half, middle + half, f"{period.label}: {rate:.0%} of {period.known:,}")
+    rate = period.successes / period.known
+    return Sample(
+        x, rate, *wilson(period.successes, period.known), f"{period.label}: {rate:.0%} of {period.known:,}"
+    )
 
 
 def _marks(periods: Sequence[_Period], changes: QuerySet[Version], actor: Actor) -> list[Label]:

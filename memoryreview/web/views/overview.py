@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 from django.db.models import Count, F, Max, Min, Model, Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.utils import timezone
 
 from memoryreview.core.access import Actor
 from memoryreview.core.families import get_family, visible_families
@@ -22,6 +21,7 @@ from memoryreview.models import (
     Recheck,
     Version,
 )
+from memoryreview.models.queries import unexpired
 from memoryreview.review import falls, outcomes
 from memoryreview.vocabulary import State, Status, TrialVerdict
 from memoryreview.web.pages import Request, page, paginate, parse_int
@@ -55,9 +55,8 @@ def overview_page(request: Request, name: str | None = None) -> HttpResponse:
     actor = request.actor
     scope = _Scope(actor, get_family(name, actor=actor) if name else None)
     trials = scope(visible_trials(actor=actor))
-    unexpired = Q(current__expires_at=None) | Q(current__expires_at__gt=timezone.now())
     shared = scope(Memory.objects.filter(subject=None)).order_by("-changed_seq")
-    served = shared.filter(unexpired).exclude(current__status=Status.RETIRED)
+    served = shared.filter(unexpired("current__expires_at")).exclude(current__status=Status.RETIRED)
     window = paginate(request, served.select_related("current", "family"), size=_MEMORIES_ON_A_PAGE)
     patterns = scope(Pattern.objects.filter(muted__in=[False], episodes__gt=1)).select_related("family")
     running = list(map(TrialView, trials.filter(ended_seq=None).order_by("-seq")))
