@@ -187,6 +187,7 @@ class TrialEnd(StrEnum):
     EDIT = "edit"
     DECISION = "decision"
     ERASURE = "erasure"
+    REPLAY = "replay"
 
 
 class TrialUnit(StrEnum):

@@ -58,7 +58,7 @@ class Migration(migrations.Migration):
                 ('override', models.BooleanField(default=False)),
                 ('state', models.CharField(choices=[('running', 'Running'), ('done', 'Done'), ('stopped', 'Stopped')], default=memoryreview.vocabulary.TrialState['RUNNING'], max_length=8)),
                 ('verdict', models.CharField(choices=[('better', 'Better'), ('worse', 'Worse'), ('no_difference', 'No_difference'), ('inconclusive', 'Inconclusive')], max_length=14, null=True)),
-                ('cause', models.CharField(choices=[('evidence', 'Evidence'), ('time', 'Time'), ('reviewer', 'Reviewer'), ('edit', 'Edit'), ('decision', 'Decision'), ('erasure', 'Erasure')], max_length=10, null=True)),
+                ('cause', models.CharField(choices=[('evidence', 'Evidence'), ('time', 'Time'), ('reviewer', 'Reviewer'), ('edit', 'Edit'), ('decision', 'Decision'), ('erasure', 'Erasure'), ('replay', 'Replay')], max_length=10, null=True)),
                 ('ended_seq', models.BigIntegerField(null=True)),
                 ('ended_at', models.DateTimeField(null=True)),
                 ('figures', memoryreview.models.fields.JSONText(default=dict)),

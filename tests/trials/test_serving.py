@@ -155,3 +155,12 @@ def test_a_forged_or_foreign_receipt_exposes_nothing(live, world):
     world.episode(receipt=receipt.replace(".t-", ".t-0"))
     World("other").episode(receipt=receipt)
     assert not Exposure.objects.exists()
+
+
+def test_a_replay_that_fails_in_mid_trial_stops_the_text_from_being_served(live, world):
+    world.replayable()
+    trial = live.start(proposal := world.propose(TEXT), share=0.99)
+    live.one(served=True)
+    world.play(lambda run: "cash" if TEXT in run["prompt"] else "voucher")
+    assert world.reread(proposal)["replay"]["verdict"] == "fail" and live.read(trial)["cause"] == "replay"
+    assert not any(TEXT in each["prompt"] for each in live.recalls(5))

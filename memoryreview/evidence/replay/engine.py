@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import Log, write
+from memoryreview.core.trials import end_on_proposal
 from memoryreview.evidence.replay import statistic
 from memoryreview.evidence.replay.arms import create_trials
 from memoryreview.evidence.replay.attempts import earlier_attempts
@@ -22,7 +23,7 @@ from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Family, Replay, Trial, Verdict
 from memoryreview.recall import vectors
 from memoryreview.schemas.replays import Plan
-from memoryreview.vocabulary import UNFINISHED, Progress, Result
+from memoryreview.vocabulary import UNFINISHED, Progress, Result, TrialEnd
 
 # The rest wait for the next call, so that one call never holds the project's lock for long.
 _MOST_REPLAYS_AT_ONCE = 5
@@ -139,3 +140,5 @@ def _finish(log: Log, replay: Replay, tally: Tally) -> None:
     entry = log.event("replay.finished", proposal.pk, proposal.family, replay=replay.pk, verdict=result)
     entry.save(Verdict(replay=replay, result=result, summary=replay.summary))
     replay.state, replay.verdict = Progress.DONE, result
+    if result == Result.FAIL:
+        end_on_proposal(log, proposal, TrialEnd.REPLAY)

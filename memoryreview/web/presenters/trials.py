@@ -43,6 +43,7 @@ _STOPPED: dict[str | None, str] = {
     TrialEnd.EDIT: "The proposal was edited, which ended the trial before there was a verdict.",
     TrialEnd.DECISION: "A decision ended it before there was a verdict.",
     TrialEnd.ERASURE: "An erasure touched the proposal, which ended the trial.",
+    TrialEnd.REPLAY: "Its replay failed, which ended the trial.",
     TrialEnd.TIME: "After thirty days its arms were still uneven, so it has no verdict.",
 }
 
