@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from memoryreview.client.credentials import mask_credentials
 from memoryreview.lib.text.budget import clip, estimate_tokens, fair_share
 from memoryreview.lib.text.conversation import Turn, as_text
-from memoryreview.lib.text.credentials import mask_credentials
 from memoryreview.models import Episode
 from memoryreview.recall.prompt import as_data, example_block
 

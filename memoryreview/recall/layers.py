@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 
 from django.db.models.functions import Left
 
+from memoryreview.client.credentials import mask_credentials
 from memoryreview.core.access import READERS, Actor
 from memoryreview.core.episodes import receipts
 from memoryreview.core.notes import serialize_note, session_notes
 from memoryreview.lib.errors import Forbidden
 from memoryreview.lib.text.budget import clip, estimate_tokens
 from memoryreview.lib.text.conversation import as_text
-from memoryreview.lib.text.credentials import mask_credentials
 from memoryreview.models import Family, Note
 from memoryreview.recall import prompt, selector, serve_memories, similar_episodes
 from memoryreview.recall.budget import NOTHING

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
+from memoryreview.client.credentials import Range, find_credentials, find_likely_passwords
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, SuggestedFix, is_rule
 from memoryreview.evidence.checks.matching.patterns import (
     Phrases,
@@ -14,7 +15,6 @@ from memoryreview.evidence.checks.matching.patterns import (
 from memoryreview.evidence.checks.matching.personal_numbers import find_personal_numbers
 from memoryreview.evidence.checks.matching.sources import said_by_user, user_words
 from memoryreview.evidence.checks.matching.spans import MAX_SPANS, find_spans, quote_span
-from memoryreview.lib.text.credentials import Range, find_credentials, find_likely_passwords
 from memoryreview.vocabulary import Kind, Severity
 
 _HEALTH = phrases(

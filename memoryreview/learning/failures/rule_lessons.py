@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from django.utils.text import capfirst, get_text_list
 
+from memoryreview.client.credentials import mask_credentials
 from memoryreview.core.audit.log import Log
 from memoryreview.evidence.checks.matching.stopwords import content_words
 from memoryreview.learning.failures import wording
@@ -24,7 +25,6 @@ from memoryreview.learning.patterns.examples import general_error
 from memoryreview.learning.patterns.fixes import common_fix
 from memoryreview.learning.patterns.likeness import most_typical, topic
 from memoryreview.learning.steps import RunStep, has_model
-from memoryreview.lib.text.credentials import mask_credentials
 from memoryreview.lib.text.error_lines import says_nothing
 from memoryreview.models import Episode, Occurrence, Pattern, Proposal, Version
 from memoryreview.vocabulary import PatternKind

@@ -3,9 +3,9 @@
 from collections.abc import Container
 from itertools import pairwise
 
+from memoryreview.client.credentials import mask_credentials
 from memoryreview.lib.text.budget import clip, estimate_tokens
 from memoryreview.lib.text.conversation import as_text
-from memoryreview.lib.text.credentials import mask_credentials
 from memoryreview.lib.text.tags import tag_escaper
 from memoryreview.models import Episode
 from memoryreview.recall.examples import shorten, step_line

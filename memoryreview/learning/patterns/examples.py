@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from memoryreview.client.credentials import mask_credentials
 from memoryreview.learning.patterns.masking import MaskedLine, placeholder
-from memoryreview.lib.text.credentials import mask_credentials
 from memoryreview.models import Occurrence
 
 # A shared lesson rests on this many subjects, or on episodes that have none.

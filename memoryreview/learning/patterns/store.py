@@ -7,11 +7,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from memoryreview.client.credentials import mask_credentials
 from memoryreview.learning.patterns.examples import general_error, varied
 from memoryreview.learning.patterns.fixes import common_fix
 from memoryreview.learning.patterns.likeness import most_typical
 from memoryreview.learning.patterns.rates import Periods, add_to_tallies
-from memoryreview.lib.text.credentials import mask_credentials
 from memoryreview.models import Episode, Family, Occurrence, Pattern, Tally
 from memoryreview.models.fields import new_id
 from memoryreview.models.queries import among, in_batches, insert_many

@@ -4,13 +4,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+from memoryreview.client.credentials import find_credentials
 from memoryreview.core.proposals.revisions import RevisionDraft
 from memoryreview.evidence.checks.base import Check
 from memoryreview.evidence.checks.findings import Stored, examine
 from memoryreview.evidence.checks.registry import CHECKS
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.lib.text.cleaning import digest
-from memoryreview.lib.text.credentials import find_credentials
 from memoryreview.models import Content, Episode, Proposal
 from memoryreview.vocabulary import Severity
 

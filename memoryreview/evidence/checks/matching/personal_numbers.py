@@ -2,8 +2,8 @@
 
 import re
 
+from memoryreview.client.credentials import Range, merged_ranges
 from memoryreview.evidence.checks.matching.patterns import phrases
-from memoryreview.lib.text.credentials import Range, merged_ranges
 
 _CARD = re.compile(r"(?<![\w.-])[2-6]\d{3}(?:[ -]?\d){9,15}(?![\w-])", re.ASCII)
 _NOT_A_CARD = phrases("order|tracking|imei|invoice|ticket|test card|timestamp|isbn", "订单|单号|测试卡|流水")

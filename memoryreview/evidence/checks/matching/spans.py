@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Iterable
 from itertools import islice
 
+from memoryreview.client.credentials import find_credentials, find_likely_passwords
 from memoryreview.evidence.checks.base import CheckContext, Span
 from memoryreview.evidence.checks.matching.patterns import Phrases, fold_lookalikes
 from memoryreview.evidence.checks.matching.personal_numbers import find_personal_numbers
-from memoryreview.lib.text.credentials import find_credentials, find_likely_passwords
 
 MAX_SPANS = 20
 _LONGEST_QUOTE = 60

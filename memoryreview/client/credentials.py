@@ -12,6 +12,7 @@ _PROVIDER_KEY = re.compile(
     | gh[pousr]_[A-Za-z\d]{20,} | github_pat_\w{22,} | glpat-[\w-]{18,}
     | xox[abeprs]-[\w-]{10,} | xapp-\d-[\w-]{10,} | (?:AKIA|ASIA)[A-Z\d]{16}\b | LTAI[A-Za-z\d]{12,}
     | AKID[A-Za-z\d]{20,} | AIza[\w-]{30,} | ya29\.[\w-]{20,} | (?:hf|npm|gsk|shpat|dop_v1)_[A-Za-z\d]{28,}
+    | mr_(?=[\w-]{0,42}[A-Z])[\w-]{43}(?![\w-])
     | pypi-[\w-]{50,} | SG\.[\w-]{16,}+\.[\w-]{16,} | eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{6,}
     | hooks\.slack\.com/services/[\w/]{20,}
     )""",
