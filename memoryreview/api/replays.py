@@ -12,7 +12,7 @@ from memoryreview.models import Case
 from memoryreview.models.queries import where
 from memoryreview.review import replays
 from memoryreview.schemas.filters import CaseFilter
-from memoryreview.schemas.replays import CaseBatchIn, CasePatch, ClaimIn, RenewIn, ResultIn
+from memoryreview.schemas.replays import CaseBatchIn, CasePatch, RenewIn, ResultIn, RunClaimIn
 from memoryreview.studies.engine import advance_studies
 
 router = Router(tags=["Replay"])
@@ -96,7 +96,7 @@ def remove_case(request: Request, id: str) -> dict[str, Any]:
 
 
 @router.post("/replay/claim", response=ClaimOut, auth=auth.runners)
-def claim_runs(request: Request, body: ClaimIn = ClaimIn()) -> dict[str, Any]:  # noqa: B008
+def claim_runs(request: Request, body: RunClaimIn = RunClaimIn()) -> dict[str, Any]:  # noqa: B008
     """Lease replay runs for your own agent to answer."""
     items = replays.claim_runs(body.limit, actor=request.auth, then=advance_studies)
     waiting = runs.free(runs.for_runners(actor=request.auth)).count()

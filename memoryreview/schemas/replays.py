@@ -74,7 +74,7 @@ class ReplayIn(Input):
     tags: Tags | None = Field(None, description="The cases in scope; the rest are guards. [] is all of them.")
 
 
-class ClaimIn(Input):
+class RunClaimIn(Input):
     limit: int = Field(1, strict=True, ge=1, le=limits.BATCH_ITEMS)
 
 
