@@ -13,6 +13,7 @@ from memoryreview.api.auth import Request
 from memoryreview.api.episodes import IdOut
 from memoryreview.api.paging import Items
 from memoryreview.api.proposals import ProposalOut, load_and_serialize_proposal
+from memoryreview.client.places import Place
 from memoryreview.core.access import Actor
 from memoryreview.core.notes import serialize_note, session_notes
 from memoryreview.schemas.sessions import ClaimIn, FileDeletionIn, FileIn, FolderIn, NoteIn, SessionIn
@@ -54,6 +55,8 @@ class FileOut(BaseModel):
     status: str | None = Field(description="That memory's status. Show a tentative one as unverified.")
     family: str | None = Field(description='That memory\'s family. For a subject it may be "*".')
     subject: str | None
+    born: int | None = Field(description="The `seq` at which that memory was first approved.")
+    place: str | None = Field(description="Where it stands in the Markdown file that it came from.")
     proposal: str | None
 
 
@@ -135,6 +138,8 @@ def _serialize_file(file: folder.File) -> dict[str, Any]:
         "status": entry and entry.status,
         "family": entry and entry.family,
         "subject": entry and entry.subject,
+        "born": entry and entry.born,
+        "place": file.content.path if Place.parse(file.content.path) else None,
         "proposal": file.proposal and file.proposal.pk,
     }
 

@@ -2,23 +2,24 @@
 
 import hashlib
 import re
-import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 
-import yaml
-
+from . import front_matter
 from .memory_file import APPLIES_WHEN
+from .places import Place
 
 INDEX = "MEMORY.md"
 # Claude Code loads no more of the index than this.
 INDEX_LINES, INDEX_BYTES = 200, 25_000
 
-_HEADING = (
-    "# Memory\n\nEach line is only a pointer. Read the file, and its conditions, before you rely on it.\n\n"
-)
+PREAMBLE = "Each line is only a pointer. Read the file, and its conditions, before you rely on it."
+
+_HEADING = f"# Memory\n\n{PREAMBLE}\n\n"
+# Sync adds a stamp to the preamble.
+_STAMP_BYTES = 32
 _LINE_CHARACTERS, _TITLE_CHARACTERS, _MIN_CONDITION_CHARACTERS = 150, 60, 40
 _STEM_BYTES = 80
 _PAGE = re.compile(r"MEMORY(-\d+)?\.md")
@@ -79,7 +80,8 @@ def is_index(name: str) -> bool:
 
 
 def _stem(entry: FolderEntry) -> str:
-    preferred = entry.path.removesuffix(".md") if entry.path else _title(entry).lower()
+    path = None if Place.parse(entry.path) else entry.path
+    preferred = path.removesuffix(".md") if path else _title(entry).lower()
     stem = "-".join(re.findall(r"\w+", unicodedata.normalize("NFC", preferred)))
     return stem.encode()[:_STEM_BYTES].decode(errors="ignore").strip("-") or "note"
 
@@ -108,15 +110,8 @@ def _topic_file(entry: FolderEntry) -> str:
         "invalid_if": entry.invalid_if,
         "status": "unverified" if entry.unverified else None,
     }
-    front = "".join(f"{name}: {_scalar(value)}\n" for name, value in fields.items() if value)
+    front = "".join(front_matter.field(name, value) for name, value in fields.items() if value)
     return f"---\n{front}---\n\n{entry.text}\n"
-
-
-def _scalar(value: str) -> str:
-    """Return a YAML value on one line, so that it cannot end the front matter or add a field."""
-    style = None if value.isprintable() else '"'
-    dumped = yaml.safe_dump(value, default_style=style, allow_unicode=True, width=sys.maxsize)
-    return dumped.partition("\n")[0]
 
 
 def _index_line(name: str, entry: FolderEntry) -> str:
@@ -149,7 +144,7 @@ def _lines_that_fit(lines: list[str], footer: str) -> int:
     frame = _HEADING + footer
     # One line is spare, for readers that count the empty one after the last newline.
     first = lines[: INDEX_LINES - frame.count("\n") - 1]
-    size = len(frame.encode())
+    size = len(frame.encode()) + _STAMP_BYTES
     for shown, line in enumerate(first):
         size += len(line.encode())
         if size > INDEX_BYTES:

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 
+from memoryreview.client.places import Place, in_order
 from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.episodes.recorder import record_stand_in
@@ -154,12 +155,35 @@ def compare(store: Store, *, actor: Actor, taken: Set[str] = frozenset()) -> Dif
         rows = known.entries.select_related(
             "proposal__current", "proposal__memory__current", "proposal__decision"
         )
-        pairs = pair_up(list(rows), store.entries)
+        pairs = _in_place([pair for pair in pair_up(list(rows), store.entries) if pair.entry or store.whole])
         # Every project has a CLAUDE.md, so a name alone is not enough.
         if not store.entries or any(pair.row and pair.entry for pair in pairs):
             changed = [pair for pair in pairs if not pair.unchanged]
             return Difference(known, changed, len(pairs) - len(changed))
     return Difference(None, pair_up([], store.entries), 0)
+
+
+def _in_place(pairs: list[Pair]) -> list[Pair]:
+    """Give a Markdown file's entries positions that fit between those of its earlier copy."""
+    places = {
+        n: place for n, pair in enumerate(pairs) if pair.entry and (place := Place.parse(pair.entry.path))
+    }
+    rows = (pairs[n].row for n in places)
+    earlier = [Place.parse(row.proposal.current.path) if row else None for row in rows]
+    file = next((place.file for place in earlier if place), None)
+    if file is None:
+        return pairs
+    positions = in_order([place.position if place else None for place in earlier])
+    paths = {
+        n: str(replace(place, file=file, position=position))
+        for (n, place), position in zip(places.items(), positions, strict=True)
+    }
+    return [
+        Pair(pair.row, pair.entry.model_copy(update={"path": paths[n]}))
+        if pair.entry and n in paths
+        else pair
+        for n, pair in enumerate(pairs)
+    ]
 
 
 def _similarity(known: ImportedStore, store: Store) -> float:

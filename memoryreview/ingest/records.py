@@ -30,7 +30,7 @@ class StoreEntry(Wording):
 
 @dataclass(frozen=True)
 class Store:
-    """A complete copy of a memory store.
+    """A copy of a memory store.
 
     Entries that only an earlier copy had are proposed for retirement.
     """
@@ -39,6 +39,8 @@ class Store:
     format: str
     family: str
     entries: tuple[StoreEntry, ...]
+    # False if entries are known to be missing from this copy. It then retires nothing.
+    whole: bool = True
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from datetime import datetime
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from memoryreview.client.places import Place
 from memoryreview.core.access import READERS, Actor
 from memoryreview.core.notes import session_notes
 from memoryreview.core.proposals.disclosure import disclosed
@@ -76,8 +77,8 @@ def _approved(entries: list[IndexEntry], subject: str | None) -> dict[str, File]
             files |= {file.path: file for file in _examples(entry, subject)}
             continue
         path = entry.content.path
-        # If two memories have the same path, the older one keeps it.
-        if path is None or path in files or path.startswith((SCRATCH, EXAMPLES)):
+        # If two memories have the same path, the older one keeps it. A place in a file is not a file's name.
+        if path is None or path in files or Place.parse(path) or path.startswith((SCRATCH, EXAMPLES)):
             path = _generated_path(entry)
         files[path] = File(path, "approved", entry.content, entry.created_at, entry)
     return files

@@ -1,1 +1,1 @@
-"""Keeps a Claude Code memory folder in step with a family's approved memory."""
+"""Keeps the files that a coding agent reads in step with a family's approved memory."""

@@ -20,24 +20,25 @@ _KINDS = {"user": "fact", "project": "fact", "reference": "fact", "feedback": "l
 _EVERY_FAMILY = "*"
 
 
-def _decode(data: bytes) -> str:
+def decode(data: bytes) -> str:
     return data.decode("utf-8-sig", errors="replace")
 
 
 def record_of(name: str, data: bytes, **memory: Any) -> Record:
     if is_index(name):
-        lines = sorted({_line_fingerprint(line) for line in _decode(data).splitlines()})
+        lines = sorted({_line_fingerprint(line) for line in decode(data).splitlines()})
         return Record(fingerprint=fingerprint(data), lines=lines)
-    wording = digest(_wording(parse(_decode(data)))) if memory else None
+    wording = digest(wording_of(decode(data))) if memory else None
     return Record(fingerprint=fingerprint(data), wording=wording, **memory)
+
+
+def linked_files(files: Files) -> set[str]:
+    return {unquote(link) for name in filter(is_index, files) for link in _LINK.findall(decode(files[name]))}
 
 
 def foreign_files(manifest: Manifest, files: Files) -> list[str]:
     """Return the memory files that sync did not write. Other Markdown counts only in an adopted folder."""
-    linked = {
-        unquote(link) for name in filter(is_index, files) for link in _LINK.findall(_decode(files[name]))
-    }
-    known = linked | manifest.proposed.keys()
+    known = linked_files(files) | manifest.proposed.keys()
     return [
         name
         for name, data in files.items()
@@ -72,7 +73,7 @@ class _Finder:
         self._manifest, self._files = manifest, files
 
     def addition(self, name: str) -> Change:
-        file = parse(_decode(self._files[name]))
+        file = parse(decode(self._files[name]))
         fields = _wording(file) | {
             "path": "".join(c if c.isprintable() and c != "\\" else "-" for c in name),
             "kind": _KINDS.get(file.type or ""),
@@ -87,10 +88,11 @@ class _Finder:
         return Change(name=name, what="a new file", call="write_file", fields=fields)
 
     def edit(self, name: str) -> Change | None:
-        record, file = self._manifest.written[name], parse(_decode(self._files[name]))
+        record, file = self._manifest.written[name], parse(decode(self._files[name]))
         if record.memory is None:
             return self.addition(name)
-        if digest(_wording(file)) == record.wording:
+        # A record that was made from a stamp has only the start of the digest.
+        if record.wording and digest(_wording(file)).startswith(record.wording):
             return None
         # A file that was rewritten with no front matter keeps its conditions.
         wording = {
@@ -109,7 +111,7 @@ class _Finder:
         """Yield a change for the lines added under each heading, except links to files that changed too."""
         records = filter(None, (self._manifest.written.get(name), self._manifest.proposed.get(name)))
         known = {line for record in records for line in record.lines}
-        for heading, lines in _sections(_decode(self._files[name])):
+        for heading, lines in _sections(decode(self._files[name])):
             added = [line for line in lines if _is_added(line, known, covered)]
             if text := "\n".join(added).strip("\n").rstrip():
                 title = [heading] if heading and _line_fingerprint(heading) not in known else []
@@ -129,6 +131,10 @@ def _target(record: Record) -> dict[str, Any]:
     }
 
 
+def wording_of(content: str) -> dict[str, Any]:
+    return _wording(parse(content))
+
+
 def _wording(file: MemoryFile) -> dict[str, Any]:
     return {
         "text": file.text,
@@ -143,7 +149,7 @@ def _differs(record: Record | None, data: bytes) -> bool:
 
 
 def _has_front_matter(data: bytes) -> bool:
-    file = parse(_decode(data))
+    file = parse(decode(data))
     return bool(file.description or file.name)
 
 

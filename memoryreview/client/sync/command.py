@@ -11,12 +11,14 @@ import click
 
 from ..clients import Client
 from ..errors import Error, Unavailable
+from ..rule_files import RULE_FORMATS
 from ..wire import DEFAULT_URL
-from . import engine
+from . import engine, markdown_file, rule_folder
 from .disk import Busy
-from .engine import Report
+from .report import Report
 
 POLL_SECONDS = 5.0
+_MARKDOWN, _FOLDER = "markdown", "claude-memory"
 
 
 def _not_blank(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
@@ -27,17 +29,28 @@ def _not_blank(context: click.Context, parameter: click.Parameter, value: str | 
 
 
 @click.command()
-@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("path", type=click.Path(path_type=Path))
 @click.option("--family", required=True, metavar="NAME", callback=_not_blank, help="The family to write.")
+@click.option(
+    "--format",
+    type=click.Choice([_MARKDOWN, *RULE_FORMATS, _FOLDER]),
+    help=f"What to write. The default is {_MARKDOWN} for a Markdown file, and otherwise {_FOLDER}.",
+)
+@click.option(
+    "--check", is_flag=True, help="Change nothing, and exit 1 if PATH differs from approved memory."
+)
 @click.option(
     "--subject",
     metavar="NAME",
     callback=_not_blank,
-    help="Include this end user's memory, and file proposals under them.",
+    help="In a memory folder, include this end user's memory, and file proposals under them.",
 )
 @click.option("--watch", is_flag=True, help="Sync every few seconds, until interrupted.")
 @click.option(
-    "--adopt", is_flag=True, help="Back the folder up, propose its contents, and take it over once reviewed."
+    "--adopt",
+    is_flag=True,
+    help="Take over imported originals that are now approved. A memory folder is backed up, proposed, "
+    "and taken over once reviewed.",
 )
 @click.option(
     "--url",
@@ -47,41 +60,87 @@ def _not_blank(context: click.Context, parameter: click.Parameter, value: str | 
     show_envvar=True,
     help="The server's address.",
 )
-def sync(folder: Path, family: str, subject: str | None, watch: bool, adopt: bool, url: str) -> None:
-    """Write a family's approved memory to DIR, as a MEMORY.md folder.
+def sync(
+    path: Path,
+    family: str,
+    format: str | None,
+    check: bool,
+    subject: str | None,
+    watch: bool,
+    adopt: bool,
+    url: str,
+) -> None:
+    """Write a family's approved memory to PATH: a block in a file such as AGENTS.md, or a folder.
 
-    An agent's edits in DIR are proposed for review, and then replaced with the approved text. The agent can
+    Edits to what sync wrote are proposed for review, and then replaced with the approved text. An agent can
     read its own unreviewed edits until the next sync. Set MEMORYREVIEW_TOKEN to an agent token.
     """
+    if check and watch:
+        raise click.UsageError("--check runs once, so it cannot be used with --watch.")
+    write = _writer(path, format, subject)
     try:
         with Client(url) as client:
-            run_sync = partial(engine.sync, client, folder, family, subject=subject, adopt=adopt)
-            if watch:
+            run_sync = partial(write, client, path, family, adopt=adopt, check=check)
+            if check:
+                _check(run_sync(), path)
+            elif watch:
                 with suppress(KeyboardInterrupt):
-                    _watch(run_sync)
+                    _watch(run_sync, path)
             else:
                 _sync_once(run_sync)
     except Unavailable as error:
-        raise click.ClickException(_outage_message(error)) from error
+        raise click.ClickException(_outage_message(error, path)) from error
     except (Error, OSError) as error:
         raise click.ClickException(str(error)) from error
+
+
+def _is_markdown(path: Path) -> bool:
+    return path.suffix.lower() in markdown_file.SUFFIXES and not path.is_dir()
+
+
+def _writer(path: Path, format: str | None, subject: str | None) -> Callable[..., Report]:
+    format = format or (_MARKDOWN if _is_markdown(path) else _FOLDER)
+    if format == _MARKDOWN and path.is_dir():
+        raise click.UsageError(f"{path} is a folder. Name a file in it, such as AGENTS.md.")
+    if format != _MARKDOWN and path.is_file():
+        raise click.UsageError(f"{path} is a file. Name a folder, or pass --format {_MARKDOWN}.")
+    if format == _FOLDER:
+        return partial(engine.sync, subject=subject)
+    if subject:
+        raise click.UsageError(
+            "--subject is for a memory folder. One user's memory does not belong in shared files."
+        )
+    return (
+        markdown_file.sync if format == _MARKDOWN else partial(rule_folder.sync, format=RULE_FORMATS[format])
+    )
+
+
+def _check(report: Report, path: Path) -> None:
+    for note in report.notes:
+        click.echo(note, err=True)
+    for name, how in report.drift.items():
+        click.echo(f"{name!r} {how}.")
+    if report.drift:
+        raise click.ClickException(f"{path} differs from approved memory. Run this again without --check.")
+    click.echo(f"Memories: {report.memories:,}. Up to date.")
 
 
 def _sync_once(run_sync: Callable[[], Report]) -> None:
     report = run_sync()
     _print_report(report)
-    if report.refused:
+    # A file that waits for room in the queue has not been brought up to date.
+    if report.refused or report.held:
         sys.exit(1)
 
 
-def _watch(run_sync: Callable[[], Report]) -> None:
+def _watch(run_sync: Callable[[], Report], path: Path) -> None:
     """Sync until interrupted. Retry after an outage or a held lock, and do not repeat messages."""
     last = None
     while True:
         try:
             report = run_sync()
         except (Unavailable, Busy) as error:
-            state = f"{_outage_message(error)} Trying again."
+            state = f"{_outage_message(error, path)} Trying again."
             if state != last:
                 click.echo(state, err=True)
         else:
@@ -92,8 +151,9 @@ def _watch(run_sync: Callable[[], Report]) -> None:
         time.sleep(POLL_SECONDS)
 
 
-def _outage_message(error: Exception) -> str:
-    return f"{str(error).rstrip('.')}. The folder is as it was, and may be out of date."
+def _outage_message(error: Exception, path: Path) -> str:
+    what = "file" if _is_markdown(path) else "folder"
+    return f"{str(error).rstrip('.')}. The {what} is as it was, and may be out of date."
 
 
 def _print_report(report: Report) -> None:
@@ -107,12 +167,16 @@ def _details(report: Report) -> Iterator[str]:
     if report.backup:
         yield f"Backed up to {report.backup}"
     for change, proposal in report.proposed:
-        yield f"{change.name!r}: proposed {change.what} as {proposal.id}."
+        state = "" if proposal.state == "pending" else f", which is {proposal.state}"
+        yield f"{change.name!r}: proposed {change.what} as {proposal.id}{state}."
     for change, reason, copy in report.refused:
         kept = f" It is saved as {str(copy)!r}." if copy else ""
         yield f"{change.name!r}: could not propose {change.what}. {reason}{kept}"
     if report.unsent:
         yield f"The review queue is full. Changes kept for the next sync: {report.unsent:,}."
+    for name in report.held:
+        yield f"{name!r} is left as it is until then."
+    yield from report.notes
     for name in report.left:
         yield f"{name!r} is not approved memory, but an agent can read it. With --adopt, sync removes it."
 

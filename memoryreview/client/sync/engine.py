@@ -1,45 +1,39 @@
-"""Runs one sync: proposes what an agent changed in the folder, and then writes the approved memory to it."""
+"""Syncs a Claude Code memory folder: proposes what an agent changed, and then writes the approved memory."""
 
 from collections.abc import Set
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from .. import errors
 from ..clients import Client
 from ..memory_folder import INDEX, FolderEntry, is_index, name_files, render, same_name
-from ..results import File, Proposal
+from ..results import File
 from ..text import clean, clean_name
+from . import clones
 from .changes import Files, find_changes, foreign_files, record_of
 from .disk import Folder, FolderError, locked
 from .manifest import MANIFEST_NAME, Change, Manifest, Record, load_manifest, save_manifest
-
-
-@dataclass
-class Report:
-    # How many memories the folder holds, or None while an adopted folder waits for review.
-    memories: int | None = None
-    # How many changes that folder is waiting for.
-    awaited: int = 0
-    changed: bool = False
-    backup: Path | None = None
-    proposed: list[tuple[Change, Proposal]] = field(default_factory=list)
-    # Each refused change, with the server's reason and the backup of the file's text.
-    refused: list[tuple[Change, str, Path | None]] = field(default_factory=list)
-    unsent: int = 0
-    # Memory files that sync did not write and may not touch.
-    left: list[str] = field(default_factory=list)
+from .report import EDITED, MISSING, OUT_OF_DATE, Report
 
 
 def sync(
-    client: Client, path: Path, family: str, *, subject: str | None = None, adopt: bool = False
+    client: Client,
+    path: Path,
+    family: str,
+    *,
+    subject: str | None = None,
+    adopt: bool = False,
+    check: bool = False,
 ) -> Report:
     family, subject = clean_name(family), subject and clean_name(subject)
     if not path.exists():
         # Call the server first, so that no folder is created if it is down or refuses.
-        client.files(family, subject=subject)
+        approved = client.files(family, subject=subject)
+        if check:
+            return Report(memories=len(approved), drift={path.name: MISSING})
         path.mkdir(parents=True, exist_ok=True)
     with locked(path) as folder:
-        return _Sync(client, folder, load_manifest(folder, family, subject)).run(adopt)
+        one = _Sync(client, folder, load_manifest(folder, family, subject))
+        return one.check(adopt) if check else one.run(adopt)
 
 
 class _Sync:
@@ -48,10 +42,7 @@ class _Sync:
         self._report = Report()
 
     def run(self, adopt: bool) -> Report:
-        manifest, found = self._manifest, self._read()
-        manifest.reconcile(found)
-        self._check_index_files(found, adopt)
-        approved = self._approved()
+        manifest, (found, approved) = self._manifest, self._survey(adopt)
         if adopt and not manifest.adopted:
             self._adopt(found)
         elif MANIFEST_NAME not in self._folder.names():
@@ -64,6 +55,29 @@ class _Sync:
             self._publish(found, self._approved() if self._report.proposed or was_adopting else approved)
         save_manifest(self._folder, manifest)
         return self._report
+
+    def check(self, adopt: bool) -> Report:
+        """Report how the folder differs from approved memory. The manifest changes only in this process."""
+        manifest, (found, approved) = self._manifest, self._survey(adopt)
+        manifest.adopted |= adopt
+        foreign = foreign_files(manifest, found)
+        ours = (manifest.written.keys() | set(foreign if manifest.adopted else ())) & found.keys()
+        texts, _ = _plan(manifest, approved, taken=set(self._folder.names()) - ours)
+        drift = dict.fromkeys(sorted(ours - texts.keys()), OUT_OF_DATE)
+        for name, data in texts.items():
+            if name not in found or clones.unstamped(found[name]) != clones.unstamped(data):
+                drift[name] = OUT_OF_DATE if name in found else MISSING
+        changes = find_changes(manifest, found, {file.memory for file in approved})
+        drift |= {change.name: EDITED for change in changes if change.name in found}
+        return Report(memories=len(approved), drift=drift | dict.fromkeys(foreign, "is not approved memory"))
+
+    def _survey(self, adopt: bool) -> tuple[Files, list[File]]:
+        """Read the folder and the approved memory, and bring the manifest up to date with the files."""
+        found, approved = self._read(), self._approved()
+        self._manifest.reconcile(found)
+        clones.recognise(self._manifest, found, approved)
+        self._check_index_files(found, adopt)
+        return found, approved
 
     def _read(self) -> Files:
         names = (name for name in self._folder.names() if name.endswith(".md") and name == clean(name))
@@ -161,7 +175,7 @@ def _write_approved(
     write, but may remove.
     """
     ours = (manifest.written.keys() | removable) & found.keys()
-    texts, planned = _plan(approved, taken=set(folder.names()) - ours)
+    texts, planned = _plan(manifest, approved, taken=set(folder.names()) - ours)
     writes = {name: data for name, data in texts.items() if found.get(name) != data}
     removals = sorted(ours - texts.keys())
     manifest.planned = planned
@@ -175,11 +189,14 @@ def _write_approved(
     return bool(writes or removals)
 
 
-def _plan(approved: list[File], *, taken: Set[str]) -> tuple[dict[str, bytes], dict[str, Record]]:
+def _plan(
+    manifest: Manifest, approved: list[File], *, taken: Set[str]
+) -> tuple[dict[str, bytes], dict[str, Record]]:
     files = {_entry_id(file): file for file in sorted(approved, key=_importance)}
     entries = list(map(_entry, files.values()))
-    texts = {name: text.encode() for name, text in render(entries, taken=taken).items()}
     sources = {name: files[entry.id] for name, entry in name_files(entries, taken=taken).items()}
+    stamped = clones.stamped(manifest, render(entries, taken=taken), sources)
+    texts = {name: text.encode() for name, text in stamped.items()}
     return texts, {name: _record(name, data, sources.get(name)) for name, data in texts.items()}
 
 

@@ -15,8 +15,8 @@ def sync(live_server, transactional_db, world, folder, monkeypatch):
     monkeypatch.setenv("MEMORYREVIEW_URL", live_server.url)
     monkeypatch.setenv("MEMORYREVIEW_TOKEN", world.agent.token)
 
-    def run(*options, status=0):
-        arguments = [str(folder), "--family", "refunds", *options]
+    def run(*options, status=0, to=folder, family="refunds"):
+        arguments = [str(to), "--family", family, *options]
         result = CliRunner().invoke(command, arguments, catch_exceptions=False)
         assert result.exit_code == status, result.output
         return result.output

@@ -75,13 +75,18 @@ def test_what_is_written_is_read_back(text, condition, not_when):
     ("body", "text", "condition", "rationale"),
     [
         ("One.", "One.", "Lint: strict", None),
-        ("One.\n\n**Why:** Two\nlines.\n**How to apply:** Three.", "One.", "Three.", "Two\nlines."),
+        (
+            "One.\n\n**Why:** Two\nlines.\n**How to apply:** Three.",
+            "One.\n\n**Why:** Two\nlines.",
+            "Three.",
+            "Two\nlines.",
+        ),
         ("One.\n\n**How to apply:** Like so:\n\n- Two.", None, "Lint: strict", None),
         ("One.\n**Why:** A.\n\nTwo.\n**Why:** B.", None, "Lint: strict", "A.\n\nB."),
         ("**Why:** Alone.", None, "Lint: strict", "Alone."),
     ],
 )
-def test_only_a_closing_why_and_how_leave_the_text(body, text, condition, rationale):
+def test_only_a_closing_how_to_apply_leaves_the_text(body, text, condition, rationale):
     content = f"\ufeff---\nname: no\ndescription: Lint: strict\nmetadata:\n  type: user\n---\n\n{body}\n"
     file = parse(content.replace("\n", "\r\n"))
     assert (file.name, file.type) == ("no", "user")

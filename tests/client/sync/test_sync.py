@@ -13,6 +13,7 @@ from memoryreview.client.memory_file import parse
 from memoryreview.client.sync import disk
 from memoryreview.client.sync.engine import sync as sync_folder
 from tests.adapters.helpers import approve_all, recipe, waiting
+from tests.client.sync.helpers import append, change, queue
 from tests.ops.installation import free_port
 
 NOTE = "---\nname: Tabs\ndescription: Indenting\ntype: feedback\n---\n\nUse tabs.\n\n**Why:** Kim said so.\n"
@@ -20,18 +21,6 @@ NOTE = "---\nname: Tabs\ndescription: Indenting\ntype: feedback\n---\n\nUse tabs
 
 def contents(folder, pattern="*.md"):
     return {path.name: path.read_text() for path in folder.glob(pattern) if path.is_file()}
-
-
-def change(path, old, new):
-    path.write_text(path.read_text().replace(old, new))
-
-
-def append(path, text):
-    path.write_text(path.read_text() + text)
-
-
-def queue(world):
-    return sorted((each["op"], each["text"]) for each in waiting(world))
 
 
 @pytest.fixture
@@ -113,7 +102,7 @@ def test_a_new_file_is_proposed_and_unlisted_but_touched_only_when_adopted(sync,
     assert "'tabs.md' is not approved" in sync() and "tabs" not in contents(folder)["MEMORY.md"]
     (proposal,) = waiting(world)
     assert (proposal["text"], proposal["applies_when"], proposal["rationale"]) == (
-        "Use two tabs.",
+        "Use two tabs.\n\n**Why:** Kim said so.",
         "Indenting",
         "Kim said so.",
     )
@@ -139,7 +128,11 @@ def test_adoption_backs_up_proposes_and_takes_over_once_reviewed(sync, world, fo
         (folder / name).write_text(text)
     assert "--adopt" in sync(status=1) and contents(folder, "*") == theirs and not waiting(world)
     assert "Awaiting review: 3." in sync("--adopt")
-    assert queue(world) == [("add", "# Index\n\n- Use uv."), ("add", "Skip tests."), ("add", "Use tabs.")]
+    assert queue(world) == [
+        ("add", "# Index\n\n- Use uv."),
+        ("add", "Skip tests."),
+        ("add", "Use tabs.\n\n**Why:** Kim said so."),
+    ]
     world.decide(next(each for each in waiting(world) if "Skip" in each["text"]), "reject", reason="No.")
     assert "Awaiting review: 2." in sync("--adopt") and contents(folder) == theirs
     approve_all(world)

@@ -191,12 +191,50 @@ STATE = {
 }
 
 
+SKILL = """\
+---
+name: gift-wrap
+description: Use when a customer asks for gift wrap.
+---
+
+# Gift wrap
+
+1. Take the price tag off.
+2. Ring it up:
+
+   ```sh
+   till add wrap
+   ```
+"""
+CURSOR_RULE = """\
+---
+description: How the till is styled
+globs: *.css,till/**/*.{ts,tsx}
+alwaysApply: false
+---
+
+- Take colours from the café theme.
+"""
+CLAUDE_RULE = """\
+---
+paths:
+  - "shop/views/**"
+  - "**/*.{html,txt}"
+---
+
+Keep views short.
+"""
+
+
 def _json(value):
     return json.dumps(value, ensure_ascii=False, indent=2) + "\n"
 
 
 FILES = {
     "CLAUDE.md": ("markdown", INSTRUCTIONS),
+    "SKILL.md": ("skill", SKILL),
+    "till.mdc": ("cursor-rule", CURSOR_RULE),
+    "views.md": ("claude-rule", CLAUDE_RULE),
     "vouchers.md": ("claude-memory", TOPIC),
     "playbook.txt": ("ace", PLAYBOOK),
     "sheet.txt": ("cheatsheet", CHEATSHEET),

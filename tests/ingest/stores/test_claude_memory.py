@@ -33,7 +33,11 @@ def test_topics_and_the_indexs_own_notes_come_in(folder):
     assert result.said("text", "applies_when", "kind") == [
         ("Turn the key twice.", "When the till jams", "lesson"),
         ("Prefers tea.", None, "preference"),
-        ("Refund as a café voucher.", "When the order came through the web shop.", "lesson"),
+        (
+            "Refund as a café voucher.\n\n**Why:** Cards are charged a fee.",
+            "When the order came through the web shop.",
+            "lesson",
+        ),
         ("The shop closes at five.", "Hours", "lesson"),
     ]
     assert result.said("key", "path") == [*((name, name) for name in FILES), (None, None)]

@@ -1,4 +1,7 @@
+import pytest
+
 from memoryreview.ingest.formats.stores.markdown import MAX_PASSAGE_LENGTH
+from tests.ingest.tables.reader import Result
 
 
 def test_each_rule_is_an_entry_under_its_headings(store):
@@ -38,9 +41,43 @@ def test_a_long_block_of_code_stays_whole(store):
 def test_front_matter_is_no_rule(store):
     result = store("AGENTS.md", "---\npaths: src/**\n---\nKeep views short.\n")
     assert result.said("text", "place") == [("Keep views short.", "AGENTS.md, line 4")]
+    assert result.said("applies_when") == [("For files matching `src/**`",)]
     assert result.left_out == {"blocks of front matter": 1}
 
 
 def test_any_markdown_is_read_when_the_format_is_named(store):
     assert "no known format" in store("style.md", "Keep views short.\n").error
     assert store("style.md", "Keep views short.\n", "markdown").said("text") == [("Keep views short.",)]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_code_inside_tags_stays_whole(store, count):
+    code = "  ```sh\n  till open\n\n  till close\n  ```"
+    text = "<Tabs>\n" + "\n\n".join([code] * count) + "\n</Tabs>"
+    assert store("AGENTS.md", f"## Samples\n\n{text}\n").said("text") == [(text,)]
+
+
+def test_a_lead_in_goes_with_the_subsection_after_it(store):
+    first = "Keep to these:\n\n### Cash\n\nCount it twice."
+    result = store("AGENTS.md", f"## **Note** Tills **Note**\n\n{first}\n\nLock the drawer.\n")
+    assert result.said("text", "applies_when") == [
+        (first, "**Note** Tills **Note**"),
+        ("Lock the drawer.", "**Note** Tills **Note** › Cash"),
+    ]
+
+
+def test_a_reason_stays_with_its_rule(store):
+    text = "Count the cash twice.\n\n**Why:** Notes stick together."
+    assert store("AGENTS.md", text).said("text", "applies_when") == [(text, "Always")]
+
+
+@pytest.mark.parametrize(
+    ("name", "condition"),
+    [("till/AGENTS.md", "For files matching `till/**` › Cash"), (".claude/CLAUDE.md", "Cash")],
+)
+def test_a_file_in_a_subfolder_is_for_that_folder(tmp_path, monkeypatch, name, condition):
+    (tmp_path / ".git").mkdir()
+    (path := tmp_path / name).parent.mkdir()
+    path.write_text("## Cash\n\nCount it twice.\n")
+    monkeypatch.chdir(path.parent)
+    assert Result(path.relative_to(path.parent)).said("applies_when") == [(condition,)]

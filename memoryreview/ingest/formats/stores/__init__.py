@@ -11,11 +11,13 @@ from memoryreview.ingest.formats.stores import (
     mem0,
     notes,
     observe,
+    rules,
 )
 from memoryreview.ingest.source import Format
 
 # Formats detected by file name come before those detected by content.
 FORMATS: tuple[Format, ...] = (
+    *rules.FORMATS,
     markdown.FORMAT,
     claude_memory.FORMAT,
     letta.FORMAT,

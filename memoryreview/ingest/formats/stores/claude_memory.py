@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from memoryreview.client import memory_file
-from memoryreview.client.memory_folder import is_index, same_name
+from memoryreview.client.memory_folder import PREAMBLE, is_index, same_name
 from memoryreview.ingest.formats.stores import markdown, plain_text
 from memoryreview.ingest.formats.stores.build_store import EntryDraft, StoreItems, build_stores, personal_kind
 from memoryreview.ingest.formats.stores.markdown import Passage, passages, require_closed_code
@@ -25,8 +25,6 @@ _UNFINISHED_LINK = re.compile(r"[-*+] \[[^\]]*(?:\]\([^)]*)?")
 _UNFINISHED_FRONT_MATTER = re.compile(
     r"---[ \t]*(?:\n\w*\Z|\n\w+:(?!.*\n---[ \t]*$)|\Z)", re.DOTALL | re.MULTILINE
 )
-# What `memory_folder` writes at the top of an index.
-_PREAMBLE = "Each line is only a pointer."
 
 
 def recognises(source: ImportSource) -> bool:
@@ -115,11 +113,14 @@ def _index(file: ImportSource, hooks: dict[str, str]) -> StoreItems:
     if _UNFINISHED_LINK.fullmatch(lines[-1]):
         raise plain_text.truncation_error(f"{Path(file.name).name} ends in the middle of a link")
     for number, line in enumerate(lines):
-        if (link := _LINK.fullmatch(line[:2000])) and not link["name"].startswith(("..", "/", "~")):
+        # Hermes separates the entries of its MEMORY.md with this line.
+        if line.strip() == "§":
+            lines[number] = ""
+        elif (link := _LINK.fullmatch(line[:2000])) and not link["name"].startswith(("..", "/", "~")):
             hooks[same_name(unquote(link["name"]))] = link["hook"].strip()
             lines[number] = ""
     for each in passages("\n".join(lines)):
-        if isinstance(each, Passage) and not each.text.startswith(_PREAMBLE):
+        if isinstance(each, Passage) and not each.text.startswith(PREAMBLE):
             yield each.draft(file.name)
         # With the links removed, most headings have nothing under them.
         elif isinstance(each, LeftOut) and not (hooks and each.what.startswith("headings")):

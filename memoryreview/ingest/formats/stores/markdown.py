@@ -2,27 +2,41 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from itertools import count
+from pathlib import Path
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, html_block
 from markdown_it.tree import SyntaxTreeNode
 
+from memoryreview.client import front_matter
+from memoryreview.client.chunks import Heading, Section, enter, without_bullet
+from memoryreview.client.places import Place, condition_for
+from memoryreview.client.rule_files import globs_in
+from memoryreview.client.scopes import Scope, folder_scope, governed_folder
+from memoryreview.client.sync.disk import FolderError
+from memoryreview.client.sync.markers import find_blocks
 from memoryreview.ingest.formats.stores import plain_text
-from memoryreview.ingest.formats.stores.build_store import EntryDraft, StoreItems, store_format
-from memoryreview.ingest.records import LeftOut
-from memoryreview.ingest.source import ImportSource
+from memoryreview.ingest.formats.stores.build_store import EntryDraft, StoreItems, build_stores
+from memoryreview.ingest.records import LeftOut, Record, Store
+from memoryreview.ingest.source import Format, ImportSource, Options
+from memoryreview.lib.errors import Invalid
 from memoryreview.vocabulary import Kind
 
 # The longest passage, in characters. Only a single item, paragraph, table or code block can exceed it.
 MAX_PASSAGE_LENGTH = 1500
 # List items that average fewer words than this are names, not separate rules.
 _MIN_WORDS = 3
-_PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
 _LISTS = ("bullet_list", "ordered_list")
 _CODE_OR_TABLE = ("fence", "code_block", "table")
 _WORD = re.compile(r"[\u2e80-\u9fff]{1,2}|\w+")
 _IMPORTS = re.compile(r"(?:(?:[-*] )?@\S+(?:\s+|\Z))+")
 _FILE_NAME = re.compile(r"(?:claude|agents?|gemini|memory)(?:\.local)?(?:\.md)?|memory index", re.IGNORECASE)
+_OPENING_TAG = re.compile(r"<[A-Za-z][^<>]*(?<!/)>")
+# A reason, or a closing tag, means nothing without the text before it.
+_SEQUEL = re.compile(r"\s*(?:[*_]*(?:why|reason|rationale|how to apply)[*_]*:|</\w)", re.IGNORECASE)
 
 # This also matches "CLAUDE.local.md", "AGENTS (1).md", and the "AGENTS.md.txt" that Notepad saves.
 NAMES = re.compile(
@@ -33,39 +47,69 @@ NAMES = re.compile(
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n[\w-]+:.*?\n---[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
+def _comment_or_raw_html(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Read other tags as text. Their block would end at a blank line, even in the code that they wrap."""
+    opening = state.src[state.bMarks[start] + state.tShift[start] : state.eMarks[start]].lower()
+    return opening.startswith(("<!--", "<pre", "<script", "<style")) and html_block(state, start, end, silent)
+
+
+_PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
+_PARSER.block.ruler.at("html_block", _comment_or_raw_html, {"alt": ["paragraph", "reference", "blockquote"]})
+
+
 @dataclass(frozen=True)
 class Passage:
     line: int
     text: str
-    headings: tuple[str, ...]
+    section: Section
     is_steps: bool = False
+    # It was a list item, and its text lacks the bullet.
+    is_item: bool = False
 
-    def draft(self, name: str) -> EntryDraft:
-        condition = " › ".join(title for title in self.headings if title and not _FILE_NAME.fullmatch(title))
+    @property
+    def headings(self) -> tuple[str, ...]:
+        return tuple(heading.title for heading in self.section)
+
+    @property
+    def topics(self) -> Section:
+        """The headings that say something, as "CLAUDE.md" does not."""
+        return tuple(each for each in self.section if each.title and not _FILE_NAME.fullmatch(each.title))
+
+    def draft(self, name: str, **fields: str) -> EntryDraft:
+        fields.setdefault("applies_when", condition_for("", self.topics) if self.topics else "")
         kind = Kind.WORKFLOW if self.is_steps else Kind.LESSON
-        return EntryDraft(f"{name}, line {self.line}", self.text, applies_when=condition, kind=kind)
+        return EntryDraft(f"{name}, line {self.line}", self.text, None, kind=kind, **fields)
 
 
 @dataclass
 class _Section:
-    level: int = 0
-    headings: tuple[str, ...] = ()
+    headings: Section = ()
+    # The heading's own node, and the blocks under it.
+    node: SyntaxTreeNode | None = None
     blocks: list[SyntaxTreeNode] = field(default_factory=list)
+
+    @property
+    def level(self) -> int:
+        return self.headings[-1].level if self.headings else 0
 
 
 def passages(text: str) -> Iterator[Passage | LeftOut]:
     lines = text.split("\n")
     sections = _sections(SyntaxTreeNode(_PARSER.parse(text)))
-    for section, following in zip(sections, [*sections[1:], _Section()], strict=True):
+    lead_in: list[SyntaxTreeNode] = []
+    for position, (section, following) in enumerate(zip(sections, [*sections[1:], _Section()], strict=True)):
         if section.level >= max(following.level, 1) and not section.blocks:
             yield LeftOut("headings with nothing under them")
-        kept = []
-        for block in section.blocks:
-            if what := _reason_to_leave_out(block, lines):
-                yield LeftOut(what)
-            else:
-                kept.append(block)
-        for group in _groups(kept, lines):
+        reasons = [(block, _reason_to_leave_out(block, lines)) for block in section.blocks]
+        yield from (LeftOut(what) for _, what in reasons if what)
+        groups = _groups([block for block, what in reasons if not what], lines)
+        if lead_in and section.node:
+            first = [*lead_in, section.node, *(groups.pop(0) if groups else ())]
+            yield from _split_group(first, lines, sections[position - 1].headings)
+        # "Keep to these rules:" goes with the start of the subsection that it introduces.
+        introduces = groups and following.level > section.level and following.blocks
+        lead_in = groups.pop() if introduces and _is_lead_in(groups[-1][-1], lines) else []
+        for group in groups:
             yield from _split_group(group, lines, section.headings)
 
 
@@ -79,12 +123,11 @@ def require_closed_code(text: str) -> None:
 
 
 def _sections(document: SyntaxTreeNode) -> list[_Section]:
-    sections, titles = [_Section()], dict[int, str]()
+    sections = [_Section()]
     for block in document.children:
         if block.type == "heading":
-            level, title = int(block.tag[1]), " ".join(block.children[0].content.strip("*: ").split())
-            titles = {above: each for above, each in titles.items() if above < level} | {level: title}
-            sections.append(_Section(level, tuple(titles.values())))
+            heading = Heading.of(int(block.tag[1]), block.children[0].content)
+            sections.append(_Section(enter(sections[-1].headings, heading), block))
         elif block.type != "hr":
             sections[-1].blocks.append(block)
     return sections
@@ -100,30 +143,33 @@ def _reason_to_leave_out(block: SyntaxTreeNode, lines: list[str]) -> str | None:
 
 
 def _groups(blocks: list[SyntaxTreeNode], lines: list[str]) -> list[list[SyntaxTreeNode]]:
-    """Group each lead-in with the block after it, and code or a table with the text before it."""
+    """Group each lead-in with the block after it, and code, a table or a reason with the text before it."""
     groups: list[list[SyntaxTreeNode]] = []
     for block in blocks:
         before = groups[-1][-1] if groups else None
-        has_lead_in = before and before.type == "paragraph" and _is_lead_in(_original_text([before], lines))
+        has_lead_in = before and _is_lead_in(before, lines)
         is_example = (
             before
             and block.type in _CODE_OR_TABLE
             and len(_original_text(groups[-1], lines)) < MAX_PASSAGE_LENGTH
         )
-        if has_lead_in or is_example:
+        if has_lead_in or is_example or (before and _SEQUEL.match(_original_text([block], lines))):
             groups[-1].append(block)
         else:
             groups.append([block])
     return groups
 
 
-def _is_lead_in(text: str) -> bool:
-    return text.rstrip("*_ ").endswith((":", "：")) or bool(re.fullmatch(r"\*\*[^*.!]+\*\*", text))
+def _is_lead_in(block: SyntaxTreeNode, lines: list[str]) -> bool:
+    text = _original_text([block], lines)
+    return block.type == "paragraph" and bool(
+        text.rstrip("*_ ").endswith((":", "："))
+        or re.fullmatch(r"\*\*[^*.!]+\*\*", text)
+        or _OPENING_TAG.fullmatch(text.rpartition("\n")[2].strip())
+    )
 
 
-def _split_group(
-    group: list[SyntaxTreeNode], lines: list[str], headings: tuple[str, ...]
-) -> Iterator[Passage]:
+def _split_group(group: list[SyntaxTreeNode], lines: list[str], headings: Section) -> Iterator[Passage]:
     position = next((n for n, block in enumerate(group) if block.type in _LISTS), None)
     if position is None:
         yield Passage(_first_line(group[0]), _original_text(group, lines), headings)
@@ -133,14 +179,17 @@ def _split_group(
     items = [[item] for item in listing.children]
     items[-1] += after
     words = sum(len(_WORD.findall(_original_text(item, lines))) for item in items)
-    if lead or is_steps or words < _MIN_WORDS * len(items):
+    is_explained = any(block.type == "paragraph" for block in after)
+    if lead or is_steps or is_explained or words < _MIN_WORDS * len(items):
         # Each part repeats the lead-in: without its "Never:", an item would say the opposite.
         for part in _pack_items(items, lines):
             text = "\n".join(filter(None, (_original_text(lead, lines), _original_text(part, lines))))
             yield Passage(_first_line(part[0]), text, headings, is_steps)
     else:
-        texts = ((item[0], _without_bullet(_original_text(item, lines))) for item in items)
-        yield from (Passage(_first_line(first), text, headings) for first, text in texts if text)
+        texts = ((item[0], without_bullet(_original_text(item, lines))) for item in items)
+        yield from (
+            Passage(_first_line(first), text, headings, is_item=True) for first, text in texts if text
+        )
 
 
 def _pack_items(items: list[list[SyntaxTreeNode]], lines: list[str]) -> list[list[SyntaxTreeNode]]:
@@ -151,12 +200,6 @@ def _pack_items(items: list[list[SyntaxTreeNode]], lines: list[str]) -> list[lis
         else:
             parts.append(list(item))
     return parts
-
-
-def _without_bullet(item: str) -> str:
-    first, *rest = item.split("\n")
-    width = len(first) - len(first.lstrip()[1:].lstrip())
-    return "\n".join([first[width:], *(re.sub(rf"^ {{1,{width}}}", "", line) for line in rest)]).strip()
 
 
 def _first_line(block: SyntaxTreeNode) -> int:
@@ -176,11 +219,45 @@ def recognises(source: ImportSource) -> bool:
     return bool(NAMES.fullmatch(source.path.name))
 
 
-def find(source: ImportSource) -> StoreItems:
-    text, blanked = _FRONT_MATTER.subn(lambda found: "\n" * found[0].count("\n"), plain_text.text_of(source))
+def read(source: ImportSource, options: Options) -> Iterator[Record]:
+    text, blocks = _without_synced_blocks(plain_text.text_of(source))
+    yield from [Record(source.name, LeftOut("blocks that sync wrote", blocks))] if blocks else []
+    for record in build_stores(FORMAT.name, source, options, _entries(source, text)):
+        # What has moved into a block is missing from this copy, and must not be retired.
+        if blocks and isinstance(record.body, Store):
+            yield replace(record, body=replace(record.body, whole=False))
+        else:
+            yield record
+
+
+def _without_synced_blocks(text: str) -> tuple[str, int]:
+    """Blank the blocks, whose text is memory already. Line numbers do not change."""
+    try:
+        blocks = find_blocks(text).values()
+    except FolderError as error:
+        raise Invalid(str(error)) from error
+    for block in reversed(blocks):
+        text = text[: block.start] + "\n" * text.count("\n", block.start, block.end) + text[block.end :]
+    return text, len(blocks)
+
+
+def _entries(source: ImportSource, text: str) -> StoreItems:
+    globs = globs_in(front_matter.parse(text))
+    text, blanked = _FRONT_MATTER.subn(lambda found: "\n" * found[0].count("\n"), text)
     require_closed_code(text)
     yield LeftOut("blocks of front matter", blanked)
-    yield from (each.draft(source.name) if isinstance(each, Passage) else each for each in passages(text))
+    # The folders above an upload, or a file from an archive, are not the user's.
+    is_in_place = recognises(source) and Path(source.name) == source.path
+    folder = governed_folder(source.path) if is_in_place else ""
+    scope = str(Scope(globs=globs)) if globs else folder_scope(folder)
+    positions = map(Decimal, count(1))
+    for each in passages(text):
+        if isinstance(each, LeftOut):
+            yield each
+            continue
+        levels = tuple(heading.level for heading in each.topics)
+        place = Place(folder + source.path.name, next(positions), levels, each.is_item)
+        yield each.draft(source.name, applies_when=condition_for(scope, each.topics), path=str(place))
 
 
-FORMAT = store_format("markdown", "instructions in Markdown", recognises, find)
+FORMAT = Format("markdown", "instructions in Markdown", recognises, read)

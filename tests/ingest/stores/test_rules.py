@@ -1,0 +1,47 @@
+import pytest
+
+from tests.ingest.stores.samples import SKILL
+
+
+def test_a_skill_is_one_entry_with_its_description_as_the_condition(store):
+    result = store("SKILL.md", SKILL.replace("name:", "license: MIT\nname:"))
+    assert result.said("text", "applies_when", "path") == [
+        (
+            SKILL[SKILL.index("# Gift") :].strip(),
+            "Use when a customer asks for gift wrap.",
+            "skills/gift-wrap/SKILL.md",
+        )
+    ]
+    assert result.left_out == {"fields of front matter that are not about scope": 1}
+
+
+@pytest.mark.parametrize(
+    ("fields", "condition"),
+    [
+        (
+            "description: Style: tills\nglobs: *.css, a/*.{ts,tsx}",
+            "Style: tills — for files matching `*.css`, `a/*.{ts,tsx}`",
+        ),
+        ('globs: ["*.css", "*.ts"]', "For files matching `*.css`, `*.ts`"),
+        ("globs: [*.css, *.ts]", "For files matching `*.css`, `*.ts`"),
+        ("globs:\n  - **/*.css\n  - *.ts", "For files matching `**/*.css`, `*.ts`"),
+        ("description: >\n  Styling\n  tills\nglobs:", "Styling tills"),
+        ("globs: *.css\nalwaysApply: true", "Always"),
+        ("description:\nglobs:\nalwaysApply: false", "When asked for by name"),
+    ],
+)
+def test_a_cursor_rules_scope_is_its_condition(store, fields, condition):
+    assert store("a.mdc", f"---\n{fields}\n---\nUse the theme.\n").said("applies_when") == [(condition,)]
+
+
+def test_a_claude_rule_is_known_by_its_paths_or_its_folder(store, tmp_path):
+    assert store("views.md").said("applies_when") == [
+        ("For files matching `shop/views/**`, `**/*.{html,txt}`",)
+    ]
+    (tmp_path / ".claude/rules/web").mkdir(parents=True)
+    result = store(".claude/rules/web/style.md", "Use the theme.\n")
+    assert result.said("applies_when", "path") == [("Always", "rules/web/style.md")]
+
+
+def test_a_file_that_ends_in_its_front_matter_is_refused(store):
+    assert "cut off" in store("SKILL.md", SKILL[:40]).error
