@@ -224,3 +224,25 @@ def test_json_that_a_model_wrote_or_that_was_cut_short_stays_as_text(episode):
         'user: [{"role": "us',
         'assistant: {"text": 1}',
     ]
+
+
+def test_in_a_session_earlier_requests_are_left_to_their_own_episodes(episode):
+    history = [said("system", "Be brief."), ASK, called("refund", {}, "a"), returned("Sent.", "a"), DONE]
+    read = episode(request(chat(1, [*history, ASK], DONE, extra={"session.id": "s-1"})))
+    assert lines(read.messages) == [
+        "system: Be brief.",
+        "user: Refund order 88.",
+        f"assistant: {DONE['parts'][0]['content']}",
+    ]
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        {"type": "tool-result", "toolCallId": "a", "output": {"type": "error-text", "value": "No stock."}},
+        {"type": "tool_call_response", "id": "a", "response": "No stock.", "is_error": True},
+    ],
+)
+def test_a_result_that_was_marked_as_an_error_stays_one(episode, result):
+    asked = [ASK, called("ship", {}, "a"), {"role": "tool", "parts": [result]}]
+    assert episode(request(chat(1, asked, DONE))).messages[2]["is_error"]

@@ -12,7 +12,7 @@ from memoryreview.ingest.formats.values import (
     is_empty,
     scalar_text,
 )
-from memoryreview.lib.text.conversation import Turn, as_text, turns
+from memoryreview.lib.text.conversation import Turn, as_text, is_error, turns
 
 # Gemini and Bedrock name a part by its only key, where others give it a `type`.
 _PART_TYPES_BY_KEY = {
@@ -109,7 +109,9 @@ def call_turn(call: Any) -> Turn:
 
 def result_turn(part: dict[str, Any], result: Any) -> Turn:
     tool, call_id = scalar_text(first_of(part, "name", "toolName")), scalar_text(first_of(part, *_IDS))
-    return Turn("tool", result_text(result), "result", tool, call_id)
+    # Vercel's AI SDK gives an error as an output of the type "error-text" or "error-json".
+    failed = is_error(part) or scalar_text(as_object(result).get("type")).startswith("error-")
+    return Turn("tool", result_text(result), "result", tool, call_id, failed)
 
 
 def result_text(value: Any) -> str:

@@ -32,10 +32,12 @@ class _ConversationBuilder:
         self.spans = sorted(
             spans, key=lambda span: (span.start or _NO_TIME, span.end or _NO_TIME, len(span.asked))
         )
-        self.transcript = Transcript(earlier)
         # The ids of the spans that contributed to the conversation.
         self.used: set[str] = set()
         self.calls = self._model_calls()
+        # The earlier requests of a session have traces, and so episodes, of their own.
+        in_session = self.calls and label(spans, "session")
+        self.transcript = Transcript(_history(self.calls[0].asked) if in_session else [], earlier)
         self.task = self._add_request(continuing=bool(earlier))
         self._add_spans()
         self._add_final_reply()
@@ -97,7 +99,9 @@ class _ConversationBuilder:
                 self._add_wrapper(span)
             elif span.kind in ("tool", "retrieval") and not self._is_inner_layer(span):
                 result = span.answered[0].text if span.answered else span.error and f"Error: {span.error}"
-                self.transcript.add_tool_run(span.asked[0], result if span.answered or result else None)
+                self.transcript.add_tool_run(
+                    span.asked[0], result if span.answered or result else None, failed=bool(span.error)
+                )
             elif span.kind == "wrapper" and span.answered and self.transcript.is_waiting_for(span.name):
                 # A traced function that has the name of the tool which the model has just called.
                 call = Turn("assistant", _text(span.asked), "call", span.name)
@@ -139,6 +143,13 @@ class _ConversationBuilder:
 def _request(turns: list[Turn]) -> str:
     """Return the last user turn. Earlier ones are history from previous traces."""
     return next((turn.text for turn in reversed(turns) if turn.speaker == "user"), "")
+
+
+def _history(turns: list[Turn]) -> list[Turn]:
+    """Return what was said before the user's last unbroken run of turns, except the system prompt."""
+    said = [turn for turn in turns if turn.speaker != "system"]
+    users = {position for position, turn in enumerate(said) if turn.speaker == "user"}
+    return said[: max((position for position in users if position - 1 not in users), default=0)]
 
 
 def _reply(turns: list[Turn]) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 from memoryreview.ingest.formats.values import decode_json
 from memoryreview.lib.text.conversation import Message, Turn
+from memoryreview.lib.text.error_lines import error_line
 
 Key = tuple[str, ...]
 # A tool's span is looked for among this many of the latest calls, so that a long trace stays quick.
@@ -26,8 +27,10 @@ class Step:
     shown: bool = False
     # A tool's span has been found for it.
     ran: bool = False
-    # It is in an earlier episode of the trace.
+    # It is in an earlier episode of the trace, or of its session.
     recorded: bool = False
+    # The tool's span, or its result, was marked as an error.
+    failed: bool = False
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -40,10 +43,11 @@ class Step:
 
 
 class Transcript:
-    def __init__(self, earlier: list[Turn]) -> None:
+    def __init__(self, history: list[Turn], earlier: list[Turn]) -> None:
         self.steps: list[Step] = []
         self._known: defaultdict[Key, list[Step]] = defaultdict(list)
         self._calls: list[Step] = []
+        self.add_model_call(history, [])
         self.add_model_call(earlier, [])
         for step in self.steps:
             step.recorded = True
@@ -68,10 +72,11 @@ class Transcript:
             step = self._add(turn) if step is None or is_new else step
             waiting += [step] if turn.kind == "call" else []
 
-    def add_tool_run(self, call: Turn, result: str | None) -> None:
+    def add_tool_run(self, call: Turn, result: str | None, *, failed: bool = False) -> None:
         """Add a tool's span, joining it to the model's call for that tool if there was one."""
         step = self._call_for(Step(call)) or self._add(call)
         step.ran = True
+        step.failed |= failed
         if result is not None:
             step.set_result(result, shown=False)
 
@@ -134,6 +139,7 @@ class Transcript:
         step = (next(by_id, None) if turn.call_id else None) or next(by_name, None)
         if step is not None:
             step.set_result(turn.text, shown=True)
+            step.failed |= turn.is_error
             waiting[:] = [other for other in waiting if other is not step]
         elif self._repeat_of(turn, counts) is None:
             self._add(turn)
@@ -168,7 +174,7 @@ def _messages(steps: list[Step]) -> Iterator[Message]:
     for step in steps:
         yield _message(step.turn)
         if step.result is not None:
-            yield _result(replace(step.turn, text=step.result))
+            yield _result(replace(step.turn, text=step.result, is_error=step.failed))
 
 
 def _message(turn: Turn) -> Message:
@@ -184,4 +190,7 @@ def _call(turn: Turn) -> dict[str, Any]:
 
 
 def _result(turn: Turn) -> Message:
-    return {"role": "tool", "tool_call_id": turn.call_id, "name": turn.tool, "content": turn.text}
+    message: Message = {"role": "tool", "tool_call_id": turn.call_id, "name": turn.tool, "content": turn.text}
+    # A text that reads as an error needs no mark, and keeps the digest that it had without one.
+    needs_mark = turn.is_error and error_line(replace(turn, is_error=False)) is None
+    return message | {"is_error": True} if needs_mark else message
