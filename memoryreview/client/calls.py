@@ -11,6 +11,8 @@ from datetime import datetime
 from typing import Any, Generic, TypedDict, TypeVar
 from urllib.parse import quote
 
+from .jsonable import fit_episode
+from .messages import chat_messages
 from .results import Episode, File, Memory, Note, Proposal, Recall, Run
 
 T = TypeVar("T")
@@ -48,7 +50,7 @@ class FeedbackFields(TypedDict, total=False):
 class EpisodeFields(Scope, FeedbackFields, total=False):
     key: str
     task: str
-    # Dictionaries, or the SDKs' own message objects.
+    # Dictionaries, or the message objects of an SDK, LangChain or Pydantic AI.
     messages: Sequence[Any]
     tools: Sequence[Any]
     expected: Any
@@ -117,17 +119,21 @@ def route(task: str) -> Call[str | None]:
 
 
 def record(family: str, fields: Fields) -> Call[Episode]:
-    return Call("POST", "episodes", {"family": family, **fields}, Episode.model_validate)
+    return Call("POST", "episodes", {"family": family, **_with_chat_messages(fields)}, Episode.model_validate)
 
 
-def record_run(family: str, task: str, options: Fields, run: Run) -> Call[Episode]:
+def _with_chat_messages(fields: Fields) -> Fields:
+    messages = fields.get("messages")
+    return {**fields, "messages": chat_messages(messages)} if isinstance(messages, list | tuple) else fields
+
+
+def record_run(family: str, task: str, options: Fields, run: Run, *, fit: bool) -> Call[Episode]:
     results = {name: getattr(run, name) for name in ("messages", "outcome", "score", "feedback", "metadata")}
     # An older server has no such field.
     results |= {"tools": run.tools} if run.tools else {}
     scope = {name: options.get(name) for name in ("subject", "session")}
-    return record(
-        family, {"key": _idempotency_key(), "task": task, "receipt": run.recall.receipt, **scope, **results}
-    )
+    fields = {"key": _idempotency_key(), "task": task, "receipt": run.recall.receipt, **scope, **results}
+    return record(family, fit_episode(_with_chat_messages(fields)) if fit else fields)
 
 
 def feedback(episode: str, fields: Fields) -> Call[Episode]:

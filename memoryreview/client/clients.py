@@ -20,9 +20,9 @@ from .calls import (
     ProposalFields,
     RecallOptions,
 )
-from .errors import Error, Unavailable
+from .errors import Unavailable
 from .results import Episode, File, Memory, Note, Proposal, Recall, Run
-from .wire import Wire, logger
+from .wire import NO_MEMORY, NOT_RECORDED, Wire, guard
 
 T = TypeVar("T")
 
@@ -31,8 +31,8 @@ class Client:
     """A client for a memoryreview server. Threads may share one.
 
     `url` and `token` default to MEMORYREVIEW_URL and MEMORYREVIEW_TOKEN. With `fail_open`, an outage makes
-    `recall` return an empty result and `episode` skip recording. Every other call still raises, so that no
-    write is lost unnoticed.
+    `recall` return an empty result, and `episode` logs any failure instead of raising it. Every other call
+    still raises, so that no write is lost unnoticed.
     """
 
     def __init__(
@@ -61,26 +61,24 @@ class Client:
         try:
             return self._send(calls.recall(family, query, options))
         except Unavailable as error:
-            self._wire.raise_unless_fail_open(error, "Carrying on with no memory.")
+            self._wire.raise_unless_fail_open(error, NO_MEMORY)
             return Recall(available=False)
 
     @contextmanager
     def episode(self, family: str, task: str, **options: Unpack[RecallOptions]) -> Iterator[Run]:
         """Recall memory for the task, and record the run when the block ends, even if it raises."""
-        run = Run(self.recall(family, task, **options))
+        run, fail_open = Run(Recall(available=False)), self._wire.fail_open
+        with guard(NO_MEMORY, fail_open=fail_open):
+            run.recall = self.recall(family, task, **options)
         try:
             yield run
         except Exception as error:
-            run.metadata.setdefault("error", type(error).__name__)
-            try:
-                run.id = self._send(calls.record_run(family, task, options, run)).id
-            except Error as failure:
-                logger.warning("The episode was not recorded. %s", failure)
+            with guard(NOT_RECORDED, fail_open=True):
+                run.metadata.setdefault("error", type(error).__name__)
+                run.id = self._send(calls.record_run(family, task, options, run, fit=fail_open)).id
             raise
-        try:
-            run.id = self._send(calls.record_run(family, task, options, run)).id
-        except Unavailable as error:
-            self._wire.raise_unless_fail_open(error, "The episode was not recorded.")
+        with guard(NOT_RECORDED, fail_open=fail_open):
+            run.id = self._send(calls.record_run(family, task, options, run, fit=fail_open)).id
 
     def record(self, family: str, **fields: Unpack[EpisodeFields]) -> Episode:
         """Record an episode: one attempt at a task, or one conversation."""
@@ -175,25 +173,23 @@ class AsyncClient:
         try:
             return await self._send(calls.recall(family, query, options))
         except Unavailable as error:
-            self._wire.raise_unless_fail_open(error, "Carrying on with no memory.")
+            self._wire.raise_unless_fail_open(error, NO_MEMORY)
             return Recall(available=False)
 
     @asynccontextmanager
     async def episode(self, family: str, task: str, **options: Unpack[RecallOptions]) -> AsyncIterator[Run]:
-        run = Run(await self.recall(family, task, **options))
+        run, fail_open = Run(Recall(available=False)), self._wire.fail_open
+        with guard(NO_MEMORY, fail_open=fail_open):
+            run.recall = await self.recall(family, task, **options)
         try:
             yield run
         except Exception as error:
-            run.metadata.setdefault("error", type(error).__name__)
-            try:
-                run.id = (await self._send(calls.record_run(family, task, options, run))).id
-            except Error as failure:
-                logger.warning("The episode was not recorded. %s", failure)
+            with guard(NOT_RECORDED, fail_open=True):
+                run.metadata.setdefault("error", type(error).__name__)
+                run.id = (await self._send(calls.record_run(family, task, options, run, fit=fail_open))).id
             raise
-        try:
-            run.id = (await self._send(calls.record_run(family, task, options, run))).id
-        except Unavailable as error:
-            self._wire.raise_unless_fail_open(error, "The episode was not recorded.")
+        with guard(NOT_RECORDED, fail_open=fail_open):
+            run.id = (await self._send(calls.record_run(family, task, options, run, fit=fail_open))).id
 
     async def record(self, family: str, **fields: Unpack[EpisodeFields]) -> Episode:
         return await self._send(calls.record(family, fields))

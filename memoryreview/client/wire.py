@@ -4,6 +4,8 @@ import json
 import logging
 import os
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import httpx2
@@ -17,6 +19,7 @@ logger = logging.getLogger("memoryreview.client")
 T = TypeVar("T")
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+NO_MEMORY, NOT_RECORDED = "Carrying on with no memory.", "The episode was not recorded."
 _RETRY_STATUSES = (429, 500, 502, 503, 504)
 _FIRST_DELAY, _LONGEST_DELAY = 0.25, 5.0
 
@@ -33,7 +36,7 @@ class Wire:
             raise Error(
                 "Pass a token, or set MEMORYREVIEW_TOKEN. To make one: memoryreview token create --role agent"
             )
-        self._retries, self._fail_open = retries, fail_open
+        self._retries, self.fail_open = retries, fail_open
         headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         self.options: dict[str, Any] = {
             "base_url": f"{self.url}/api/v1/",
@@ -89,9 +92,25 @@ class Wire:
         raise refusal
 
     def raise_unless_fail_open(self, error: Unavailable, consequence: str) -> None:
-        if not self._fail_open:
+        if not self.fail_open:
             raise error
-        logger.warning("%s %s", error, consequence)
+        _log_failure(error, consequence)
+
+
+@contextmanager
+def guard(consequence: str, *, fail_open: bool) -> Iterator[None]:
+    """With `fail_open`, log whatever the block raises, and carry on."""
+    try:
+        yield
+    except Exception as error:
+        if not fail_open:
+            raise
+        _log_failure(error, consequence)
+
+
+def _log_failure(error: Exception, consequence: str) -> None:
+    # An error that is not the client's own needs its traceback to be understood.
+    logger.warning("%s %s", error, consequence, exc_info=not isinstance(error, Error))
 
 
 def _retry_after(response: httpx2.Response) -> float | None:

@@ -1,6 +1,11 @@
 import asyncio
+import math
+import re
 import subprocess
 import sys
+import threading
+from dataclasses import dataclass
+from decimal import Decimal
 
 import httpx2
 import pytest
@@ -8,6 +13,7 @@ from openai.types.chat import ChatCompletionMessage
 
 from memoryreview import client as memoryreview
 from memoryreview.client import AsyncClient, Client
+from memoryreview.client.jsonable import fit_episode
 from tests.ops.installation import free_port
 
 
@@ -117,3 +123,57 @@ def test_a_wrong_token_is_never_taken_for_an_outage_and_a_wrong_address_is_named
         answering(httpx2.Response(200, text="<html>"))[0].recall("refunds")
     with pytest.raises(memoryreview.Error, match="MEMORYREVIEW_TOKEN"):
         Client()
+
+
+@dataclass
+class Reading:
+    raw: bytes
+    rate: float
+
+
+def test_with_fail_open_an_odd_or_huge_episode_is_still_recorded(live_server, transactional_db, world):
+    loop = []
+    loop.append(loop)
+    odd = {
+        "reading": Reading(b"\xff\xfe", math.nan),
+        "loop": loop,
+        (1, 2): {Decimal("1.5")},
+        "nul": "\0\ud800",
+    }
+    huge = "start" + "x" * 11_000_000 + "end"
+    with Client(live_server.url, world.agent.token, fail_open=True).episode("refunds", "Odd") as run:
+        run.messages = [
+            ("human", "Hi"),
+            {"role": "tool", "content": odd},
+            {"role": "tool", "content": huge},
+            7,
+        ]
+        run.score, run.metadata = math.nan, {"lock": threading.Lock()}
+    said, odd, huge, number = world.viewer.get(f"/episodes/{run.id}")["messages"]
+    assert (said["role"], number) == ("user", {"role": "unknown", "content": "7"})
+    assert odd["content"] == {
+        "reading": {"raw": "[2 bytes]", "rate": "NaN"},
+        "loop": ["[nested too deeply]"],
+        "[1, 2]": ["1.5"],
+        "nul": "\ufffd\ufffd",
+    }
+    assert re.fullmatch(r"startx+\n\[10000008 characters left out\]\nx+end", huge["content"])
+
+
+def test_too_many_messages_lose_the_middle_ones(monkeypatch):
+    monkeypatch.setattr("memoryreview.client.jsonable._MAX_EPISODE_BYTES", 300)
+    fitted = fit_episode({"messages": [{"role": "user", "content": str(number)} for number in range(20)]})
+    assert [each["content"] for each in fitted["messages"]] == [
+        "0",
+        "1",
+        "[16 messages left out]",
+        "18",
+        "19",
+    ]
+
+
+def test_with_fail_open_a_refusal_never_leaves_an_episodes_block(caplog):
+    client, _ = answering(*[httpx2.Response(401, json={"detail": "Unknown."})] * 2, fail_open=True)
+    with client.episode("refunds", "Refund order 91") as run:
+        pass
+    assert (run.prompt, run.id) == ("", None) and "Unknown. The episode was not recorded." in caplog.text
