@@ -9,9 +9,9 @@ from anthropic.tools.memory import BetaAbstractMemoryTool, BetaAsyncAbstractMemo
 from anthropic.types.beta import BetaCacheControlEphemeralParam
 from anthropic.types.beta import BetaMemoryTool20250818Command as Command
 
-from memoryreview.adapters.claude_commands import plan
-from memoryreview.adapters.claude_files import Step, failure_reply, success_reply
-from memoryreview.client import AsyncClient, Client, Error, Proposal
+from memoryreview.adapters.claude_commands import Plan, plan
+from memoryreview.adapters.claude_files import EmptyFiles, Step, failure_reply, success_reply
+from memoryreview.client import AsyncClient, Client, Error, File, Proposal
 from memoryreview.client.calls import DeletionFields, FileFields
 
 __all__ = ["AsyncMemoryTool", "MemoryTool"]
@@ -25,6 +25,13 @@ class _Conversation:
         self.session = session or f"claude-{uuid.uuid4().hex}"
         # The version of each memory that the model last viewed.
         self._seen: dict[str, int | None] = {}
+        self._empty = EmptyFiles()
+
+    def _plan(self, command: Command, listed: list[File]) -> Plan:
+        """Return the reply, and the steps that need the server."""
+        files = self._empty.beside(listed)
+        planned = plan(command, files, self._seen)
+        return Plan(planned.reply, [step for step in planned.steps if not self._empty.take(step, files)])
 
     def _deletion_fields(self, step: Step) -> DeletionFields:
         return {"subject": self.subject, "version": step.version}
@@ -60,7 +67,7 @@ class MemoryTool(_Conversation, BetaAbstractMemoryTool):
         done: list[tuple[Step, Proposal | None]] = []
         with _as_tool_error(done):
             files = self._client.files(self.family, subject=self.subject, session=self.session)
-            planned = plan(command, files, self._seen)
+            planned = self._plan(command, files)
             for step in planned.steps:
                 done.append((step, self._apply(step)))
         return success_reply(planned.reply, done)
@@ -99,7 +106,7 @@ class AsyncMemoryTool(_Conversation, BetaAsyncAbstractMemoryTool):
         done: list[tuple[Step, Proposal | None]] = []
         with _as_tool_error(done):
             files = await self._client.files(self.family, subject=self.subject, session=self.session)
-            planned = plan(command, files, self._seen)
+            planned = self._plan(command, files)
             for step in planned.steps:
                 done.append((step, await self._apply(step)))
         return success_reply(planned.reply, done)

@@ -8,6 +8,7 @@ from anthropic.types.beta import BetaMemoryTool20250818Command as Command
 from pydantic import ValidationError
 
 from memoryreview.adapters.claude_files import (
+    EMPTY,
     ROOT,
     Step,
     Tree,
@@ -48,8 +49,12 @@ def plan(unchecked: Command, files: list[File], seen: Seen) -> Plan:
 
 def _validate(command: Command) -> Command:
     """Validate the command, because the SDK passes on whatever the model wrote."""
+    fields = command.to_dict(warnings=False)
+    # Claude leaves `new_str` out to delete `old_str`, though the SDK's type requires it.
+    if command.command == "str_replace" and fields.get("new_str") is None:
+        fields["new_str"] = ""
     try:
-        return type(command).model_validate(command.to_dict(warnings=False))
+        return type(command).model_validate(fields)
     except ValidationError as error:
         problems = "; ".join(f"`{each['loc'][0]}`: {each['msg']}" for each in error.errors())
         raise ToolError(f"Invalid `{command.command}` command. {problems}.") from error
@@ -73,7 +78,8 @@ class _Folder:
         return Plan(format_file(file, *lines or (1, -1)))
 
     def create(self, path: str, text: str) -> Plan:
-        self.tree.require_free(path)
+        if path not in self.tree.files or self.tree.files[path].state != EMPTY:
+            self.tree.require_free(path)
         return Plan(f"File created at: {ROOT}/{path}", [Step(path, text)])
 
     def replace(self, path: str, old: str, new: str) -> Plan:

@@ -6,14 +6,18 @@ Listings and line numbers have the same format as in the SDK's own memory tool.
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from anthropic.tools import ToolError
 
 from memoryreview.client import Error, File, Proposal, Unavailable
-from memoryreview.lib.text.cleaning import clean_name
+from memoryreview.lib.text.cleaning import clean_name, is_blank
 
 ROOT = "/memories"
 SCRATCH, EXAMPLES = "scratch", "examples"
+# The state of a file in `EmptyFiles`.
+EMPTY = "empty"
+_NO_FIELDS = dict.fromkeys(File.model_fields) | {"state": EMPTY, "kind": "context"}
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,34 @@ def relative_path(path: str) -> str:
 
 def is_under(path: str, folder: str) -> bool:
     return not folder or path.startswith(f"{folder}/")
+
+
+class EmptyFiles:
+    """The files that the model has created and not yet filled. A proposal needs text, so they wait here."""
+
+    def __init__(self) -> None:
+        self._files: dict[str, File] = {}
+
+    def beside(self, listed: list[File]) -> list[File]:
+        """Return the server's files and these. One that the server now has is no longer empty."""
+        for file in listed:
+            if file.state != "deleting":
+                self._files.pop(file.path, None)
+        return [*listed, *self._files.values()]
+
+    def take(self, step: Step, files: list[File]) -> bool:
+        """Apply the step and return True, if it concerns only an empty file."""
+        source = step.rename_from or step.path
+        if step.text is None:
+            return self._files.pop(source, None) is not None
+        if not is_blank(step.text) or (is_under(source, SCRATCH) and source not in self._files):
+            return False
+        if any(file.path == source and file.state not in (EMPTY, "deleting") for file in files):
+            return False
+        self._files.pop(source, None)
+        fields = {"path": step.path, "text": step.text, "updated_at": datetime.now(UTC)}
+        self._files[step.path] = File.model_validate(_NO_FIELDS | fields)
+        return True
 
 
 class Tree:
@@ -89,6 +121,7 @@ _PENDING = (
 )
 _STATUS_LABELS = {
     "pending": "unreviewed: your change awaits review",
+    EMPTY: "empty: it is proposed once it has text",
     "scratch": "unreviewed: this session's scratch",
     "example": "a past episode, read-only",
 }

@@ -1,8 +1,10 @@
 """A LangGraph store. A read returns approved memory, and a put becomes a proposal."""
 
 import asyncio
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from posixpath import dirname
 from typing import Any
 
 try:
@@ -36,8 +38,10 @@ from memoryreview.adapters.langgraph_items import (
     to_text,
     to_value,
 )
+from memoryreview.adapters.langmem_values import has_random_key, split_conditions, with_conditions
 from memoryreview.client import Client, File, NotFound
 from memoryreview.lib import limits
+from memoryreview.lib.text.cleaning import squash
 from memoryreview.vocabulary import EVERY_FAMILY
 
 __all__ = ["ReviewedStore"]
@@ -48,6 +52,8 @@ _PROPOSED = (*_CONDITIONS, "rationale", "sources")
 _RETURNED = (*_CONDITIONS, "memory", "version")
 # The store's caller sets the limit, so recall is asked only for its order.
 _NO_BUDGET = 10**9
+# langmem puts its extractions from several threads, and two of them may be equal.
+_FILING = threading.Lock()
 
 
 class ReviewedStore(BaseStore):
@@ -133,10 +139,29 @@ class _Batch:
         if op.value is None:
             with suppress(NotFound):
                 self._client.delete_file(scope.family, path, **fields)
-        else:
-            value = {name: each for name, each in op.value.items() if name != _REVIEW}
-            text = to_text(value | {_LONG_KEY: op.key} if is_hashed(path) else value)
-            self._client.write_file(scope.family, path, text, **fields, **_proposal_fields(op.value, file))
+            return
+        given = {name: each for name, each in op.value.items() if name != _REVIEW}
+        value, conditions = split_conditions(given, file, to_value(file.text) if file else {})
+        text = to_text(value | {_LONG_KEY: op.key} if is_hashed(path) else value)
+        fields |= conditions | _proposal_fields(op.value, file)
+        is_extraction = file is None and has_random_key(op.key, value)
+        with _FILING if is_extraction else nullcontext():
+            if not (is_extraction and self._is_filed(scope, path, text, conditions)):
+                self._client.write_file(scope.family, path, text, **fields)
+
+    def _is_filed(self, scope: Scope, path: str, text: str, conditions: Mapping[str, Any]) -> bool:
+        """Return whether the namespace has this text under another key, approved or waiting."""
+        files = self._client.files(
+            scope.family, subject=scope.subject, subject_only=True, session=self._session
+        )
+        prose = {name: squash(each) for name, each in conditions.items() if isinstance(each, str)}
+        return all(each.path != path for each in files) and any(
+            each.state != "deleting"
+            and dirname(each.path) == dirname(path)
+            and squash(each.text) == squash(text)
+            and all(squash(getattr(each, name)) == condition for name, condition in prose.items())
+            for each in files
+        )
 
     def _locate(self, namespace: Namespace) -> Scope:
         if scope := locate(self._layouts, tuple(namespace)):
@@ -179,6 +204,7 @@ class _Batch:
         # Subjects stay isolated: the shared file "kim/notes.md" must not appear to be the subject kim's.
         if folders and not belongs_to(self._layouts, scope, folders):
             folders, key = (), file.path
+        value = with_conditions(value, file)
         value[_REVIEW] = _review_fields(file)
         return SearchItem(scope.root + folders, key, value, file.updated_at, file.updated_at)
 

@@ -239,3 +239,26 @@ def test_each_subject_reads_only_its_own(client, world):
 def test_a_server_that_is_down_is_not_taken_for_empty_memory():
     with Client(f"http://127.0.0.1:{free_port()}", "token", retries=0, fail_open=True) as client:
         assert "cannot be reached" in refusal(MemoryTool(client, "refunds"), view("/memories"))
+
+
+def test_a_replacement_with_no_new_text_deletes(tool, world):
+    tool.call(create(A, "Refund as a voucher. Always."))
+    tool.call({"command": "str_replace", "path": A, "old_str": " Always."})
+    assert [each["text"] for each in waiting(world)] == ["Refund as a voucher."]
+
+
+def test_an_empty_file_is_proposed_once_it_has_text(tool, world):
+    for path in ("/memories/old.md", "/memories/b.md", "/memories/c.md", "/memories/scratch/d.md"):
+        assert "File created" in tool.call(create(path, ""))
+    tool.call(rename("/memories/old.md", A))
+    tool.call(delete("/memories/c.md"))
+    listing = tool.call(view("/memories"))
+    assert f"{A}\t(empty" in listing and "old.md" not in listing and "c.md" not in listing
+    assert "d.md" in listing and not waiting(world)
+    tool.call(insert(A, 0, "Refund as a voucher."))
+    tool.call(create("/memories/b.md", "Greet by name."))
+    assert sorted(each["text"].strip() for each in waiting(world)) == [
+        "Greet by name.",
+        "Refund as a voucher.",
+    ]
+    assert "(empty" not in tool.call(view("/memories"))
