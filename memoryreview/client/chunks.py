@@ -1,4 +1,4 @@
-"""Cuts Markdown into headings, list items and paragraphs, keeping every character.
+"""Cuts Markdown into headings, list items, paragraphs and comments, keeping every character.
 
 The client has no Markdown parser, and needs none: it looks only at lines that start in the first column.
 """
@@ -135,7 +135,13 @@ def _is_underlined(title: str, line: str) -> bool:
 
 
 def _starts_chunk(line: str, before: list[str]) -> bool:
-    return bool(line[0].strip() and (not before or not before[-1].strip() or _ITEM.match(line)))
+    if not line[0].strip():
+        return False
+    if not before or not before[-1].strip():
+        return True
+    if before[0].startswith("<!--"):
+        return before[-1].rstrip().endswith("-->")
+    return line.startswith("<!--") or bool(_ITEM.match(line))
 
 
 def as_item(text: str) -> str:

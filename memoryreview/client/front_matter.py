@@ -24,6 +24,11 @@ class Document:
         value = self.fields.get(name)
         return value.strip() if isinstance(value, str) else ""
 
+    @property
+    def trimmed_body(self) -> str:
+        """The body, without the spaces that editors add to or take from the ends of lines."""
+        return "\n".join(line.rstrip() for line in self.body.split("\n")).lstrip("\n")
+
 
 def parse(content: str) -> Document:
     content = content.removeprefix("\ufeff").replace("\r\n", "\n")

@@ -36,8 +36,7 @@ class Originals:
         emptied = False
         for section in reversed(sections):
             heading = section[0].section
-            content = [each for each in section if not each.is_heading and not _is_left_out(each)]
-            lines = {line for chunk in content for line in _lines(chunk)}
+            lines = {line for chunk in section for line in _lines(chunk)}
             is_parent = bool(heading and kept and kept[0].section[: len(heading)] == heading)
             is_held = (
                 lines <= self._block_lines(section[0]) if lines else emptied and self._has_title(section[0])
@@ -65,6 +64,6 @@ def _title(chunk: Chunk) -> str:
 
 def _lines(chunk: Chunk) -> Iterator[str]:
     """Yield the lines that have words, without their bullets and spacing."""
-    for line in () if chunk.is_heading else chunk.text.split("\n"):
+    for line in () if chunk.is_heading or _is_left_out(chunk) else chunk.text.split("\n"):
         if any(map(str.isalnum, line)):
             yield " ".join(line.lstrip("-*+ \t").split())

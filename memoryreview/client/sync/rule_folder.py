@@ -39,8 +39,7 @@ class _Rule:
         text, state = markers.take_state(text)
         document = front_matter.parse(text)
         others = "".join(source for name, source in document.sources.items() if name not in format.fields)
-        body = "\n".join(line.rstrip() for line in document.body.split("\n"))
-        return cls(format.read_condition(document), body, others, Stamp.parse(state))
+        return cls(format.read_condition(document), document.trimmed_body, others, Stamp.parse(state))
 
     @property
     def hash(self) -> str:

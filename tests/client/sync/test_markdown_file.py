@@ -155,6 +155,13 @@ def test_an_imported_file_comes_back_as_it_was(sync, world, file):
     assert "Up to date" in sync("--check", to=file)
 
 
+def test_comments_between_imported_rules_stay_in_the_file(sync, world, file):
+    file.write_text("<!-- 1 -->\n- Count the cash.\n<!-- 2 -->\n- Lock the drawer.\n")
+    import_and_approve(world, file)
+    sync("--adopt", to=file)
+    assert visible(file) == "<!-- 1 -->\n<!-- 2 -->\n\n- Count the cash.\n- Lock the drawer.\n"
+
+
 def test_a_later_copy_keeps_its_order_and_a_section_with_a_rejected_rule_stays(sync, world, file):
     file.write_text(GUIDE)
     import_and_approve(world, file)

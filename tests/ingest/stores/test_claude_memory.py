@@ -95,3 +95,10 @@ def test_a_folder_that_we_wrote_reads_back(tmp_path):
         (tmp_path / name).write_text(text)
     said = Result(tmp_path).said("text", "applies_when", "not_when")
     assert sorted(said) == sorted((each.text, "Always.", "No.") for each in written)
+
+
+def test_entries_between_section_signs_are_separate(store):
+    assert store("MEMORY.md", "Open at nine.\n§\nShut at five.\n").said("text") == [
+        ("Open at nine.",),
+        ("Shut at five.",),
+    ]

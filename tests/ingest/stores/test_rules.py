@@ -45,3 +45,8 @@ def test_a_claude_rule_is_known_by_its_paths_or_its_folder(store, tmp_path):
 
 def test_a_file_that_ends_in_its_front_matter_is_refused(store):
     assert "cut off" in store("SKILL.md", SKILL[:40]).error
+
+
+def test_spaces_at_the_ends_of_lines_change_nothing(store):
+    padded = store("SKILL.md", SKILL.replace("\n", " \n"))
+    assert padded.said("text", "applies_when") == store("SKILL.md").said("text", "applies_when")

@@ -182,8 +182,9 @@ def _split_group(group: list[SyntaxTreeNode], lines: list[str], headings: Sectio
     is_explained = any(block.type == "paragraph" for block in after)
     if lead or is_steps or is_explained or words < _MIN_WORDS * len(items):
         # Each part repeats the lead-in: without its "Never:", an item would say the opposite.
+        gap = "\n\n" if lead and lead[-1].type == "heading" else "\n"
         for part in _pack_items(items, lines):
-            text = "\n".join(filter(None, (_original_text(lead, lines), _original_text(part, lines))))
+            text = gap.join(filter(None, (_original_text(lead, lines), _original_text(part, lines))))
             yield Passage(_first_line(part[0]), text, headings, is_steps)
     else:
         texts = ((item[0], without_bullet(_original_text(item, lines))) for item in items)

@@ -48,7 +48,13 @@ def _find(format: RuleFormat, source: ImportSource) -> StoreItems:
         kind = Kind.WORKFLOW if format is SKILLS else Kind.LESSON
         condition = format.read_condition(document)
         yield EntryDraft(
-            source.name, document.body, raw=text, key=path, path=path, kind=kind, applies_when=condition
+            source.name,
+            document.trimmed_body,
+            raw=text,
+            key=path,
+            path=path,
+            kind=kind,
+            applies_when=condition,
         )
 
 
