@@ -144,6 +144,8 @@ class Origin(StrEnum):
     CLAIM = "claim"
     # A file of memories that was imported.
     FILE = "file"
+    # What a promotion brought from another project.
+    PROMOTED = "promoted"
 
 
 class PatternKind(StrEnum):

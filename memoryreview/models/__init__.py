@@ -14,6 +14,7 @@ from memoryreview.models.notes import Note
 from memoryreview.models.notices import Destination, Mention
 from memoryreview.models.patterns import Diagnosis, Occurrence, Pattern, PatternScan, Tally
 from memoryreview.models.projects import Event, Family, Head, Project
+from memoryreview.models.promotions import Promotion
 from memoryreview.models.proposals import Presence, Proposal, Revision, Target
 from memoryreview.models.replays import Case, Prompt, Replay, Run, Spend, Trial, Verdict
 from memoryreview.models.sealed import Sealed
@@ -52,6 +53,7 @@ __all__ = [
     "PatternScan",
     "Presence",
     "Project",
+    "Promotion",
     "Prompt",
     "Proposal",
     "Receipt",

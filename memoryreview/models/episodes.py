@@ -25,7 +25,7 @@ class Episode(Sealed):
 
     private = (
         *("key", "subject", "session", "digest", "task_digest", "task"),
-        *("expected", "feedback", "receipt", "metadata", "messages", "tools"),
+        *("expected", "feedback", "evidence", "receipt", "metadata", "messages", "tools"),
     )
     mutable = ("latest_outcome", "archived", "held", "search_text")
     copies = ("search_text",)
@@ -52,6 +52,7 @@ class Episode(Sealed):
     task = models.TextField(null=True)
     expected = JSONText(null=True)
     feedback = models.TextField(null=True)
+    evidence = models.TextField(null=True)
     receipt = models.TextField(null=True)
     metadata = JSONText(null=True)
     messages = JSONText(null=True)
@@ -106,16 +107,23 @@ class Episode(Sealed):
         values = (getattr(row, name) for row in (*self.later_feedback.all(), self))
         return next((value for value in values if value is not None), None)
 
+    @property
+    def latest_evidence(self) -> str | None:
+        """The evidence that came with the newest outcome."""
+        later = (row for row in self.later_feedback.all() if row.outcome or row.evidence)
+        return (next(later, None) or self).evidence
+
 
 class Feedback(Sealed):
     """An outcome, score or comment that was appended to an episode after it was recorded."""
 
-    private = ("feedback",)
+    private = ("feedback", "evidence")
 
     episode = models.ForeignKey(Episode, models.CASCADE, related_name="later_feedback")
     outcome = models.CharField(max_length=10, choices=choices(Outcome), null=True)
     score = models.FloatField(null=True)
     feedback = models.TextField(null=True)
+    evidence = models.TextField(null=True)
 
     class Meta(Sealed.Meta):
         ordering = ["-seq"]

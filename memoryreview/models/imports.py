@@ -31,14 +31,15 @@ class ImportedEntry(models.Model):
 
 
 class Upload(models.Model):
-    """Files uploaded in the browser for import.
+    """Files uploaded for import, by a user in the browser or with a token.
 
     They are in the database, so that any worker can read them.
     """
 
     id = models.CharField(primary_key=True, max_length=32)
     project = models.ForeignKey("memoryreview.Project", models.CASCADE, related_name="+")
-    user = models.ForeignKey("memoryreview.User", models.CASCADE, related_name="+")
+    user = models.ForeignKey("memoryreview.User", models.CASCADE, null=True, related_name="+")
+    token = models.ForeignKey("memoryreview.Token", models.CASCADE, null=True, related_name="+")
     created_at = models.DateTimeField()
     options = JSONText(default=dict)
     # False while the job only previews.

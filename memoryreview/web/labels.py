@@ -53,6 +53,7 @@ WORDS = {
     "accept_quoted": "for a subject's own words",
     "claim": "only the agent’s word",
     "file": "an imported file",
+    "promoted": "from another project",
     "tool_error": "tool error",
     "error": "failed",
     "pass": "passed",

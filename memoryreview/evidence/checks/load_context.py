@@ -88,11 +88,15 @@ def evidence(citations: Sequence[Citation], targets: Sequence[Version] = ()) -> 
 
 
 def _is_own_file(source: SourceEpisode, family: Family, subject: str | None) -> bool:
-    """Return whether the source is only the file from which this proposal was imported.
+    """Return whether the source only stands for the file or project that this proposal came from.
 
     Anyone can set an episode's origin, so the origin must not hide a foreign source or a false quote.
     """
-    return source.origin == Origin.FILE and (source.family, source.subject, source.quote) == (
+    return source.origin in (Origin.FILE, Origin.PROMOTED) and (
+        source.family,
+        source.subject,
+        source.quote,
+    ) == (
         family.name,
         subject,
         None,

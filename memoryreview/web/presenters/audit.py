@@ -13,6 +13,8 @@ from memoryreview.web.pages import link, parse_int
 
 VERBS = {
     "episode.recorded": "recorded the episode",
+    "memory.promoted": "packed for another project the memory",
+    "proposal.promoted": "brought from another project the proposal",
     "episode.feedback": "gave feedback on the episode",
     "proposal.filed": "proposed",
     "proposal.repeated": "suggested more sources for",
