@@ -1,3 +1,9 @@
-from memoryreview.cli import main
+from memoryreview.client.entry import start
 
-main()
+
+def main() -> None:
+    start("memoryreview.cli")
+
+
+if __name__ == "__main__":
+    main()

@@ -11,6 +11,7 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from uuid import uuid4
 
 PATHS = {"/v1/chat/completions": "openai", "/anthropic/v1/messages": "anthropic"}
 
@@ -181,7 +182,7 @@ def _tool_call(provider, body, call):
         return _message(body, Stopped("", "finished")) | {"content": [block], "stop_reason": "tool_use"}
     reply = _completion(body, Stopped("", "finished"))
     function = {"name": call.name, "arguments": json.dumps(call.arguments)}
-    calls = [{"id": "call_standin", "type": "function", "function": function}]
+    calls = [{"id": f"call_{uuid4().hex}", "type": "function", "function": function}]
     reply["choices"][0]["message"] |= {"content": None, "tool_calls": calls}
     reply["choices"][0]["finish_reason"] = "tool_calls"
     return reply

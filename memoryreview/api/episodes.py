@@ -8,11 +8,13 @@ from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.paging import Items, Listing, paginate, parse_cursor
 from memoryreview.core.episodes import queries, recorder
+from memoryreview.ingest.transcripts.record_requests import record_requests
 from memoryreview.models import Episode
 from memoryreview.review.decide_episode import decide_episode, pins
 from memoryreview.schemas.decisions import EpisodeDecisionIn
-from memoryreview.schemas.episodes import EpisodeBatchIn, EpisodeIn, FeedbackIn
+from memoryreview.schemas.episodes import EpisodeBatchIn, EpisodeIn, FeedbackIn, SessionFeedbackIn
 from memoryreview.schemas.filters import EpisodeFilter
+from memoryreview.schemas.transcripts import TranscriptIn
 from memoryreview.vocabulary import Origin, Outcome
 
 router = Router(tags=["Episodes"])
@@ -26,6 +28,7 @@ class FeedbackOut(IdOut):
     outcome: Outcome
     score: float | None
     feedback: str | None
+    evidence: str | None
 
 
 class EpisodeOut(FeedbackOut):
@@ -66,7 +69,8 @@ def serialize_as_recorded(episode: Episode) -> dict[str, Any]:
 def serialize_episode(episode: Episode) -> dict[str, Any]:
     """Serialize an episode with its latest outcome, score and feedback."""
     latest = {name: episode.latest(name) for name in ("score", "feedback")}
-    return serialize_as_recorded(episode) | latest | {"outcome": episode.latest_outcome}
+    latest |= {"outcome": episode.latest_outcome, "evidence": episode.latest_evidence}
+    return serialize_as_recorded(episode) | latest
 
 
 @router.post("/episodes", response={200: EpisodeOut, 201: EpisodeOut}, auth=auth.proposers)
@@ -90,6 +94,18 @@ def add_feedback(request: Request, id: str, body: FeedbackIn) -> dict[str, Any]:
     """Append feedback to an episode. The newest outcome, score and feedback count."""
     episode = recorder.add_feedback(id, body, actor=request.auth).episode
     return body.model_dump() | {"id": episode.pk, "outcome": episode.latest_outcome}
+
+
+@router.post("/feedback", response=Items[IdOut], auth=auth.proposers)
+def add_session_feedback(request: Request, body: SessionFeedbackIn) -> dict[str, Any]:
+    """Append feedback to a session's last episode. Earlier ones with no outcome get its outcome too."""
+    return {"items": [{"id": pk} for pk in recorder.add_session_feedback(body, actor=request.auth)]}
+
+
+@router.post("/transcripts", response=Items[IdOut], auth=auth.proposers)
+def record_transcript(request: Request, body: TranscriptIn) -> dict[str, Any]:
+    """Record each new request in a part of a coding agent's transcript, and return the episodes' ids."""
+    return {"items": [{"id": pk} for pk in record_requests(body, actor=request.auth)]}
 
 
 @router.get("/episodes", response=Listing[EpisodeOut], auth=auth.people)

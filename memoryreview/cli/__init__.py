@@ -1,13 +1,13 @@
 """The `memoryreview` command. Django is loaded only inside a command, so that --help needs no database."""
 
 import gc
+from functools import partial
 
 import click
 
 from memoryreview.cli import accounts, backup, bisect, demo, export, import_files, learn, serve
 from memoryreview.cli.base import PlainErrors
-from memoryreview.client.replay_worker import replay_worker
-from memoryreview.client.sync.command import sync
+from memoryreview.client.cli import COMMANDS
 
 
 @click.group(cls=PlainErrors, context_settings={"help_option_names": ["-h", "--help"]})
@@ -17,6 +17,7 @@ def main(project: str | None) -> None:
     """Code review for agent memory."""
     # Loading Django allocates many objects and frees few, so frequent collections only slow the start.
     gc.set_threshold(20_000)
+    click.get_current_context().obj = partial(accounts.token_for_init, project)
 
 
 for command in (
@@ -30,10 +31,9 @@ for command in (
     backup.backup,
     backup.restore,
     serve.mcp,
-    sync,
     bisect.bisect,
     learn.learn,
     learn.consolidate,
-    replay_worker,
+    *COMMANDS,
 ):
     main.add_command(command)

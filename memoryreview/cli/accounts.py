@@ -3,6 +3,7 @@
 import click
 
 from memoryreview.cli.base import open_database, operator_transaction, project_option, say
+from memoryreview.lib import environment
 from memoryreview.lib.text.cleaning import clean_name
 from memoryreview.schemas.accounts import MemberIn, TokenIn
 from memoryreview.vocabulary import PERSON_ROLES, Role
@@ -83,3 +84,17 @@ def create(
     with operator_transaction(project) as actor:
         _, secret = create_token(data, actor=actor)
     click.echo(secret)
+
+
+def token_for_init(project: str | None, family: str) -> str | None:
+    """Create an agent's token if this machine has a server's data, which saves `init` a step."""
+    if not environment.has_data():
+        return None
+    data = TokenIn.read({"role": Role.AGENT, "families": [family]})
+    open_database()
+    from memoryreview.core.accounts.tokens import create_token
+
+    with operator_transaction(project) as actor:
+        token, secret = create_token(data, actor=actor)
+    say(f"Created the token {token.name}, which can record and recall in the family {family}.")
+    return secret

@@ -1,7 +1,7 @@
 """The `import` command."""
 
 import gc
-import json
+import os
 import shlex
 import sys
 import tempfile
@@ -18,11 +18,13 @@ from rich.markup import escape
 from rich.progress import Progress
 
 from memoryreview.cli.base import open_database, operator, plain_errors, progress_bars, project_option, say
+from memoryreview.client.import_report import count, print_summary
 from memoryreview.ingest.formats import FORMATS
 from memoryreview.ingest.reader import FileReader
 from memoryreview.ingest.source import ImportSource, Options
 from memoryreview.ingest.staging import Stage
 from memoryreview.ingest.text_files import known_encoding
+from memoryreview.lib import environment
 from memoryreview.lib.errors import Refusal
 from memoryreview.schemas.episodes import TaskFamilyName
 
@@ -101,6 +103,11 @@ def import_files(
     Each file's format is detected. If any record is invalid, nothing is imported. Running the same import
     again adds no duplicates.
     """
+    if os.environ.get("MEMORYREVIEW_TOKEN") and not environment.has_data():
+        raise click.ClickException(
+            "This machine has no data folder, and MEMORYREVIEW_TOKEN is for a server elsewhere. To send the "
+            "files there, use `memoryreview upload`. To start a data folder here, set MEMORYREVIEW_HOME."
+        )
     open_database()
     from memoryreview.core.accounts.projects import DEFAULT
     from memoryreview.ingest import import_records
@@ -118,7 +125,10 @@ def import_files(
         if not summary.errors and not dry_run:
             summary = replace(_save(stage, project, bars), left_out=summary.left_out)
     _report_files(reader)
-    _report_summary(summary, dry_run=dry_run, as_json=as_json)
+    printed = {name: value for name, value in asdict(summary).items() if name != "episode_families"}
+    print_summary(printed, dry_run=dry_run, as_json=as_json)
+    if summary.errors:
+        sys.exit(1)
     if summary.episode_families and not dry_run:
         say("Next, see what keeps going wrong and draft lessons:")
         in_project = ["--project", project] if project else []
@@ -159,46 +169,9 @@ def _save(stage: Stage, project: str | None, bars: Progress) -> "Summary":
 
 
 def _report_files(reader: FileReader) -> None:
-    for title, count in Counter(title for _, title in reader.files_read).items():
-        say(f"Read {_count(count, 'file')} as {title}.")
+    for title, number in Counter(title for _, title in reader.files_read).items():
+        say(f"Read {count(number, 'file')} as {title}.")
     for name, why in reader.files_ignored[:_FILES_LISTED]:
         say(f"Ignored {name}: {why}.")
     if (more := len(reader.files_ignored) - _FILES_LISTED) > 0:
         say(f"Ignored {more:,} more.")
-
-
-def _report_summary(summary: "Summary", *, dry_run: bool, as_json: bool) -> None:
-    counts = f"{_count(summary.episodes, 'episode')} and {_count(summary.proposals, 'proposal')}"
-    if summary.cases:
-        counts = f"{_count(summary.cases, 'case')}, {counts}"
-    if as_json:
-        # These three keys are left out when they are empty.
-        click.echo(
-            json.dumps(
-                {
-                    name: value
-                    for name, value in asdict(summary).items()
-                    if name != "episode_families"
-                    and (value or name not in ("left_out", "withdrawn", "stores"))
-                }
-            )
-        )
-    elif not summary.errors:
-        skipped = f" Skipped {_count(summary.skipped, 'repeat')}." if summary.skipped else ""
-        click.echo(f"{'Would add' if dry_run else 'Added'} {counts}.{skipped}")
-        if summary.withdrawn:
-            click.echo(f"Waiting proposals of an earlier copy, withdrawn by this one: {summary.withdrawn:,}.")
-        for what, count in summary.left_out.items():
-            click.echo(f"Left out {what}: {count:,}.")
-    if summary.errors:
-        partly = summary.episodes or summary.proposals or summary.cases
-        say(
-            "\n".join(
-                [*summary.errors, f"Added {counts} before that." if partly else "Nothing was imported."]
-            )
-        )
-        sys.exit(1)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

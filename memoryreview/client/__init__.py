@@ -4,7 +4,9 @@ clients/python builds this folder a second time, as the package `memoryreview_cl
 relative, and it must import neither Django nor the rest of memoryreview.
 """
 
-from .clients import AsyncClient, Client
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from .errors import (
     Conflict,
     Error,
@@ -16,7 +18,10 @@ from .errors import (
     Unauthenticated,
     Unavailable,
 )
-from .results import Episode, Example, File, Finding, Memory, Note, Proposal, Recall, Run
+
+if TYPE_CHECKING:
+    from .clients import AsyncClient, Client
+    from .results import Episode, Example, File, Finding, Memory, Note, Proposal, Recall, Run
 
 __all__ = [
     "AsyncClient",
@@ -40,3 +45,12 @@ __all__ = [
     "Unauthenticated",
     "Unavailable",
 ]
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        """Load the HTTP library and pydantic on first use. A hook needs neither, and must start fast."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(".clients" if name.endswith("Client") else ".results", __name__), name)

@@ -19,7 +19,7 @@ from memoryreview.vocabulary import SERVES_TEXT, Status
 M = TypeVar("M", bound=Model)
 
 _CONDITIONS = {"applies_when": "Applies when", "not_when": "Not when", "invalid_if": "Invalid if"}
-_FEEDBACK_FIELDS = ("outcome", "score", "feedback")
+_FEEDBACK_FIELDS = ("outcome", "score", "feedback", "evidence")
 _CHUNK_SIZE = 50
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from memoryreview.core.access import Actor
+from memoryreview.core.access import REVIEWERS, Actor
 from memoryreview.core.episodes.queries import ids_for
 from memoryreview.core.episodes.recorder import Known, catch_up, key_taken, look_up, record_episodes
 from memoryreview.core.memories.sources import unknown_source
@@ -14,6 +14,7 @@ from memoryreview.ingest import import_store
 from memoryreview.ingest.import_store import entry_digest
 from memoryreview.ingest.records import Body, EpisodeWithFeedback, LeftOut, Record, Store
 from memoryreview.ingest.staging import Stage
+from memoryreview.ingest.transcripts.record_requests import came_by_hook
 from memoryreview.lib.errors import Refusal
 from memoryreview.models import Project
 from memoryreview.review.propose import propose_all
@@ -136,6 +137,8 @@ def _check_one(record: Record, stage: Stage, known: Known, summary: Summary, act
     body = record.body
     if isinstance(body, Refusal):
         raise body
+    if isinstance(body, EpisodeIn) and came_by_hook(body, actor=actor):
+        body = LeftOut("sessions that hooks have recorded")
     if isinstance(body, LeftOut):
         summary.left_out[body.what] = summary.left_out.get(body.what, 0) + body.count
         return
@@ -148,6 +151,7 @@ def _check_one(record: Record, stage: Stage, known: Known, summary: Summary, act
     elif isinstance(body, Store):
         _count_store(body, summary, actor)
     elif isinstance(body, CaseIn):
+        actor.require(REVIEWERS)
         summary.count(body, new=_case_is_new(body, stage, actor))
     else:
         summary.count(body, new=_proposal_is_new(body, stage, actor))

@@ -1,4 +1,4 @@
-"""Imports files uploaded in the browser. One job previews them, and a second saves them once confirmed."""
+"""Imports uploaded files in the background. In the browser, one job previews them and a second saves them."""
 
 import time
 from collections import Counter
@@ -16,8 +16,9 @@ from django.utils import timezone
 from django_q.tasks import async_task
 
 from memoryreview.client.memory_folder import is_index
-from memoryreview.core.access import REVIEWERS, Actor
+from memoryreview.core.access import PROPOSERS, Actor
 from memoryreview.core.accounts.projects import actor_for
+from memoryreview.core.accounts.tokens import actor_of
 from memoryreview.ingest import import_records
 from memoryreview.ingest.formats import FORMATS
 from memoryreview.ingest.formats.stores import claude_memory
@@ -25,7 +26,7 @@ from memoryreview.ingest.reader import FileReader, UnpackBudget
 from memoryreview.ingest.records import Record, Store
 from memoryreview.ingest.source import Options
 from memoryreview.ingest.staging import Stage
-from memoryreview.lib.errors import Conflict, Invalid, NotFound, Refusal
+from memoryreview.lib.errors import Conflict, Invalid, NotFound, Refusal, TooMany
 from memoryreview.lib.text.cleaning import clean, digest, squash
 from memoryreview.models import Project, Upload, UploadedFile
 from memoryreview.models.fields import new_id
@@ -38,6 +39,7 @@ RETENTION = timedelta(hours=24)
 _STALLED_AFTER = timedelta(seconds=90)
 _MAX_ATTEMPTS = 5
 _MAX_SAMPLES = 8
+_MAX_WAITING = 5
 
 
 class _Cancelled(Exception):
@@ -48,28 +50,49 @@ def unpack_budget() -> UnpackBudget:
     return UnpackBudget(megabytes=200, files=5000)
 
 
-def receive(files: Sequence[tuple[str, bytes]], options: dict[str, Any], *, actor: Actor) -> Upload:
-    actor.require(REVIEWERS)
+def receive(
+    files: Sequence[tuple[str, bytes]], options: dict[str, Any], *, actor: Actor, confirmed: bool = False
+) -> Upload:
+    """Store the files and queue their job, which only previews them unless they are `confirmed`."""
+    actor.require(PROPOSERS)
+    if options.get("family"):
+        actor.require_family(options["family"])
     if not files:
         raise Invalid("Choose at least one file.")
+    if actor.token_id and _own(actor).filter(state__in=UNFINISHED).count() >= _MAX_WAITING:
+        raise TooMany(f"This token has {_MAX_WAITING} uploads waiting. Let one finish first.")
     now = timezone.now()
+    fields = {"options": options, "confirmed": confirmed, "created_at": now, "touched_at": now}
     with transaction.atomic():
-        upload = Upload.objects.create(
-            pk=new_id("up"), project=actor.project, user_id=actor.user_id or 0, created_at=now, touched_at=now
-        )
+        upload = Upload.objects.create(pk=new_id("up"), project=actor.project, **_owner(actor), **fields)
         UploadedFile.objects.bulk_create(
             UploadedFile(upload=upload, name=clean(name), content=data) for name, data in files
         )
-        start(upload, options, confirmed=False)
+        _enqueue(upload.pk)
     return upload
 
 
 def get_upload(upload_id: str, *, actor: Actor) -> Upload:
-    actor.require(REVIEWERS)
-    upload = Upload.objects.filter(project=actor.project, user=actor.user_id or 0, pk=upload_id).first()
+    actor.require(PROPOSERS)
+    upload = _own(actor).filter(pk=upload_id).first()
     if upload is None:
         raise NotFound("There is no such upload. One is kept for a day, and an erasure can delete it.")
     return upload
+
+
+def _owner(actor: Actor) -> dict[str, Any]:
+    return {"token_id": actor.token_id} if actor.token_id else {"user_id": actor.user_id or 0}
+
+
+def _own(actor: Actor) -> QuerySet[Upload]:
+    return Upload.objects.filter(project=actor.project, **_owner(actor))
+
+
+def _actor_of(upload: Upload) -> Actor:
+    if upload.token:
+        return actor_of(upload.token)
+    assert upload.user
+    return actor_for(upload.user, upload.project.name)
 
 
 def find_containing(
@@ -164,17 +187,15 @@ class _Job:
             "holds": sorted(self.holds),
         }
         self.row.update(state=Progress.ERROR if summary.errors else Progress.DONE, report=report, progress=1)
-        if self.upload.confirmed and not summary.errors:
+        # A token cannot run its upload again.
+        if self.upload.token or (self.upload.confirmed and not summary.errors):
             self.upload.files.all().delete()
 
     def _import(self, reader: FileReader, stage: Stage) -> import_records.Summary:
         summary = import_records.Summary()
         try:
-            actor = replace(
-                actor_for(self.upload.user, self.upload.project.name),
-                raise_if_cancelled=self._raise_if_cancelled,
-            )
-            actor.require(REVIEWERS)
+            actor = replace(_actor_of(self.upload), raise_if_cancelled=self._raise_if_cancelled)
+            actor.require(PROPOSERS)
             checked = import_records.check(self._records(reader), stage, actor=actor)
             if checked.errors or not self.upload.confirmed:
                 return checked

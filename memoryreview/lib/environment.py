@@ -35,6 +35,12 @@ def home() -> Path:
     return path
 
 
+def has_data() -> bool:
+    """Return whether a data folder or a database is named, or the default folder exists."""
+    named = os.environ.get("MEMORYREVIEW_HOME") or os.environ.get("MEMORYREVIEW_DATABASE_URL")
+    return bool(named) or Path(platformdirs.user_data_dir("memoryreview")).exists()
+
+
 def secret_key(folder: Path) -> str:
     if key := os.environ.get("MEMORYREVIEW_SECRET_KEY"):
         if len(key) < _SHORTEST_KEY:

@@ -11,6 +11,8 @@ from memoryreview.schemas.base import Input, fault
 from memoryreview.schemas.fields import AnyText, Name, Number, PathName, Text, Time, at_most
 from memoryreview.vocabulary import EVERY_FAMILY, Origin, Outcome
 
+_EVIDENCE = "What the outcome rests on, such as a test run. Unlike feedback, no lesson is drawn from it."
+
 
 def _has_role(message: dict[str, Any]) -> dict[str, Any]:
     # Items of OpenAI's Responses API have a type in place of a role.
@@ -51,6 +53,7 @@ class EpisodeIn(Input):
     score: Number | None = None
     expected: Any = None
     feedback: AnyText | None = None
+    evidence: Text | None = Field(None, description=_EVIDENCE)
     receipt: AnyText | None = Field(None, description="From the recall that came before this episode.")
     occurred_at: Time | None = None
     metadata: dict[str, Any] = {}
@@ -96,9 +99,16 @@ class FeedbackIn(Input):
     outcome: Outcome | None = None
     score: Number | None = None
     feedback: Text | None = None
+    evidence: Text | None = Field(None, description=_EVIDENCE)
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        if not self.model_fields_set:
+        if not self.model_fields_set - {"session"}:
             raise fault("Give an outcome, a score or feedback.")
         return self
+
+
+class SessionFeedbackIn(FeedbackIn):
+    """What was learnt about a whole session, such as by CI."""
+
+    session: Name

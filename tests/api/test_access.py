@@ -22,6 +22,13 @@ ROUTES = {
     "POST /episodes/{id}/feedback": (PROPOSERS, {"outcome": "failure"}),
     "GET /episodes": (PEOPLE, None),
     "GET /episodes/{id}": (PEOPLE, None),
+    "POST /feedback": (PROPOSERS, {"session": "run", "outcome": "failure"}),
+    "POST /transcripts": (PROPOSERS, {"format": "codex", "family": "refunds", "session": "s", "lines": []}),
+    "POST /imports": (PROPOSERS, {"family": "refunds", "files": [{"name": "a", "content": "e30="}]}),
+    "GET /imports/{id}": (PROPOSERS, None),
+    "GET /token": (READERS, None),
+    "POST /memories/{id}/parcel": (REVIEWERS, {"version": 1}),
+    "POST /promotions": (REVIEWERS, {}),
     "POST /proposals": (PROPOSERS, {"family": "refunds", "text": "Be brief.", "sources": ["run-1"]}),
     "GET /proposals": (READERS, None),
     "GET /proposals/{id}": (READERS, None),
@@ -102,6 +109,7 @@ def request_for(route, world, by=None):
             )["items"][0],
             "patterns": lambda text: a_pattern(world),
             "notes": lambda text: (by or world.agent).post("/notes", ROUTES["POST /notes"][1]),
+            "imports": lambda text: (by or world.agent).post("/imports", ROUTES["POST /imports"][1], 202),
             "decisions": lambda text: world.decide(world.propose(text))["decision"],
             "trials": lambda text: world.reviewer.post(
                 f"/proposals/{world.propose(text)['id']}/trial", {"revision": 1}
@@ -114,6 +122,11 @@ def request_for(route, world, by=None):
     body = ROUTES[route][1]
     if path.endswith("rollback"):
         body = body | {"seq": world.memory()["seq"]}
+    if path == "/promotions":
+        parcel = world.reviewer.post(f"/memories/{world.memory()['id']}/parcel", {"version": 1})
+        body = parcel | {"identity": f"elsewhere-{world.seq}"}
+    if path == "/feedback":
+        world.episode(session="run")
     if path == "/files/delete":
         world.memory(path="a.md")
     return method, path.replace("{name}", "refunds") + QUERIES.get(route, ""), body
@@ -137,7 +150,9 @@ def test_a_route_admits_its_roles_and_no_one_else(world, route):
         assert caller.call(*request, status)["status"] == status
     assert world.seq == seq
     for role in sorted(allowed):
-        assert callers[role].send(*request_for(route, world, callers[role])).status_code in (200, 201), role
+        assert callers[role].send(*request_for(route, world, callers[role])).status_code in (200, 201, 202), (
+            role
+        )
 
 
 @pytest.mark.parametrize("outsider", ["another project", "another family"])
@@ -150,7 +165,7 @@ def test_no_route_shows_or_changes_what_is_out_of_a_tokens_reach(world, outsider
     for route, (roles, _) in ROUTES.items():
         request, seq = request_for(route, world), world.seq
         response = (runner if "runner" in roles else caller).send(*request)
-        if "{id}" in route:
+        if "{id}" in route or route == "POST /feedback":
             assert response.status_code == 404, route
         elif "{name}/" in route:
             # The other project may have a family of that name too.
@@ -165,6 +180,7 @@ def test_no_route_shows_or_changes_what_is_out_of_a_tokens_reach(world, outsider
             elsewhere = {
                 "POST /studies": [404, 409],
                 "POST /proposals": [422],
+                "POST /imports": [202],
                 "POST /files/delete": [200, 404],
                 "POST /consolidations": [409],
             }.get(route, [200, 201])

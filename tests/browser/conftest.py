@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -17,6 +18,12 @@ WATCH_POLICY = (
 
 @pytest.fixture(scope="module")
 def chromium():
+    with launch_chromium() as browser:
+        yield browser
+
+
+@contextmanager
+def launch_chromium():
     path = next(filter(None, map(shutil.which, NAMES)), None)
     if path is None:
         pytest.skip("The browser tests need chromium on PATH.")

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import memoryreview.client
-from memoryreview.web.manual import RECIPES, recipe
+from memoryreview.web.views.connect import RECIPES, recipe
 from tests.standin import StandIn
 
 

@@ -102,6 +102,10 @@ PAGES = [
     ("notices", "get", "settings/notices", "admin"),
     ("notices", "post", "settings/notices", "admin"),
     ("connect", "get", "settings/connect", "viewer"),
+    ("connect", "post", "settings/connect", "admin"),
+    ("arrivals", "get", "settings/connect/arrivals", "viewer"),
+    ("promote", "get", "memories/{memory}/promote", "reviewer"),
+    ("promote", "post", "memories/{memory}/promote", "reviewer"),
     ("server", "get", "settings/server", "viewer"),
 ]
 

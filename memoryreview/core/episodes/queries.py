@@ -93,6 +93,12 @@ def ids_for(names: Iterable[str], *, actor: Actor) -> dict[str, str]:
     return {key: pk for pk, key in rows if key} | {pk: pk for pk, _ in rows}
 
 
+def in_session(session: str, *, actor: Actor) -> QuerySet[Episode]:
+    """Return the session's real episodes in the actor's families, newest first."""
+    episodes = Episode.objects.filter(session=session, origin=None)
+    return actor.scope(episodes).order_by("-seq")
+
+
 def next_attempt(episode: Episode) -> Episode | None:
     """Return the next episode on the same task, for the same subject."""
     if episode.task_digest is None:

@@ -7,17 +7,23 @@ from typing import NamedTuple
 
 from django.db.models import Q
 
-from memoryreview.core.access import PROPOSERS, Actor
+from memoryreview.core.access import PROPOSERS, REVIEWERS, Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.episodes import daily_counts, exposures, receipts
-from memoryreview.core.episodes.queries import live_episode
-from memoryreview.lib.errors import Conflict, Stale
+from memoryreview.core.episodes.queries import in_session, live_episode
+from memoryreview.lib.errors import Conflict, NotFound, Stale
 from memoryreview.lib.text.cleaning import digest, squash
 from memoryreview.lib.text.conversation import as_text
 from memoryreview.models import Episode, Family, Feedback, Project
 from memoryreview.models.fields import new_id
 from memoryreview.models.queries import insert_many, searchable
-from memoryreview.schemas.episodes import EpisodeIn, FeedbackIn
+from memoryreview.schemas.episodes import EpisodeIn, FeedbackIn, SessionFeedbackIn
+from memoryreview.vocabulary import Origin, Outcome
+
+_COPIED = (
+    *("key", "subject", "session", "receipt", "metadata", "messages"),
+    *("score", "expected", "feedback", "evidence"),
+)
 
 
 class Recorded(NamedTuple):
@@ -38,6 +44,8 @@ def record_episodes(items: Sequence[EpisodeIn], *, actor: Actor) -> list[Recorde
     prefixes = [f"items.{position}." if len(items) > 1 else "" for position in range(len(items))]
     for item, prefix in zip(items, prefixes, strict=True):
         actor.require_family(item.family, field=f"{prefix}family")
+        if item.origin == Origin.PROMOTED:
+            actor.require(REVIEWERS)
     rows = [_build_episode(item) for item in items]
     with write(actor) as log:
         return _store(log, items, rows, prefixes)
@@ -110,6 +118,24 @@ def add_feedback(episode_id: str, data: FeedbackIn, *, actor: Actor, seen: int |
     return feedback
 
 
+def add_session_feedback(data: SessionFeedbackIn, *, actor: Actor) -> list[str]:
+    """Append the feedback to a session's last episode, and its outcome to earlier ones that have none.
+
+    Return the ids of those episodes, the last one first.
+    """
+    actor.require(PROPOSERS)
+    feedback = FeedbackIn.read(data.model_dump(exclude={"session"}))
+    with write(actor):
+        episodes = list(in_session(data.session, actor=actor).values_list("pk", "latest_outcome"))
+        if not episodes:
+            raise NotFound(f"No episode has the session {data.session!r}.", field="session")
+        ids = [episodes[0][0], *(pk for pk, was in episodes[1:] if data.outcome and was == Outcome.UNKNOWN)]
+        add_feedback(ids[0], feedback, actor=actor)
+        for earlier in ids[1:]:
+            add_feedback(earlier, FeedbackIn(outcome=data.outcome, evidence=data.evidence), actor=actor)
+    return ids
+
+
 def catch_up(episode_id: str, history: Sequence[FeedbackIn], *, actor: Actor) -> None:
     """Append the feedback from an imported history that the episode does not have yet."""
     stored = Counter(Feedback.objects.filter(episode=episode_id).values_list("outcome", "score", "feedback"))
@@ -124,7 +150,6 @@ def task_digest(task: str | None) -> str | None:
 
 
 def _build_episode(item: EpisodeIn) -> Episode:
-    copied = ("key", "subject", "session", "score", "expected", "feedback", "receipt", "metadata", "messages")
     row = Episode(
         id=new_id("ep"),
         task=item.stated_task,
@@ -135,7 +160,7 @@ def _build_episode(item: EpisodeIn) -> Episode:
         digest=item.digest,
         outcome=item.outcome,
         latest_outcome=item.outcome,
-        **{name: getattr(item, name) for name in copied},
+        **{name: getattr(item, name) for name in _COPIED},
     )
     labels = (row.pk, item.key, item.subject, item.session, item.task, item.feedback, item.metadata or None)
     text = (f"{turn.tool} {turn.text}" for turn in row.turns)

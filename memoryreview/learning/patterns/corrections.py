@@ -18,11 +18,21 @@ _OBJECTION = re.compile(
       | wrong\b | 不对|错了|我说过|你(?:忘了|又|不应该))""",
     re.IGNORECASE | re.VERBOSE,
 )
-# These correct the agent unless they answer its question.
-_REFUSAL = re.compile(
+# These say that the work failed, but hold nothing to learn.
+_STILL_BROKEN = re.compile(
+    r"""(?:\w+[,.!]\ )?(?:(?:that|this|it|the\ \w+|tests)(?:['’]s|\ is|\ are)?\ )?
+    (?: still\ (?:fail|broken|wrong|crash|not\ work)
+      | (?:still\ )?(?:does|did)(?:n['’]t|\ not)\ (?:work|fix))""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# These two correct the agent unless they answer its question.
+_NO = re.compile(
     r"""(?:no|nope|wait)[,.!—–-]
-        (?!\ ?(?:thank|that(?:['’]s|\ is|\ will\ be)\ (?:all|it|fine)|I['’]m\ (?:all|good)))
-      | (?:please\ )?(?:don['’]t|do\ not|never|stop)\ (?!worry|mind)
+        (?!\ ?(?:thank|that(?:['’]s|\ is|\ will\ be)\ (?:all|it|fine)|I['’]m\ (?:all|good)))""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_PROHIBITION = re.compile(
+    r"""(?:please\ )?(?:don['’]t|do\ not|never|stop)\ (?!worry|mind)
       | .{0,40}\buse\ [^.!?]{1,40}(?:,\ not|\ instead\ of|\ rather\ than)\  | 不是|不要|别""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -49,6 +59,13 @@ def find_corrections(episode: Episode, calls: list[ToolCall], feedback: str | No
         yield Occurrence(step=None, text=text)
 
 
+def rejects(reply: str, answer: Turn) -> bool:
+    """Return whether the user's reply says that the agent's work was wrong. A new instruction does not."""
+    opening = reply.lstrip()[:_MAX_CHARACTERS]
+    says_no = _NO.match(opening) and not _asks(answer)
+    return bool(says_no or _OBJECTION.match(opening) or _STILL_BROKEN.match(opening))
+
+
 def without_interjection(text: str) -> str:
     """Drop an opening such as "No, that's wrong.", which says nothing about what was wrong."""
     return _INTERJECTION.sub("", text) or text
@@ -64,12 +81,16 @@ def _is_correction(episode: Episode, step: int, turn: Turn) -> bool:
         return False
     opening = turn.text.lstrip()[:_MAX_CHARACTERS]
     objects = bool(_OBJECTION.match(opening))
-    if not (objects or _REFUSAL.match(opening)):
+    if not (objects or _NO.match(opening) or _PROHIBITION.match(opening)):
         return False
     previous = next((each for each in reversed(episode.turns[:step]) if each.speaker == "assistant"), None)
     if previous is None:
         return _continues_a_session(episode)
-    return objects or previous.kind != "speech" or not _QUESTION.search(previous.text[-_MAX_CHARACTERS:])
+    return objects or not _asks(previous)
+
+
+def _asks(turn: Turn) -> bool:
+    return turn.kind == "speech" and bool(_QUESTION.search(turn.text[-_MAX_CHARACTERS:]))
 
 
 def _continues_a_session(episode: Episode) -> bool:

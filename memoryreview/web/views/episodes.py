@@ -113,8 +113,12 @@ def _label(request: Request, episode_id: str) -> str:
     given = {name: clean(request.POST.get(name, "")).strip() or None for name in ("outcome", "feedback")}
     if not any(given.values()):
         raise Invalid("Choose an outcome, or write some feedback.")
+    evidence = given["outcome"] and "A reviewer marked it."
     add_feedback(
-        episode.pk, FeedbackIn.read(given), actor=request.actor, seen=parse_int(request.POST["seen"])
+        episode.pk,
+        FeedbackIn.read(given | {"evidence": evidence}),
+        actor=request.actor,
+        seen=parse_int(request.POST["seen"]),
     )
     done = f"Marked as a {given['outcome']}." if given["outcome"] else "The feedback is saved."
     if not given["outcome"] or episode.latest_outcome != Outcome.UNKNOWN:

@@ -116,7 +116,7 @@ def conversation_format(
         for found in find(source):
             if isinstance(found, EpisodeDraft):
                 try:
-                    yield from _episode(found, name, options)
+                    yield from episode_records(found, name, options)
                 except Refusal as refusal:
                     yield Record(found.place, refusal)
             elif isinstance(found, Record):
@@ -127,7 +127,8 @@ def conversation_format(
     return Format(name, title, recognises, read)
 
 
-def _episode(draft: EpisodeDraft, name: str, options: Options) -> Iterator[Record]:
+def episode_records(draft: EpisodeDraft, name: str, options: Options) -> Iterator[Record]:
+    """Yield the draft's episode or refusal, and counts of what was left out of it."""
     if not draft.messages and not draft.fields.get("task"):
         yield Record(draft.place, LeftOut("conversations that hold no message"))
         return

@@ -1,26 +1,23 @@
 """Claude Code's transcripts: a line for each event of a session, or of one of its sub-agents."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, groupby, pairwise
 from operator import itemgetter
-from pathlib import PureWindowsPath
 from typing import Any
 
 from memoryreview.ingest.formats.conversations.build_episodes import (
     EpisodeDraft,
     LogItem,
     conversation_format,
-    read_records,
 )
 from memoryreview.ingest.formats.conversations.messages import split_context
+from memoryreview.ingest.formats.conversations.transcript_lines import Line, folder_metadata, transcript_lines
 from memoryreview.ingest.formats.values import Json, as_list, as_name, dig, first_of, pick, without
-from memoryreview.ingest.records import LeftOut, Record
+from memoryreview.ingest.records import LeftOut
 from memoryreview.ingest.source import ImportSource
-from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.lib.text.conversation import Message, as_text, first_user_text
 
@@ -37,6 +34,15 @@ _WARM_UP = "Warmup"
 
 def messages_in(line: Json) -> list[Message]:
     return [message | pick(line, "timestamp") for message in _messages(line)]
+
+
+def messages_of(lines: list[Json]) -> list[Message]:
+    """Return the main conversation's messages. A user's message has its line's id."""
+    thread = Thread("", "", "")
+    for line in lines:
+        for message in () if line.get("isSidechain") else messages_in(line):
+            thread.add(message | pick(line, "uuid") if message["role"] == "user" else message)
+    return thread.messages
 
 
 def _messages(line: Json) -> Iterator[Message]:
@@ -209,13 +215,10 @@ def _draft(thread: Thread) -> LogItem:
         return LeftOut("sessions that hold only local commands")
     if thread.agent and task == _WARM_UP:
         return LeftOut("sub-agents' warm-up calls")
-    folder = as_name(thread.first_line.get("cwd"))
     metadata = {
         "title": thread.title,
         "model": replies[-1].get("model") if replies else None,
-        # PureWindowsPath splits at both kinds of slash.
-        "project": PureWindowsPath(folder).name,
-        "cwd": folder,
+        **folder_metadata(thread.first_line.get("cwd")),
         "git_branch": thread.first_line.get("gitBranch"),
         "version": thread.first_line.get("version"),
         "agent_id": thread.agent,
@@ -258,23 +261,12 @@ def _is_line(line: Json) -> bool:
 
 def find(source: ImportSource) -> Iterator[LogItem]:
     log = SessionLog()
-    for (place, line), following in pairwise(chain(read_records(source), [("", None)])):
-        if isinstance(line, dict):
-            log.add(place, line)
-        elif not isinstance(line, Refusal):
-            yield LeftOut("lines that are not JSON objects")
-        elif log.threads and not following[0] and _is_cut_short(source):
-            yield LeftOut("last lines that were still being written")
+    for found in transcript_lines(source):
+        if isinstance(found, Line):
+            log.add(*found)
         else:
-            yield Record(place, line)
+            yield found
     yield from log.drafts()
-
-
-def _is_cut_short(source: ImportSource) -> bool:
-    """Return whether the file ends in mid-line, as it can while the session is still running."""
-    with source.path.open("rb") as file:
-        file.seek(-1, os.SEEK_END)
-        return source.head.startswith("{") and file.read() != b"\n"
 
 
 FORMAT = conversation_format("claude-code", "a Claude Code transcript", recognises, find)

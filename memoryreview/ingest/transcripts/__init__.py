@@ -1,0 +1,1 @@
+"""Turns the transcripts that coding agents' hooks send into episodes."""
