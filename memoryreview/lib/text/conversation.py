@@ -97,7 +97,9 @@ def _message_turns(message: Message) -> Iterator[Turn]:
 
 
 def _is_tool_part(part: Any) -> bool:
-    return isinstance(part, dict) and as_text(part.get("type")).startswith(("tool-", "dynamic-tool"))
+    if not isinstance(part, dict) or part.keys().isdisjoint(("toolCallId", "approvalId")):
+        return False
+    return as_text(part.get("type")).startswith(("tool-", "dynamic-tool"))
 
 
 def _part_turns(speaker: str, part: Any) -> Iterator[Turn]:

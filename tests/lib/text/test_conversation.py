@@ -104,3 +104,10 @@ def test_each_type_of_output(output, text, is_error):
 def test_a_call_that_has_not_run_has_no_result_even_if_its_tool_is_named_result():
     message = {"role": "assistant", "parts": [part("tool-result", "a", state="input-available", input=ORDER)]}
     assert [(turn.kind, turn.tool) for turn in turns([message])] == [("call", "result")]
+
+
+def test_a_tools_own_data_is_not_taken_for_a_part():
+    (turn,) = turns(
+        [{"role": "tool", "tool_call_id": "a", "content": [{"type": "tool-box", "state": "new"}]}]
+    )
+    assert (turn.kind, turn.call_id) == ("result", "a")
