@@ -146,6 +146,11 @@ def compare(store: Store, *, actor: Actor, taken: Set[str] = frozenset()) -> Dif
     stores = ImportedStore.objects.filter(
         family__project=actor.project, family__name=store.family, format=store.format
     )
+    if not actor.can_review:
+        # A new copy withdraws proposals of the earlier one, and an agent may withdraw only its own.
+        stores = stores.exclude(
+            pk__in=ImportedEntry.objects.exclude(proposal__actor=actor.name).values("store")
+        )
     if seen := next((each for each in stores if _copy_digest(store) in each.copies), None):
         return Difference(seen, [], len(store.entries))
     scored = [(_similarity(each, store), each) for each in stores.exclude(pk__in=taken)]

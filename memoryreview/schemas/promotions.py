@@ -6,7 +6,7 @@ from pydantic import Field
 
 from memoryreview.lib import limits
 from memoryreview.schemas.base import Input
-from memoryreview.schemas.episodes import EpisodeIn
+from memoryreview.schemas.episodes import EpisodeIn, TaskFamily
 from memoryreview.schemas.fields import Name, Number, OptionalText, Ordinal, PathName, Time, at_most
 from memoryreview.schemas.proposals import Wording
 from memoryreview.vocabulary import Stance, Status, TrialVerdict
@@ -63,6 +63,7 @@ class Parcel(Input):
         [], description="The identities of the memories that were merged into it."
     )
     family: PathName
+    learnt_in: TaskFamily | None = Field(None, description='For the family "*": that of its first source.')
     subject: Name | None = None
     wording: Wording
     record: TrackRecord

@@ -108,3 +108,11 @@ def test_the_page_needs_a_reviewer_of_both_and_shows_the_record(world, productio
 
 def test_an_agent_cannot_pass_its_episode_off_as_promoted(world):
     world.agent.post("/episodes", {"family": "refunds", "task": "Refund it.", "origin": "promoted"}, 403)
+
+
+def test_a_subjects_memory_for_every_family(world, production):
+    memory = world.memory(
+        "Prefers email.", "*", subject="ida", kind="preference", sources=[world.episode(subject="ida")["id"]]
+    )
+    approve(production, promote(world, production, memory))
+    assert production.served(subject="ida") == ["Prefers email."]

@@ -250,7 +250,7 @@ export interface components {
          * @description Of an episode that stands in for evidence. A real one has none.
          * @enum {string}
          */
-        Origin: "claim" | "file";
+        Origin: "claim" | "file" | "promoted";
         /** @enum {string} */
         Outcome: "success" | "failure" | "unknown";
         Problem: {

@@ -34,6 +34,9 @@ def pack(memory_id: str, data: PackIn, *, actor: Actor) -> Parcel:
             "identity": identity_of(memory),
             "merges": [identity_of(branch.memory) for branch in merged_from(memory, depth=1)],
             "family": memory.family.name,
+            "learnt_in": version.sources.order_by("pk")
+            .values_list("episode__family__name", flat=True)
+            .first(),
             "subject": memory.subject,
             "wording": version.content.wording(),
             "record": track_record(version),

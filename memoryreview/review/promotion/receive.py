@@ -14,9 +14,6 @@ from memoryreview.schemas.promotions import Parcel
 from memoryreview.schemas.proposals import ProposalIn, Wording
 from memoryreview.vocabulary import EVERY_FAMILY, Op, Origin, State, Status
 
-# An episode needs a real family, even as the source of a memory for every family.
-_FAMILY_FOR_EVERY = "promoted"
-
 
 def receive(parcel: Parcel, *, actor: Actor) -> Filed:
     actor.require(REVIEWERS)
@@ -79,7 +76,7 @@ def _record_sources(log: Log, parcel: Parcel) -> list[dict[str, Any]]:
     """Copies are placeholders, so that they count in none of this project's figures, and are never served."""
     record = parcel.record
     note = {
-        "family": _FAMILY_FOR_EVERY if parcel.family == EVERY_FAMILY else parcel.family,
+        "family": parcel.learnt_in if parcel.family == EVERY_FAMILY else parcel.family,
         "subject": parcel.subject,
         "task": f"Version {record.version} of {record.memory}, in the project {record.project}",
     }

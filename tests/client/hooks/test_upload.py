@@ -73,3 +73,19 @@ def test_import_on_a_machine_with_no_data_names_upload(repository, cli, monkeypa
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("MEMORYREVIEW_TOKEN", "mr_any")
     assert "memoryreview upload" in cli("import", "a.jsonl", status=1).stderr
+
+
+def test_an_agents_copy_of_a_file_withdraws_only_its_own_proposals(server, repository, command, cli):  # noqa: F811
+    def write(*rules):
+        (repository / "AGENTS.md").write_text(
+            "".join(f"- Always {rule} first.\n" for rule in ("lint", *rules))
+        )
+
+    write("build")
+    cli("import", "AGENTS.md", "--family", "f")
+    for rule in ("build", "deploy", None):
+        write(*filter(None, [rule]))
+        command("upload", "AGENTS.md", "--family", "f")
+    withdrawn = server.viewer.get("/proposals", state="withdrawn")["items"]
+    assert {each["id"] for each in withdrawn} < set(server.agent.ids("/proposals"))
+    assert "Always deploy first." in [each["text"] for each in withdrawn]
