@@ -16,7 +16,8 @@ from memoryreview.ingest.records import Body, EpisodeWithFeedback, LeftOut, Reco
 from memoryreview.ingest.staging import Stage
 from memoryreview.ingest.transcripts.record_requests import came_by_hook
 from memoryreview.lib.errors import Refusal
-from memoryreview.models import Project
+from memoryreview.lib.text.cleaning import digest
+from memoryreview.models import Episode, Project
 from memoryreview.review.propose import propose_all
 from memoryreview.schemas.accounts import ProjectIn
 from memoryreview.schemas.episodes import EpisodeIn, TaskFamilyName
@@ -26,6 +27,7 @@ from memoryreview.schemas.replays import CaseIn
 ACTOR = "import"
 MAX_ERRORS = 100
 _CHECK_CHUNK_SIZE = 100
+_PART = "shorter copies of stored episodes"
 
 
 @dataclass
@@ -144,6 +146,9 @@ def _check_one(record: Record, stage: Stage, known: Known, summary: Summary, act
         return
     actor.require_family(body.family)
     if isinstance(body, EpisodeIn) and record.external_key and _key_clashes(body, stage, known):
+        if _is_part_of_stored(body, actor):
+            summary.left_out[_PART] = summary.left_out.get(_PART, 0) + 1
+            return
         body = _with_new_key(body)
         known = look_up(actor.project, [body])
     if isinstance(body, EpisodeIn):
@@ -165,6 +170,15 @@ def _key_clashes(episode: EpisodeIn, stage: Stage, known: Known) -> bool:
         and not is_known
         and (episode.key in known.keys or stage.has_seen("episode key", episode.key or ""))
     )
+
+
+def _is_part_of_stored(episode: EpisodeIn, actor: Actor) -> bool:
+    """Return whether the episode of this key has all of these messages, and more."""
+    same_key = actor.scope(Episode.objects.filter(key=episode.key))
+    stored = same_key.values_list("messages", flat=True).first() or []
+    return len(stored) > len(episode.messages) > 0 and {*map(digest, episode.messages)} <= {
+        *map(digest, stored)
+    }
 
 
 def _with_new_key(episode: EpisodeIn) -> EpisodeIn:

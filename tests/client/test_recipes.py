@@ -52,6 +52,6 @@ def test_the_openai_sdk(served, monkeypatch):
 def test_settings_shows_each_with_this_servers_address(world, settings):
     settings.PUBLIC_URL = "https://memory.example.com"
     page = world.browser("viewer").get("/p/default/settings/connect")
-    assert [name for name, _ in page.context["recipes"]] == list(RECIPES)
+    assert [name for _, group in page.context["groups"] for name, _ in group] == list(RECIPES)
     assert "https://memory.example.com/api/v1/" in page.text and "https://memory.example.com/mcp" in page.text
     assert "127.0.0.1" not in page.text

@@ -230,3 +230,12 @@ def test_whole_sessions_are_imported(world, cli, tmp_path):  # noqa: F811
     assert [each["task"] for each in found] == ["Codex", "Gemini", "Gemini", "Cursor"]
     assert found[1]["messages"] == found[2]["messages"]
     assert [each["content"] for each in found[1]["messages"]] == ["Gemini", "", "a.py"]
+
+
+def test_a_shorter_copy_of_a_stored_episode_adds_nothing(world, cli, tmp_path):  # noqa: F811
+    lines = [user("One"), reply("Done."), user("Two"), reply("Done too.")]
+    for name, copy in (("whole", lines), ("part", lines[2:])):
+        append(tmp_path / name, *copy)
+        said = cli("import", tmp_path / name, "--family", "refunds").stdout
+    assert "shorter copies of stored episodes: 1" in said
+    assert len(episodes(world)) == 1
