@@ -19,7 +19,10 @@ def plain_errors() -> Iterator[None]:
         raise click.ClickException(str(error)) from error
 
 
-def connect(timeout: float = 10) -> Client:
+def connect(url: str | None = None, timeout: float = 10) -> Client:
     """Connect as the environment says or, failing that, as `init` did in this repository."""
     found = find_connection(Path.cwd(), None)
+    # A saved token goes to no other server.
+    if url and not (found and found.url == url.rstrip("/")):
+        return Client(url, timeout=timeout)
     return Client(found and found.url, found and found.token, timeout=timeout)

@@ -152,4 +152,4 @@ def test_an_array_holds_only_objects():
 
 def test_a_compressed_file_is_called_that():
     with pytest.raises(Invalid, match="gzip"):
-        read(gzip.compress(TEXT.encode(), mtime=0))
+        read(gzip.compress(TEXT.encode(), mtime=1_798_600_000))

@@ -204,6 +204,8 @@ def test_session_feedback_keeps_earlier_outcomes(world):
         ("success", "CI", "Good."),
         ("unknown", None, None),
     ]
+    world.agent.post("/feedback", {"session": "s-1", "outcome": "failure"})
+    assert [each["outcome"] for each in episodes(world)] == ["failure"] * 3 + ["unknown"]
     world.agent.post("/feedback", {"session": "s-1"}, 422)
     world.caller("agent", families=["other"]).post("/feedback", {"session": "s-1", "outcome": "failure"}, 404)
 
@@ -239,3 +241,13 @@ def test_a_shorter_copy_of_a_stored_episode_adds_nothing(world, cli, tmp_path): 
         said = cli("import", tmp_path / name, "--family", "refunds").stdout
     assert "shorter copies of stored episodes: 1" in said
     assert len(episodes(world)) == 1
+
+
+def test_a_call_that_the_user_declined_is_no_pattern(world, cli):  # noqa: F811
+    declined = "The user doesn't want to proceed with this tool use. The tool use was rejected."
+    steps = bash("ls x", "ls: x: No such file or directory", 2) + tool(
+        "Bash", {"command": "sleep 9"}, declined, failed=True
+    )
+    send(world, user("Wait."), *steps, STOPPED)
+    cli("learn", "refunds")
+    assert [each["tool"] for each in world.viewer.get("/families/refunds/patterns")["items"]] == ["ls"]

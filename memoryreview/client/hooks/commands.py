@@ -4,6 +4,7 @@ import os
 import shlex
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -49,7 +50,7 @@ def init(make_token: TokenMaker | None, tool: str, family: str | None, remove: b
         if remove:
             _remove(settings, root)
             return
-        found = _connection(root, family or settings.family or root.name, make_token)
+        found = _connection(root, family or _known_family(root, settings) or root.name, make_token)
         token, memories = _check(found)
         connection.save(found)
         _write_launcher()
@@ -63,6 +64,15 @@ def init(make_token: TokenMaker | None, tool: str, family: str | None, remove: b
 def hook(tool: str, family: str | None) -> None:
     """Handle one event of a coding agent, given as JSON on standard input. `init` sets this up."""
     run_hook([tool, "--family", family] if family else [tool])
+
+
+def _known_family(root: Path, settings: SettingsFile) -> str | None:
+    """Return the family that this repository has, for this tool or else for another."""
+    families = [settings.family]
+    for tool in TOOLS:
+        with suppress(Error):
+            families.append(SettingsFile(root, tool).family)
+    return next(filter(None, families), None)
 
 
 def _connection(root: Path, family: str, make_token: TokenMaker | None) -> Connection:
@@ -119,9 +129,5 @@ def _remove(settings: SettingsFile, root: Path) -> None:
         return
     settings.remove()
     click.echo(f"Removed the hooks from {settings.tool.settings_file}.")
-    if not any(f"{home.FOLDER}/" in path.read_text(errors="replace") for path in _settings_files(root)):
+    if _known_family(root, settings) is None:
         connection.forget(root)
-
-
-def _settings_files(root: Path) -> list[Path]:
-    return [path for tool in TOOLS.values() if (path := root / tool.settings_file).is_file()]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from ..clients import Client
+from ..command_line import connect
 from ..errors import Error, Unavailable
 from ..rule_files import RULE_FORMATS
 from ..wire import DEFAULT_URL
@@ -55,10 +55,8 @@ def _not_blank(context: click.Context, parameter: click.Parameter, value: str | 
 @click.option(
     "--url",
     envvar="MEMORYREVIEW_URL",
-    default=DEFAULT_URL,
-    show_default=True,
     show_envvar=True,
-    help="The server's address.",
+    help=f"The server's address. The default is the one that init saved, or {DEFAULT_URL}.",
 )
 def sync(
     path: Path,
@@ -68,7 +66,7 @@ def sync(
     subject: str | None,
     watch: bool,
     adopt: bool,
-    url: str,
+    url: str | None,
 ) -> None:
     """Write a family's approved memory to PATH: a block in a file such as AGENTS.md, or a folder.
 
@@ -79,7 +77,7 @@ def sync(
         raise click.UsageError("--check runs once, so it cannot be used with --watch.")
     write = _writer(path, format, subject)
     try:
-        with Client(url) as client:
+        with connect(url) as client:
             run_sync = partial(write, client, path, family, adopt=adopt, check=check)
             if check:
                 _check(run_sync(), path)
@@ -99,6 +97,10 @@ def _is_markdown(path: Path) -> bool:
 
 
 def _writer(path: Path, format: str | None, subject: str | None) -> Callable[..., Report]:
+    if not format and path.name in ("skills", "rules") and not (path / "MEMORY.md").exists():
+        raise click.UsageError(
+            f"Say what to write in {path}: pass --format with one of {', '.join(RULE_FORMATS)}."
+        )
     format = format or (_MARKDOWN if _is_markdown(path) else _FOLDER)
     if format == _MARKDOWN and path.is_dir():
         raise click.UsageError(f"{path} is a folder. Name a file in it, such as AGENTS.md.")
@@ -123,11 +125,13 @@ def _check(report: Report, path: Path) -> None:
     if report.drift:
         raise click.ClickException(f"{path} differs from approved memory. Run this again without --check.")
     click.echo(f"Memories: {report.memories:,}. Up to date.")
+    _warn_if_empty(report)
 
 
 def _sync_once(run_sync: Callable[[], Report]) -> None:
     report = run_sync()
     _print_report(report)
+    _warn_if_empty(report)
     # A file that waits for room in the queue has not been brought up to date.
     if report.refused or report.held:
         sys.exit(1)
@@ -187,3 +191,8 @@ def _summary(report: Report) -> str:
             f"Awaiting review: {report.awaited:,}. Until then the folder is left as it is, and is not gated."
         )
     return f"Memories: {report.memories:,}. Proposed: {len(report.proposed):,}."
+
+
+def _warn_if_empty(report: Report) -> None:
+    if report.memories == 0 and not report.proposed:
+        click.echo("Nothing is approved in this family. If that is a surprise, check its name.", err=True)

@@ -126,14 +126,24 @@ def add_session_feedback(data: SessionFeedbackIn, *, actor: Actor) -> list[str]:
     actor.require(PROPOSERS)
     feedback = FeedbackIn.read(data.model_dump(exclude={"session"}))
     with write(actor):
-        episodes = list(in_session(data.session, actor=actor).values_list("pk", "latest_outcome"))
+        episodes = (
+            in_session(data.session, actor=actor).defer(*Episode.bulky).prefetch_related("later_feedback")
+        )
         if not episodes:
             raise NotFound(f"No episode has the session {data.session!r}.", field="session")
-        ids = [episodes[0][0], *(pk for pk, was in episodes[1:] if data.outcome and was == Outcome.UNKNOWN)]
+        last, *others = episodes
+        ids = [last.pk, *(each.pk for each in others if data.outcome and _follows(each, last))]
         add_feedback(ids[0], feedback, actor=actor)
         for earlier in ids[1:]:
             add_feedback(earlier, FeedbackIn(outcome=data.outcome, evidence=data.evidence), actor=actor)
     return ids
+
+
+def _follows(episode: Episode, last: Episode) -> bool:
+    """Return whether the episode has no outcome of its own: none, or one from a report on its session."""
+    reports = [each.later_feedback.all()[:1] for each in (episode, last)]
+    said = [(row.actor, row.outcome, row.evidence) for rows in reports for row in rows]
+    return episode.latest_outcome == Outcome.UNKNOWN or (len(said) == 2 and said[0] == said[1])
 
 
 def catch_up(episode_id: str, history: Sequence[FeedbackIn], *, actor: Actor) -> None:

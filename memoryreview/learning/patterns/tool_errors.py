@@ -35,13 +35,19 @@ class ErrorDetails(BaseModel):
         return cls.model_validate(occurrence.details)
 
 
+# A coding agent reports it as the tool's error when its user declines or interrupts a call.
+_DECLINED = re.compile(
+    r"\W*(?:the user doesn't want to|request interrupted|aborted by user|operation cancelled)", re.IGNORECASE
+)
+
+
 def find_tool_errors(
     episode: Episode, calls: list[ToolCall], corrections: Sequence[Occurrence] = ()
 ) -> Iterator[tuple[str, str, Occurrence]]:
     """Yield the signature, the tool and an unsaved occurrence for each distinct error."""
     by_signature: dict[str, list[tuple[int, MaskedLine]]] = {}
     for position, call in enumerate(calls):
-        if call.error and len(by_signature) < _MAX_SIGNATURES:
+        if call.error and not _DECLINED.match(call.error) and len(by_signature) < _MAX_SIGNATURES:
             line = mask(call.error, _known_values(episode, call))
             words = [terms(part) for part in line.fixed_parts]
             signature = digest([call.failing_tool, bool(call.command), words])[:32]

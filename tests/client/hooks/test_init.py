@@ -79,3 +79,20 @@ def test_the_written_command_needs_no_variables_and_is_silent_for_a_teammate(con
 
     assert "Refund as a voucher." in json.loads(run(Path.home()).stdout)["additional_context"]
     assert (ran := run(repository / "teammate")).stdout == ran.stderr == ""
+
+
+def test_other_tools_and_commands_use_what_init_saved(connected, repository, command, monkeypatch):
+    connected.memory(family="shop")
+    command("init", "claude-code", "--family", "shop")
+    for name in ("MEMORYREVIEW_URL", "MEMORYREVIEW_TOKEN"):
+        monkeypatch.delenv(name)
+    assert "family shop" in command("init", "codex").stdout
+    command("init", "claude-code", "--remove")
+    assert "Memories: 1" in command("sync", "AGENTS.md", "--family", "shop").output
+    assert "check its name" in command("sync", "TYPO.md", "--family", "shpo").output
+    assert "--format" in command("sync", ".claude/skills", "--family", "shop", status=2).stderr
+    elsewhere = f"http://127.0.0.1:{free_port()}"
+    assert (
+        "Pass a token"
+        in command("sync", "AGENTS.md", "--family", "shop", "--url", elsewhere, status=1).stderr
+    )
