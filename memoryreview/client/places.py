@@ -5,10 +5,10 @@ Its condition holds the titles of its headings, because that is reviewed text. I
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from difflib import SequenceMatcher
 from itertools import groupby
 
 from .chunks import Heading, Section
@@ -52,9 +52,7 @@ def condition_for(scope: str, section: Section) -> str:
 
 def in_order(positions: Sequence[Decimal | None]) -> list[Decimal]:
     """Return rising positions. Those that are given and in order stay, and the others go between them."""
-    rising = sorted({each for each in positions if each is not None})
-    runs = SequenceMatcher[Decimal | None](None, positions, rising, autojunk=False).get_matching_blocks()
-    kept = {run.a + n: rising[run.b + n] for run in runs for n in range(run.size)}
+    kept = _most_that_rise(positions)
     result: list[Decimal] = []
     for stays, group in groupby(range(len(positions)), kept.__contains__):
         indexes = list(group)
@@ -65,3 +63,20 @@ def in_order(positions: Sequence[Decimal | None]) -> list[Decimal]:
         step = Decimal(1) if high is None else (high - low) / 2 ** len(indexes).bit_length()
         result += [low + step * n for n in range(1, len(indexes) + 1)]
     return result
+
+
+def _most_that_rise(positions: Sequence[Decimal | None]) -> dict[int, Decimal]:
+    """Return a longest rising subsequence, by index. Of two that are as long, it is the earlier."""
+    # Read from the end, `piles[n]` holds the positions that start a rise of n + 1.
+    piles: list[list[tuple[int, Decimal]]] = []
+    for index, position in reversed(list(enumerate(positions))):
+        if position is not None:
+            n = bisect_left(piles, -position, key=lambda pile: -pile[-1][1])
+            if n == len(piles):
+                piles.append([])
+            piles[n].append((index, position))
+    kept, last = {}, -1
+    for pile in reversed(piles):
+        last, position = next(each for each in reversed(pile) if each[0] > last)
+        kept[last] = position
+    return kept

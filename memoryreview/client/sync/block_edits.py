@@ -6,7 +6,6 @@ The server gives an agent no earlier text, so the block's own marks say which pa
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from difflib import SequenceMatcher
 from itertools import groupby
 
 from .. import chunks
@@ -19,7 +18,7 @@ from .wording import Wording
 
 # A chunk is an edit of another if this fraction of their words match.
 _MIN_SIMILARITY = 0.5
-_MAX_COMPARISONS = 20_000
+_MAX_COMPARISONS, _WORDS_COMPARED = 20_000, 2000
 
 
 @dataclass(eq=False)
@@ -115,9 +114,11 @@ def _assign_similar(found: list[Chunk], owners: dict[int, _Entry], missing: list
     new = [n for n in range(len(found)) if n not in owners]
     if len(old) * len(new) > _MAX_COMPARISONS:
         return
+    words = {n: found[n].text.split()[:_WORDS_COMPARED] for n in new}
     scored = [
-        (SequenceMatcher(None, chunk.text.split(), found[n].text.split()).ratio(), position, n)
+        (_similarity(places, words[n]), position, n)
         for position, (_, chunk) in enumerate(old)
+        for places in [_word_places(chunk.text.split()[:_WORDS_COMPARED])]
         for n in new
         if chunk.is_heading == found[n].is_heading
     ]
@@ -126,6 +127,27 @@ def _assign_similar(found: list[Chunk], owners: dict[int, _Entry], missing: list
         if similarity >= _MIN_SIMILARITY and position not in taken and n not in owners:
             owners[n] = old[position][0]
             taken.add(position)
+
+
+def _word_places(words: list[str]) -> tuple[dict[str, int], int]:
+    """Return a bit mask of the places of each word, and the number of words."""
+    masks: dict[str, int] = {}
+    for place, word in enumerate(words):
+        masks[word] = masks.get(word, 0) | 1 << place
+    return masks, len(words)
+
+
+def _similarity(places: tuple[dict[str, int], int], words: list[str]) -> float:
+    """Return the share of two texts' words that are in their longest common subsequence.
+
+    This is Hyyrö's bit-parallel method, which takes one step for a word however often it is repeated.
+    """
+    masks, length = places
+    unmatched = every = (1 << length) - 1
+    for word in words:
+        if matches := unmatched & masks.get(word, 0):
+            unmatched = ((unmatched + matches) | (unmatched - matches)) & every
+    return 2 * (length - unmatched.bit_count()) / max(length + len(words), 1)
 
 
 def _continues(before: _Entry, found: list[Chunk], owners: dict[int, _Entry], n: int) -> bool:

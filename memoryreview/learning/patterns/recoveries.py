@@ -3,10 +3,10 @@
 import math
 import re
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from itertools import islice
 
 from pydantic import BaseModel
+from rapidfuzz.distance import Indel
 
 from memoryreview.lib.text.conversation import Turn, as_text
 from memoryreview.lib.text.tool_calls import Scalar, ToolCall
@@ -67,7 +67,7 @@ def find_recovery(failed: ToolCall, later: list[ToolCall], turns: list[Turn]) ->
 def _likeness(one: ToolCall, other: ToolCall) -> float:
     """Return the share of one call's arguments, or of a command's words, that the other has too."""
     if one.command and other.command:
-        return SequenceMatcher(None, _words(one.command), _words(other.command)).ratio()
+        return Indel.normalized_similarity(_words(one.command), _words(other.command))
     kept = [other.arguments.get(path) == values for path, values in one.arguments.items()]
     return sum(kept) / len(kept) if kept else 1
 

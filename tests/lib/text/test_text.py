@@ -1,7 +1,10 @@
+import random
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from memoryreview.lib.text import alignment
 from memoryreview.lib.text.budget import clip, estimate_tokens, fair_share
 from memoryreview.lib.text.cleaning import canonical, parse_json
 from memoryreview.lib.text.conversation import first_user_text, turns
@@ -81,6 +84,50 @@ def test_a_diff_spells_both_texts(old, new):
 )
 def test_a_diff_marks_words_or_characters(old, new, changed):
     assert [piece.text for piece in diff(old, new) if piece.change != "same"] == changed
+
+
+def changes(old, new):
+    return [(piece.change, piece.text) for piece in diff(old, new) if piece.change != "same"]
+
+
+def test_a_new_sentence_is_one_piece_though_it_repeats_the_words_of_the_next():
+    old, added = "Be brief. Ask for the receipt before a refund.", "Then ask for the date of the order. "
+    assert changes(old, old.replace("Ask", added + "Ask")) == [("added", added)]
+
+
+def test_a_rewritten_sentence_is_not_split_at_a_chance_match():
+    assert changes("Be polite to customers.", "Always escalate to managers.") == [
+        ("removed", "Be polite to customers"),
+        ("added", "Always escalate to managers"),
+    ]
+
+
+def test_a_new_column_in_a_long_repetitive_table_removes_nothing():
+    chance = random.Random(0)
+    rows = [chance.choices(["yes", "no"], k=7) for _ in range(1000)]
+    old, new = ("".join(f"| {' | '.join(row[:width])} |\n" for row in rows) for width in (6, 7))
+    assert {change for change, _ in changes(old, new)} == {"added"}
+
+
+def test_small_edits_to_a_long_chinese_line_stay_small():
+    chance = random.Random(0)
+    start, middle, end = ("".join(chance.choices("用户喜欢在周末去爬山不游泳", k=6000)) for _ in range(3))
+    assert changes(f"甲{start}乙{end}丙", f"丁{start}{middle}戊{end}") == [
+        *(("removed", "甲"), ("added", "丁")),
+        *(("removed", "乙"), ("added", f"{middle}戊")),
+        ("removed", "丙"),
+    ]
+
+
+@pytest.mark.parametrize("sizes", [(300, 300), (300, 20), (20, 300)])
+def test_a_diff_wider_than_its_window_spells_both_texts(sizes, monkeypatch):
+    monkeypatch.setattr(alignment, "_WINDOW", 16)
+    chance = random.Random(0)
+    for letters in ("..,", ".;;", "!?"):
+        old, new = "".join(chance.choices(".,", k=sizes[0])), "".join(chance.choices(letters, k=sizes[1]))
+        pieces = diff(old, new)
+        assert "".join(text for change, text in pieces if change != "added") == old
+        assert "".join(text for change, text in pieces if change != "removed") == new
 
 
 @pytest.mark.parametrize(

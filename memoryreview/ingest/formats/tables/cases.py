@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
+
+from rapidfuzz import fuzz, process
 
 from memoryreview.ingest.formats.tables import cells, columns, csv_files
 from memoryreview.ingest.formats.tables.csv_files import CsvFile
@@ -66,7 +67,8 @@ def _refuse_misspelt(unused: list[str], headers: Mapping[str, str], options: Opt
     """Refuse a header that looks like a misspelt field, so that a typo cannot drop the expected answer."""
     missing = [name for name in columns.CASE if name not in headers and name not in options.columns]
     for header in unused:
-        for meant in get_close_matches(columns.normalise(header), missing, n=1, cutoff=0.85):
+        name = columns.normalise(header)
+        for meant, _, _ in process.extract(name, missing, scorer=fuzz.ratio, limit=1, score_cutoff=85):
             raise Invalid(f"A case has no field {header[:60]!r}. Did you mean {meant!r}?")
 
 
