@@ -13,6 +13,7 @@ from memoryreview import wsgi
 
 # isort: split
 from memoryreview import urls
+from memoryreview.serving.front import Front
 
 
 @csrf_exempt
@@ -35,5 +36,5 @@ def counting(environ: dict[str, Any], start_response: Callable[..., Any]) -> Any
 
 
 # The bare view goes first, so that URL resolution adds the least to it.
-urls.urlpatterns.insert(0, path("api/bare", bare))
-application = counting if os.environ.get("COUNT_QUERIES") else wsgi.application
+urls.urlpatterns[:0] = [path("api/bare", bare), path("bare", bare)]
+application = Front(counting if os.environ.get("COUNT_QUERIES") else wsgi.application)

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import dj_database_url
 import platformdirs
 
+from memoryreview.lib import limits
 from memoryreview.lib.errors import Misconfigured
 
 _SHORTEST_KEY = 16
@@ -19,7 +20,9 @@ SQLITE_OPTIONS = {
     # A deferred transaction that later writes fails at once instead of waiting its turn.
     "transaction_mode": "IMMEDIATE",
     "timeout": 30,
-    "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
+    # An episode touches some 50 pages, so the default would checkpoint every 20 episodes.
+    "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; "
+    "PRAGMA wal_autocheckpoint=8000",
 }
 
 
@@ -120,7 +123,7 @@ def database(folder: Path) -> dict[str, Any]:
 
 def _sqlite(path: str) -> dict[str, Any]:
     return {
-        "ENGINE": "django.db.backends.sqlite3",
+        "ENGINE": "memoryreview.sqlite",
         "NAME": path,
         "OPTIONS": dict(SQLITE_OPTIONS),
         "CONN_MAX_AGE": None,
@@ -136,7 +139,7 @@ def _postgres(config: dict[str, Any]) -> dict[str, Any]:
     options.setdefault("connect_timeout", 10)
     # Only the web process pools: a pool's threads do not survive the job cluster's forks.
     if os.environ.get("MEMORYREVIEW_PROCESS") == "web":
-        options["pool"] = {"min_size": 1, "max_size": 10}
+        options["pool"] = {"min_size": 1, "max_size": sum(limits.THREADS.values())}
     return {**config, "CONN_HEALTH_CHECKS": True}
 
 

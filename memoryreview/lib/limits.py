@@ -19,3 +19,6 @@ DEFAULT_BUDGET_TOKENS = 2000
 PATH_CHARACTERS = 500
 SESSION_NOTES = 200
 NOTE_CHARACTERS = 4000
+
+# A web process's threads, for each kind of request. Each may hold a connection to the database.
+THREADS = {"health": 1, "token": 1, "recall": 6, "mcp": 4, "read": 4, "write": 16}

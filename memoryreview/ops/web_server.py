@@ -7,15 +7,16 @@ from http.client import HTTPConnection, HTTPException
 
 from memoryreview.lib.errors import Misconfigured
 
-_THREADS = 8
+# Idle connections cost little, and must not keep a new one out.
+_CONNECTIONS = 16_384
 
 
-def arguments(host: str, port: int, workers: int, application: str = "memoryreview.wsgi") -> list[str]:
+def arguments(host: str, port: int, workers: int, application: str = "memoryreview.rsgi") -> list[str]:
     """Return the arguments after `python -m` that start granian."""
     return [
-        *("granian", f"{application}:application", "--interface", "wsgi", "--log-level", "error"),
+        *("granian", f"{application}:application", "--interface", "rsgi", "--no-ws", "--log-level", "error"),
         *("--host", host, "--port", str(port), "--workers", str(workers)),
-        *("--blocking-threads", str(_THREADS), "--backpressure", "512", "--workers-kill-timeout", "3"),
+        *("--backpressure", str(_CONNECTIONS), "--workers-kill-timeout", "3"),
     ]
 
 

@@ -1,8 +1,10 @@
-"""Security headers, the database outage page, and the host check."""
+"""Security headers, the database outage page, the host check, and the API's way past the rest."""
 
 import logging
 from collections.abc import Callable
 
+from django.core.handlers.base import BaseHandler
+from django.core.handlers.exception import convert_exception_to_response
 from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, HttpResponsePermanentRedirect
 from django.middleware.common import CommonMiddleware
@@ -48,3 +50,20 @@ class Common(CommonMiddleware):
 
     def process_request(self, request: HttpRequest) -> HttpResponsePermanentRedirect | None:
         return None if request.path in ("/healthz", "/metrics") else super().process_request(request)
+
+
+class _ViewOnly(BaseHandler):
+    """Django's handler, with no middleware."""
+
+    _view_middleware = _template_response_middleware = _exception_middleware = ()
+
+
+def api_shortcut(get_response: View) -> View:
+    """A call with a token needs no session, CSRF check or messages, so it skips the middleware after this."""
+    view_only = convert_exception_to_response(_ViewOnly()._get_response)  # type: ignore[attr-defined]
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        is_call = request.path.startswith("/api/") and "HTTP_AUTHORIZATION" in request.META
+        return view_only(request) if is_call else get_response(request)  # type: ignore[return-value]
+
+    return middleware

@@ -1,0 +1,102 @@
+"""One request from granian's RSGI interface, and its answer by a WSGI application."""
+
+import asyncio
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, suppress
+from io import BytesIO
+from typing import Any
+
+from memoryreview.api.problems import problem
+from memoryreview.lib import baton
+from memoryreview.serving.body import Body
+
+Environ = dict[str, Any]
+Application = Callable[[Environ, Any], Any]
+
+_SEND_SECONDS = 60
+_CLOSE = ("Connection", "close")
+
+
+class Exchange:
+    def __init__(self, application: Application, scope: Any, connection: Any) -> None:
+        self._application, self._connection = application, connection
+        self._loop = asyncio.get_running_loop()
+        self.environ = _environ(scope)
+        self.path: str = scope.path
+        self.is_read = scope.method in ("GET", "HEAD")
+        self.authorization: str = self.environ.get("HTTP_AUTHORIZATION", "")
+        self.body = Body(connection, self.environ.get("CONTENT_LENGTH"))
+        self.keeps_connection = True
+        self.status = 0
+
+    def refuse(self, status: int, detail: str) -> None:
+        response = problem(status, detail)
+        self._connection.response_bytes(status, [*response.items(), _CLOSE], response.content)
+
+    def answer(self, length: int = 0) -> None:
+        """Call the application, and send its answer. This runs in a thread."""
+        content = self.body.content
+        self.environ |= {"wsgi.input": BytesIO(content), "CONTENT_LENGTH": str(length or len(content))}
+        started: list[Any] = []
+        with closing(self._application(self.environ, lambda *arguments: started.extend(arguments))) as chunks:
+            self.status = int(started[0][:3])
+            headers = started[1] if self.keeps_connection else [*started[1], _CLOSE]
+            if chunks.streaming and "Content-Length" not in chunks:
+                self._stream(self._connection.response_stream(self.status, headers), chunks)
+            else:
+                self._connection.response_bytes(self.status, headers, b"".join(chunks))
+
+    def answer_in_turn(self) -> None:
+        baton.take()
+        try:
+            self.answer()
+        finally:
+            baton.drop()
+
+    def _stream(self, transport: Any, chunks: Iterable[bytes]) -> None:
+        """Send a download from the thread that makes it, as its database cursor belongs to that thread."""
+
+        async def send(chunk: bytes) -> None:
+            await asyncio.wait_for(transport.send_bytes(chunk), _SEND_SECONDS)
+
+        with suppress(TimeoutError):
+            for chunk in _joined(chunks):
+                asyncio.run_coroutine_threadsafe(send(chunk), self._loop).result()
+
+
+def _environ(scope: Any) -> Environ:
+    host, _, port = scope.server.rpartition(":")
+    environ = {
+        "REQUEST_METHOD": scope.method,
+        "SCRIPT_NAME": "",
+        "PATH_INFO": scope.path.encode().decode("latin-1"),
+        "QUERY_STRING": scope.query_string,
+        "SERVER_NAME": host,
+        "SERVER_PORT": port,
+        "SERVER_PROTOCOL": f"HTTP/{scope.http_version}",
+        "REMOTE_ADDR": scope.client.rpartition(":")[0].strip("[]"),
+        "wsgi.url_scheme": scope.scheme,
+        "wsgi.errors": sys.stderr,
+    }
+    for name, value in scope.headers.items():
+        # X_Forwarded_For would pass for X-Forwarded-For.
+        if "_" not in name:
+            key = ("" if name in ("content-type", "content-length") else "HTTP_") + name.upper().replace(
+                "-", "_"
+            )
+            separator = "; " if name == "cookie" else ","
+            environ[key] = f"{environ[key]}{separator}{value}" if key in environ else value
+    if scope.authority:
+        environ["HTTP_HOST"] = scope.authority
+    return environ
+
+
+def _joined(chunks: Iterable[bytes], size: int = 64_000) -> Iterator[bytes]:
+    pending = bytearray()
+    for chunk in chunks:
+        pending += chunk
+        if len(pending) >= size:
+            yield bytes(pending)
+            pending.clear()
+    yield bytes(pending)

@@ -1,0 +1,105 @@
+"""No request stalls another, on a real server."""
+
+import json
+import socket
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
+
+import psycopg
+import pytest
+
+from tests.ops.fixtures import new_installation
+
+pytestmark = [pytest.mark.process, pytest.mark.database, pytest.mark.xdist_group("front")]
+RECALL = {"family": "refunds"}
+
+
+@pytest.fixture(scope="module")
+def installation(tmp_path_factory):
+    with new_installation(tmp_path_factory.mktemp("front")) as installation:
+        yield installation
+
+
+@pytest.fixture(scope="module")
+def tokens(installation):
+    return [
+        installation.run("token", "create", "--role", "agent", "--project", name).stdout.strip()
+        for name in ("default", "other")
+    ]
+
+
+@pytest.fixture(scope="module")
+def server(installation, tokens):
+    with installation.serving("--only", "web") as server:
+        yield server
+
+
+def post(server, token, route, body):
+    return server.request("POST", f"/api/v1/{route}", json=body, headers={"Authorization": f"Bearer {token}"})
+
+
+def begin(server, path, *headers):
+    """Send the start of a request, and no more."""
+    client = socket.create_connection(("127.0.0.1", server.port), timeout=20)
+    lines = [
+        f"POST {path} HTTP/1.1",
+        "Host: 127.0.0.1",
+        "Transfer-Encoding: chunked",
+        *headers,
+        "",
+        "1",
+        "{",
+        "",
+    ]
+    client.sendall("\r\n".join(lines).encode())
+    return client
+
+
+def test_slow_clients_hold_up_nobody_and_a_stranger_is_refused_unread(server, tokens):
+    known = f"Authorization: Bearer {tokens[0]}"
+    kinds = [("/api/v1/episodes",), ("/sign-in",), ("/api/v1/recall", known), ("/api/v1/episodes", known)]
+    with ExitStack() as stack:
+        clients = [stack.enter_context(begin(server, *kind)) for kind in kinds * 50]
+        assert server.answers()
+        assert post(server, tokens[0], "recall", RECALL).status_code == 200
+        assert post(server, tokens[0], "episodes", RECALL | {"task": "Quick"}).status_code == 201
+        assert clients[0].recv(1000).startswith(b"HTTP/1.1 401")
+    assert "Traceback" not in server.stderr
+
+
+def test_a_large_form_needs_a_signed_in_user(server):
+    assert "Sign in first" in server.request("POST", "/sign-in", content=b"x" * 100_000).text
+
+
+def test_a_refusal_keeps_the_connection(server):
+    with closing(HTTPConnection("127.0.0.1", server.port)) as client:
+        client.connect()
+        first = client.sock
+        for _ in range(60):
+            client.request("POST", "/api/v1/episodes", b"x" * 50_000, {"Authorization": "Bearer mr_unknown"})
+            response = client.getresponse()
+            assert (response.status, json.load(response)["status"], client.sock) == (401, 401, first)
+
+
+def test_waiting_writers_hold_up_no_recall_and_each_gets_its_own_answer(installation, server, tokens):
+    url = installation.env["MEMORYREVIEW_DATABASE_URL"]
+    database = psycopg.connect(url) if url else sqlite3.connect(installation.home / "memoryreview.sqlite3")
+    bodies = [RECALL | {"key": f"run-{number % 39}", "task": f"Task {number}"} for number in range(40)]
+    with closing(database), ThreadPoolExecutor(40) as threads:
+        database.execute(
+            "UPDATE memoryreview_head SET seq = seq WHERE project_id IN "
+            "(SELECT id FROM memoryreview_project WHERE name = 'default')"
+        )
+        writes = [threads.submit(post, server, tokens[0], "episodes", body) for body in bodies]
+        for _ in range(10):
+            assert server.answers() and post(server, tokens[0], "recall", RECALL).status_code == 200
+        if url:
+            assert post(server, tokens[1], "episodes", bodies[0]).status_code == 201
+        assert not any(each.done() for each in writes)
+        database.rollback()
+        answers = [each.result() for each in writes]
+    assert sorted(each.status_code for each in answers) == [201] * 39 + [409]
+    assert [each.json()["task"] for each in answers[1:-1]] == [body["task"] for body in bodies[1:-1]]
+    assert installation.run("verify").returncode == 0
