@@ -5,18 +5,20 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from benchmarks.speed import growth, pages, patterns, recall, trials
+from benchmarks.speed import growth, pages, patterns, recall, stalls, trials, turns
 from benchmarks.speed.corpus import Corpus
 from benchmarks.speed.report import Report
 from benchmarks.speed.sets import DataSet
 
+PARTS = ("recall", "turns", "stalls", "postgres", "trials", "pages", "overview", "patterns", "growth")
+
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.speed", description=__doc__)
-    parser.add_argument("part", choices=["recall", "trials", "pages", "overview", "patterns", "growth"])
+    parser.add_argument("part", choices=PARTS)
     parser.add_argument("clinc", type=Path, help="a folder with CLINC150's data_full.json")
     parser.add_argument("folder", type=Path, help="where the data sets are built, and kept for the next run")
-    parser.add_argument("--peers", type=Path, metavar="PYTHON", help="a Python that has mem0 and LangGraph")
+    parser.add_argument("--peers", type=Path, metavar="PYTHON", help="a Python that has the peers")
     options, report = parser.parse_args(), Report()
     try:
         corpus = Corpus(options.clinc)
@@ -25,6 +27,12 @@ def main() -> int:
     data = partial(DataSet.built, corpus=options.clinc, folder=options.folder.resolve())
     if options.part == "recall":
         recall.run(corpus, data, options.peers, report)
+    elif options.part == "turns":
+        turns.run(corpus, data, options.peers, report)
+    elif options.part == "stalls":
+        stalls.run(corpus, data, report)
+    elif options.part == "postgres":
+        stalls.run_on_postgres(corpus, options.clinc, report)
     elif options.part == "trials":
         trials.run(corpus, data, report)
     elif options.part == "overview":

@@ -1,7 +1,8 @@
-"""mem0 and LangGraph's SqliteStore, searched in their own process. It runs in the peers' environment.
+"""mem0, LangGraph's SqliteStore and Areev, searched in their own process. It runs in the peers' environment.
 
 The first line of standard input is the memories, and each later one a list of queries. It answers each
-list with the milliseconds that every search took.
+list with the milliseconds that every search took. With the argument `turns`, only mem0 runs, and each query
+comes with the messages that it is to add after the search.
 """
 
 import json
@@ -20,6 +21,7 @@ import numpy as np
 # As many dimensions as all-MiniLM-L6-v2. mem0's default model has four times as many, and is slower for it.
 DIMENSIONS = 384
 TOP = 10
+TURNS = sys.argv[1:] == ["turns"]
 
 Search = Callable[[str], list[Any]]
 
@@ -45,7 +47,27 @@ def mem0(texts: list[str], folder: str) -> Search:
     memory.embedding_model = Stub()
     memory.db.connection.execute("PRAGMA journal_mode=WAL")
     memory.add([{"role": "user", "content": text} for text in texts], agent_id="family-0", infer=False)
-    return lambda query: memory.search(query, filters={"agent_id": "family-0"}, top_k=TOP)["results"]
+
+    def search(query: str) -> list[Any]:
+        return memory.search(query, filters={"agent_id": "family-0"}, top_k=TOP)["results"]
+
+    def turn(request: Any) -> list[Any]:
+        query, episode = request
+        found = search(query)
+        memory.add(episode, run_id=str(time.time_ns()), infer=False)
+        return found
+
+    return turn if TURNS else search
+
+
+def areev(texts: list[str], folder: str) -> Search:
+    """With no embedder, it ranks by BM25."""
+    from areev import Areev
+
+    store = Areev(f"{folder}/areev.db", ns="family-0", telemetry="off")
+    facts = ({"subject": f"lesson-{n}", "relation": "says", "object": text} for n, text in enumerate(texts))
+    store.add_batch(json.dumps([{"grain_type": "fact", "fields": fact} for fact in facts]))
+    return lambda query: json.loads(store.search(query, k=TOP))
 
 
 def langgraph(texts: list[str], folder: str) -> Search:
@@ -80,10 +102,12 @@ def main() -> None:
     sys.addaudithook(refuse_the_network)
     texts = json.loads(input())
     with tempfile.TemporaryDirectory() as folder:
-        searches = {
-            f"mem0 {version('mem0ai')}": mem0(texts, folder),
-            f"LangGraph SqliteStore {version('langgraph-checkpoint-sqlite')}": langgraph(texts, folder),
-        }
+        searches = {f"mem0 {version('mem0ai')}": mem0(texts, folder)}
+        if not TURNS:
+            searches[f"LangGraph SqliteStore {version('langgraph-checkpoint-sqlite')}"] = langgraph(
+                texts, folder
+            )
+            searches[f"Areev {version('areev')}"] = areev(texts, folder)
         for queries in map(json.loads, sys.stdin):
             times = {
                 name: [milliseconds(search, query) for query in queries] for name, search in searches.items()

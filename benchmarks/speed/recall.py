@@ -9,6 +9,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from statistics import median
+from subprocess import PIPE
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from benchmarks.speed.corpus import Corpus
 from benchmarks.speed.report import Report, p95
@@ -20,7 +23,8 @@ QUERIES, SLOW_QUERIES = 300, 20
 BARE, WARM, APPROVED = "A bare Django view", "10,000 memories", "10,000, after an approval"
 ELSEWHERE = "10,000, after an approval in another process"
 LARGE, MANY = "100,000 memories", "1,000 families of 100"
-PEER_GOALS = {"mem0": 40, "LangGraph": 10}
+PEER_GOALS = {"mem0": 100, "LangGraph": 30, "Areev": 30}
+BARE_API = "A bare view, past the pages' middleware"
 
 Times = dict[str, list[float]]
 
@@ -39,10 +43,8 @@ class Agent:
             raise RuntimeError(f"A recall gave {len(self.served)} memories.")
         return answer.milliseconds
 
-    def bare(self, query: str) -> float:
-        return self.server.post(
-            "/api/bare", self.token, family="family-0", query=query, limit=TOP
-        ).milliseconds
+    def bare(self, query: str, path: str = "/bare") -> float:
+        return self.server.post(path, self.token, family="family-0", query=query, limit=TOP).milliseconds
 
     def first_recalls(self) -> float:
         # A recall in a family that does not exist loads the code without building any index.
@@ -71,18 +73,23 @@ class Learner(Agent):
 
 
 @contextmanager
-def peers(python: Path, data: DataSet) -> Iterator[Callable[[list[str]], Times]]:
+def peers(python: Path, data: DataSet, *arguments: str) -> Iterator[Callable[[list[Any]], Times]]:
     with closing(sqlite3.connect(data.home / "memoryreview.sqlite3")) as database:
         texts = [text for (text,) in database.execute("SELECT search_text FROM memoryreview_memory")]
-    command = [python, "-P", Path(__file__).with_name("peers.py")]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    command = [python, "-P", Path(__file__).with_name("peers.py"), *arguments]
+    with (
+        TemporaryDirectory() as home,
+        subprocess.Popen(
+            command, stdin=PIPE, stdout=PIPE, text=True, env={"HOME": home, "DO_NOT_TRACK": "1"}
+        ) as process,
+    ):
 
-        def search(queries: list[str]) -> Times:
+        def search(queries: list[Any]) -> Times:
             print(json.dumps(queries), file=process.stdin, flush=True)
             return json.loads(process.stdout.readline())
 
         print(json.dumps(texts), file=process.stdin)
-        search(["warm up"] * 3)
+        search([["where is my order", "Warm up."] if arguments else "where is my order"] * 3)
         yield search
 
 
@@ -102,6 +109,7 @@ def run(corpus: Corpus, data: Callable[[str], DataSet], peers_python: Path | Non
         for start in range(0, len(queries), QUERIES):
             batch = queries[start : start + QUERIES]
             times[BARE] += map(agents[WARM].bare, batch)
+            times[BARE_API] += (agents[WARM].bare(query, "/api/bare") for query in batch)
             for name, agent in agents.items():
                 times[name] += map(agent.recall, batch)
             times[APPROVED] += (
@@ -126,6 +134,6 @@ def _report_times(times: Times, report: Report) -> None:
         report.row(name, f"{median(spent):.2f} ms", f"{p95(spent):.2f} ms", f"{median(spent) / warm:.2f}")
         if goal := PEER_GOALS.get(name.split()[0]):
             report.goal(name, median(spent) / warm, at_least=goal)
-    report.goal("Recall over a bare view", warm / median(times[BARE]), at_most=3)
-    for name, goal in ((APPROVED, 2), (LARGE, 3), (MANY, 3)):
+    report.goal("Recall over a bare view", warm / median(times[BARE]), at_most=2)
+    for name, goal in ((APPROVED, 2), (ELSEWHERE, 2), (LARGE, 3), (MANY, 3)):
         report.goal(name, median(times[name]) / warm, at_most=goal)

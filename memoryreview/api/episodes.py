@@ -1,7 +1,9 @@
 from datetime import datetime
 from typing import Any
 
-from ninja import Query, Router, Status
+import pydantic_core
+from django.http import HttpResponse
+from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from memoryreview.api import auth
@@ -74,13 +76,16 @@ def serialize_episode(episode: Episode) -> dict[str, Any]:
 
 
 @router.post("/episodes", response={200: EpisodeOut, 201: EpisodeOut}, auth=auth.proposers)
-def record_episode(request: Request, body: EpisodeIn) -> Status[Any]:
+def record_episode(request: Request, body: EpisodeIn) -> HttpResponse:
     """Record an episode. 201 if new, 200 if already stored, 409 if its key has other content."""
     (recorded,) = recorder.record_episodes([body], actor=request.auth)
-    episode = queries.get_episode(recorded.id, actor=request.auth)
+    episode = recorded.new or queries.get_episode(recorded.id, actor=request.auth)
     # An agent gets back only what it sent, without feedback that others added later.
-    serialize = serialize_episode if request.auth.is_person else serialize_as_recorded
-    return Status(201 if recorded.created else 200, serialize(episode))
+    is_later = request.auth.is_person and not recorded.created
+    answer = (serialize_episode if is_later else serialize_as_recorded)(episode)
+    # This skips response validation, which would walk every message again.
+    status = 201 if recorded.created else 200
+    return HttpResponse(pydantic_core.to_json(answer), status=status, content_type="application/json")
 
 
 @router.post("/episodes/batch", response=Items[IdOut], auth=auth.proposers)

@@ -1,17 +1,18 @@
 """Queries that are compiled to SQL once and then reused.
 
-In a plain recall, compiling a queryset costs far more than running it. This module relies on Django's
-compiler internals, so use it only on that path, and plain querysets everywhere else.
+In an agent's turn, compiling a queryset costs far more than running it. This module relies on Django's
+compiler internals, so use it only to recall and to record, and plain querysets everywhere else.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
-from django.db.models import Expression, Field, QuerySet
+from django.db.models import Expression, Field, Model, QuerySet
 
+M = TypeVar("M", bound=Model)
 Rows = list[Any]
 # Types that both database drivers accept without conversion. A tuple is for `__in`, and is never empty.
 Argument = str | int | None | tuple[str, ...]
@@ -92,3 +93,9 @@ def _add_values(argument: Argument, values: list[Any]) -> range | None:
     start = len(values)
     values += argument if isinstance(argument, tuple) else [argument]
     return range(start, len(values))
+
+
+def instances(model: type[M], rows: Rows) -> list[M]:
+    """Turn the rows of a plain `values_list()`, which has every column, into model instances."""
+    names = [field.attname for field in model._meta.concrete_fields]
+    return [model.from_db(DEFAULT_DB_ALIAS, names, row) for row in rows]

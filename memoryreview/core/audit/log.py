@@ -11,14 +11,17 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, TypeVar
 
-from django.db import transaction
+from django.db import connection, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from memoryreview.core.access import Actor
 from memoryreview.core.audit import seals
+from memoryreview.lib import baton
 from memoryreview.lib.text.cleaning import canonical
 from memoryreview.models import Event, Family, Head, Sealed
 from memoryreview.models.fields import new_id
+from memoryreview.models.prepared import instances, prepared
 from memoryreview.models.queries import insert_many
 
 Row = TypeVar("Row", bound=Sealed)
@@ -85,8 +88,8 @@ class Log:
     def family(self, name: str) -> Family:
         """Return the family of that name. A new one is saved with the first event that uses it."""
         if name not in self._families:
-            found = Family.objects.filter(project=self.actor.project, name=name).first()
-            self._families[name] = found or Family(id=new_id("fam"), name=name)
+            found = instances(Family, _family(self.actor.project.pk, name))
+            self._families[name] = found[0] if found else Family(id=new_id("fam"), name=name)
         return self._families[name]
 
     def event(self, action: str, target: str, family: Family | None = None, **data: Any) -> LogEntry:
@@ -101,7 +104,12 @@ class Log:
         if not self._entries:
             return
         insert_many([self._link(entry) for entry in self._entries])
-        self._head.save()
+        head = self._head
+        with connection.cursor() as cursor:
+            cursor.execute(
+                f"UPDATE {Head._meta.db_table} SET seq = %s, hash = %s, at = %s WHERE project_id = %s",
+                [head.seq, head.hash, connection.ops.adapt_datetimefield_value(head.at), head.pk],
+            )
 
     def _link(self, entry: LogEntry) -> Event:
         body, head = entry.body(), self._head
@@ -131,7 +139,20 @@ def write(actor: Actor) -> Iterator[Log]:
             actor.raise_if_cancelled()
         yield log
         log.close()
+        # The commit waits for the disk.
+        baton.drop()
 
 
 def _lock(actor: Actor) -> Head:
-    return Head.objects.select_for_update().get(project=actor.project)
+    (head,) = instances(Head, _locked_head(actor.project.pk))
+    return head
+
+
+@prepared
+def _locked_head(project_id: int) -> QuerySet[Head, Any]:
+    return Head.objects.select_for_update().filter(project=project_id).values_list()
+
+
+@prepared
+def _family(project_id: int, name: str) -> QuerySet[Family, Any]:
+    return Family.objects.filter(project=project_id, name=name).values_list()

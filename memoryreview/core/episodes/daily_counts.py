@@ -4,12 +4,20 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import UTC, date
 
-from django.db.models import F
+from django.db import connection
 
 from memoryreview.models import DailyCount, Episode
 from memoryreview.vocabulary import Outcome
 
 _COLUMNS: dict[str, str] = {Outcome.SUCCESS: "successes", Outcome.FAILURE: "failures"}
+_COUNTS = ("episodes", "successes", "failures", "with_receipt")
+# The ORM's upsert can only replace a count, and not add to it.
+_ADD = f"""
+    INSERT INTO {DailyCount._meta.db_table} AS old (family_id, day, is_new, {", ".join(_COUNTS)})
+    VALUES (%s, %s, TRUE, %s, %s, %s, %s)
+    ON CONFLICT (family_id, day) DO UPDATE
+    SET is_new = TRUE, {", ".join(f"{name} = old.{name} + excluded.{name}" for name in _COUNTS)}
+"""
 
 
 def add(episodes: Iterable[Episode]) -> None:
@@ -38,7 +46,5 @@ def _family_and_day(episode: Episode) -> tuple[str, date]:
 
 
 def _update(family_id: str, day: date, counts: Mapping[str, int]) -> None:
-    """The caller holds the project's lock, so no other writer can create the row in between."""
-    row = DailyCount.objects.filter(family=family_id, day=day)
-    if not row.update(is_new=True, **{name: F(name) + count for name, count in counts.items()}):
-        DailyCount.objects.create(family_id=family_id, day=day, is_new=True, **counts)
+    with connection.cursor() as cursor:
+        cursor.execute(_ADD, [family_id, day.isoformat(), *(counts.get(name, 0) for name in _COUNTS)])

@@ -3,11 +3,15 @@
 import hashlib
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
 
 from memoryreview.core.episodes import receipts
 from memoryreview.models import Episode, Exposure, LiveTrial
-from memoryreview.vocabulary import Measure, Outcome
+from memoryreview.models.prepared import prepared
+from memoryreview.models.queries import insert_many
+from memoryreview.vocabulary import Measure, Outcome, TrialState
 
 _UNIT_BYTES = 8
 
@@ -41,7 +45,7 @@ def record(episodes: Sequence[Episode], now: datetime) -> None:
         (each, mark) for each in episodes for mark in receipts.trial_marks(each.project_id, each.receipt)
     ]
     # A restored backup may lack a trial that began after it was made.
-    trials = LiveTrial.objects.defer(*LiveTrial.bulky).in_bulk({mark.trial_id for _, mark in marks})
+    trials = {pk: _Terms(*row) for pk in {mark.trial_id for _, mark in marks} for row in _terms(pk)}
     rows = []
     for episode, mark in marks:
         if trial := trials.get(mark.trial_id):
@@ -49,15 +53,28 @@ def record(episodes: Sequence[Episode], now: datetime) -> None:
             is_known = trial.measure == Measure.PATTERN or result(episode.outcome, episode.score) is not None
             rows.append(
                 Exposure(
-                    trial=trial,
-                    episode=episode,
+                    trial_id=mark.trial_id,
+                    episode_id=episode.pk,
                     unit=mark.unit,
                     in_change=place.in_change,
                     got_text=mark.masked_got_text != place.mask,
                     due_at=_settled_at(trial, now) if is_known else None,
                 )
             )
-    Exposure.objects.bulk_create(rows)
+    insert_many(rows)
+
+
+class _Terms(NamedTuple):
+    hash_key: str
+    share: float
+    measure: str
+    settle_minutes: int
+    state: str
+
+
+@prepared
+def _terms(trial_id: str) -> QuerySet[LiveTrial, Any]:
+    return LiveTrial.objects.filter(pk=trial_id).values_list(*_Terms._fields)
 
 
 def note_feedback(episode: Episode, now: datetime) -> None:
@@ -76,5 +93,5 @@ def result(outcome: str, score: float | None) -> float | None:
     return score if score is not None and 0 <= score <= 1 else None
 
 
-def _settled_at(trial: LiveTrial, now: datetime) -> datetime | None:
-    return now + timedelta(minutes=trial.settle_minutes) if trial.running else None
+def _settled_at(trial: LiveTrial | _Terms, now: datetime) -> datetime | None:
+    return now + timedelta(minutes=trial.settle_minutes) if trial.state == TrialState.RUNNING else None

@@ -1,14 +1,18 @@
 """A receipt lists the versions that a recall served. It is signed, so that recall need not write anything."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.core import signing
+from django.db import connection
+from django.db.models import QuerySet
 
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Project, Receipt, Version
+from memoryreview.models.prepared import prepared
+from memoryreview.models.queries import insert_many
 
 _PREFIX, _TRIAL_PREFIX = "ver_", "trl_"
 # In a receipt, an extra's id prefix is replaced by the first letter of its kind.
@@ -80,18 +84,38 @@ def version_ids(project_id: int, receipt: str) -> list[str] | None:
         return None
 
 
-def resolve(project: Project, receipt: str) -> Receipt | None:
-    """Get or create the `Receipt` row for a signed receipt. Returns None if it is invalid or empty."""
-    if not (ids := version_ids(project.pk, receipt)):
-        return None
-    if known := Receipt.objects.filter(pk=digest(ids), project=project).first():
-        return known
-    # A restored backup may lack versions that were served after it was made.
-    if Version.objects.filter(pk__in=ids, project=project).count() < len(ids):
-        return None
-    served = Receipt.objects.create(pk=digest(ids), project=project)
-    served.versions.add(*ids)  # type: ignore[arg-type]
-    return served
+def resolve(project: Project, receipts: Iterable[str | None]) -> dict[str | None, str]:
+    """Return the id of each receipt's `Receipt` row, which is created if need be.
+
+    A receipt that is invalid or names no version is left out.
+    """
+    found: dict[str | None, str] = {}
+    new: dict[str, list[str]] = {}
+    for receipt in set(filter(None, receipts)):
+        if not (ids := version_ids(project.pk, receipt)):
+            continue
+        if (pk := digest(ids)) not in new and not _receipt(pk, project.pk):
+            # A restored backup may lack versions that were served after it was made.
+            if _projects_of(tuple(ids)) != [(project.pk,)] * len(ids):
+                continue
+            new[pk] = ids
+        found[receipt] = pk
+    insert_many([Receipt(pk, project.pk) for pk in new])
+    if links := [(pk, version) for pk, ids in new.items() for version in ids]:
+        with connection.cursor() as cursor:
+            table = Receipt.versions.through._meta.db_table
+            cursor.executemany(f"INSERT INTO {table} (receipt_id, version_id) VALUES (%s, %s)", links)
+    return found
+
+
+@prepared
+def _receipt(pk: str, project_id: int) -> QuerySet[Receipt, Any]:
+    return Receipt.objects.filter(pk=pk, project=project_id).values_list("pk")
+
+
+@prepared
+def _projects_of(ids: tuple[str, ...]) -> QuerySet[Version, Any]:
+    return Version.objects.filter(pk__in=ids).order_by().values_list("project")
 
 
 def relink() -> None:

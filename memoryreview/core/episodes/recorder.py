@@ -2,21 +2,23 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import Q
+from django.db import connection
+from django.db.models import QuerySet
 
 from memoryreview.core.access import PROPOSERS, REVIEWERS, Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.episodes import daily_counts, exposures, receipts
 from memoryreview.core.episodes.queries import in_session, live_episode
 from memoryreview.lib.errors import Conflict, NotFound, Stale
+from memoryreview.lib.group_commit import GroupCommit
 from memoryreview.lib.text.cleaning import digest, squash
 from memoryreview.lib.text.conversation import as_text
 from memoryreview.models import Episode, Family, Feedback, Project
 from memoryreview.models.fields import new_id
-from memoryreview.models.queries import insert_many, searchable
+from memoryreview.models.prepared import prepared
+from memoryreview.models.queries import insert_many, searchable, unsaved
 from memoryreview.schemas.episodes import EpisodeIn, FeedbackIn, SessionFeedbackIn
 from memoryreview.vocabulary import Origin, Outcome
 
@@ -29,6 +31,8 @@ _COPIED = (
 class Recorded(NamedTuple):
     id: str
     created: bool
+    # The episode, if this call created one.
+    new: Episode | None = None
 
 
 class Known(NamedTuple):
@@ -38,29 +42,50 @@ class Known(NamedTuple):
     keys: set[str | None]
 
 
+class _Draft(NamedTuple):
+    item: EpisodeIn
+    row: Episode
+    actor: Actor
+    # What the names of its fields start with, in an error.
+    prefix: str = ""
+
+
 def record_episodes(items: Sequence[EpisodeIn], *, actor: Actor) -> list[Recorded]:
     """Record all of the episodes or none. One that is already stored is not an error."""
     actor.require(PROPOSERS)
-    prefixes = [f"items.{position}." if len(items) > 1 else "" for position in range(len(items))]
-    for item, prefix in zip(items, prefixes, strict=True):
+    drafts = []
+    for position, item in enumerate(items):
+        prefix = f"items.{position}." if len(items) > 1 else ""
         actor.require_family(item.family, field=f"{prefix}family")
         if item.origin == Origin.PROMOTED:
             actor.require(REVIEWERS)
-    rows = [_build_episode(item) for item in items]
-    with write(actor) as log:
-        return _store(log, items, rows, prefixes)
+        drafts.append(_Draft(item, _build_episode(item), actor, prefix))
+    if len(drafts) == 1 and not (actor.raise_if_cancelled or connection.in_atomic_block):
+        return [_together.submit(actor.project.pk, drafts[0])]
+    return _commit(drafts) if drafts else []
 
 
 def record_stand_in(log: Log, item: EpisodeIn) -> str:
     """Record a placeholder episode for a proposal that has no real one to cite, and return its id."""
     log.actor.require_family(item.family)
-    return _store(log, [item], [_build_episode(item)], [""])[0].id
+    return _store(log, [_Draft(item, _build_episode(item), log.actor)])[0].id
 
 
-def _store(log: Log, items: Sequence[EpisodeIn], rows: list[Episode], prefixes: list[str]) -> list[Recorded]:
-    served = cache(partial(receipts.resolve, log.actor.project))
-    known, results, new = look_up(log.actor.project, items), [], []
-    for item, row, prefix in zip(items, rows, prefixes, strict=True):
+def _commit(drafts: list[_Draft]) -> list[Recorded]:
+    with write(drafts[0].actor) as log:
+        return _store(log, drafts)
+
+
+# Episodes that arrive while another is being committed share the next transaction, and its wait for the disk.
+_together = GroupCommit(_commit)
+
+
+def _store(log: Log, drafts: list[_Draft]) -> list[Recorded]:
+    project = log.actor.project
+    known, results, new = look_up(project, [draft.item for draft in drafts]), [], []
+    unknown = (draft.item for draft in drafts if draft.item.digest not in known.id_by_digest)
+    served = receipts.resolve(project, (item.receipt for item in unknown))
+    for item, row, actor, prefix in drafts:
         if item.digest in known.id_by_digest:
             results.append(Recorded(known.id_by_digest[item.digest], created=False))
             continue
@@ -68,11 +93,12 @@ def _store(log: Log, items: Sequence[EpisodeIn], rows: list[Episode], prefixes: 
             raise key_taken(item.key, field=f"{prefix}key")
         row.family = log.family(item.family)
         row.occurred_at = item.occurred_at or log.now
-        row.served = served(item.receipt) if item.receipt else None
+        row.served_id = served.get(item.receipt)
+        log.actor = actor
         new.append(log.event("episode.recorded", row.pk, row.family).stamp(row))
         known.id_by_digest[item.digest] = row.pk
         known.keys.add(item.key)
-        results.append(Recorded(row.pk, created=True))
+        results.append(Recorded(row.pk, created=True, new=row))
     insert_many(new)
     daily_counts.add(new)
     exposures.record(new, log.now)
@@ -81,10 +107,20 @@ def _store(log: Log, items: Sequence[EpisodeIn], rows: list[Episode], prefixes: 
 
 def look_up(project: Project, items: Sequence[EpisodeIn]) -> Known:
     """Find the stored episodes that have one of the items' keys or digests."""
-    by_key = Q(project=project, key__in=[item.key for item in items if item.key])
-    by_digest = Q(project=project, digest__in=[item.digest for item in items if not item.key])
-    rows = list(Episode.objects.filter(by_key | by_digest).values_list("pk", "key", "digest"))
+    keys = tuple(item.key for item in items if item.key)
+    digests = tuple(item.digest for item in items if not item.key)
+    rows = (_by_key(project.pk, keys) if keys else []) + (_by_digest(project.pk, digests) if digests else [])
     return Known({digest: pk for pk, _, digest in rows}, {key for _, key, _ in rows})
+
+
+@prepared
+def _by_key(project_id: int, keys: tuple[str, ...]) -> QuerySet[Episode, Any]:
+    return Episode.objects.filter(project=project_id, key__in=keys).values_list("pk", "key", "digest")
+
+
+@prepared
+def _by_digest(project_id: int, digests: tuple[str, ...]) -> QuerySet[Episode, Any]:
+    return Episode.objects.filter(project=project_id, digest__in=digests).values_list("pk", "key", "digest")
 
 
 def key_taken(key: str, *, field: str = "key") -> Conflict:
@@ -160,7 +196,8 @@ def task_digest(task: str | None) -> str | None:
 
 
 def _build_episode(item: EpisodeIn) -> Episode:
-    row = Episode(
+    row = unsaved(
+        Episode,
         id=new_id("ep"),
         task=item.stated_task,
         # A placeholder is not an attempt at a task, so it must never become a replay case.
