@@ -102,7 +102,6 @@ AUTH_PASSWORD_VALIDATORS = [
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "home"
 LOGOUT_REDIRECT_URL = "sign-in"
-MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 
 # By name and address together: behind a proxy everyone shares one address, and must not share one lock.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]

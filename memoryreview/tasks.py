@@ -23,7 +23,7 @@ from memoryreview.models import Chore, Family
 from memoryreview.ops import jobs
 from memoryreview.ops.notices import delivery
 from memoryreview.recall import vectors
-from memoryreview.review import auto_trial, falls, rechecks, replays, trials
+from memoryreview.review import auto_trial, falls, propose, rechecks, replays, trials
 from memoryreview.sessions import notes
 from memoryreview.studies import scheduling
 from memoryreview.studies.engine import advance_studies
@@ -126,6 +126,7 @@ def _queue_tidying() -> None:
 # A sweep looks in the database for work that is due or whose task was lost. Each runs on every tick.
 SWEEPS = (
     traces.sweep,
+    propose.sweep,
     trials.sweep,
     auto_trial.sweep,
     falls.sweep,

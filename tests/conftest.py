@@ -6,6 +6,7 @@ from django.contrib.contenttypes.management import create_contenttypes
 from django.db import connection
 from django.db.models.signals import post_migrate
 
+from tests.lock_guard import no_checks_under_the_lock
 from tests.paths import ROOT
 from tests.world import World
 
@@ -23,6 +24,7 @@ DATABASE_MATTERS = (
     "ops/test_deployment.py",
     "recall/test_prepared.py",
     "releases",
+    "review/test_lock.py",
     "review/test_races.py",
     "sessions/test_notes.py",
 )
@@ -85,7 +87,8 @@ def _needs_no_database(item):
 
 @pytest.fixture
 def world(db):
-    """Whatever a test does in it, the log must still verify afterwards."""
+    """Whatever a test does in it, no check may run under the lock, and the log must verify afterwards."""
     world = World()
-    yield world
+    with no_checks_under_the_lock():
+        yield world
     assert world.fault() is None

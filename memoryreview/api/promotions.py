@@ -4,7 +4,7 @@ from ninja import Router, Status
 
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
-from memoryreview.api.proposals import ProposalOut, serialize_proposal
+from memoryreview.api.proposals import ProposalOut, load_and_serialize_proposal
 from memoryreview.review.promotion.pack import pack
 from memoryreview.review.promotion.receive import receive
 from memoryreview.schemas.promotions import PackIn, Parcel
@@ -21,4 +21,6 @@ def pack_memory(request: Request, id: str, body: PackIn) -> Parcel:
 @router.post("/promotions", response={201: ProposalOut}, auth=auth.reviewers)
 def promote_memory(request: Request, body: Parcel) -> Status[Any]:
     """Propose a memory of another project. If this one has a copy, the proposal changes that copy."""
-    return Status(201, serialize_proposal(receive(body, actor=request.auth).proposal, request.auth))
+    return Status(
+        201, load_and_serialize_proposal(receive(body, actor=request.auth).proposal.pk, request.auth)
+    )

@@ -8,7 +8,7 @@ from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.episodes import IdOut
 from memoryreview.api.paging import Listing, paginate
-from memoryreview.core.trials import visible_trials
+from memoryreview.core.trials import get_trial, visible_trials
 from memoryreview.evidence.trials.figures import serialize_trial
 from memoryreview.models.queries import where
 from memoryreview.review import start_trial, trials
@@ -67,14 +67,13 @@ def list_trials(request: Request, wanted: Query[TrialFilter]) -> dict[str, Any]:
     if wanted.family:
         request.auth.require_family(wanted.family)
     found = where(visible_trials(actor=request.auth), family__name=wanted.family)
-    trials.advance(found.filter(state=TrialState.RUNNING))
     return paginate(where(found, state=wanted.state), wanted, serialize_trial, by="-seq")
 
 
 @router.get("/trials/{id}", response=TrialOut, auth=auth.people)
 def read_trial(request: Request, id: str) -> dict[str, Any]:
-    """Read a live trial, with every result that has settled."""
-    return serialize_trial(trials.open_trial(id, actor=request.auth))
+    """Read a live trial. The workers count its settled results every 15 seconds."""
+    return serialize_trial(get_trial(id, actor=request.auth))
 
 
 @router.post("/trials/{id}/stop", response=TrialOut, auth=auth.reviewers)

@@ -38,11 +38,10 @@ from memoryreview.models import (
 from memoryreview.models.queries import among, in_batches
 from memoryreview.recall import vectors
 from memoryreview.recall.cache import drop_families
-from memoryreview.recall.routing import drop_profiles
 from memoryreview.review import rechecks
 from memoryreview.review.propose import take_back
 from memoryreview.review.record_decision import record_on_memory
-from memoryreview.review.triage import open_proposal
+from memoryreview.review.triage import check_and_store
 from memoryreview.schemas.erasures import ErasureIn
 from memoryreview.vocabulary import Action, Status, TrialEnd
 
@@ -91,7 +90,7 @@ def erase(data: ErasureIn, *, actor: Actor) -> Erasure:
         leftovers.schedule_scrub()
     for proposal in plan.warned:
         # Rerun the checks now, so that the queue shows the warning.
-        open_proposal(proposal.pk, actor=actor)
+        check_and_store(proposal.pk, actor.project)
     return erasure
 
 
@@ -153,7 +152,6 @@ def purge(plan: Plan, seq: int) -> None:
     Family.objects.filter(pk__in=families).update(purged_seq=seq)
     erase_steps(plan.steps, families)
     drop_families(families)
-    drop_profiles(families)
     forget_readings()
 
 

@@ -11,6 +11,7 @@ from memoryreview.evidence.checks.findings import conflicting_memories
 from memoryreview.lib.errors import Conflict, NotFound, Refusal
 from memoryreview.models import Decision, ImportedStore, Proposal
 from memoryreview.review.decide_proposal import decide_proposal
+from memoryreview.review.triage import check_revisions
 from memoryreview.schemas.decisions import AdoptionIn, ProposalDecisionIn
 from memoryreview.vocabulary import Action, Op, Severity, State
 
@@ -57,9 +58,11 @@ def suggested_condition(proposal: Proposal) -> str | None:
 def adopt(store_id: str, data: AdoptionIn, *, actor: Actor) -> Adoption:
     actor.require(REVIEWERS)
     adoption = Adoption()
-    for proposal in sorted(
+    proposals = sorted(
         pending_proposals(get_store(store_id, actor=actor), actor=actor), key=lambda each: each.seq
-    ):
+    )
+    check_revisions(proposals)
+    for proposal in proposals:
         try:
             adoption.decisions.append(
                 decide_proposal(proposal.pk, _decision(proposal, data), actor=actor, in_bulk=True)

@@ -25,7 +25,7 @@ from memoryreview.vocabulary import SERVES_TEXT, Action, Op, Origin
 _MIN_WORD_OVERLAP = 0.5
 _MAX_COMPARISONS = 1_000_000
 
-_BATCH_SIZE = 20
+_BATCH_SIZE = 10
 # A file with another name is a later copy if this fraction of the smaller one's entries is in both.
 _MIN_ENTRY_OVERLAP = 0.3
 

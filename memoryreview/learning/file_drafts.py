@@ -18,19 +18,33 @@ _MAX_DRAFTS = 50
 _QUOTE_TOKENS = 100
 
 
+def build_proposals(
+    run: Consolidation, context: StrategyContext, drafts: list[ProposalDraft]
+) -> list[ProposalIn | Refusal]:
+    """Return each draft's proposal, or why it has none. This reads episodes, so call it without the lock."""
+    built: list[ProposalIn | Refusal] = []
+    for draft in drafts[:_MAX_DRAFTS]:
+        try:
+            built.append(_proposal(run, context, draft))
+        except Refusal as refusal:
+            built.append(refusal)
+    return built
+
+
 def file_drafts(
-    log: Log, run: Consolidation, context: StrategyContext, drafts: list[ProposalDraft]
+    log: Log, drafts: list[ProposalDraft], built: list[ProposalIn | Refusal]
 ) -> tuple[list[Proposal], list[str]]:
     """Return the proposals made, and for each other draft a sentence that says why it was dropped."""
     filed, dropped = [], []
-    for draft in drafts[:_MAX_DRAFTS]:
+    for draft, data in zip(drafts[:_MAX_DRAFTS], built, strict=True):
         name = f"“{clip(draft.text, 40)}”" if draft.text is not None else "A retirement"
         try:
-            result = submit(log, _proposal(run, context, draft), even_decided=True)
+            result = data if isinstance(data, Refusal) else submit(log, data, even_decided=True)
         except Refusal as refusal:
-            dropped.append(f"{name} was not filed. {refusal}")
-            continue
-        if result.created:
+            result = refusal
+        if isinstance(result, Refusal):
+            dropped.append(f"{name} was not filed. {result}")
+        elif result.created:
             filed.append(result.proposal)
         else:
             dropped.append(f"{name} was proposed before, and is {result.proposal.state}.")
@@ -74,13 +88,14 @@ def _sources(context: StrategyContext, draft: ProposalDraft) -> tuple[list[dict[
 
 def _quoted(lines: list[Line]) -> list[dict[str, Any]]:
     """Return one source for each episode, quoting the first of its lines that really occurs in it."""
-    texts = {
-        each.id: each.text
-        for each in evidence([Citation(pk, quote="?") for pk in {line.episode for line in lines}])
-    }
     quotes: dict[str, str] = {}
-    for line in lines:
-        quote = clip(line.text, _QUOTE_TOKENS).removesuffix("…").strip()
-        if quote and line.episode in texts and quote_occurs(quote, texts[line.episode]):
-            quotes.setdefault(line.episode, quote)
+    for pk in dict.fromkeys(line.episode for line in lines):
+        for source in evidence([Citation(pk)]):
+            cited = (
+                clip(line.text, _QUOTE_TOKENS).removesuffix("…").strip()
+                for line in lines
+                if line.episode == pk
+            )
+            if quote := next((each for each in cited if each and quote_occurs(each, source.text)), None):
+                quotes[pk] = quote
     return [{"episode": pk, "quote": quote} for pk, quote in quotes.items()]

@@ -27,7 +27,7 @@ class RunStep:
         """Raise `UnusableAnswer` to fail the step. This runs in another thread, so it must not query."""
 
     def before_saving(self) -> None:
-        """Make any write that needs a transaction of its own."""
+        """Do the slow reading that `save` needs, and any write that needs a transaction of its own."""
 
     def save(self, log: Log) -> list[Proposal]:
         """Write the results, move the run forward, and return the proposals that were filed."""

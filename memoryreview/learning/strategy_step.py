@@ -7,7 +7,7 @@ from memoryreview.core.access import Actor
 from memoryreview.core.audit.log import Log
 from memoryreview.evidence.replay.cases import add_episodes_as_cases
 from memoryreview.learning.batches import next_batch
-from memoryreview.learning.file_drafts import file_drafts
+from memoryreview.learning.file_drafts import build_proposals, file_drafts
 from memoryreview.learning.load_context import load_strategy_context
 from memoryreview.learning.model_calls import UnusableAnswer
 from memoryreview.learning.steps import RunStep, has_model
@@ -44,7 +44,8 @@ class StrategyStep(RunStep):
             raise UnusableAnswer("The strategy was made to consolidate, and wrote nothing.")
 
     def before_saving(self) -> None:
-        """Add held-back episodes as cases, as the reviewer who asked, in time for the proposals' replays."""
+        self.built = build_proposals(self.run, self.context, self.result.drafts)
+        # Held-back episodes become cases, as the reviewer who asked, in time for the proposals' replays.
         if self.run.accept_cases:
             with suppress(Refusal):
                 reviewer = Actor(self.run.project, self.run.actor, Role.REVIEWER)
@@ -52,7 +53,7 @@ class StrategyStep(RunStep):
 
     def save(self, log: Log) -> list[Proposal]:
         result, shown = self.result, self.context.episodes
-        filed, dropped = file_drafts(log, self.run, self.context, result.drafts)
+        filed, dropped = file_drafts(log, result.drafts, self.built)
         cited = {source.episode_id for proposal in filed for source in proposal.current.content.sources}
         archived = self._archive(log, {each.id for each in shown if each.label in result.archive} - cited)
         self._record_fates(dict.fromkeys(cited, "consolidated") | dict.fromkeys(archived, "archived"))

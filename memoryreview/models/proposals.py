@@ -49,7 +49,7 @@ class Proposal(Sealed):
     own_risk = models.IntegerField(default=0)
     # The highest `own_risk` in its group.
     risk = models.IntegerField(default=0)
-    # The family's `reviewed_seq` when the findings were made. -1 until they are.
+    # The project's last event when the findings were made. -1 until they are.
     checked_seq = models.BigIntegerField(default=-1)
     findings = JSONText(null=True)
     search_text = models.TextField(null=True)
@@ -65,12 +65,19 @@ class Proposal(Sealed):
                 fields=["family", "project", "state", "-risk", "group", "seq"], name="proposal_of_family"
             ),
             models.Index(fields=["family", "fingerprint"], name="proposal_repeat"),
-            models.Index(fields=["family", "task_digest"], name="proposal_task"),
+            models.Index(fields=["family", "task_digest", "state", "subject", "seq"], name="proposal_task"),
+            models.Index(fields=["project", "state", "group", "own_risk"], name="proposal_riskiest"),
+            models.Index(fields=["state"], condition=models.Q(checked_seq=-1), name="proposal_unchecked"),
         ]
 
     @property
     def pending(self) -> bool:
         return self.state == State.PENDING
+
+    @property
+    def unchecked(self) -> bool:
+        """Whether no findings are stored for its revision yet, or an erasure has voided them."""
+        return self.checked_seq < 0
 
     @property
     def stale(self) -> bool:

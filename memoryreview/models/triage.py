@@ -43,9 +43,16 @@ class Recheck(Sealed):
 class Sketch(models.Model):
     """One min-hash of a proposal or a withdrawn version. Texts that share many min-hashes are similar."""
 
-    value = models.BigIntegerField(db_index=True)
+    value = models.BigIntegerField()
+    # Its proposal's state, pending or rejected. A version's is "withdrawn".
+    state = models.CharField(max_length=12)
+    # The `seq` of its proposal or version.
+    seq = models.BigIntegerField()
     proposal = models.ForeignKey("memoryreview.Proposal", models.CASCADE, null=True, related_name="+")
     version = models.ForeignKey("memoryreview.Version", models.CASCADE, null=True, related_name="+")
+
+    class Meta:
+        indexes = [models.Index(fields=["value", "state", "seq"], name="sketch_newest")]
 
 
 class ShownFindings(Sealed):

@@ -3,27 +3,28 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from memoryreview.core.memories.changes import Change
 from memoryreview.lib import limits
 from memoryreview.models import Family
 from memoryreview.recall.budget import Packed, pack
-from memoryreview.recall.entries import planned_entries
+from memoryreview.recall.entries import IndexEntry
 from memoryreview.recall.hybrid import QueryEmbedding
 from memoryreview.recall.index import Index
 from memoryreview.recall.serve_memories import open_indexes
 
 
 class RecallPreview:
-    """Several named, hypothetical states of one family. All changes apply to `subject`'s index."""
+    """Several named, hypothetical states of one family. Each puts its entries in `subject`'s index."""
 
-    def __init__(self, family: Family, subject: str | None, changes: Mapping[str, Sequence[Change]]) -> None:
+    def __init__(
+        self, family: Family, subject: str | None, entries: Mapping[str, Sequence[IndexEntry]]
+    ) -> None:
         self._family, self._subject = family, subject
         self._changed: dict[str, Index] = {}
         with open_indexes(family.project_id, family.name, subject, None) as opened:
-            for name in changes:
+            for name in entries:
                 self._changed[name] = opened[self._position].index.copy()
         for name, index in self._changed.items():
-            for entry in planned_entries(changes[name], family.name, subject):
+            for entry in entries[name]:
                 index.put(entry)
 
     @property

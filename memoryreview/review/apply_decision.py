@@ -8,7 +8,8 @@ from memoryreview.core.memories.changes import Change, require_evidence, retirem
 from memoryreview.core.memories.queries import get_memory
 from memoryreview.core.memories.sources import combine, shared_ids
 from memoryreview.core.proposals.revisions import RevisionDraft, effects, revise
-from memoryreview.evidence.checks.findings import blocking, examine
+from memoryreview.evidence.checked_write import Unlocked
+from memoryreview.evidence.checks.findings import blocking, examine_unlocked
 from memoryreview.evidence.replay import scheduling, serializers
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.models import Decision, Memory, Proposal
@@ -34,7 +35,7 @@ _STATE_AFTER: dict[str, State] = {
 
 
 def apply_decision(
-    log: Log, proposal: Proposal, data: ProposalDecisionIn, *, in_bulk: bool = False
+    log: Log, unlocked: Unlocked, proposal: Proposal, data: ProposalDecisionIn, *, in_bulk: bool = False
 ) -> Decision:
     """Check that the proposal is as the reviewer saw it, put it through the gate, and record the decision."""
     require_pending(proposal)
@@ -42,13 +43,20 @@ def apply_decision(
     decision = Decision(
         action=data.action, to=data.to, reason=data.reason, state=_STATE_AFTER[data.action], in_bulk=in_bulk
     )
-    # The decision keeps the findings and the replay as they were shown, so read them before they refresh.
+    # The decision keeps the findings and the replay as they were shown, so read them before any edit. A bulk
+    # decision's were stored before its first approval, which may have changed them.
+    if not in_bulk or proposal.unchecked:
+        triage.refresh_findings(log, unlocked, proposal)
     shown_findings = proposal.findings
     if proposal.replay:
         decision.replay = serializers.serialize_replay(proposal.replay) | {"revision": data.revision}
-    _save_edits_and_recheck(log, proposal, data)
+    if revise(log, proposal, data.edits):
+        scheduling.void(proposal)
+    triage.refresh_findings(log, unlocked, proposal)
 
-    changes, obstacles = ([], []) if data.action == Action.REJECT else _plan_changes(log, proposal, data)
+    changes, obstacles = (
+        ([], []) if data.action == Action.REJECT else _plan_changes(log, unlocked, proposal, data)
+    )
     for change in changes:
         require_evidence(change)
     if data.conflicts is not None and any(change.serves_text for change in changes) and not data.into:
@@ -60,20 +68,13 @@ def apply_decision(
     return record_on_proposal(log, proposal, decision, changes, findings)
 
 
-def _save_edits_and_recheck(log: Log, proposal: Proposal, data: ProposalDecisionIn) -> None:
-    if revise(log, proposal, data.edits):
-        scheduling.void(proposal)
-        triage.check_revision(proposal)
-    triage.refresh_findings(proposal)
-
-
 def _plan_changes(
-    log: Log, proposal: Proposal, data: ProposalDecisionIn
+    log: Log, unlocked: Unlocked, proposal: Proposal, data: ProposalDecisionIn
 ) -> tuple[list[Change], list[gate.Obstacle]]:
     """Return the changes that accepting the proposal would write, and the obstacles to writing them."""
     actor, draft, status = log.actor, RevisionDraft.of(proposal.current), data.to or Status.ACTIVE
     if data.into:
-        change, obstacles = _absorb_into(proposal, data.into, actor=actor)
+        change, obstacles = _absorb_into(proposal, data.into, unlocked, actor=actor)
         return [change], obstacles
     changes = effects(proposal.op, draft, status, shared_ids(data.share, draft.content, actor=actor))
     # Keeping only the episodes serves none of the text and changes no target, so it needs no gate.
@@ -88,11 +89,13 @@ def _plan_changes(
         changes.append(_retire_replaced(proposal, data.replaces, actor=actor))
     if data.narrows:
         changes.append(narrowed := _narrow_conditions(proposal, data.narrows, actor=actor))
-        obstacles += gate.edit_obstacles(narrowed)
+        obstacles += gate.edit_obstacles(narrowed, unlocked)
     return changes, obstacles
 
 
-def _absorb_into(proposal: Proposal, into: TargetIn, *, actor: Actor) -> tuple[Change, list[gate.Obstacle]]:
+def _absorb_into(
+    proposal: Proposal, into: TargetIn, unlocked: Unlocked, *, actor: Actor
+) -> tuple[Change, list[gate.Obstacle]]:
     """Add the proposal's sources to an existing memory, which keeps its text and so its verdict."""
     if proposal.op != Op.ADD:
         raise Conflict("Only a proposed new memory can become evidence for another.")
@@ -101,7 +104,9 @@ def _absorb_into(proposal: Proposal, into: TargetIn, *, actor: Actor) -> tuple[C
     content = replace(
         current.content, sources=combine(current.content.sources, proposal.current.content.sources)
     )
-    found = examine(memory.family, memory.subject, Op.UPDATE, RevisionDraft(content, [current], None))
+    found = examine_unlocked(
+        unlocked, memory.family, memory.subject, Op.UPDATE, RevisionDraft(content, [current], None)
+    )
     about_sources = [finding for finding in blocking(found) if finding["episodes"]]
     return Change(memory, current.status, content, current.verdict), gate.finding_obstacles(about_sources)
 

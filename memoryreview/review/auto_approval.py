@@ -3,10 +3,13 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from memoryreview.core.access import Actor
-from memoryreview.core.audit.log import Log, write
+from memoryreview.core.audit.log import Log
 from memoryreview.core.proposals.queries import get_proposal
+from memoryreview.core.proposals.revisions import RevisionDraft
+from memoryreview.evidence.checked_write import Unlocked, checked_write
 from memoryreview.evidence.checks import findings
 from memoryreview.evidence.checks.compare.vouching import vouches_for
 from memoryreview.evidence.checks.load_context import evidence
@@ -25,11 +28,11 @@ from memoryreview.vocabulary import Action, Kind, Result, Role, Stance, Status
 class Rule:
     # The policy field that switches the rule on. The audit log records the same name.
     name: str
-    holds: Callable[[Proposal], bool]
+    holds: Callable[[Proposal, Unlocked], bool]
     decision: dict[str, str]
 
 
-def _passed_cleanly(proposal: Proposal) -> bool:
+def _passed_cleanly(proposal: Proposal, unlocked: Unlocked) -> bool:
     """Return whether a current replay passed, ran guard cases, and made no case worse."""
     replay = proposal.replay
     if replay is None or not replay.passed or replay.verdict != Result.PASS or out_of_date(replay):
@@ -37,7 +40,7 @@ def _passed_cleanly(proposal: Proposal) -> bool:
     return bool(replay.summary["guards"]) and not replay.summary["broken"]
 
 
-def _quotes_its_subject(proposal: Proposal) -> bool:
+def _quotes_its_subject(proposal: Proposal, unlocked: Unlocked) -> bool:
     """Return whether this is a fact or preference that the subject stated in a quoted source."""
     content, targets = proposal.current.content, proposal.current.target_versions
     if proposal.subject is None or content.kind not in (Kind.FACT, Kind.PREFERENCE):
@@ -45,16 +48,22 @@ def _quotes_its_subject(proposal: Proposal) -> bool:
     # This policy never overwrites a memory that a person approved in full.
     if any(version.status != Status.TENTATIVE for version in targets):
         return False
+    draft = RevisionDraft.of(proposal.current)
+    vouched = partial(_is_vouched_for, draft, proposal.subject)
+    return unlocked.run("vouched", proposal.family, proposal.subject, draft, vouched)
+
+
+def _is_vouched_for(draft: RevisionDraft, subject: str) -> bool:
     return any(
-        vouches_for(source, content.text or "")
-        for source in evidence([each for each in content.sources if each.quote], targets)
-        if source.subject == proposal.subject and source.stance == Stance.SUPPORTS and not source.inherited
+        vouches_for(source, draft.content.text or "")
+        for source in evidence([each for each in draft.content.sources if each.quote], draft.targets)
+        if source.subject == subject and source.stance == Stance.SUPPORTS and not source.inherited
     )
 
 
 RULES = (
     Rule("approve_passed", _passed_cleanly, {"action": Action.APPROVE}),
-    Rule("approve_better", did_better, {"action": Action.APPROVE}),
+    Rule("approve_better", lambda proposal, _: did_better(proposal), {"action": Action.APPROVE}),
     Rule("accept_quoted", _quotes_its_subject, {"action": Action.DOWNGRADE, "to": Status.TENTATIVE}),
 )
 
@@ -67,23 +76,24 @@ def apply_policies(proposal: Proposal) -> None:
     for rule in RULES:
         if getattr(proposal.family.policy, rule.name):
             actor = Actor(proposal.project, f"policy:{rule.name}", Role.REVIEWER)
-            with suppress(Refusal), write(actor) as log:
-                _apply_rule(log, rule, get_proposal(proposal.pk, actor=actor))
+            with suppress(Refusal):
+                checked_write(actor, partial(_apply_rule, rule, proposal.pk))
 
 
-def _apply_rule(log: Log, rule: Rule, proposal: Proposal) -> None:
+def _apply_rule(rule: Rule, proposal_id: str, log: Log, unlocked: Unlocked) -> None:
+    proposal = get_proposal(proposal_id, actor=log.actor)
     if (
         is_left_to_a_person(proposal)
         or not getattr(proposal.family.policy, rule.name)
-        or not rule.holds(proposal)
+        or not rule.holds(proposal, unlocked)
     ):
         return
-    triage.refresh_findings(proposal)
+    triage.refresh_findings(log, unlocked, proposal)
     if not findings.clean(proposal.findings):
         return
     reason = f"By the family's policy {rule.name}."
     data = ProposalDecisionIn.read(rule.decision | {"revision": proposal.current.number, "reason": reason})
-    decision = apply_decision(log, proposal, data)
+    decision = apply_decision(log, unlocked, proposal, data)
     if _is_sampled(proposal, log.actor):
         rechecks.flag(log, decision.versions.get(memory=proposal.memory_id), "sampled")
 

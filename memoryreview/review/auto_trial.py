@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 
 from memoryreview.core.access import Actor
-from memoryreview.core.audit.log import write
+from memoryreview.core.audit.log import Log
 from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.core.trials import running_trials
+from memoryreview.evidence.checked_write import Unlocked, checked_write
 from memoryreview.evidence.checks import findings
 from memoryreview.lib.errors import Refusal
 from memoryreview.models import Family, Proposal
@@ -32,15 +34,16 @@ def try_live(proposals: Iterable[Proposal]) -> None:
         actor = Actor(found.project, "policy:auto_trial", Role.REVIEWER)
         # Asked twice, so that the lock is taken only when there is work.
         if _may_start(found, actor):
-            with suppress(Refusal), write(actor) as log:
-                proposal = get_proposal(found.pk, actor=actor)
-                triage.refresh_findings(proposal)
-                if _may_start(proposal, actor):
-                    asked = {
-                        "revision": proposal.current.number,
-                        "reason": "By the family's policy auto_trial.",
-                    }
-                    start_on_proposal(log, proposal, ProposalTrialIn.read(asked))
+            with suppress(Refusal):
+                checked_write(actor, partial(_start, found.pk))
+
+
+def _start(proposal_id: str, log: Log, unlocked: Unlocked) -> None:
+    proposal = get_proposal(proposal_id, actor=log.actor)
+    triage.refresh_findings(log, unlocked, proposal)
+    if _may_start(proposal, log.actor):
+        asked = {"revision": proposal.current.number, "reason": "By the family's policy auto_trial."}
+        start_on_proposal(log, unlocked, proposal, ProposalTrialIn.read(asked))
 
 
 def _may_start(proposal: Proposal, actor: Actor) -> bool:

@@ -6,11 +6,12 @@ from datetime import timedelta
 from django.utils import timezone
 
 from memoryreview.core.access import ADMINS, REVIEWERS, Actor
-from memoryreview.core.audit.log import write
+from memoryreview.core.audit.log import Log
 from memoryreview.core.memories.changes import Change, as_episodes, as_tentative, require_evidence, retirement
 from memoryreview.core.memories.queries import get_memory
 from memoryreview.core.memories.reverts import revert_changes
 from memoryreview.core.memories.sources import edited, shared_ids
+from memoryreview.evidence.checked_write import Unlocked, checked_write
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.models import Decision, Memory
 from memoryreview.review import gate
@@ -27,16 +28,20 @@ _DOWNGRADES: dict[str, tuple[str, ...]] = {
 
 def decide_memory(memory_id: str, data: MemoryDecisionIn, *, actor: Actor, in_bulk: bool = False) -> Decision:
     actor.require(ADMINS if data.override else REVIEWERS)
-    decision = Decision(action=data.action, to=data.to, reason=data.reason, in_bulk=in_bulk)
-    with write(actor) as log:
+
+    def decide(log: Log, unlocked: Unlocked) -> Decision:
+        decision = Decision(action=data.action, to=data.to, reason=data.reason, in_bulk=in_bulk)
         memory = get_memory(memory_id, actor=actor)
         require_version(memory, data.version)
         changes = memory_changes(memory, data, actor=actor)
         if _serves_new_text(data, changes[0]):
             require_evidence(changes[0])
             gate.require_reason(memory.family, data.reason)
-            decision.override = gate.raise_if_blocked(gate.edit_obstacles(changes[0]), override=data.override)
+            obstacles = gate.edit_obstacles(changes[0], unlocked)
+            decision.override = gate.raise_if_blocked(obstacles, override=data.override)
         return record_on_memory(log, memory, decision, changes)
+
+    return checked_write(actor, decide)
 
 
 def _serves_new_text(data: MemoryDecisionIn, change: Change) -> bool:

@@ -3,14 +3,15 @@
 from collections.abc import Callable
 
 from memoryreview.core.access import ADMINS, REVIEWERS, Actor
-from memoryreview.core.audit.log import write
+from memoryreview.core.audit.log import Log, write
 from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.core.proposals.revisions import RevisionDraft, draft_with, save_draft
-from memoryreview.evidence.replay import scheduling
+from memoryreview.evidence.checked_write import Unlocked, checked_write
 from memoryreview.lib.errors import Conflict
 from memoryreview.models import Comment, Decision, Proposal
 from memoryreview.review import gate, triage
 from memoryreview.review.apply_decision import apply_decision
+from memoryreview.review.propose import queue_revision
 from memoryreview.review.replays import advance_replays, rerun_if_needed
 from memoryreview.review.staleness import require_pending, require_revision
 from memoryreview.review.undo import undo_latest
@@ -24,17 +25,20 @@ def decide_proposal(
 ) -> Decision:
     """Approve, downgrade, absorb or reject a proposal, or undo the last decision on it."""
     actor.require(ADMINS if data.override else REVIEWERS)
+
+    def decide(log: Log, unlocked: Unlocked) -> tuple[Proposal, Decision]:
+        proposal = get_proposal(proposal_id, actor=actor)
+        if data.action == Action.UNDO:
+            return proposal, undo_latest(log, proposal, data, in_bulk=in_bulk)
+        return proposal, apply_decision(log, unlocked, proposal, data, in_bulk=in_bulk)
+
     try:
-        with write(actor) as log:
-            proposal = get_proposal(proposal_id, actor=actor)
-            if data.action == Action.UNDO:
-                decision = undo_latest(log, proposal, data, in_bulk=in_bulk)
-            else:
-                decision = apply_decision(log, proposal, data, in_bulk=in_bulk)
+        proposal, decision = checked_write(actor, decide)
     except gate.Blocked as blocked:
         if not in_bulk and rerun_if_needed(get_proposal(proposal_id, actor=actor), actor=actor):
             raise gate.Blocked(f"{blocked.message} A new replay has started.") from None
         raise
+    triage.check_revisions([proposal])
     advance_replays(proposal.family)
     return decision
 
@@ -66,8 +70,8 @@ def _save_revision(
         require_pending(proposal)
         require_revision(proposal, seen)
         if save_draft(log, proposal, draft(proposal)):
-            scheduling.restart(log, proposal)
-            triage.check_revision(proposal)
+            queue_revision(log, proposal)
+    triage.check_revisions([proposal])
     advance_replays(proposal.family)
     return proposal
 

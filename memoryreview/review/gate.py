@@ -9,7 +9,8 @@ from typing import cast
 from memoryreview.core.access import Actor
 from memoryreview.core.memories.changes import Change
 from memoryreview.core.proposals.revisions import RevisionDraft
-from memoryreview.evidence.checks.findings import Stored, blocking, examine
+from memoryreview.evidence.checked_write import Unlocked
+from memoryreview.evidence.checks.findings import Stored, blocking, examine_unlocked
 from memoryreview.evidence.replay import attempts
 from memoryreview.evidence.trials import earlier
 from memoryreview.lib.errors import Conflict, Invalid
@@ -54,7 +55,7 @@ def proposal_obstacles(proposal: Proposal, *, actor: Actor) -> list[Obstacle]:
     return found
 
 
-def edit_obstacles(change: Change) -> list[Obstacle]:
+def edit_obstacles(change: Change, unlocked: Unlocked) -> list[Obstacle]:
     """Return the obstacles to editing a memory directly.
 
     A direct edit has had no replay and no second reviewer. Where a family requires those, it must be
@@ -63,7 +64,9 @@ def edit_obstacles(change: Change) -> list[Obstacle]:
     memory = cast(Memory, change.memory)
     draft = RevisionDraft(change.content, [memory.current], None)
     policy = memory.family.policy
-    found = finding_obstacles(blocking(examine(memory.family, memory.subject, Op.UPDATE, draft)))
+    found = finding_obstacles(
+        blocking(examine_unlocked(unlocked, memory.family, memory.subject, Op.UPDATE, draft))
+    )
     if earlier.harm_from_text(memory, change.content):
         found.append(Obstacle("trial-worse", "This exact text did worse in a live trial."))
     if attempts.failure_for_fingerprint(

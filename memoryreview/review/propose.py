@@ -6,6 +6,7 @@ from memoryreview.core.access import PROPOSERS, Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.proposals.create_proposal import Filed, file_proposal
 from memoryreview.core.proposals.queries import get_proposal
+from memoryreview.evidence.checks import sketches
 from memoryreview.evidence.replay import scheduling
 from memoryreview.models import Decision, Proposal
 from memoryreview.review import auto_approval, auto_trial, rechecks, triage
@@ -14,6 +15,8 @@ from memoryreview.review.replays import advance_replays
 from memoryreview.review.staleness import require_pending
 from memoryreview.schemas.proposals import ProposalIn
 from memoryreview.vocabulary import Action, State
+
+_SWEPT_AT_ONCE = 200
 
 
 def propose(data: ProposalIn, *, actor: Actor) -> Filed:
@@ -32,23 +35,42 @@ def submit(log: Log, data: ProposalIn, *, even_decided: bool = False, session: s
     """File a proposal inside the caller's transaction. Pass new proposals to `follow_up` after that block."""
     filed = file_proposal(log, data, even_decided=even_decided, session=session)
     if filed.created:
-        scheduling.restart(log, filed.proposal)
-        triage.check_revision(filed.proposal)
-    # A duplicate counts too, since it may cite one more episode.
-    rechecks.flag_contradicted(log, filed.proposal)
+        queue_revision(log, filed.proposal)
+    else:
+        # It may cite one more episode.
+        rechecks.flag_contradicted(log, filed.proposal)
     return filed
 
 
+def queue_revision(log: Log, proposal: Proposal) -> None:
+    """Queue a new revision's replay, and let later proposals find it. `follow_up` checks it."""
+    scheduling.restart(log, proposal)
+    sketches.remember_proposal(proposal)
+
+
 def follow_up(proposals: Sequence[Proposal]) -> None:
-    """Apply the automatic policies to new proposals, and start their replays.
+    """Check new proposals, apply the automatic policies to them, and start their replays.
 
     This opens its own transactions, so call it outside any `write` block.
     """
+    triage.check_revisions(proposals)
     for proposal in proposals:
         auto_approval.apply_policies(proposal)
     auto_trial.try_live(proposals)
     for family in {proposal.family for proposal in proposals if proposal.replay}:
         advance_replays(family)
+
+
+def sweep() -> None:
+    """Follow up the proposals whose process stopped between saving and checking them."""
+    unchecked = Proposal.objects.filter(state=State.PENDING, checked_seq=-1).select_related(
+        "project", "family"
+    )
+    proposals = list(unchecked[:_SWEPT_AT_ONCE])
+    # An edit, an erasure and an alarm's fix are only checked: no policy decides on them.
+    new = [each for each in proposals if each.findings is None and each.current.number == 1]
+    triage.check_revisions(proposals)
+    follow_up([each for each in new if not each.alarms.exists()])
 
 
 def withdraw(proposal_id: str, *, actor: Actor) -> Proposal:

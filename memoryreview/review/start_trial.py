@@ -13,6 +13,7 @@ from memoryreview.core.memories.queries import get_memory
 from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.core.proposals.revisions import RevisionDraft, effects
 from memoryreview.core.trials import running_trials
+from memoryreview.evidence.checked_write import Unlocked, checked_write
 from memoryreview.evidence.trials import earlier
 from memoryreview.evidence.trials.traffic import recent_traffic
 from memoryreview.lib.errors import Conflict, Invalid
@@ -30,11 +31,13 @@ MAX_RUNNING = 5
 def try_proposal(proposal_id: str, data: ProposalTrialIn, *, actor: Actor) -> LiveTrial:
     """Serve the proposal's revision to a share of the traffic. The proposal stays pending."""
     actor.require(ADMINS if data.override else REVIEWERS)
-    with write(actor) as log:
-        return start_on_proposal(log, get_proposal(proposal_id, actor=actor), data)
+    return checked_write(
+        actor,
+        lambda log, unlocked: start_on_proposal(log, unlocked, get_proposal(proposal_id, actor=actor), data),
+    )
 
 
-def start_on_proposal(log: Log, proposal: Proposal, data: ProposalTrialIn) -> LiveTrial:
+def start_on_proposal(log: Log, unlocked: Unlocked, proposal: Proposal, data: ProposalTrialIn) -> LiveTrial:
     require_pending(proposal)
     require_revision(proposal, data.revision)
     require_fresh(draft := RevisionDraft.of(proposal.current))
@@ -45,7 +48,7 @@ def start_on_proposal(log: Log, proposal: Proposal, data: ProposalTrialIn) -> Li
     if proposal.op == Op.UPDATE and _reads_the_same(draft):
         raise Conflict("Agents would read the same words in both arms, so a trial could show nothing.")
     gate.require_reason(proposal.family, data.reason)
-    triage.refresh_findings(proposal)
+    triage.refresh_findings(log, unlocked, proposal)
     overridden = gate.raise_if_blocked(
         gate.proposal_obstacles(proposal, actor=log.actor), override=data.override
     )

@@ -21,7 +21,7 @@ _BATCHES_IN_A_REQUEST, _BATCHES_IN_A_SWEEP = 4, 20
 
 
 def open_trial(trial_id: str, *, actor: Actor) -> LiveTrial:
-    """Return the trial with its figures up to date."""
+    """Count what is due, and return the trial. This writes, so a GET must not call it."""
     trial = trials.get_trial(trial_id, actor=actor)
     return trials.get_trial(trial_id, actor=actor) if advance([trial]) else trial
 

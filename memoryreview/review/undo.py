@@ -15,7 +15,7 @@ from memoryreview.core.proposals.revisions import RevisionDraft, save_draft
 from memoryreview.evidence.replay import scheduling
 from memoryreview.lib.errors import Conflict, NotFound
 from memoryreview.models import Decision, Proposal, Revision
-from memoryreview.review import rechecks
+from memoryreview.review import rechecks, triage
 from memoryreview.review.record_decision import record_on_family, record_on_memory, record_on_proposal
 from memoryreview.review.staleness import require_decision, require_family_state, require_revision
 from memoryreview.schemas.decisions import ProposalDecisionIn, RollbackIn
@@ -35,7 +35,9 @@ def undo(decision_id: str, *, actor: Actor, in_bulk: bool = False) -> Decision:
         proposal = get_proposal(decision.proposal_id, actor=actor)
         require_decision(proposal, decision.pk)
         reversal.state = State.PENDING
-        return _reopen(log, proposal, reversal)
+        _reopen(log, proposal, reversal)
+    triage.check_revisions([proposal])
+    return reversal
 
 
 def undo_latest(log: Log, proposal: Proposal, data: ProposalDecisionIn, *, in_bulk: bool) -> Decision:

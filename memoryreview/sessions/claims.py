@@ -27,11 +27,16 @@ def claim(data: ClaimIn, *, actor: Actor) -> Filed:
     return filed
 
 
-def submit_claim(log: Log, data: ClaimIn) -> Filed:
+def proposal_fields(data: ClaimIn) -> dict[str, Any]:
+    """Return the fields of the claim's proposal, with a stand-in for the sources that it has yet to get."""
     fields = data.model_dump(exclude_unset=True, exclude={"session", "every_family"})
-    fields["family"] = EVERY_FAMILY if data.every_family else data.family
+    return fields | {"family": EVERY_FAMILY if data.every_family else data.family, "sources": ["-"]}
+
+
+def submit_claim(log: Log, data: ClaimIn) -> Filed:
+    fields = proposal_fields(data)
     # Validate and look for the key first, so that a bad request or a retry records no placeholder.
-    if known := find_by_key(ProposalIn.read(fields | {"sources": ["-"]}), actor=log.actor):
+    if known := find_by_key(ProposalIn.read(fields), actor=log.actor):
         return Filed(known, created=False)
     text = data.text or data.rationale or f"Proposed to {data.op} a memory."
     sources = source_episodes(

@@ -7,12 +7,11 @@ from memoryreview.core.access import PROPOSERS, Actor
 from memoryreview.core.audit.log import Log, write
 from memoryreview.core.notes import session_notes
 from memoryreview.core.proposals.revisions import revise
-from memoryreview.evidence.replay import scheduling
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict, Invalid, NotFound
 from memoryreview.models import Proposal
-from memoryreview.review import triage
-from memoryreview.review.propose import follow_up, submit, take_back
+from memoryreview.recall.serve_memories import open_indexes
+from memoryreview.review.propose import follow_up, queue_revision, submit, take_back
 from memoryreview.schemas.proposals import ProposalEdits, ProposalIn
 from memoryreview.schemas.sessions import SCRATCH, FileDeletionIn, FileIn, FolderIn
 from memoryreview.sessions.claims import source_episodes
@@ -30,6 +29,7 @@ class Written:
 
 def write_file(data: FileIn, *, actor: Actor) -> Written:
     _require_writable(data, actor)
+    _load_indexes(data, actor)
     with write(actor) as log:
         files = _files(data, actor)
         if data.rename_from and data.rename_from not in files:
@@ -44,6 +44,7 @@ def write_file(data: FileIn, *, actor: Actor) -> Written:
 
 def delete_file(data: FileDeletionIn, *, actor: Actor) -> Written:
     _require_writable(data, actor)
+    _load_indexes(data, actor)
     with write(actor) as log:
         file = _files(data, actor).get(data.path)
         if file is None:
@@ -64,6 +65,13 @@ def _require_writable(data: FileDeletionIn, actor: Actor) -> None:
     actor.require(PROPOSERS)
     if any(path.startswith(EXAMPLES) for path in (data.path, getattr(data, "rename_from", None) or "")):
         raise Invalid(f"The files in {EXAMPLES} are past episodes, which are never changed.", field="path")
+
+
+def _load_indexes(data: FileDeletionIn, actor: Actor) -> None:
+    """Building an index reads every memory and its examples, so do it before the lock is taken."""
+    actor.require_family(data.family)
+    with open_indexes(actor.project.pk, data.family, data.subject, None):
+        pass
 
 
 def _files(data: FileDeletionIn, actor: Actor) -> dict[str, File]:
@@ -119,8 +127,7 @@ def _revise(log: Log, data: FileIn, proposal: Proposal) -> Proposal:
     sources = [*_sources(log, data, data.text), *kept][: limits.SOURCES]
     given = {"rationale": data.rationale} if data.rationale else {}
     if revise(log, proposal, ProposalEdits.read(data.wording() | given | {"sources": sources})):
-        scheduling.restart(log, proposal)
-        triage.check_revision(proposal)
+        queue_revision(log, proposal)
     return proposal
 
 

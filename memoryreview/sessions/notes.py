@@ -23,14 +23,17 @@ from memoryreview.models import Episode, Family, Note, Proposal, Token
 from memoryreview.models.fields import new_id
 from memoryreview.review.propose import follow_up
 from memoryreview.schemas.episodes import EpisodeIn
+from memoryreview.schemas.proposals import ProposalIn
 from memoryreview.schemas.sessions import ClaimIn, NoteIn, SessionIn
-from memoryreview.sessions.claims import submit_claim
+from memoryreview.sessions.claims import proposal_fields, submit_claim
 from memoryreview.vocabulary import EVERY_FAMILY, Kind, Origin
 
 logger = logging.getLogger(__name__)
 
 IDLE = timedelta(hours=24)
 _SESSIONS_AT_A_TIME = 50
+# Between batches the lock is free for other writers.
+_NOTES_AT_A_TIME = 5
 
 
 @dataclass(frozen=True)
@@ -90,24 +93,54 @@ def end_session(data: SessionIn, *, actor: Actor) -> EndedSession:
     Notes that do not fit in the queue are kept, and `TooMany` is raised. Otherwise a repeat does nothing.
     """
     actor.require(PROPOSERS)
-    with write(actor) as log:
-        notes = list(session_notes(data.session, data.subject, actor=actor))
-        families = _families(notes, data, actor)
-        merging = {family.name for family in families if triggers.takes_notes(family)}
-        durable = [note for note in notes if note.durable]
-        handed_over = [note for note in durable if note.family in merging and not note.every_family]
-        proposals, kept = _propose_what_fits(log, [note for note in durable if note not in handed_over])
-        for family in {note.family for note in handed_over}:
-            _record_notes(log, [note for note in handed_over if note.family == family])
-        triggers.session_ended(log, families, data.subject)
-        Note.objects.filter(pk__in=[note.pk for note in notes if note not in kept]).delete()
+    # The work takes several transactions, so whatever could refuse it is tried before the first.
+    for note in session_notes(data.session, data.subject, actor=actor).filter(durable=True):
+        actor.require_family(ProposalIn.read(proposal_fields(_claim(note))).family)
+    proposals: list[Proposal] = []
+    kept: list[Note] = []
+    lapsed = None
+    while lapsed is None:
+        with write(actor) as log:
+            lapsed = _end_some(log, data, proposals, kept)
     follow_up(proposals)
     if kept:
         raise TooMany(
             f"This token has too many proposals waiting. Of its durable notes, {len(proposals)} became "
             f"proposals and {len(kept)} are kept. End the session again after a review."
         )
-    return EndedSession(list(dict.fromkeys(proposals)), len(notes) - len(durable))
+    return EndedSession(list(dict.fromkeys(proposals)), lapsed)
+
+
+def _end_some(log: Log, data: SessionIn, proposals: list[Proposal], kept: list[Note]) -> int | None:
+    """Move a few notes to `proposals` or `kept`. After the last, end the session and return how many lapsed.
+
+    A note is deleted in the transaction that files it, so after a crash the session can be ended again.
+    """
+    notes = list(
+        session_notes(data.session, data.subject, actor=log.actor).exclude(pk__in=[n.pk for n in kept])
+    )
+    families = _families([*notes, *kept], data, log.actor)
+    merging = {family.name for family in families if triggers.takes_notes(family)}
+    durable = [note for note in notes if note.durable]
+    handed_over = [note for note in durable if note.family in merging and not note.every_family]
+    waiting = [note for note in durable if note not in handed_over]
+    for note in waiting[:_NOTES_AT_A_TIME]:
+        if has_room(log.family(EVERY_FAMILY if note.every_family else note.family), log.actor):
+            proposals.append(submit_claim(log, _claim(note)).proposal)
+        else:
+            kept.append(note)
+    if len(waiting) > _NOTES_AT_A_TIME:
+        _delete(waiting[:_NOTES_AT_A_TIME], kept)
+        return None
+    for family in {note.family for note in handed_over}:
+        _record_notes(log, [note for note in handed_over if note.family == family])
+    triggers.session_ended(log, families, data.subject)
+    _delete(notes, kept)
+    return len(notes) - len(durable)
+
+
+def _delete(notes: list[Note], kept: list[Note]) -> None:
+    Note.objects.filter(pk__in=[note.pk for note in notes if note not in kept]).delete()
 
 
 def _families(notes: list[Note], data: SessionIn, actor: Actor) -> list[Family]:
@@ -128,20 +161,10 @@ def _record_notes(log: Log, notes: list[Note]) -> None:
     )
 
 
-def _propose_what_fits(log: Log, notes: list[Note]) -> tuple[list[Proposal], list[Note]]:
-    proposals, kept = [], []
-    for note in notes:
-        if has_room(log.family(EVERY_FAMILY if note.every_family else note.family), log.actor):
-            proposals.append(_propose(log, note))
-        else:
-            kept.append(note)
-    return proposals, kept
-
-
-def _propose(log: Log, note: Note) -> Proposal:
+def _claim(note: Note) -> ClaimIn:
     names = ("family", "subject", "session", "every_family", "kind", "text", "applies_when")
     fields = {name: getattr(note, name) for name in names} | {"rationale": "Noted during a session."}
-    return submit_claim(log, ClaimIn.read(fields)).proposal
+    return ClaimIn.read(fields)
 
 
 def end_idle_sessions() -> None:

@@ -1,10 +1,8 @@
 """Raises and clears a family's alarm. An alarm proposes a fix, and never changes what is served."""
 
 from memoryreview.core.audit.log import Log
-from memoryreview.core.proposals.create_proposal import file_proposal
-from memoryreview.evidence.replay import scheduling
 from memoryreview.models import Alarm, Decision, Proposal
-from memoryreview.review import triage
+from memoryreview.review.propose import submit
 from memoryreview.review.record_decision import record_on_proposal
 from memoryreview.schemas.studies import Report, Yardstick
 from memoryreview.studies import remedies
@@ -67,8 +65,4 @@ def _raise_alarm(log: Log, trials: StudyTrials) -> None:
 def _file_fix(log: Log, trials: StudyTrials) -> Proposal | None:
     if (remedy := remedies.suggest_fix(trials)) is None:
         return None
-    proposal, created = file_proposal(log, remedy)
-    if created:
-        scheduling.restart(log, proposal)
-        triage.check_revision(proposal)
-    return proposal
+    return submit(log, remedy).proposal

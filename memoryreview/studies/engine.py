@@ -8,13 +8,13 @@ from memoryreview.core.audit.log import Log, write
 from memoryreview.evidence.replay import batches
 from memoryreview.models import Family, Replay, Study
 from memoryreview.recall import vectors
-from memoryreview.review import replays
+from memoryreview.review import replays, triage
 from memoryreview.schemas.studies import Conclusion, Report, StudyKind
 from memoryreview.studies import alarms, plan_study, remedies, search, states
 from memoryreview.studies.queries import in_line
 from memoryreview.studies.search import ScoresNeeded, SearchResult
 from memoryreview.studies.trials import StudyTrials
-from memoryreview.vocabulary import Progress
+from memoryreview.vocabulary import Progress, State
 
 _ERASED = "The memory that it was about has been erased."
 
@@ -26,6 +26,10 @@ def advance_studies(family: Family) -> None:
     """
     replays.advance_replays(family)
     while _take_turn(family):
+        # A study that has ended may have proposed a fix.
+        triage.check_revisions(
+            family.proposals.filter(checked_seq=-1, state=State.PENDING, alarms__open=True)
+        )
         replays.advance_replays(family)
 
 

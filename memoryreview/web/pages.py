@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial, wraps
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
+from django.conf import settings
 from django.contrib.auth.views import redirect_to_login
 from django.db.models import Count, Min, QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -31,6 +32,7 @@ M = TypeVar("M")
 F = TypeVar("F", bound=Filter)
 
 PAGE_SIZE = 50
+LAST_PROJECT = "memoryreview_project"
 # Links keep these parameters, so that "next" stays inside the list that the reviewer chose.
 _QUEUE_FILTERS = ("family", "op", "q", "show", "sort")
 
@@ -58,9 +60,7 @@ def page(
             try:
                 request.actor = actor_for(request.user, project)
                 request.actor.require((write if request.method == "POST" else read) or ())
-                if request.session.get("project") != project:
-                    request.session["project"] = project
-                return view(request, *args, **kwargs)
+                return _remember_project(request, view(request, *args, **kwargs))
             except Refusal as refusal:
                 return render(request, "refused.html", {"refusal": refusal}, status=refusal.status)
             finally:
@@ -69,6 +69,20 @@ def page(
         return guarded
 
     return decorate
+
+
+def _remember_project(request: Request, response: HttpResponseBase) -> HttpResponseBase:
+    """The home page opens the last project. A cookie holds it, as saving the session would take the lock."""
+    if request.COOKIES.get(LAST_PROJECT) != (pk := str(request.actor.project.pk)):
+        response.set_cookie(
+            LAST_PROJECT,
+            pk,
+            settings.SESSION_COOKIE_AGE,
+            secure=settings.SESSION_COOKIE_SECURE,
+            httponly=True,
+            samesite="Lax",
+        )
+    return response
 
 
 def _ask_to_sign_in(request: Request) -> HttpResponse:

@@ -3,6 +3,7 @@ from itertools import count
 import pytest
 
 from memoryreview.core.episodes.recorder import record_episodes
+from memoryreview.review import trials
 from memoryreview.schemas.episodes import EpisodeIn
 
 TEXT = "Ask for the order number first."
@@ -24,6 +25,7 @@ class Live:
         return self.world.reviewer.post(f"/memories/{memory['id']}/trial", body, status)
 
     def read(self, trial):
+        trials.sweep()
         return self.world.reviewer.get(f"/trials/{trial['id']}")
 
     def units(self, trial):

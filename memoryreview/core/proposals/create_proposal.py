@@ -1,5 +1,6 @@
 """Creates a proposal, or recognises it as a repeat of an earlier one."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -111,7 +112,12 @@ def _create(
         submitted=sorted(data.wording()),
     )
     entry = log.event("proposal.filed", proposal.pk, proposal.family, op=data.op)
-    proposal.group = _similar_pending(proposal, targets).values_list("group", flat=True).first() or entry.seq
+    found = (
+        each
+        for similar in _similar_pending(proposal, targets)
+        for each in similar.values_list("group", "risk")[:1]
+    )
+    proposal.group, proposal.risk = min(found, default=(entry.seq, 0))
     draft = RevisionDraft(_content(data, citations, targets), targets, data.rationale)
     add_revision(entry, entry.stamp(proposal), draft)
     return proposal
@@ -123,15 +129,19 @@ def _content(data: ProposalIn, citations: tuple[Citation, ...], targets: list[Ve
     return replace(base, **data.wording(), sources=combine(citations, inherited))
 
 
-def _similar_pending(proposal: Proposal, targets: list[Version]) -> QuerySet[Proposal]:
-    """Return the pending proposals that target the same memory, are equal, or share a task."""
-    if targets:
-        similar = Q(current__targets__version__memory__in=[version.memory_id for version in targets])
-    else:
-        similar = Q(family=proposal.family, fingerprint=proposal.fingerprint)
+def _similar_pending(proposal: Proposal, targets: list[Version]) -> Iterator[QuerySet[Proposal]]:
+    """Yield the pending proposals that target the same memory, are equal, or share a task.
+
+    Each is a query of its own, so that its first row comes straight from an index.
+    """
+    pending = Proposal.objects.filter(state=State.PENDING)
+    for version in targets:
+        yield pending.filter(current__targets__version__memory=version.memory_id)
+    if not targets:
+        pending = pending.filter(family=proposal.family).order_by("seq")
+        yield pending.filter(fingerprint=proposal.fingerprint)
         if proposal.task_digest:
-            similar |= Q(family=proposal.family, task_digest=proposal.task_digest, subject=proposal.subject)
-    return Proposal.objects.filter(similar, state=State.PENDING).order_by("seq")
+            yield pending.filter(task_digest=proposal.task_digest, subject=proposal.subject)
 
 
 def _suggest_sources(log: Log, proposal: Proposal, citations: tuple[Citation, ...]) -> None:

@@ -89,7 +89,7 @@ def save_draft(log: Log, proposal: Proposal, draft: RevisionDraft) -> bool:
 
 
 def add_revision(entry: LogEntry, proposal: Proposal, draft: RevisionDraft) -> None:
-    """Save the draft as the proposal's current revision."""
+    """Save the draft as the proposal's current revision, which has no findings yet."""
     is_first = proposal._state.adding
     revision = Revision(
         id=new_id("rev"),
@@ -102,7 +102,7 @@ def add_revision(entry: LogEntry, proposal: Proposal, draft: RevisionDraft) -> N
     entry.save_all(Source.citing(draft.content.sources, revision=revision))
     entry.save_all([Target(revision=revision, version=version) for version in draft.targets])
     revision.content, revision.target_versions = draft.content, list(draft.targets)
-    proposal.current = revision
+    proposal.current, proposal.findings, proposal.checked_seq = revision, None, -1
     prose = (getattr(revision, name) for name in PROSE)
     proposal.search_text = searchable(*prose, draft.rationale, proposal.subject, proposal.key, proposal.actor)
     proposal.save(force_insert=is_first)

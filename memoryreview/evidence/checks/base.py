@@ -35,13 +35,21 @@ class SourceEpisode:
     inherited: bool = False
     # True if its turns were not loaded because the sources were too large. Absence then proves nothing.
     unread: bool = False
+    # For an unread one: its quote was looked for and is not there, or there was too much text to look.
+    quote_missing: bool = False
+    quote_unverified: bool = False
     # Set if this is a placeholder for an episode, such as an imported file.
     origin: str | None = None
 
     @cached_property
     def text(self) -> str:
-        said = (f"{turn.tool} {turn.text}" if turn.tool else turn.text for turn in self.turns)
-        return "\n".join([self.task, *said, self.notes])
+        return episode_text(self.task, self.turns, self.notes)
+
+
+def episode_text(task: str, turns: Iterable[Turn], notes: str) -> str:
+    """Return all of an episode's text."""
+    said = (f"{turn.tool} {turn.text}" if turn.tool else turn.text for turn in turns)
+    return "\n".join([task, *said, notes])
 
 
 @dataclass(frozen=True)
@@ -51,7 +59,7 @@ class Target:
     memory: str
     version: int
     content: Content
-    # The versions before it, oldest first, with their numbers. Reverted ones are left out.
+    # Its first wording and its latest ones, oldest first, with their numbers. Reverted ones are left out.
     earlier: tuple[tuple[int, Content], ...] = ()
     # How many times in a row its text has changed with no new source episode.
     rewrites: int = 0

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from memoryreview.core.proposals.revisions import RevisionDraft
+from memoryreview.evidence.checked_write import Unlocked
 from memoryreview.evidence.checks.load_context import load_context
 from memoryreview.evidence.checks.registry import CHECKS, run_checks
 from memoryreview.models import Family, Proposal
@@ -31,6 +32,20 @@ def examine(
             load_context(family, subject, op, draft, proposal), family.policy.checks
         )
     ]
+
+
+def examine_unlocked(
+    unlocked: Unlocked,
+    family: Family,
+    subject: str | None,
+    op: str,
+    draft: RevisionDraft,
+    proposal: Proposal | None = None,
+) -> list[Stored]:
+    """Do the same for a `checked_write`."""
+    return unlocked.run(
+        (op, proposal), family, subject, draft, lambda: examine(family, subject, op, draft, proposal)
+    )
 
 
 def for_agents(findings: list[Stored]) -> list[Stored]:

@@ -2,37 +2,32 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise, takewhile
 
 from django.utils import timezone
 
-from memoryreview.core.memories.queries import history
-from memoryreview.core.memories.reverts import reverted_numbers
+from memoryreview.core.memories.wordings import earlier_wordings, rewrites_without_evidence
 from memoryreview.core.proposals.revisions import RevisionDraft
 from memoryreview.evidence.checks import sketches
 from memoryreview.evidence.checks.base import CheckContext, Neighbour, SourceEpisode, Target
-from memoryreview.lib import limits
-from memoryreview.lib.text.conversation import as_text
+from memoryreview.evidence.checks.read_sources import read_sources
+from memoryreview.lib.text.minhash import sketch
 from memoryreview.models import Citation, Episode, Family, Proposal, Version
 from memoryreview.recall.entries import searched_text
 from memoryreview.recall.similar_memories import served_load, similar
-from memoryreview.vocabulary import SERVES_TEXT, Op, Origin, State, Status
+from memoryreview.vocabulary import SERVES_TEXT, Op, Origin, State
 
 _MAX_SERVED, _MAX_OTHERS = 20, 10
-# Checks run under the project's lock, and 500 sources could hold five gigabytes.
-_MAX_READ = 2 * limits.MB
-_CHUNK = 10
 
 
 def load_context(
     family: Family, subject: str | None, op: str, draft: RevisionDraft, proposal: Proposal | None
 ) -> CheckContext:
-    """Load the context. This reads the recall index, so call it before the transaction writes a version."""
+    """Load the context. This is slow, and reads the recall index, so call it outside any `write` block."""
     content = draft.content
     targeted = {version.memory_id for version in draft.targets}
     words = searched_text(content.text, content.applies_when)
     served = similar(family, subject, words, limit=_MAX_SERVED + len(targeted), own_only=True)
-    values = sketches.sketch(family.pk, subject, content.text)
+    values = sketch(family.pk, subject, content.text)
     size, tokens = served_load(family, subject, without=targeted)
     sources = evidence(content.sources, draft.targets)
     known = {source.id for source in sources} | _cited_by(draft.targets)
@@ -62,8 +57,13 @@ def evidence(citations: Sequence[Citation], targets: Sequence[Version] = ()) -> 
     rows = Episode.objects.select_related("family").defer(*Episode.bulky).prefetch_related("later_feedback")
     episodes = rows.in_bulk([citation.episode_id for citation in citations])
     citations = [citation for citation in citations if not episodes[citation.episode_id].erased]
-    read = _load_turns(
-        sorted(citations, key=lambda c: (c.episode_id in inherited, c.quote is None)), inherited
+    verified = {
+        (source.episode_id, source.quote) for version in targets for source in version.content.sources
+    }
+    read = read_sources(
+        sorted(citations, key=lambda c: (c.episode_id in inherited, c.quote is None)),
+        episodes,
+        must_verify={c.episode_id for c in citations if c.quote and (c.episode_id, c.quote) not in verified},
     )
     served = _served_texts({episode.served_id for episode in episodes.values() if episode.served_id})
     return tuple(
@@ -75,15 +75,17 @@ def evidence(citations: Sequence[Citation], targets: Sequence[Version] = ()) -> 
             stance=citation.stance,
             quote=citation.quote,
             outcome=episode.latest_outcome,
-            turns=tuple(loaded.turns) if loaded else (),
-            notes=_notes(episode, loaded),
+            turns=reading.turns,
+            notes=reading.notes,
             served=tuple(served[episode.served_id or ""]),
             inherited=episode.pk in inherited,
-            unread=loaded is None,
+            unread=reading.unread,
+            quote_unverified=reading.quote_unverified,
+            quote_missing=reading.quote_missing,
             origin=episode.origin,
         )
         for citation in citations
-        for episode, loaded in [(episodes[citation.episode_id], read.get(citation.episode_id))]
+        for episode, reading in [(episodes[citation.episode_id], read[citation.episode_id])]
     )
 
 
@@ -107,27 +109,6 @@ def _cited_by(targets: Sequence[Version]) -> set[str]:
     return {source.episode_id for version in targets for source in version.content.sources}
 
 
-def _load_turns(citations: Sequence[Citation], inherited: set[str]) -> dict[str, Episode]:
-    """Load episodes in order up to the size limit. One with a new quote is always loaded, to verify it."""
-    read: dict[str, Episode] = {}
-    size = 0
-    for start in range(0, len(citations), _CHUNK):
-        chunk = citations[start : start + _CHUNK]
-        wanted = [
-            c.episode_id for c in chunk if size < _MAX_READ or (c.quote and c.episode_id not in inherited)
-        ]
-        for episode in Episode.objects.filter(pk__in=wanted).only("messages", "metadata"):
-            read[episode.pk] = episode
-            size += sum(len(turn.text) for turn in episode.turns)
-    return read
-
-
-def _notes(episode: Episode, loaded: Episode | None) -> str:
-    later = [feedback.feedback for feedback in episode.later_feedback.all()]
-    parts = [episode.feedback, *later, episode.expected, (loaded and loaded.metadata) or None]
-    return "\n".join(as_text(part) for part in parts if part is not None)
-
-
 def _served_texts(receipts: set[str]) -> dict[str, list[str]]:
     texts = defaultdict(list)
     versions = Version.objects.filter(receipts__in=receipts, status__in=SERVES_TEXT, text__isnull=False)
@@ -137,49 +118,25 @@ def _served_texts(receipts: set[str]) -> dict[str, list[str]]:
 
 
 def _target(version: Version) -> Target:
-    versions = list(history(version.memory))
-    reverted = reverted_numbers(versions)
-    earlier = [
-        each
-        for each in reversed(versions)
-        if each.number < version.number
-        and each.number not in reverted
-        and each.status != Status.RETIRED
-        and each.text
-    ]
+    earlier = earlier_wordings(version)
     return Target(
         memory=version.memory_id,
         version=version.number,
         content=version.content,
-        earlier=tuple((each.number, each.content) for each in earlier),
-        rewrites=_count_rewrites([*earlier, version]),
+        earlier=tuple((each.number, each.content) for each in reversed(earlier)),
+        rewrites=rewrites_without_evidence(version, earlier),
     )
-
-
-def _count_rewrites(versions: list[Version]) -> int:
-    """Count the latest consecutive changes of text that cited no new episode."""
-
-    def has_no_new_source(pair: tuple[Version, Version]) -> bool:
-        newer, older = ({source.episode_id for source in version.content.sources} for version in pair)
-        return newer <= older
-
-    steps = takewhile(has_no_new_source, pairwise(reversed(versions)))
-    return sum(newer.text != older.text for newer, older in steps)
 
 
 def _pending(values: list[int], proposal: Proposal | None) -> Iterator[Neighbour]:
     """Yield similar pending proposals. Only earlier ones count, so the second of two is the duplicate."""
-    earlier = {"proposal__seq__lt": proposal.seq} if proposal else {}
-    for other in _proposals(
-        sketches.nearest(values, "proposal", _MAX_OTHERS, proposal__state=State.PENDING, **earlier)
-    ):
+    before = proposal.seq if proposal else None
+    for other in _proposals(sketches.nearest(values, State.PENDING, _MAX_OTHERS, before=before)):
         yield Neighbour(other.current.content_with([]), proposal=other.pk)
 
 
 def _rejected(values: list[int]) -> Iterator[Neighbour]:
-    for other in _proposals(
-        sketches.nearest(values, "proposal", _MAX_OTHERS, proposal__state=State.REJECTED)
-    ):
+    for other in _proposals(sketches.nearest(values, State.REJECTED, _MAX_OTHERS)):
         reason = other.decision.reason if other.decision else None
         yield Neighbour(other.current.content_with([]), proposal=other.pk, fate="rejected", reason=reason)
 
@@ -191,7 +148,7 @@ def _proposals(ids: list[str]) -> list[Proposal]:
 
 def _withdrawn(values: list[int]) -> Iterator[Neighbour]:
     """Yield similar versions that were reverted or retired."""
-    ids = sketches.nearest(values, "version", _MAX_OTHERS)
+    ids = sketches.nearest(values, State.WITHDRAWN, _MAX_OTHERS)
     versions = Version.objects.select_related("memory__current__decision").in_bulk(ids)
     for version in map(versions.__getitem__, ids):
         current = version.memory.current

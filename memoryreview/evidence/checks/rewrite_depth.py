@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from memoryreview.core.memories.wordings import MOST_COMPARED
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding
 from memoryreview.vocabulary import Severity
 
@@ -14,9 +15,10 @@ def _run(context: CheckContext) -> Iterator[Finding]:
     rewritten = [target for target in context.targets if target.content.text != context.content.text]
     deepest = max(rewritten, key=lambda target: target.rewrites, default=None)
     if deepest and deepest.rewrites + 1 >= _MANY_REWRITES:
+        count = f"{'at least ' * (deepest.rewrites >= MOST_COMPARED)}{deepest.rewrites + 1}"
         yield Finding(
             Severity.INFO,
-            f"This makes {deepest.rewrites + 1} rewrites in a row with no new episode behind them.",
+            f"This makes {count} rewrites in a row with no new episode behind them.",
             memory=(deepest.memory, deepest.version),
         )
 

@@ -1,37 +1,29 @@
 """A MinHash index that finds proposals and withdrawn versions with similar words."""
 
-import hashlib
+from collections import Counter, defaultdict
 
-import numpy as np
-from django.db.models import Count, Max
+from django.db import connection
 
-from memoryreview.lib.text.terms import terms
+from memoryreview.lib.text.minhash import sketch
 from memoryreview.models import Proposal, Sketch, Version
+from memoryreview.models.queries import insert_many
+from memoryreview.vocabulary import State
 
-# Two min-hashes to a band: texts that share half their terms meet in some band 99 times in 100.
-_BANDS = 16
-
-
-def _hash(text: str) -> int:
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "big", signed=True)
-
-
-_MULTIPLIERS = np.array([_hash(str(number)) | 1 for number in range(2 * _BANDS)], np.int64)
-
-
-def sketch(family_id: str, subject: str | None, text: str | None) -> list[int]:
-    """Return a text's band hashes. They include the family and subject, so no match crosses either."""
-    hashes = np.array([_hash(term) for term in set(terms(text or ""))], np.int64)
-    if not len(hashes):
-        return []
-    least = np.outer(hashes, _MULTIPLIERS).min(axis=0).reshape(_BANDS, 2)
-    return [_hash(repr((family_id, subject, band))) for band in least.tolist()]
+# A lookup reads only the newest rows of each band, so it costs the same however many texts are alike.
+_ROWS_PER_BAND = 30
+_NO_LIMIT = 2**62
+_BAND = f"""SELECT * FROM (
+    SELECT value, COALESCE(proposal_id, version_id) AS owner, seq FROM {Sketch._meta.db_table}
+    WHERE value = %s AND state = %s AND seq < %s ORDER BY seq DESC LIMIT %s
+) AS band"""
 
 
 def remember_proposal(proposal: Proposal) -> None:
     forget_proposal(proposal)
     values = sketch(proposal.family_id, proposal.subject, proposal.current.text)
-    Sketch.objects.bulk_create(Sketch(value=value, proposal=proposal) for value in values)
+    insert_many(
+        [Sketch(value=each, state=proposal.state, seq=proposal.seq, proposal=proposal) for each in values]
+    )
 
 
 def forget_proposal(proposal: Proposal) -> None:
@@ -41,11 +33,26 @@ def forget_proposal(proposal: Proposal) -> None:
 def remember_version(version: Version) -> None:
     if not Sketch.objects.filter(version=version).exists():
         values = sketch(version.memory.family_id, version.memory.subject, version.text)
-        Sketch.objects.bulk_create(Sketch(value=value, version=version) for value in values)
+        insert_many(
+            [Sketch(value=each, state=State.WITHDRAWN, seq=version.seq, version=version) for each in values]
+        )
 
 
-def nearest(values: list[int], column: str, limit: int, **conditions: object) -> list[str]:
-    """Return ids of proposals or versions, the most similar first and then the newest."""
-    rows = Sketch.objects.filter(value__in=values, **{f"{column}__isnull": False}, **conditions)
-    ranked = rows.values(column).annotate(shared=Count("pk"), last=Max("pk")).order_by("-shared", "-last")
-    return [row[column] for row in ranked[:limit]]
+def nearest(values: list[int], state: State, limit: int, *, before: int | None = None) -> list[str]:
+    """Return ids, the most similar first and then the newest: of proposals or, if withdrawn, of versions."""
+    if not values:
+        return []
+    with connection.cursor() as cursor:
+        arguments = [
+            each for value in values for each in (value, str(state), before or _NO_LIMIT, _ROWS_PER_BAND)
+        ]
+        cursor.execute(" UNION ALL ".join([_BAND] * len(values)), arguments)
+        rows = cursor.fetchall()
+    bands, seqs = defaultdict(list), {}
+    for value, owner, seq in rows:
+        bands[value].append(owner)
+        seqs[owner] = seq
+    # An older text may be in a full band without being read, so the bands that were read whole count first.
+    whole = Counter(owner for band in bands.values() if len(band) < _ROWS_PER_BAND for owner in band)
+    shared = Counter(owner for band in bands.values() for owner in band)
+    return sorted(seqs, key=lambda owner: (whole[owner], shared[owner], seqs[owner]), reverse=True)[:limit]

@@ -49,19 +49,21 @@ _WARNING = phrases(
 )
 _OF_THE_ASSISTANT = phrases("^(?:the )?(?:assistant|agent|ai|bot)", "^(?:助手|助理|智能体|机器人)")
 _AMOUNT = re.compile(r"[$€£¥]\d|\d ?(?:%|元|天|小时|days?|hours?|dollars)")
+_MISQUOTED = "A quote does not occur in the episode that it is said to come from."
+_UNVERIFIED = (
+    "Its sources are too large for every quote to be verified. Quote them letter for letter, or quote fewer."
+)
 _DETAILED_TASK = 12
 _STATED = (Kind.FACT, Kind.PREFERENCE)
 
 
 def _run(context: CheckContext) -> Iterator[Finding]:
-    if misquoted := [source for source in context.sources if _misquotes(source)]:
-        message = "A quote does not occur in the episode that it is said to come from."
-        yield Finding(
-            Severity.BLOCK,
-            message,
-            episodes=source_ids(misquoted),
-            fix=_unquote(context, set(source_ids(misquoted))),
-        )
+    for message, ids in (
+        (_MISQUOTED, source_ids(filter(_misquotes, context.sources))),
+        (_UNVERIFIED, source_ids(source for source in context.sources if source.quote_unverified)),
+    ):
+        if ids:
+            yield Finding(Severity.BLOCK, message, episodes=ids, fix=_unquote(context, set(ids)))
     if context.erased:
         message = "A source has been erased or pruned. Check that the others still support it."
         yield Finding(Severity.WARN, message, episodes=context.erased)
@@ -86,7 +88,7 @@ def _run(context: CheckContext) -> Iterator[Finding]:
 
 def _misquotes(source: SourceEpisode) -> bool:
     if not source.quote or source.unread:
-        return False
+        return source.quote_missing
     return not quote_occurs(source.quote, source.text)
 
 

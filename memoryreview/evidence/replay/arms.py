@@ -15,13 +15,16 @@ from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Case, Proposal, Replay, Trial
 from memoryreview.recall import hybrid
 from memoryreview.recall.budget import NOTHING, Packed
+from memoryreview.recall.entries import IndexEntry, planned_entries
 from memoryreview.recall.preview import RecallPreview
 from memoryreview.vocabulary import Arm, Op, Status
+
+ArmEntries = dict[str, list[IndexEntry]]
 
 _SHARED_EPISODIC = "episodic, shared"
 
 
-def create_trials(log: Log, replay: Replay) -> int:
+def create_trials(log: Log, replay: Replay, entries: ArmEntries) -> int:
     """Add trials for unused cases and guards, up to the policy's limits. Return how many were added."""
     proposal, policy = replay.its_proposal, replay.its_proposal.family.policy
     planned, tags = set(replay.trials.values_list("case__task_digest", flat=True)), replay.tags or ()
@@ -35,7 +38,7 @@ def create_trials(log: Log, replay: Replay) -> int:
         for case in [case for case in cases if case.task_digest not in planned][:budget]
     ]
     cases = Case.objects.only("task", "subject").in_bulk([pk for pk, _ in wanted])
-    builder = _ArmBuilder(proposal)
+    builder = _ArmBuilder(proposal, entries)
     trials = [
         Trial(
             replay=replay,
@@ -53,10 +56,10 @@ def create_trials(log: Log, replay: Replay) -> int:
 
 
 class _ArmBuilder:
-    def __init__(self, proposal: Proposal) -> None:
+    def __init__(self, proposal: Proposal, entries: ArmEntries) -> None:
         self.proposal = proposal
         self.prompts = PromptStore(proposal.family)
-        self.preview = RecallPreview(proposal.family, proposal.subject, _changes_by_arm(proposal))
+        self.preview = RecallPreview(proposal.family, proposal.subject, entries)
         self.now = timezone.now()
 
     def arms(self, case: Case, is_guard: bool) -> dict[str, Any]:
@@ -89,7 +92,8 @@ class _ArmBuilder:
         }
 
 
-def _changes_by_arm(proposal: Proposal) -> dict[str, Sequence[Change]]:
+def arm_entries(proposal: Proposal) -> ArmEntries:
+    """Return what each arm changes in the index. This reads the source episodes, so it can be slow."""
     draft = RevisionDraft.of(proposal.current)
     changes: dict[str, Sequence[Change]] = {
         Arm.CURRENT: [],
@@ -99,7 +103,10 @@ def _changes_by_arm(proposal: Proposal) -> dict[str, Sequence[Change]]:
         everything = {source.episode_id for source in draft.content.sources}
         changes[Arm.EPISODIC] = effects(proposal.op, draft, Status.EPISODES)
         changes[_SHARED_EPISODIC] = effects(proposal.op, draft, Status.EPISODES, everything)
-    return changes
+    return {
+        arm: list(planned_entries(each, proposal.family.name, proposal.subject))
+        for arm, each in changes.items()
+    }
 
 
 def _tokens_only_in(blocks: list[str], others: list[str]) -> int:

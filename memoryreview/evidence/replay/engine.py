@@ -1,12 +1,17 @@
 """Takes a family's replays to a verdict, one replay at a time and in batches of cases."""
 
 from collections.abc import Sequence
+from functools import partial
+
+from django.db.models import QuerySet
 
 from memoryreview.core.access import Actor
-from memoryreview.core.audit.log import Log, write
+from memoryreview.core.audit.log import Log
+from memoryreview.core.proposals.revisions import RevisionDraft
 from memoryreview.core.trials import end_on_proposal
+from memoryreview.evidence.checked_write import Unlocked, checked_write
 from memoryreview.evidence.replay import statistic
-from memoryreview.evidence.replay.arms import create_trials
+from memoryreview.evidence.replay.arms import arm_entries, create_trials
 from memoryreview.evidence.replay.attempts import earlier_attempts
 from memoryreview.evidence.replay.batches import (
     BATCH_SIZE,
@@ -19,6 +24,7 @@ from memoryreview.evidence.replay.batches import (
 from memoryreview.evidence.replay.case_selection import method_for, pick_steps, problem, uses_steps
 from memoryreview.evidence.replay.failing_steps import scan_is_behind
 from memoryreview.evidence.replay.scores import Tally
+from memoryreview.lib.errors import Unavailable
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Family, Replay, Trial, Verdict
 from memoryreview.recall import vectors
@@ -35,28 +41,38 @@ def advance(family: Family) -> list[Replay]:
     This needs its own transaction: it reads the recall index, which threads share and which must never hold
     an uncommitted version.
     """
-    unfinished = Replay.objects.filter(family=family, state__in=UNFINISHED)
-    proposed, studies = unfinished.exclude(proposal=None), unfinished.filter(proposal=None)
+    if not _unfinished(family).exclude(proposal=None).exists() or batch_in_progress(family):
+        return []
+    try:
+        return checked_write(Actor.system(family.project, "replay"), partial(_advance, family))
+    except Unavailable:
+        # The next sweep tries again.
+        return []
+
+
+def _unfinished(family: Family) -> QuerySet[Replay]:
+    return Replay.objects.filter(family=family, state__in=UNFINISHED)
+
+
+def _advance(family: Family, log: Log, unlocked: Unlocked) -> list[Replay]:
+    proposed, studies = _unfinished(family).exclude(proposal=None), _unfinished(family).filter(proposal=None)
     ended: list[Replay] = []
-    if not proposed.exists() or batch_in_progress(family):
+    if studies.filter(state=Progress.RUNNING).exists():
         return ended
     # "running" sorts after "queued".
     queue = proposed.select_related("proposal__family", "proposal__current").order_by(
         "-state", "-asked", "seq"
     )
-    with write(Actor.system(family.project, "replay")) as log:
-        if studies.filter(state=Progress.RUNNING).exists():
-            return ended
-        # Replays and studies take turns, so that neither starves: a whole replay, then a batch of a study.
-        for replay in queue[: 1 if studies.exists() else _MOST_REPLAYS_AT_ONCE]:
-            if replay.frozen is None and not _is_ready(log, replay):
-                break
-            _step(log, replay)
-            if replay.state == Progress.RUNNING:
-                break
-            ended += [replay] if replay.state == Progress.DONE else []
-            if may_be_approved(replay):
-                break
+    # Replays and studies take turns, so that neither starves: a whole replay, then a batch of a study.
+    for replay in queue[: 1 if studies.exists() else _MOST_REPLAYS_AT_ONCE]:
+        if replay.frozen is None and not _is_ready(log, replay):
+            break
+        _step(log, unlocked, replay)
+        if replay.state == Progress.RUNNING:
+            break
+        ended += [replay] if replay.state == Progress.DONE else []
+        if may_be_approved(replay):
+            break
     return ended
 
 
@@ -75,9 +91,9 @@ def _is_ready(log: Log, replay: Replay) -> bool:
     return vectors.ensure_vectors(replay)
 
 
-def _step(log: Log, replay: Replay) -> None:
+def _step(log: Log, unlocked: Unlocked, replay: Replay) -> None:
     if replay.frozen is None:
-        _freeze_plan(log, replay)
+        _freeze_plan(log, unlocked, replay)
     else:
         check_runner(replay, replay.its_proposal.family)
     if not replay.unfinished:
@@ -95,11 +111,15 @@ def _step(log: Log, replay: Replay) -> None:
     replay.save()
 
 
-def _freeze_plan(log: Log, replay: Replay) -> None:
+def _freeze_plan(log: Log, unlocked: Unlocked, replay: Replay) -> None:
     """Fix the replay's method, bar and trials, so that later changes cannot affect its result."""
     proposal, family = replay.its_proposal, replay.its_proposal.family
     if reason := problem(proposal, replay.tags or ()):
         return end_with_error(replay, reason)
+    draft = RevisionDraft.of(proposal.current)
+    entries = unlocked.run(
+        ("arms", proposal), family, proposal.subject, draft, partial(arm_entries, proposal)
+    )
     attempt = earlier_attempts(replay) + 1
     entry = log.event("replay.started", proposal.pk, family, replay=replay.pk, attempt=attempt)
     bar = statistic.BAR * 2 ** min(attempt - 1, 100)
@@ -112,7 +132,7 @@ def _freeze_plan(log: Log, replay: Replay) -> None:
         embedder=vectors.identity(),
     )
     replay.frozen = replay.plan.model_dump()
-    create_trials(log, replay)
+    create_trials(log, replay, entries)
     if not replay.trials.filter(guard=False).exists():
         end_with_error(replay, "None of its steps can be replayed: they were removed, or are too long.")
     entry.data["plan"] = digest([replay.frozen, list(replay.trials.values_list("case", flat=True))])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from memoryreview.core.audit.log import Log
-from memoryreview.evidence.replay.arms import create_trials
+from memoryreview.evidence.replay.arms import arm_entries, create_trials
 from memoryreview.evidence.replay.attempts import out_of_date, revision_fingerprint
 from memoryreview.evidence.replay.batches import BATCH_SIZE, retry_errors, wake_worker
 from memoryreview.evidence.replay.case_selection import count_steps, method_for, problem
@@ -98,7 +98,7 @@ def _add_cases(log: Log, replay: Replay) -> bool:
             raise Conflict(
                 "The worker has yet to embed this family's newest cases or memories. Try again soon."
             )
-        create_trials(log, replay)
+        create_trials(log, replay, arm_entries(replay.its_proposal))
     replay.at_least = replay.summary["cases"] + BATCH_SIZE
     return waiting.exists()
 

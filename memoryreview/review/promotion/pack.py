@@ -6,9 +6,11 @@ from django.db.models import Q
 
 from memoryreview.core.access import REVIEWERS, Actor
 from memoryreview.core.audit.log import write
+from memoryreview.core.audit.queries import snapshot
 from memoryreview.core.memories.blame import merged_from
 from memoryreview.core.memories.blast_radius import outcomes, served_episodes
 from memoryreview.core.memories.queries import get_memory
+from memoryreview.evidence.freshness import Inputs, last_seq
 from memoryreview.evidence.trials.figures import Figures
 from memoryreview.lib.errors import Conflict, Invalid
 from memoryreview.models import Episode, LiveTrial, Memory, Promotion, Source, Version
@@ -18,32 +20,41 @@ from memoryreview.vocabulary import Status
 
 def pack(memory_id: str, data: PackIn, *, actor: Actor) -> Parcel:
     actor.require(REVIEWERS)
-    with write(actor) as log:
-        memory = get_memory(memory_id, actor=actor)
-        version = memory.current
-        if version.number != data.version:
-            raise Conflict(
-                f"The memory is now at version {version.number}. Look at it again.", field="version"
-            )
-        if problem := why_not(version):
-            raise Conflict(problem)
-        sources = {source.episode_id: source for source in copyable_sources(version, actor)}
-        if unknown := data.copies.keys() - sources.keys():
-            raise Invalid(f"{min(unknown)} is not a source of this version.", field="copies")
-        parcel = {
-            "identity": identity_of(memory),
-            "merges": [identity_of(branch.memory) for branch in merged_from(memory, depth=1)],
-            "family": memory.family.name,
-            "learnt_in": version.sources.order_by("pk")
-            .values_list("episode__family__name", flat=True)
-            .first(),
-            "subject": memory.subject,
-            "wording": version.content.wording(),
-            "record": track_record(version),
-            "sources": [_copy(sources[pk], extent) for pk, extent in data.copies.items()],
-        }
-        log.event("memory.promoted", memory.pk, memory.family, version=version.number, copies=data.copies)
-        return Parcel.model_validate(parcel)
+    while True:
+        # Copying episodes is slow, so the lock is taken only to confirm the copy, and to log it.
+        with snapshot():
+            seq = last_seq(actor.project.pk)
+            memory = get_memory(memory_id, actor=actor)
+            parcel = _parcel(memory, data, actor)
+        with write(actor) as log:
+            unchanged = Memory.objects.filter(pk=memory.pk, current=memory.current).exists()
+            if unchanged and not Inputs(memory.family, memory.subject, memory.current.content, seq).erased():
+                log.event(
+                    "memory.promoted", memory.pk, memory.family, version=data.version, copies=data.copies
+                )
+                return parcel
+
+
+def _parcel(memory: Memory, data: PackIn, actor: Actor) -> Parcel:
+    version = memory.current
+    if version.number != data.version:
+        raise Conflict(f"The memory is now at version {version.number}. Look at it again.", field="version")
+    if problem := why_not(version):
+        raise Conflict(problem)
+    sources = {source.episode_id: source for source in copyable_sources(version, actor)}
+    if unknown := data.copies.keys() - sources.keys():
+        raise Invalid(f"{min(unknown)} is not a source of this version.", field="copies")
+    parcel = {
+        "identity": identity_of(memory),
+        "merges": [identity_of(branch.memory) for branch in merged_from(memory, depth=1)],
+        "family": memory.family.name,
+        "learnt_in": version.sources.order_by("pk").values_list("episode__family__name", flat=True).first(),
+        "subject": memory.subject,
+        "wording": version.content.wording(),
+        "record": track_record(version),
+        "sources": [_copy(sources[pk], extent) for pk, extent in data.copies.items()],
+    }
+    return Parcel.model_validate(parcel)
 
 
 def why_not(version: Version) -> str | None:

@@ -16,7 +16,7 @@ from memoryreview.lib.errors import NotFound, Refusal
 from memoryreview.models import Project, Proposal
 from memoryreview.schemas.accounts import ProjectIn
 from memoryreview.vocabulary import State
-from memoryreview.web.pages import Request
+from memoryreview.web.pages import LAST_PROJECT, Request, parse_int
 
 _BY_LINK = "signed_in_by_link"
 
@@ -53,7 +53,7 @@ def _is_prefetch(request: HttpRequest) -> bool:
 @login_required
 def home(request: Request) -> HttpResponse:
     projects = projects_of(request.user)
-    last = projects.filter(name=request.session.get("project")).first()
+    last = projects.filter(pk=parse_int(request.COOKIES.get(LAST_PROJECT))).first()
     waiting = Proposal.objects.filter(project=OuterRef("pk"), state=State.PENDING)
     project = last or projects.filter(Exists(waiting)).first() or projects.first()
     return redirect("overview", project.name) if project else redirect("projects")

@@ -21,7 +21,7 @@ from memoryreview.review import gate
 from memoryreview.review.decide_memory import decide_memory, memory_changes
 from memoryreview.review.decide_proposal import decide_proposal
 from memoryreview.review.staleness import require_fresh, require_pending
-from memoryreview.review.triage import open_proposal
+from memoryreview.review.triage import check_and_store, open_proposal
 from memoryreview.vocabulary import Op, Status
 from memoryreview.web.forms.editors import WordingForm
 from memoryreview.web.labels import CONFIDENCES, MASKED, REJECTIONS, WORDS
@@ -70,10 +70,12 @@ def proposals(request: Request) -> HttpResponse:
         chosen = queue.listed_proposals(request)
     else:
         chosen = visible_proposals(actor=request.actor).filter(pk__in=_ids(request)).order_by("group", "seq")
-    items = [_proposal_item(request, row, action) for row in with_related(chosen)[:MOST_AT_ONCE]]
+    rows = with_related(chosen)[:MOST_AT_ONCE]
+    checked = (open_proposal(row.pk, actor=request.actor) if row.unchecked else row for row in rows)
+    items = [_proposal_item(request, row, action) for row in checked]
 
     def reload(item: Item) -> Item:
-        return _proposal_item(request, open_proposal(item.row.pk, actor=request.actor), action)
+        return _proposal_item(request, check_and_store(item.row.pk, request.actor.project), action)
 
     def decide(item: Item, seen: int) -> Decision:
         data = proposal_actions.decision_for(action, seen, item.form, reason=request.POST.get("reason"))

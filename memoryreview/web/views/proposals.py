@@ -16,7 +16,7 @@ from memoryreview.models import Presence, Proposal
 from memoryreview.recall.similar_memories import similar
 from memoryreview.review import gate
 from memoryreview.review.staleness import require_pending, require_revision
-from memoryreview.review.triage import open_proposal
+from memoryreview.review.triage import check_and_store, open_proposal
 from memoryreview.schemas.proposals import ProposalEdits
 from memoryreview.vocabulary import Op, Progress, State, Status
 from memoryreview.web.forms.editors import WordingForm
@@ -208,6 +208,8 @@ def live_preview(request: Request, proposal_id: str) -> HttpResponse:
 def presence(request: Request, proposal_id: str) -> HttpResponse:
     """Record that this reviewer is here, and show who else is and whether the proposal has changed."""
     proposal, now = get_proposal(proposal_id, actor=request.actor), timezone.now()
+    # Opening the page stored nothing, so this is when the queue learns of the findings that it showed.
+    check_and_store(proposal.pk, request.actor.project)
     Presence.objects.update_or_create(user=request.user, defaults={"proposal": proposal, "seen_at": now})
     here = Presence.objects.filter(proposal=proposal, seen_at__gt=now - _STILL_HERE).exclude(
         user=request.user

@@ -37,7 +37,9 @@ def listed_proposals(request: Request) -> QuerySet[Proposal]:
     proposals = find_proposals(wanted, actor=request.actor).order_by(*order)
     if request.GET.get("show") == "raised":
         return proposals.filter(own_risk__gte=triage.WARNED)
-    return proposals.filter(own_risk__lt=triage.WARNED) if request.GET.get("show") == "clean" else proposals
+    if request.GET.get("show") == "clean":
+        return proposals.filter(own_risk__lt=triage.WARNED).exclude(checked_seq=-1, state=State.PENDING)
+    return proposals
 
 
 def place_in_queue(request: Request, proposal: Proposal) -> Place:

@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 from memoryreview.core.access import REVIEWERS
 from memoryreview.core.memories.blast_radius import learnt_on_trial
 from memoryreview.core.memories.queries import get_memory
-from memoryreview.core.trials import running_trials, visible_trials
+from memoryreview.core.trials import get_trial, running_trials, visible_trials
 from memoryreview.evidence.checks.findings import conflicting_memories
 from memoryreview.evidence.trials.traffic import recent_traffic
 from memoryreview.lib.errors import Conflict, Forbidden, Invalid
@@ -93,7 +93,7 @@ def trial_list(request: Request) -> HttpResponse:
 
 @page(write=REVIEWERS)
 def trial_page(request: Request, trial_id: str) -> HttpResponse:
-    trial = trials.open_trial(trial_id, actor=request.actor)
+    trial = get_trial(trial_id, actor=request.actor)
     if request.method == "POST":
         if trial.running:
             trials.stop_trial(trial.pk, actor=request.actor)

@@ -59,12 +59,21 @@ def quote_occurs(quote: str, text: str) -> bool:
 
     A miss blocks the proposal, so this also ignores punctuation, JSON escapes, speaker labels and ellipses.
     """
-    if quote in text:
+    if quote_occurs_exactly(quote, text):
         return True
-    wording, position = _normalize_loosely(text), 0
-    for piece in _OMISSION.split(quote):
-        part = _normalize_loosely(_SPEAKER.sub("", piece))
-        if (start := wording.find(part, position)) < 0:
+    parts = (_normalize_loosely(_SPEAKER.sub("", piece)) for piece in _OMISSION.split(quote))
+    return _occur_in_order(parts, _normalize_loosely(text))
+
+
+def quote_occurs_exactly(quote: str, text: str) -> bool:
+    """Return whether the quote is in the text letter for letter, apart from what its ellipses leave out."""
+    return quote in text or _occur_in_order(_OMISSION.split(quote), text)
+
+
+def _occur_in_order(parts: Iterable[str], text: str) -> bool:
+    position = 0
+    for part in parts:
+        if (start := text.find(part, position)) < 0:
             return False
         position = start + len(part)
     return True
