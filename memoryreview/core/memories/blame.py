@@ -1,13 +1,18 @@
 """Where a version came from: blame for each line, and lineage across merges."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from itertools import groupby
+from operator import attrgetter
+from typing import Any, NamedTuple
 
-from memoryreview.models import Memory, Proposal, Version
+from memoryreview.models import Memory, Proposal, Source, Version
 from memoryreview.models.content import PROSE
 from memoryreview.vocabulary import Op
+
+_PAGE = 100
+_prose = attrgetter(*PROSE)
 
 
 @dataclass(frozen=True)
@@ -23,66 +28,96 @@ class Blamed:
     new_evidence: bool
 
 
+class _Step(NamedTuple):
+    """As much of a version as it takes to follow a line through it."""
+
+    memory_id: str
+    number: int
+    restores: int | None
+    # The fields of `PROSE`.
+    prose: tuple[str | None, ...]
+
+    @classmethod
+    def of(cls, memory_id: str, row: Any) -> "_Step":
+        return cls(memory_id, row.number, row.restores, _prose(row))
+
+
 class Ancestry:
-    """Walks back through versions, loading each memory's history only once."""
+    """Walks back through versions. It reads only their words, and only as far back as those go."""
 
     def __init__(self) -> None:
-        self._versions = cache(self._load)
-        self.parents = cache(self._parents)
-        self._lines = cache(lambda version, field: frozenset(map(str.strip, lines_of(version, field))))
+        self._steps: dict[tuple[str, int], _Step] = {}
+        self._version = cache(_load_version)
+        self._cited = cache(_load_cited)
+        self._merged = cache(self._merge_targets)
 
     def blame(self, version: Version) -> Iterator[Blamed]:
-        for field in PROSE:
-            numbered = enumerate(lines_of(version, field), 1)
-            for origin, run in groupby(self._origins(version, field, numbered), key=lambda each: each[0]):
+        start = _Step.of(version.memory_id, version)
+        for position, field in enumerate(PROSE):
+            for origin, run in groupby(self._origins(start, position), key=lambda each: each[0]):
                 _, numbers, lines = zip(*run, strict=True)
-                added = self.added_evidence(origin)
-                kept = [source.episode_id for source in origin.content.sources]
-                yield Blamed(field, numbers[0], list(lines), origin, added or kept, bool(added))
-
-    def _origins(
-        self, version: Version, field: str, numbered: Iterator[tuple[int, str]]
-    ) -> Iterator[tuple[Version, int, str]]:
-        origin = version
-        for number, line in numbered:
-            # A blank line goes with the one above it.
-            if line.strip():
-                origin = self._earliest(version, partial(self._has_line, field, line.strip()))
-            yield origin, number, line
-
-    def _has_line(self, field: str, line: str, version: Version) -> bool:
-        return line in self._lines(version, field)
+                kept = self._cited(origin.memory_id, origin.number)
+                before = {
+                    pk for each in self._parents(origin) for pk in self._cited(each.memory_id, each.number)
+                }
+                added = [pk for pk in kept if pk not in before]
+                first = self._version(origin.memory_id, origin.number)
+                yield Blamed(field, numbers[0], list(lines), first, added or kept, bool(added))
 
     def wording_origin(self, version: Version) -> Version:
         """Return the first version with exactly this text. A revert or reaffirmation repeats it."""
-        return self._earliest(
-            version, lambda each: all(getattr(each, f) == getattr(version, f) for f in PROSE)
-        )
+        step = start = _Step.of(version.memory_id, version)
+        while parent := next((each for each in self._parents(step) if each.prose == start.prose), None):
+            step = parent
+        return version if step is start else self._version(step.memory_id, step.number)
 
-    def added_evidence(self, version: Version) -> list[str]:
-        before = {source.episode_id for parent in self.parents(version) for source in parent.content.sources}
-        return [source.episode_id for source in version.content.sources if source.episode_id not in before]
+    def _origins(self, start: _Step, position: int) -> Iterator[tuple[_Step, int, str]]:
+        """Yield each line of one field, after the version that introduced it and its number."""
+        origins: dict[str, _Step] = {}
+        # All the lines go back together. Each follows the first parent that has it.
+        waiting = [(start, _distinct_lines(start, position))]
+        while waiting:
+            step, lines = waiting.pop()
+            for parent in self._parents(step) if lines else ():
+                if inherited := lines & _distinct_lines(parent, position):
+                    waiting.append((parent, inherited))
+                    lines -= inherited
+            origins |= dict.fromkeys(lines, step)
+        origin = start
+        for number, line in enumerate((start.prose[position] or "").splitlines(), 1):
+            # A blank line goes with the one above it.
+            origin = origins.get(line.strip(), origin)
+            yield origin, number, line
 
-    def _earliest(self, version: Version, holds: Callable[[Version], bool]) -> Version:
-        while parent := next(filter(holds, self.parents(version)), None):
-            version = parent
-        return version
-
-    def _parents(self, version: Version) -> list[Version]:
+    def _parents(self, step: _Step) -> list[_Step]:
         """Return the version that this one restores, the one before it, or a merge's targets."""
-        if earlier := version.restores or version.number - 1:
-            return [self._versions(version.memory_id)[earlier]]
-        revision = version.decision.revision
-        targets = revision.target_versions if revision else []
-        return [self._versions(target.memory_id)[target.number] for target in targets]
+        if earlier := step.restores or step.number - 1:
+            return [self._step(step.memory_id, earlier)]
+        return self._merged(step.memory_id)
 
-    def _load(self, memory_id: str) -> dict[int, Version]:
-        versions = Version.objects.filter(memory=memory_id).select_related("decision")
-        return {version.number: version for version in versions.prefetch_related("sources")}
+    def _merge_targets(self, memory_id: str) -> list[_Step]:
+        revision = self._version(memory_id, 1).decision.revision
+        return [_Step.of(target.memory_id, target) for target in revision.target_versions] if revision else []
+
+    def _step(self, memory_id: str, number: int) -> _Step:
+        if (memory_id, number) not in self._steps:
+            page = Version.objects.filter(memory=memory_id, number__range=(number - _PAGE + 1, number))
+            for row in page.values_list("number", "restores", *PROSE, named=True):
+                self._steps[memory_id, row.number] = _Step.of(memory_id, row)
+        return self._steps[memory_id, number]
 
 
-def lines_of(version: Version, field: str) -> list[str]:
-    return (getattr(version, field) or "").splitlines()
+def _distinct_lines(step: _Step, position: int) -> set[str]:
+    return set(map(str.strip, (step.prose[position] or "").splitlines())) - {""}
+
+
+def _load_version(memory_id: str, number: int) -> Version:
+    return Version.objects.select_related("decision").get(memory=memory_id, number=number)
+
+
+def _load_cited(memory_id: str, number: int) -> list[str]:
+    sources = Source.objects.filter(version__memory=memory_id, version__number=number)
+    return list(sources.values_list("episode", flat=True))
 
 
 @dataclass(frozen=True)

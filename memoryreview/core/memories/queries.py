@@ -1,17 +1,22 @@
 """Finds memories and their versions."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
 
 from memoryreview.core.access import PEOPLE, READERS, Actor
 from memoryreview.core.audit.queries import moment
+from memoryreview.lib import limits
 from memoryreview.lib.errors import NotFound
 from memoryreview.lib.text.cleaning import clean
 from memoryreview.models import Memory, Version
 from memoryreview.models.queries import matching, unexpired, where
 from memoryreview.schemas.filters import MemoryFilter
 from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT
+
+_VERSIONS_AT_A_TIME = 25
 
 
 def get_memory(memory_id: str, *, actor: Actor, subject: str | None = None) -> Memory:
@@ -62,6 +67,18 @@ def in_force(versions: QuerySet[Version], seq: int) -> QuerySet[Version]:
 
 def history(memory: Memory) -> QuerySet[Version]:
     return memory.versions.select_related("decision").prefetch_related("sources").order_by("-number")
+
+
+def walk_back(versions: QuerySet[Version], before: int, *columns: str) -> Iterator[Any]:
+    """Yield `number` and these columns of one memory's versions below that number, newest first.
+
+    They are read in growing pages, so a caller that stops early does not pay for a long history.
+    """
+    rows = versions.order_by("-number").values_list("number", *columns, named=True)
+    size = _VERSIONS_AT_A_TIME
+    while before > 1:
+        yield from (page := list(rows.filter(number__lt=before)[:size]))
+        before, size = page[-1].number if len(page) == size else 0, min(4 * size, limits.PAGE_ITEMS)
 
 
 def get_version(memory_id: str, number: int | None, *, actor: Actor) -> Version:

@@ -1,12 +1,14 @@
 """Works out what a revert or an undo would change."""
 
+from bisect import bisect_right
 from dataclasses import replace
 from typing import Any
 
 from memoryreview.core.memories.changes import Change, restoration
-from memoryreview.core.memories.queries import history
+from memoryreview.core.memories.queries import walk_back
 from memoryreview.lib.errors import Conflict, Invalid, actor_label
 from memoryreview.models import Decision, Memory, Version
+from memoryreview.models.content import WORDING
 from memoryreview.vocabulary import Action, Stance, Status
 
 
@@ -15,14 +17,13 @@ def revert_changes(memory: Memory, to_version: int | None = None) -> list[Change
 
     With no such version the memory is retired, and any memories that were merged into it are restored.
     """
-    versions = list(history(memory))
     if to_version is not None:
-        return [restoration(memory, _chosen(versions, to_version))]
-    if earlier := _last_good(versions):
+        return [restoration(memory, _chosen(memory, to_version))]
+    if earlier := _last_good(memory):
         return [restoration(memory, earlier)]
     if memory.current.status == Status.RETIRED:
         raise Conflict("This memory is retired, and its earlier versions were reverted. Name one to restore.")
-    return [restoration(memory, None), *_merged_away(versions[-1])]
+    return [restoration(memory, None), *_merged_away(memory.versions.get(number=1))]
 
 
 def undo_changes(decision: Decision) -> list[Change]:
@@ -43,36 +44,34 @@ def undo_changes(decision: Decision) -> list[Change]:
     return changes
 
 
-def _chosen(versions: list[Version], number: int) -> Version:
-    for version in versions[1:]:
-        if version.number == number:
-            return version
-    raise Invalid(f"This memory has no earlier version {number}.", field="to_version")
+def _chosen(memory: Memory, number: int) -> Version:
+    if not 0 < number < memory.current.number:
+        raise Invalid(f"This memory has no earlier version {number}.", field="to_version")
+    return memory.versions.get(number=number)
 
 
-def _last_good(versions: list[Version]) -> Version | None:
+def _last_good(memory: Memory) -> Version | None:
     """Return the newest earlier version that serves something else and was not itself reverted."""
-    reverted = reverted_numbers(versions)
-    now = what_it_serves(versions[0])
-    candidates = (
-        version for version in versions[1:] if version.number not in reverted and not version.erased
-    )
-    return next((version for version in candidates if what_it_serves(version) != now), None)
+    reverted, now = reverted_numbers(memory), what_it_serves(memory.current)
+    rows = walk_back(memory.versions.filter(erased_seq=None), memory.current.number, "id", "status", *WORDING)
+    for row in rows:
+        if row.number not in reverted and what_it_serves(Version(**row._asdict())) != now:
+            return memory.versions.get(number=row.number)
+    return None
 
 
-def reverted_numbers(versions: list[Version]) -> set[int]:
+def reverted_numbers(memory: Memory) -> set[int]:
     """Return the version numbers that were reverted or undone. An undone revert does not count."""
-    # For each version number, the versions that stood reverted once that version was written.
-    after: dict[int, set[int]] = {0: set()}
-    for version in reversed(versions):
-        number, restores = version.number, version.restores
-        if restores is None:
-            after[number] = after[number - 1]
-        else:
-            # An undo goes back to the restored version's own state. A revert adds to the previous state.
-            undone = version.standing != number
-            after[number] = after[restores if undone else number - 1] | set(range(restores + 1, number))
-    return after[versions[0].number]
+    # The versions that restore another, and those that stood reverted once each was written.
+    numbers, after = [0], [set[int]()]
+    restoring = memory.versions.filter(restores__isnull=False).order_by("number")
+    for number, restores, standing in restoring.values_list("number", "restores", "standing"):
+        restored = restores or 0
+        # An undo goes back to the restored version's own state. A revert adds to the previous state.
+        start = after[bisect_right(numbers, restored) - 1] if standing != number else after[-1]
+        numbers.append(number)
+        after.append(start | set(range(restored + 1, number)))
+    return after[-1]
 
 
 def what_it_serves(version: Version) -> Any:
@@ -82,7 +81,7 @@ def what_it_serves(version: Version) -> Any:
     if version.status == Status.EPISODES:
         served = (source for source in version.content.sources if source.stance == Stance.SUPPORTS)
         return {replace(source, quote=None) for source in served}, version.expires_at
-    return version.status, replace(version.content, sources=(), review_by=None)
+    return version.status, replace(version.content_with([]), review_by=None)
 
 
 def _merged_away(first: Version) -> list[Change]:

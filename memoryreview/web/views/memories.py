@@ -88,6 +88,7 @@ def usage(versions: list[Version]) -> dict[str, Any]:
 
 
 _PANELS = ("edit", "downgrade", "revert", "retire")
+_VERSIONS_LISTED = 20
 
 
 @page(write=REVIEWERS)
@@ -155,10 +156,11 @@ def _posted_decision(request: Request, action: str, version: int, form: WordingF
 
 
 def _show(request: Request, memory: Memory, refusal: Refusal | None = None) -> HttpResponse:
-    versions = list(history(memory))
-    by_number = {version.number: version for version in versions}
-    shown = by_number.get(parse_int(request.GET.get("version")), versions[0])
-    base = by_number.get(parse_int(request.GET.get("from")))
+    newest_first = memory.versions.select_related("decision").order_by("-number")
+    window = paginate(request, newest_first, size=_VERSIONS_LISTED)
+    versions = window.rows
+    shown = _numbered(memory, request.GET.get("version")) or memory.current
+    base = _numbered(memory, request.GET.get("from"))
     form = _form(request, memory)
     form.add_refusal(refusal)
     panel = request.GET.get("do") if request.actor.can_review and request.GET.get("do") in _PANELS else None
@@ -174,6 +176,7 @@ def _show(request: Request, memory: Memory, refusal: Refusal | None = None) -> H
         "can": memory_actions(memory, shown, request.actor),
         "revert_targets": [each for each in versions if can_revert_to(each, memory, request.actor)],
         "comparison": compare(base.content if base else None, shown.content),
+        "window": window,
         "timeline": [
             (version, PAST_TENSE[version.decision.action], use.get(version.pk)) for version in versions
         ],
@@ -193,6 +196,11 @@ def _show(request: Request, memory: Memory, refusal: Refusal | None = None) -> H
     if panel == "revert":
         context["reverting"] = _reverting(request, memory, form)
     return render(request, "memory/page.html", context, status=refusal.status if refusal else 200)
+
+
+def _numbered(memory: Memory, asked: str | None) -> Version | None:
+    number = parse_int(asked)
+    return history(memory).filter(number=number).first() if number else None
 
 
 def _planned(request: Request, memory: Memory, form: WordingForm, action: str) -> list[Change]:
