@@ -32,7 +32,7 @@ from memoryreview.core.access import Actor
 from memoryreview.core.accounts.projects import ensure_project
 from memoryreview.core.episodes.recorder import record_episodes
 from memoryreview.models import Family
-from memoryreview.recall import routing
+from memoryreview.recall import cache, routing
 from memoryreview.schemas.episodes import EpisodeIn
 from memoryreview.schemas.recall import RouteIn
 
@@ -100,7 +100,7 @@ def report(size: int, answers: list[Answer], threshold: float) -> None:
 def report_rebuilding(query: Query, actor: Actor) -> None:
     record_episodes([EpisodeIn(family=query[1], task=query[0])], actor=actor)
     print(f"After one new episode: {ask(query, actor).milliseconds:.0f} ms")
-    routing.drop_profiles(set(actor.scope(Family.objects.all()).values_list("pk", flat=True)))
+    cache.drop_families(set(actor.scope(Family.objects.all()).values_list("pk", flat=True)))
     print(f"With nothing in the cache: {ask(query, actor).milliseconds:.0f} ms")
 
 

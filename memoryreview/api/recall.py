@@ -2,7 +2,7 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
-import pydantic_core
+import orjson
 from django.http import HttpResponse
 from ninja import Router
 from pydantic import BaseModel, Field
@@ -51,7 +51,7 @@ def recall(request: Request, body: RecallIn) -> HttpResponse:
     """Get the approved memory for one task, within a token budget."""
     # This skips response validation, which would take longer than the recall itself.
     answer = layers.recall(body, actor=request.auth)
-    return HttpResponse(pydantic_core.to_json(answer), content_type="application/json")
+    return HttpResponse(orjson.dumps(answer, option=orjson.OPT_UTC_Z), content_type="application/json")
 
 
 class CandidateOut(BaseModel):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from operator import itemgetter
+from typing import NamedTuple
 
 from memoryreview.lib.text.budget import fair_share
 from memoryreview.recall import prompt
@@ -18,10 +19,11 @@ from memoryreview.vocabulary import Status
 # Each example first gets up to this many tokens. What is left of the budget is shared out afterwards.
 _FIRST_EXAMPLE_TOKENS = 300
 _LARGEST_BUDGET = 10**9
+# Looking up an enum's member is slow, and this is done for every entry.
+_EPISODES = Status.EPISODES.value
 
 
-@dataclass(frozen=True)
-class Packed:
+class Packed(NamedTuple):
     """What fits the budget: the memories, the example episodes, and their blocks of prompt text."""
 
     memories: list[IndexEntry]
@@ -50,10 +52,10 @@ class OnTrial:
     hidden: Mapping[str, str] = field(default_factory=dict)
 
 
-_NO_TRIAL = OnTrial()
+NO_TRIAL = OnTrial()
 
 
-@dataclass
+@dataclass(slots=True)
 class _Selection:
     """The entries taken so far. `room` is the tokens left, and `places` is the most entries to take."""
 
@@ -69,8 +71,9 @@ class _Selection:
         """Take the best entries until only `leaving` tokens or `places` places are left."""
         streams = [ranking.best_first(lambda: self.room - leaving) for ranking in rankings]
         merged = streams[0] if len(streams) == 1 else heapq.merge(*streams, key=itemgetter(0), reverse=True)
+        most = self.places - places
         for key, entry in merged:
-            if len(self.entries) >= self.places - places:
+            if len(self.entries) >= most:
                 return
             if entry.version_id in self.hidden:
                 if replace(self, examples=dict(self.examples))._take(entry, self.room - leaving):
@@ -79,7 +82,7 @@ class _Selection:
                 self.entries[entry.id] = key, entry
 
     def _take(self, entry: IndexEntry, room: int) -> bool:
-        if entry.status == Status.EPISODES:
+        if entry.status == _EPISODES:
             return self._take_examples(entry, room)
         if (tokens := entry.tokens) > room:
             return False
@@ -112,7 +115,7 @@ def pack(
     at: datetime,
     only: Set[str] | None = None,
     meaning: QueryEmbedding | None = None,
-    on_trial: OnTrial = _NO_TRIAL,
+    on_trial: OnTrial = NO_TRIAL,
 ) -> Packed:
     """Rank the shared and the subject's own memories together, and take the best that fit.
 
@@ -130,7 +133,7 @@ def pack(
         selection.fill(own, leaving=selection.room // 2, places=limit - limit // 2)
     selection.fill(rankings)
     served = [entry for _, entry in sorted(selection.entries.values(), key=itemgetter(0), reverse=True)]
-    memories = [entry for entry in served if entry.status != Status.EPISODES]
+    memories = [entry for entry in served if entry.status != _EPISODES]
     episodes = list(selection.episodes()) if selection.examples else []
     blocks = [entry.block for entry in memories]
     blocks += [prompt.example_block(episode["outcome"], episode["text"]) for episode in episodes]

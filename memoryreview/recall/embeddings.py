@@ -31,7 +31,7 @@ class Embeddings:
         self._caught_up = 0
 
     @property
-    def bytes(self) -> int:
+    def nbytes(self) -> int:
         return self._matrix.nbytes
 
     def catch_up(

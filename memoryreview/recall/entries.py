@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
+from sys import intern
 from typing import Any
 
 from django.db.models import QuerySet
@@ -14,6 +15,7 @@ from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Citation, Content, Episode, Source
 from memoryreview.models.content import WORDING
 from memoryreview.models.prepared import prepared
+from memoryreview.recall import sizes
 from memoryreview.recall.examples import Example
 from memoryreview.recall.prompt import memory_block
 from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT, Outcome, Stance, Status
@@ -66,16 +68,33 @@ class IndexEntry:
             return searched_text(self.content.text, self.content.applies_when)
         return "\n".join(example.lines[0] for example in self.examples if example.lines)
 
+    @property
+    def nbytes(self) -> int:
+        content = self.content
+        texts = (self.block, content.text, content.applies_when, content.not_when, content.invalid_if)
+        examples = sum(sizes.EXAMPLE + sizes.of_texts(*each.lines, each.only_for) for each in self.examples)
+        cited = sizes.ROW * len(content.sources)
+        return sizes.ENTRY + sizes.of_texts(*texts, content.path) + cited + examples
+
     def serialize(self) -> dict[str, Any]:
         """Return the memory as an agent sees it, with sources as ids only."""
+        content = self.content
         return {
             "id": self.id,
             "version": self.version,
             "status": self.status,
             "family": self.family,
             "subject": self.subject,
-            **self.content.wording(),
-            "sources": [citation.episode_id for citation in self.content.sources],
+            "kind": content.kind,
+            "text": content.text,
+            "applies_when": content.applies_when,
+            "not_when": content.not_when,
+            "invalid_if": content.invalid_if,
+            "confidence": content.confidence,
+            "expires_at": content.expires_at,
+            "review_by": content.review_by,
+            "path": content.path,
+            "sources": [citation.episode_id for citation in content.sources],
             "verdict": self.verdict,
             "seq": self.seq,
             "created_at": self.created_at,
@@ -96,8 +115,8 @@ def load_entries(rows: Iterable[Sequence[Any]], family: str, subject: str | None
         for pk, memory, number, status, verdict, seq, created_at, born, origin, *wording in chunk:
             content = Content(**dict(zip(WORDING, wording, strict=True)), sources=tuple(sources[pk]))
             examples = _examples(content, family, subject) if status == Status.EPISODES else ()
-            identity = (memory, pk, number, status, family, subject)
-            yield IndexEntry(*identity, content, verdict, seq, created_at, born, examples, origin)
+            identity = (memory, pk, number, intern(status), family, subject)
+            yield IndexEntry(*identity, content, intern(verdict), seq, created_at, born, examples, origin)
 
 
 def planned_entries(changes: Sequence[Change], family: str, subject: str | None) -> Iterator[IndexEntry]:
@@ -123,7 +142,7 @@ def planned_entries(changes: Sequence[Change], family: str, subject: str | None)
 def _sources(version_ids: tuple[str, ...]) -> dict[str, list[Citation]]:
     found = defaultdict(list)
     for version, episode, stance, shared, outcome in _source_rows(version_ids):
-        found[version].append(Citation(episode, stance, None, shared, outcome))
+        found[version].append(Citation(episode, intern(stance), None, shared, outcome and intern(outcome)))
     return found
 
 

@@ -4,17 +4,19 @@ Each entry has a slot: its position in the index's NumPy arrays.
 """
 
 import math
-from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from datetime import datetime
+from struct import Struct
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from memoryreview.lib.text.terms import terms
+from memoryreview.recall import sizes
 from memoryreview.recall.embeddings import Embeddings, Scores
 from memoryreview.recall.entries import IndexEntry
 from memoryreview.vocabulary import Status
@@ -27,6 +29,12 @@ _LARGE_INDEX = 1000
 # A term in at least one of this many slots gets a `_Column`, as adding a dense array is faster than
 # scattering postings.
 _COMMON_TERM_RATIO = 12
+# Up to this many postings, as after an approval, are quicker one by one than as an array.
+_FEW_POSTINGS = 8
+# A slot, and the term's count in its text.
+_POSTING = Struct("ii")
+# Postings are copied to add one, up to this many bytes. Longer ones grow in place.
+_LONGEST_COPIED = 32 * _POSTING.size
 
 
 @dataclass
@@ -35,7 +43,7 @@ class _Column:
 
     impacts: Scores
     mean_length: float
-    # How much of the term's postings array is already included.
+    # How many bytes of the term's postings are already included.
     covered: int = 0
 
 
@@ -48,18 +56,33 @@ class Postings:
     def __init__(self) -> None:
         self.size = self.total_length = 0
         self.length: Scores = np.zeros(0, np.float32)
-        # Slot and term frequency, alternating.
-        self._pairs: dict[str, array[int]] = {}
+        # Most terms have few postings. Those are `bytes`, which are small and which a text's terms can share.
+        self._postings: dict[str, bytes | bytearray] = {}
         self._removed: Counter[str] = Counter()
         self._columns: dict[str, _Column] = {}
+        self._term_bytes = 0
+
+    @property
+    def nbytes(self) -> int:
+        cached = len(self._columns) * (self.length.nbytes + sizes.ROW)
+        return self._term_bytes + len(self._removed) * sizes.ROW + cached
 
     def add(self, slot: int, text: str) -> None:
         found = terms(text)
-        for term, count in Counter(found).items():
-            if (pairs := self._pairs.get(term)) is None:
-                pairs = self._pairs[term] = array("i")
-            pairs.append(slot)
-            pairs.append(count)
+        counts, once = Counter(found), _POSTING.pack(slot, 1)
+        for term, count in counts.items():
+            posting = once if count == 1 else _POSTING.pack(slot, count)
+            if (own := self._postings.get(term)) is None:
+                self._postings[term] = posting
+                self._term_bytes += sizes.of_term(term) + (count > 1) * sizes.POSTINGS_LIST
+                continue
+            if len(own) == _POSTING.size:
+                self._term_bytes += sizes.POSTINGS_LIST
+            elif len(own) == _LONGEST_COPIED:
+                own = bytearray(own)
+            own += posting
+            self._postings[term] = own
+        self._term_bytes += sizes.POSTING * len(counts)
         self.length[slot] = len(found)
         self.size, self.total_length = self.size + 1, self.total_length + len(found)
 
@@ -72,44 +95,55 @@ class Postings:
         self.length, self._columns = np.concatenate([self.length, np.zeros(slots, np.float32)]), {}
 
     def document_frequency(self, term: str) -> int:
-        return len(self._pairs.get(term, ())) // 2 - self._removed.get(term, 0)
+        return len(self._postings.get(term, b"")) // _POSTING.size - self._removed.get(term, 0)
 
     def scores(self, weights: Mapping[str, float], mean_length: float) -> Scores:
         scores = np.zeros(len(self.length), np.float32)
-        pairs, rare_weights, sizes = array("i"), [], []
+        rare, rare_weights, lengths = [], [], []
+        common = self.size / _COMMON_TERM_RATIO if self.size >= _LARGE_INDEX else math.inf
         for term, weight in weights.items():
-            if self.size >= _LARGE_INDEX and self.document_frequency(term) * _COMMON_TERM_RATIO >= self.size:
+            if not (own := self._postings.get(term)):
+                continue
+            if (length := len(own) // _POSTING.size) >= common and self.document_frequency(term) >= common:
                 scores += weight * self._column(term, mean_length)
-            elif own := self._pairs.get(term):
-                pairs += own
+            else:
+                rare.append(own)
                 rare_weights.append(weight)
-                sizes.append(len(own) // 2)
-        if pairs:
-            slots, impacts = self._impacts(pairs, mean_length)
-            np.add.at(scores, slots, np.array(rare_weights, np.float32).repeat(sizes) * impacts)
+                lengths.append(length)
+        if rare:
+            slots, impacts = self._impacts(b"".join(rare), mean_length)
+            np.add.at(scores, slots, np.array(rare_weights, np.float32).repeat(lengths) * impacts)
         return scores
 
     def _column(self, term: str, mean_length: float) -> Scores:
-        column, pairs = self._columns.get(term), self._pairs[term]
+        column, own = self._columns.get(term), self._postings[term]
         if column is None or column.mean_length != mean_length:
             column = self._columns[term] = _Column(np.zeros_like(self.length), mean_length)
-        if column.covered < len(pairs):
-            slots, impacts = self._impacts(pairs[column.covered :], mean_length)
-            column.impacts[slots], column.covered = impacts, len(pairs)
+        if len(own) - column.covered > _FEW_POSTINGS * _POSTING.size:
+            slots, impacts = self._impacts(own[column.covered :], mean_length)
+            column.impacts[slots] = impacts
+        elif len(own) > column.covered:
+            for slot, count in _POSTING.iter_unpack(own[column.covered :]):
+                column.impacts[slot] = _impact(count, self.length[slot], mean_length)
+        column.covered = len(own)
         return column.impacts
 
-    def _impacts(self, pairs: "array[int]", mean_length: float) -> tuple[NDArray[np.intp], Scores]:
-        numbers = np.frombuffer(pairs, np.int32)
+    def _impacts(self, postings: bytes | bytearray, mean_length: float) -> tuple[NDArray[np.intp], Scores]:
+        numbers = np.frombuffer(postings, np.int32)
         slots, counts = numbers[::2].astype(np.intp), numbers[1::2].astype(np.float32)
-        damping = _K1 * (1 - _B) + _K1 * _B / mean_length * self.length.take(slots)
-        return slots, np.divide(counts, counts + damping)
+        return slots, _impact(counts, self.length.take(slots), mean_length)
 
     def __copy__(self) -> "Postings":
         clone = Postings()
         clone.size, clone.total_length, clone.length = self.size, self.total_length, self.length.copy()
-        clone._pairs = {term: pairs[:] for term, pairs in self._pairs.items()}
-        clone._removed = self._removed.copy()
+        clone._postings = {term: own[:] for term, own in self._postings.items()}
+        clone._removed, clone._term_bytes = self._removed.copy(), self._term_bytes
         return clone
+
+
+def _impact(count: Any, length: Any, mean_length: float) -> Any:
+    """Return BM25's factor for a term's count in a text, for arrays or single values alike."""
+    return count / (count + (_K1 * (1 - _B) + _K1 * _B / mean_length * length))
 
 
 def bm25(corpus: Sequence[Postings], query: str, extra: Sequence[Postings] = ()) -> list[Scores]:
@@ -149,7 +183,6 @@ _TIERS: dict[str, tuple[int, int]] = {
 }
 # An example is shortened to fit the remaining budget, but never below this many tokens.
 SHORTEST_EXAMPLE = 80
-_TOKENS_PER_WEIGHT = 500
 
 
 class Index:
@@ -158,8 +191,9 @@ class Index:
     def __init__(self, entries: Iterable[IndexEntry] = ()) -> None:
         self.slots: list[IndexEntry | None] = []
         self.postings, self.embeddings = Postings(), Embeddings()
-        # Its approximate size, for the cache. Dead slots count, because their postings stay.
-        self.weight = 0
+        self._entry_bytes = 0
+        # No value in `tokens` is higher.
+        self.most_tokens = 0
         self._slot_of: dict[str, int] = {}
         self._first_expiry = math.inf
         self.expires: NDArray[np.float64] = np.zeros(0)
@@ -177,6 +211,10 @@ class Index:
     def __iter__(self) -> Iterator[IndexEntry]:
         return (entry for entry in self.slots if entry)
 
+    @property
+    def nbytes(self) -> int:
+        return sizes.INDEX + self._entry_bytes + self.postings.nbytes + self.embeddings.nbytes
+
     def put(self, entry: IndexEntry) -> None:
         """Add the entry, replacing any earlier entry of the same memory."""
         self._remove(entry.id)
@@ -192,7 +230,8 @@ class Index:
         self.expires[slot] = ends = expiry.timestamp() if expiry else math.inf
         self._first_expiry = min(self._first_expiry, ends)
         self.tokens[slot] = tokens = _least_tokens(entry)
-        self.weight += 1 + (tokens + sum(example.tokens for example in entry.examples)) // _TOKENS_PER_WEIGHT
+        self.most_tokens = max(self.most_tokens, tokens)
+        self._entry_bytes += entry.nbytes
         self.key[slot] = tier << TIER_SHIFT | _tie_break(entry)
         self.match_bonus[slot] = (matching_tier - tier) << TIER_SHIFT
 
@@ -218,6 +257,7 @@ class Index:
         slot = self._slot_of.pop(memory_id, None)
         if slot is not None and (entry := self.slots[slot]):
             self.slots[slot], self.alive[slot] = None, False
+            self._entry_bytes -= entry.nbytes
             self.postings.remove(entry.searched_text)
 
     def _grow(self) -> None:

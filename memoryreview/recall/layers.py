@@ -5,7 +5,7 @@ caller's context, a digest and examples. Each layer gets a share of the token bu
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from django.db.models.functions import Left
@@ -13,7 +13,7 @@ from django.db.models.functions import Left
 from memoryreview.client.credentials import mask_credentials
 from memoryreview.core.access import READERS, Actor
 from memoryreview.core.episodes import receipts
-from memoryreview.core.notes import serialize_note, session_notes
+from memoryreview.core.notes import notes_for_recall, serialize_note
 from memoryreview.lib.errors import Forbidden
 from memoryreview.lib.text.budget import clip, estimate_tokens
 from memoryreview.lib.text.conversation import as_text
@@ -143,7 +143,7 @@ def _chosen_memories(
     recalled = _memories(wanted, tokens, choice, actor)
     # The model never sees the other arm's text. So a trial matters if it changed the candidates.
     placed = {each.trial.id: each for each in (*candidates.placed, *recalled.placed)}
-    return replace(recalled, placed=list(placed.values())), choice
+    return recalled._replace(placed=list(placed.values())), choice
 
 
 def _memories(wanted: RecallIn, tokens: float, choice: selector.Choice | None, actor: Actor) -> Recalled:
@@ -159,7 +159,7 @@ def _memories(wanted: RecallIn, tokens: float, choice: selector.Choice | None, a
 def _notes(wanted: RecallIn, actor: Actor) -> Iterable[tuple[Note, str]]:
     """Yield the session's notes and their blocks, newest first, so that the oldest are the ones dropped."""
     if wanted.session is not None:
-        for note in session_notes(wanted.session, wanted.subject, actor=actor).filter(path=None).reverse():
+        for note in notes_for_recall(wanted.session, wanted.subject, actor=actor):
             if note.family == wanted.family or note.every_family:
                 condition = f"\nApplies when: {note.applies_when}" if note.applies_when else ""
                 yield note, prompt.plain_block("session_note", note.text + condition, ' status="unreviewed"')

@@ -19,7 +19,7 @@ _GROUPS = 512
 _MAX_POINTS = (1 << SCORE_BITS) - 1
 
 
-@dataclass
+@dataclass(slots=True)
 class Ranking:
     index: Index
     scores: Scores
@@ -27,9 +27,12 @@ class Ranking:
 
     def count_except(self, hidden: Mapping[str, str]) -> int:
         """Count the entries that may be served. `hidden` is {version id: memory id}."""
+        count = int(np.count_nonzero(self.unexpired))
+        if not hidden:
+            return count
         slots = [slot for slot in self.index.slots_of(hidden.values()) if self.unexpired[slot]]
         entries = filter(None, (self.index.slots[slot] for slot in slots))
-        return int(np.count_nonzero(self.unexpired)) - sum(each.version_id in hidden for each in entries)
+        return count - sum(each.version_id in hidden for each in entries)
 
     def keep(self, memory_ids: Iterable[str]) -> None:
         """Exclude every memory except these."""
@@ -39,15 +42,20 @@ class Ranking:
 
     def best_first(self, room: Callable[[], int]) -> Iterator[tuple[int, IndexEntry]]:
         """Yield entries with their sort keys, skipping those larger than the `room()` that is left."""
-        waiting, count = self.unexpired.copy(), _FIRST_BATCH
-        while len(slots := self._shortlist(waiting & (self.index.tokens <= room()), count)):
+        index, waiting, count = self.index, self.unexpired, _FIRST_BATCH
+        while True:
+            left = room()
+            eligible = waiting if left >= index.most_tokens else waiting & (index.tokens <= left)
+            if not len(slots := self._shortlist(eligible, count)):
+                return
             slots, keys = self._sorted(slots, count)
-            waiting[slots], count = False, min(4 * count, _GROUPS)
             for slot, key, tokens in zip(
-                slots.tolist(), keys, self.index.tokens[slots].tolist(), strict=True
+                slots.tolist(), keys, index.tokens.take(slots).tolist(), strict=True
             ):
-                if tokens <= room() and (entry := self.index.slots[slot]):
+                if tokens <= room() and (entry := index.slots[slot]):
                     yield key, entry
+            waiting, count = waiting.copy(), min(4 * count, _GROUPS)
+            waiting[slots] = False
 
     def _shortlist(self, eligible: NDArray[np.bool_], count: int) -> Slots:
         """Return slots that outrank all other eligible slots, to avoid sorting a large index.
@@ -57,9 +65,10 @@ class Ranking:
         if len(eligible) >= 2 * _GROUPS:
             scores = self.scores * (eligible & self.index.active)
             # Split the slots into groups. At least `count` slots reach the `count`-th highest group maximum.
-            group_maxima = scores[: len(scores) // _GROUPS * _GROUPS].reshape(-1, _GROUPS).max(axis=0)
+            maxima = np.maximum.reduce(scores[: len(scores) // _GROUPS * _GROUPS].reshape(-1, _GROUPS))
+            maxima.partition(-count)
             # The margin includes every score that rounds to the same points.
-            floor = min(float(np.sort(group_maxima)[-count]), _MAX_POINTS / 1000) - 0.002
+            floor: float = min(maxima.item(-count), _MAX_POINTS / 1000) - 0.002
             if floor > 0:
                 return (scores >= floor).nonzero()[0]
         return eligible.nonzero()[0]
@@ -67,13 +76,14 @@ class Ranking:
     def _sorted(self, slots: Slots, count: int) -> tuple[Slots, list[int]]:
         """Return the best `count` slots with their keys. Equal keys stay in slot order."""
         # Whole thousandths, so that rounding noise cannot order two processes differently.
-        points = np.minimum(np.ceil(self.scores[slots] * 1000), _MAX_POINTS).astype(np.int64)
-        keys = self.index.key[slots] + self.index.match_bonus[slots] * (points > 0) + (points << SCORE_SHIFT)
+        points = np.minimum(np.ceil(self.scores.take(slots) * 1000), _MAX_POINTS).astype(np.int64)
+        keys = self.index.key.take(slots) + (points << SCORE_SHIFT)
+        keys += self.index.match_bonus.take(slots) * points.astype(np.bool_)
         if len(slots) > _GROUPS:
             best = keys >= np.partition(keys, -count)[-count]
             slots, keys = slots[best], keys[best]
         order = (-keys).argsort(kind="stable")[:count]
-        return slots[order], keys[order].tolist()
+        return slots.take(order), keys.take(order).tolist()
 
 
 def rank(

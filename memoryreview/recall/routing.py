@@ -6,22 +6,22 @@ docs/explanation/routing.md has the figures.
 
 import math
 import sys
-import threading
 from collections import Counter
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain
+from itertools import chain, zip_longest
 
-from cachetools import LRUCache
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.db.models.functions import Left, Right
 from django.utils import timezone
 
 from memoryreview.core.access import READERS, Actor
+from memoryreview.lib import limits
 from memoryreview.lib.text.terms import terms
 from memoryreview.models import Episode, Event, Family, Version
 from memoryreview.models.queries import unexpired
+from memoryreview.recall import cache, sizes
 from memoryreview.schemas.recall import RouteIn
 from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT
 
@@ -29,8 +29,8 @@ from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT
 THRESHOLD = 0.57
 # A family's profile is built from at most this many episodes, and as many memories.
 DEPTH = 500
-# The size of the process's profile cache, in texts.
-CAPACITY = 40_000
+# What a project's profiles may hold in all. Every call reads them all, so they must fit the cache together.
+MOST_TEXTS, MOST_BYTES = 40_000, 64 * limits.MB
 _CANDIDATES = 5
 # A long text is read from both ends, as the request may follow a preamble or precede an attachment.
 _END_CHARACTERS = 250
@@ -76,6 +76,7 @@ class _Freshness:
     changed_seq: int
     purged_seq: int
     depth: int
+    most_bytes: int
 
 
 @dataclass(frozen=True)
@@ -89,17 +90,10 @@ class _Profile:
     rates: dict[str, float]
     # When the first of its memories expires. No audit event records an expiry.
     until: datetime | None
+    nbytes: int
 
     def is_current(self, freshness: _Freshness) -> bool:
         return self.freshness == freshness and (self.until is None or timezone.now() < self.until)
-
-
-def _size(profile: _Profile) -> int:
-    return len(profile.texts) + 1
-
-
-_cache: LRUCache[str, _Profile] = LRUCache(CAPACITY, getsizeof=_size)
-_lock = threading.Lock()
 
 
 def route(wanted: RouteIn, *, actor: Actor) -> Route:
@@ -110,13 +104,6 @@ def route(wanted: RouteIn, *, actor: Actor) -> Route:
     candidates = [Candidate(name, score) for name in best if (score := round(scores[name], 2))]
     fits = candidates and candidates[0].score >= THRESHOLD
     return Route(candidates[0].family if fits else None, candidates)
-
-
-def drop_profiles(family_ids: Set[str]) -> None:
-    """Free this process's profiles of these families. Other processes rebuild theirs on next use."""
-    with _lock:
-        for family_id in family_ids:
-            _cache.pop(family_id, None)
 
 
 def _score(ordinary: dict[str, float], profile: _Profile) -> float:
@@ -147,28 +134,24 @@ def _profiles(actor: Actor) -> dict[str, _Profile]:
     last_event = Event.objects.filter(family=OuterRef("pk")).order_by("-seq").values("seq")[:1]
     families = Family.objects.filter(project=actor.project).exclude(name=EVERY_FAMILY)
     rows = families.values_list("pk", "name", Subquery(last_event), "changed_seq", "purged_seq")
-    # Every call reads all of a project's profiles, so they must fit in the cache together or it would never
-    # hit.
-    depth = max(1, min(DEPTH, (CAPACITY // max(len(rows), 1) - 1) // 2))
+    depth = max(1, min(DEPTH, (MOST_TEXTS // max(len(rows), 1) - 1) // 2))
+    # Divided by a power of two, so that a new family seldom changes the others' profiles.
+    most_bytes = MOST_BYTES >> (len(rows) - 1).bit_length()
     return {
-        name: _profile(pk, _Freshness(last, changed, purged, depth))
+        name: _profile(pk, _Freshness(last, changed, purged, depth, most_bytes))
         for pk, name, last, changed, purged in rows
         if actor.can_access(name)
     }
 
 
 def _profile(family_id: str, freshness: _Freshness) -> _Profile:
-    with _lock:
-        cached = _cache.get(family_id)
+    cached = cache.kept(family_id, _Profile)
     if cached and cached.is_current(freshness):
         return cached
     # An erasure changes rows in place, so nothing that was read before it is kept.
     known = cached.texts if cached and cached.freshness.purged_seq == freshness.purged_seq else {}
     profile = _build_profile(Family.objects.get(pk=family_id), freshness, known)
-    with _lock:
-        # Removed first, so that its old size does not cause an eviction.
-        _cache.pop(family_id, None)
-        _cache[family_id] = profile
+    cache.keep(family_id, profile, profile.nbytes)
     return profile
 
 
@@ -178,12 +161,32 @@ def _build_profile(family: Family, freshness: _Freshness, known: dict[str, Words
     expiries = dict(_served(family).values_list("pk", "expires_at")[: freshness.depth])
     texts = {pk: known[pk] for pk in (*tasks, *expiries) if pk in known}
     texts |= _read_tasks(set(tasks) - texts.keys()) | _read_memories(expiries.keys() - texts.keys())
+    newest_first = (pk for pair in zip_longest(tasks, expiries) for pk in pair if pk in texts)
+    fitting, size = _within(freshness.most_bytes, ((pk, texts[pk]) for pk in newest_first))
     label = _words(family.name) + _words(family.policy.description or "")
     # Equal texts count once, or a task that is run every minute would drown out the rest.
-    counts = Counter(chain(label * _LABEL_WEIGHT, *set(texts.values())))
+    counts = Counter(chain(label * _LABEL_WEIGHT, *set(fitting.values())))
     total = counts.total()
     rates = {word: count / total for word, count in counts.items()}
-    return _Profile(freshness, texts, rates, until=min(filter(None, expiries.values()), default=None))
+    until = min(filter(None, expiries.values()), default=None)
+    return _Profile(freshness, fitting, rates, until, size + sum(map(_word_bytes, label)))
+
+
+def _within(most_bytes: int, texts: Iterable[tuple[str, Words]]) -> tuple[dict[str, Words], int]:
+    """Take texts until they fill that many bytes of a profile. Return them, and their size."""
+    taken, seen, size = {}, set[str](), sizes.INDEX
+    for pk, words in texts:
+        taken[pk], new = words, set(words) - seen
+        seen |= new
+        size += sizes.ROW + sizes.POSTING * len(words) + sum(map(_word_bytes, new))
+        if size >= most_bytes:
+            break
+    return taken, size
+
+
+def _word_bytes(word: str) -> int:
+    # Besides, it has a rate, and a place in Python's table of interned strings.
+    return sizes.of_term(word) + 80
 
 
 def _served(family: Family) -> QuerySet[Version]:

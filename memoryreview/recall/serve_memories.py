@@ -1,9 +1,8 @@
 """Selects the memories to serve from a family's indexes."""
 
 from collections.abc import Iterator, Sequence, Set
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import Any
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -17,16 +16,15 @@ from memoryreview.lib.llm import ModelError
 from memoryreview.models import Family
 from memoryreview.models.prepared import prepared
 from memoryreview.recall import hybrid, trials, vectors
-from memoryreview.recall.budget import Packed, pack
-from memoryreview.recall.cache import CachedIndex, FamilyVersion, current_index, past_index
+from memoryreview.recall.budget import NO_TRIAL, Packed, pack
+from memoryreview.recall.cache import CachedIndex, FamilyVersion, OpenIndexes, past_index
 from memoryreview.recall.entries import planned_entries
 from memoryreview.recall.index import Index
 from memoryreview.schemas.recall import RecallIn
 from memoryreview.vocabulary import EVERY_FAMILY
 
 
-@dataclass(frozen=True)
-class Recalled:
+class Recalled(NamedTuple):
     packed: Packed
     # The last change to the indexes that were searched.
     seq: int
@@ -38,6 +36,8 @@ class Recalled:
 
     def receipt(self, extras: receipts.Extras | None = None) -> str:
         """Sign a receipt for these memories. A text on trial is no version: its trial's mark names it."""
+        if not self.placed:
+            return receipts.issue(self.project_id, self.packed.version_ids, extras)
         on_trial = {pk for each in self.placed for pk in each.trial.adds}
         versions = [pk for pk in self.packed.version_ids if pk not in on_trial]
         return receipts.issue(self.project_id, versions, extras, trials.marks(self.placed, self.packed))
@@ -54,9 +54,11 @@ def recall(
     actor.require_family(wanted.family)
     past = None if wanted.as_of is None else moment(wanted.as_of, actor=actor)
     embedding = _embed_query(wanted, actor)
-    with open_indexes(actor.project.pk, wanted.family, wanted.subject, past and past.seq) as opened:
-        running = [cached.running if in_trials else trials.NO_TRIALS for cached in opened]
-        placed = trials.place(wanted, running)
+    project_id = actor.project.pk
+    with OpenIndexes() as indexes:
+        opened = _open(indexes, project_id, wanted.family, wanted.subject, past and past.seq)
+        running = [cached.running for cached in opened]
+        placed = trials.place(wanted, running) if in_trials else []
         packed = pack(
             opened[0].index,
             [cached.index for cached in opened[1:]],
@@ -67,11 +69,11 @@ def recall(
             at=past.at if past else timezone.now(),
             only=only,
             meaning=embedding,
-            on_trial=trials.on_trial(placed, running),
+            on_trial=trials.on_trial(placed, running) if placed else NO_TRIAL,
         )
         seq = max(max(cached.seq, cached.purged_seq) for cached in opened)
     outcome = embedding.outcome if embedding else None
-    return Recalled(packed, seq, actor.project.pk, outcome, trials.that_mattered(placed, packed))
+    return Recalled(packed, seq, project_id, outcome, placed and trials.that_mattered(placed, packed))
 
 
 def _embed_query(wanted: RecallIn, actor: Actor) -> hybrid.QueryEmbedding | None:
@@ -98,21 +100,27 @@ def open_indexes(
 
     They are always locked in that order, which prevents deadlocks. With `seq`, they are as of that event.
     """
+    with OpenIndexes() as indexes:
+        yield _open(indexes, project_id, name, subject, seq)
+
+
+def _open(
+    indexes: OpenIndexes, project_id: int, name: str, subject: str | None, seq: int | None
+) -> list[CachedIndex]:
+    names = (name,) if subject is None or name == EVERY_FAMILY else (name, EVERY_FAMILY)
+    families = {row[1]: FamilyVersion._make(row) for row in _family_versions(project_id, names)}
     keys: list[tuple[str, str | None]] = [(name, None)]
     if subject is not None:
-        keys += [(name, subject), (EVERY_FAMILY, subject)]
-    versions = map(FamilyVersion._make, _family_versions(project_id, tuple(name for name, _ in keys)))
-    families = {family.name: family for family in versions}
-    with ExitStack() as stack:
-        opened = []
-        for name, subject in dict.fromkeys(keys):
-            if name not in families:
-                opened.append(CachedIndex())
-            elif seq is None:
-                opened.append(stack.enter_context(current_index(families[name], subject)))
-            else:
-                opened.append(past_index(families[name], subject, seq))
-        yield opened
+        keys += [(each, subject) for each in names]
+    opened = []
+    for family, owner in keys:
+        if family not in families:
+            opened.append(CachedIndex())
+        elif seq is None:
+            opened.append(indexes.current(families[family], owner))
+        else:
+            opened.append(past_index(families[family], owner, seq))
+    return opened
 
 
 @prepared

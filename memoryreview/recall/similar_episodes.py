@@ -3,11 +3,10 @@
 import threading
 import time
 from collections.abc import Iterable, Iterator, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
-from cachetools import LRUCache
 from django.db.models import Max
 from django.db.models.functions import Left
 from django.utils import timezone
@@ -15,7 +14,7 @@ from django.utils import timezone
 from memoryreview.core.episodes.recorder import task_digest
 from memoryreview.lib import limits
 from memoryreview.models import Content, Episode, Event, Family
-from memoryreview.recall import prompt
+from memoryreview.recall import cache, prompt, sizes
 from memoryreview.recall.budget import NOTHING, Packed, pack
 from memoryreview.recall.entries import IndexEntry
 from memoryreview.recall.examples import Example
@@ -27,6 +26,8 @@ from memoryreview.vocabulary import UNPROVEN, Outcome, Status
 SUCCESSES = 2_000
 EPISODES = 20_000
 _TASK_CHARACTERS = 1_000
+# Long tasks in a script without spaces have so many distinct terms that fewer may fit.
+_MOST_BYTES = 50 * limits.MB
 
 
 class SimilarEpisodes:
@@ -34,15 +35,21 @@ class SimilarEpisodes:
 
     def __init__(self, family: Family) -> None:
         self._family = family
-        self._rows = list(_newest_successes(family))
-        self._index = Index(
-            self._entry(Example(pk, Outcome.SUCCESS, None, (task,), 0), age)
-            for age, (pk, _, _, task) in enumerate(self._rows)
-        )
+        self._rows: list[tuple[str, str | None, str | None]] = []
+        self._index = Index()
+        for age, (pk, owner, digest, task) in enumerate(_newest_successes(family)):
+            if self.nbytes > _MOST_BYTES:
+                break
+            self._rows.append((pk, owner, digest))
+            self._index.put(self._entry(Example(pk, Outcome.SUCCESS, None, (task,), 0), age))
         self._examples: dict[str, Example] = {}
 
     def __len__(self) -> int:
         return len(self._rows)
+
+    @property
+    def nbytes(self) -> int:
+        return self._index.nbytes + sizes.EXAMPLE * len(self._rows)
 
     def similar(self, task: str, subject: str | None, *, limit: int, shared: bool = False) -> list[str]:
         """Return episode ids, most similar first: one for each task, and none for this exact task.
@@ -69,12 +76,12 @@ class SimilarEpisodes:
         packed = pack(
             ranked, [], query="", subject=subject, limit=limit, budget_tokens=budget_tokens, at=timezone.now()
         )
-        return replace(packed, version_ids=[])
+        return packed._replace(version_ids=[])
 
     def _ranked(self, task: str, subject: str | None, shared: bool, seen: set[str | None]) -> Iterator[str]:
         (scores,) = bm25([self._index.postings], task)
         for slot in np.argsort(-scores[: len(self._rows)], kind="stable").tolist():
-            pk, owner, digest, _ = self._rows[slot]
+            pk, owner, digest = self._rows[slot]
             if digest not in seen and (shared or owner in (None, subject)):
                 seen.add(digest)
                 yield pk
@@ -121,7 +128,6 @@ def _newest_successes(family: Family) -> Iterator[tuple[str, str | None, str | N
     )
 
 
-_CACHED_FAMILIES = 32
 # A family with more than _ALWAYS_FRESH successes is indexed again only after a cooldown, of this many times
 # as long as its last indexing took.
 _COOLDOWN_FACTOR = 20
@@ -136,7 +142,6 @@ class _CachedSearch:
     fresh_until: float
 
 
-_cache: LRUCache[str, _CachedSearch] = LRUCache(_CACHED_FAMILIES)
 _lock = threading.Lock()
 
 
@@ -157,7 +162,7 @@ def _search_for(family: Family) -> SimilarEpisodes:
     """Return the family's cached search. It may briefly miss new episodes, but never an erasure."""
     seq = Event.objects.filter(family=family).aggregate(last=Max("seq", default=0))["last"]
     with _lock:
-        cached = _cache.get(family.pk)
+        cached = cache.kept(family.pk, _CachedSearch)
         if (
             not cached
             or cached.purged_seq < family.purged_seq
@@ -166,7 +171,8 @@ def _search_for(family: Family) -> SimilarEpisodes:
             began = time.monotonic()
             search = SimilarEpisodes(family)
             cooldown = _COOLDOWN_FACTOR * (time.monotonic() - began) if len(search) > _ALWAYS_FRESH else 0
-            cached = _cache[family.pk] = _CachedSearch(search, seq, family.purged_seq, began + cooldown)
+            cached = _CachedSearch(search, seq, family.purged_seq, began + cooldown)
+            cache.keep(family.pk, cached, search.nbytes)
         return cached.search
 
 

@@ -80,6 +80,8 @@ class Placed(NamedTuple):
 
 
 def place(wanted: RecallIn, running: Sequence[RunningTrials]) -> list[Placed]:
+    if not any(each.trials for each in running):
+        return []
     subject = wanted.subject and f"subject:{wanted.subject}"
     query = " ".join(wanted.query.split())
     names = {

@@ -195,7 +195,7 @@ def test_an_index_kept_up_to_date_answers_as_a_fresh_one_does(world, new_process
         else:
             memories[position] = world.edit(memory, text=text, confidence=chance.random())
         world.recall()
-    (cached,) = cache.indexes.values()
+    ((cached, _),) = cache.held.values()
     assert len(cached.index) < len(cached.index.slots) < 70, "It holds dead slots, and was compacted."
     searches = ["", *words, " ".join(words)]
     warm = [world.recall(query=query) for query in searches]
@@ -218,22 +218,46 @@ def test_a_load_that_fails_halfway_leaves_the_index_as_it_was(world, new_process
     with monkeypatch.context() as patch, pytest.raises(ConnectionError):
         patch.setattr(index_cache, "load_entries", load_one)
         world.recall()
-    assert {entry.version for cached in cache.indexes.values() for entry in cached.index} == {1}
+    assert {entry.version for cached, _ in cache.held.values() for entry in cached.index} == {1}
     assert [memory["version"] for memory in world.recall()["memories"]] == [2, 2]
 
 
 def test_the_cache_is_bounded_under_a_stream_of_subjects(world, new_process, monkeypatch):
-    monkeypatch.setattr(index_cache, "CAPACITY", 30)
+    monkeypatch.setattr(index_cache, "CAPACITY", 30_000)
     cache = new_process()
     world.memory("Hers.", subject="kim")
     for subject in ["kim", *map(str, range(40)), "kim"]:
         assert world.served(subject=subject) == (["Hers."] if subject == "kim" else [])
-        assert len(cache.indexes) <= 7
+        assert len(cache.held) <= 7
 
 
-def test_the_cache_counts_long_memories_for_more(world, new_process, monkeypatch):
-    monkeypatch.setattr(index_cache, "CAPACITY", 30)
+CHINESE = "".join(chr(0x4E00 + n) for n in range(60))
+
+
+def cite_many(world, family):
+    world.memory(family=family, sources=[world.episode(family)["id"] for _ in range(60)])
+
+
+def keep_episodes(world, family):
+    said = [{"role": "assistant", "content": "Let me look into that. " * 600}]
+    proposal = world.propose(family=family, sources=[world.episode(family, messages=said)["id"]])
+    world.decide(proposal, "downgrade", to="episodes")
+
+
+@pytest.mark.parametrize(
+    ("fill", "fitting"),
+    [
+        (lambda world, family: world.memory(family=family), 2),
+        (lambda world, family: world.memory(filler(60), family), 1),
+        (lambda world, family: world.memory(CHINESE, family), 1),
+        (cite_many, 1),
+        (keep_episodes, 1),
+    ],
+)
+def test_the_cache_counts_terms_citations_and_episodes(world, new_process, monkeypatch, fill, fitting):
+    monkeypatch.setattr(index_cache, "CAPACITY", 25_000)
     cache = new_process()
-    for family in ("a", "b", "c"):
-        world.recall(world.memory(filler(10_000), family)["family"])
-    assert len(cache.indexes) == 1
+    for family in ("a", "b"):
+        fill(world, family)
+        world.recall(family)
+    assert len(cache.held) == fitting

@@ -1,7 +1,6 @@
 from datetime import timedelta
 
 import pytest
-from cachetools import LRUCache
 from django.utils import timezone
 
 from memoryreview.recall import routing
@@ -114,9 +113,16 @@ def test_a_warm_call_is_one_query_after_the_tokens_and_a_new_episode_alone_is_re
     assert new["id"] in sql and old["id"] not in sql
 
 
-def test_the_cache_is_bounded_and_a_project_always_fits(world, monkeypatch):
-    monkeypatch.setattr(routing, "CAPACITY", 6)
-    monkeypatch.setattr(routing, "_cache", LRUCache(6, routing._cache.getsizeof))
+def test_a_profile_that_is_full_keeps_its_newest_texts(world, monkeypatch):
+    monkeypatch.setattr(routing, "MOST_BYTES", 1)
+    teach(world, "a", "Apples", "Apricots")
+    assert (near(world.agent, "apples"), near(world.agent, "apricots")) == ([], ["a"])
+
+
+def test_the_cache_is_bounded_and_a_project_always_fits(world, monkeypatch, new_process):
+    monkeypatch.setattr(routing, "MOST_TEXTS", 6)
+    monkeypatch.setattr("memoryreview.recall.cache.CAPACITY", 12_000)
+    new_process()
     other = World("other")
     for each in (world, other):
         teach(each, "a", "Apples", "Apricots")

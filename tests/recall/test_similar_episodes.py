@@ -37,6 +37,12 @@ def test_only_the_newest_are_searched(world, monkeypatch, bound):
     assert similar("a kettle leaks") == newest[::-1]
 
 
+def test_a_search_that_is_full_keeps_the_newest(world, monkeypatch):
+    monkeypatch.setattr(similar_episodes, "_MOST_BYTES", 5000)
+    _, newest = [world.episode(task=task)["id"] for task in ("kettle", "lamp")]
+    assert similar("a kettle leaks") == [newest]
+
+
 @pytest.mark.parametrize(("budget", "count"), [(50, 0), (200, 1), (700, 2)])
 def test_examples_are_shortened_to_the_budget(world, budget, count):
     talk = [{"role": "assistant", "content": "Let me look into that. " * 200}]

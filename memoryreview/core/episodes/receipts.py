@@ -5,10 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from django.conf import settings
 from django.core import signing
 from django.db import connection
 from django.db.models import QuerySet
 
+from memoryreview.lib.signer import signer
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Project, Receipt, Version
 from memoryreview.models.prepared import prepared
@@ -134,4 +136,4 @@ def _parse_version_ids(unsigned: str) -> list[str]:
 
 
 def _signer(project_id: int) -> signing.Signer:
-    return signing.Signer(salt=f"memoryreview.receipt.{project_id}")
+    return signer(f"memoryreview.receipt.{project_id}", settings.SECRET_KEY)

@@ -36,7 +36,7 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", bare).translate(_UNDECOMPOSED)
 
 
-@lru_cache(maxsize=50_000)
+@lru_cache(maxsize=30_000)
 def stem(word: str) -> str:
     with _stemmer_lock:
         return str(_stemmer.stemWord(word))
