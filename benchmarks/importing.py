@@ -2,7 +2,7 @@
 
     .venv/bin/python benchmarks/importing.py [EPISODES]
 
-The goal is under a minute and under 300 MB. It exits 1 if that is missed, or if a request fails.
+The goal is 30 times the parsing of the file, and 300 MB. It exits 1 if that is missed, or if a request fails.
 """
 
 import json
@@ -90,12 +90,14 @@ def main(count: int) -> int:
         megabytes = usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
         size, cpu = path.stat().st_size / count, usage.ru_utime + usage.ru_stime
         print(f"{count:,} episodes of {size:,.0f} bytes: {seconds:.1f} s, {megabytes:.0f} MB")
-        print(f"{cpu:.1f} s of CPU, and {seconds / parse_seconds(path):.0f} times as long as parsing it")
+        parsing = statistics.median(parse_seconds(path) for _ in range(5))
+        print(f"{cpu:.1f} s of CPU. Parsing the file takes {parsing:.2f} s")
+        print(f"Times as long as parsing: {seconds / parsing:.0f}, or {cpu / parsing:.0f} in CPU time")
     for route, times in busy.items():
         median = statistics.median(times)
         ratio = f"{median / statistics.median(idle[route]):.1f} times idle"
         print(f"POST /{route} meanwhile: median {median:.0f} ms ({ratio}), slowest {max(times):.0f} ms")
-    return int(bool(status) or seconds > 60 * count / 100_000 or megabytes > 300)
+    return int(bool(status) or seconds > 30 * parsing or megabytes > 300)
 
 
 if __name__ == "__main__":

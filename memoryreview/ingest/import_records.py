@@ -18,6 +18,7 @@ from memoryreview.ingest.transcripts.record_requests import came_by_hook
 from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Episode, Project
+from memoryreview.models.queries import large_page_cache
 from memoryreview.review.propose import propose_all
 from memoryreview.schemas.accounts import ProjectIn
 from memoryreview.schemas.episodes import EpisodeIn, TaskFamilyName
@@ -86,13 +87,14 @@ def commit(stage: Stage, summary: Summary, *, actor: Actor, advance: Callable[[i
     Each batch is its own transaction, so `summary` stays correct if a later one fails. Running an interrupted
     import again skips what was saved.
     """
-    for batch in stage.batches():
-        if isinstance(batch[0], Store):
-            _save_store(batch[0], summary, actor, advance)
-            continue
-        for body, created in zip(batch, _save(batch, actor), strict=True):
-            summary.count(body, new=created)
-        advance(len(batch))
+    with large_page_cache():
+        for batch in stage.batches():
+            if isinstance(batch[0], Store):
+                _save_store(batch[0], summary, actor, advance)
+                continue
+            for body, created in zip(batch, _save(batch, actor), strict=True):
+                summary.count(body, new=created)
+            advance(len(batch))
 
 
 def actor_for_check(project: str) -> Actor:
@@ -201,10 +203,8 @@ def _count_store(store: Store, summary: Summary, actor: Actor) -> None:
 def _episode_is_new(episode: EpisodeIn, stage: Stage, known: Known) -> bool:
     if episode.digest in known.id_by_digest or stage.has_seen("episode", episode.digest):
         return False
-    if episode.key:
-        if episode.key in known.keys or stage.has_seen("episode key", episode.key):
-            raise key_taken(episode.key)
-        stage.mark_seen("episode key", episode.key)
+    if episode.key and (episode.key in known.keys or not stage.mark_seen("episode key", episode.key)):
+        raise key_taken(episode.key)
     stage.mark_seen("episode", episode.digest)
     return True
 

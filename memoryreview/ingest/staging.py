@@ -13,14 +13,18 @@ from memoryreview.schemas.replays import CaseIn
 # Saving a batch holds the project's lock, and a proposal takes far longer to save than an episode.
 _BATCH_SIZES = {EpisodeIn: limits.BATCH_ITEMS, CaseIn: 200, ProposalIn: 20, Store: 1}
 _MAX_BATCH_BYTES = 8 * limits.MB
+# Nothing is ever rolled back. A page holds several records, and the cache holds the names that were seen.
+_SETTINGS = "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA cache_size = -32768"
 
 
 class Stage:
     def __init__(self) -> None:
         # An empty name is a private temporary database, deleted on close and after a crash.
         self._db = sqlite3.connect("")
+        self._db.executescript(_SETTINGS)
         self._db.execute("CREATE TABLE records (kind TEXT, body BLOB)")
-        self._db.execute("CREATE TABLE seen (kind TEXT, name TEXT, PRIMARY KEY (kind, name))")
+        self._db.execute("CREATE TABLE seen (kind TEXT, name TEXT, PRIMARY KEY (kind, name)) WITHOUT ROWID")
+        self._kinds: set[type] = set()
         self.size = 0
 
     def close(self) -> None:
@@ -28,11 +32,13 @@ class Stage:
 
     def add(self, body: Body) -> None:
         kind = next(kind for kind in _BATCH_SIZES if isinstance(body, kind))
+        self._kinds.add(kind)
         self._db.execute("INSERT INTO records VALUES (?, ?)", (kind.__name__, pickle.dumps(body)))
         self.size += len(body.entries) if isinstance(body, Store) else 1
 
-    def mark_seen(self, kind: str, name: str) -> None:
-        self._db.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", (kind, name))
+    def mark_seen(self, kind: str, name: str) -> bool:
+        """Return whether the name is new."""
+        return bool(self._db.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", (kind, name)).rowcount)
 
     def has_seen(self, kind: str, name: str) -> bool:
         return any(self._db.execute("SELECT 1 FROM seen WHERE kind = ? AND name = ?", (kind, name)))
@@ -40,10 +46,11 @@ class Stage:
     def batches(self) -> Iterator[list[Body]]:
         """Yield batches of one kind each. Proposals come last, because they need the episodes and cases."""
         for kind, max_items in _BATCH_SIZES.items():
-            rows = self._db.execute(
-                "SELECT body FROM records WHERE kind = ? ORDER BY rowid", (kind.__name__,)
-            )
-            yield from _in_batches((body for (body,) in rows), max_items)
+            if kind in self._kinds:
+                sql = "SELECT body FROM records WHERE kind = ? ORDER BY rowid"
+                yield from _in_batches(
+                    (body for (body,) in self._db.execute(sql, (kind.__name__,))), max_items
+                )
 
 
 def _in_batches(pickles: Iterator[bytes], max_items: int) -> Iterator[list[Body]]:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 from django.db import models
 
 _ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
+_PAIRS = [first + second for first in _ALPHABET for second in _ALPHABET]
+_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 if TYPE_CHECKING:
     _Field = models.Field[Any, Any]
@@ -17,7 +19,7 @@ else:
 def new_id(prefix: str) -> str:
     """Return an opaque id. It starts with the time, so that new rows are adjacent in a database index."""
     number = (time.time_ns() // 1_000_000) << 55 | secrets.randbits(55)
-    return f"{prefix}_" + "".join(_ALPHABET[number >> shift & 31] for shift in range(95, -1, -5))
+    return f"{prefix}_" + "".join([_PAIRS[number >> shift & 1023] for shift in range(90, -1, -10)])
 
 
 def choices(words: Iterable[str]) -> list[tuple[str, str]]:
@@ -31,7 +33,7 @@ class JSONText(_Field):
         return "TextField"
 
     def get_prep_value(self, value: Any) -> str | None:
-        return None if value is None else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        return None if value is None else _COMPACT.encode(value)
 
     def from_db_value(self, value: str | None, expression: Any, connection: Any) -> Any:
         return None if value is None else json.loads(value)

@@ -1,13 +1,15 @@
 """Query helpers that several models share."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from itertools import islice
 from operator import attrgetter
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import CharField, ForeignKey, IntegerField, Model, Q, QuerySet, TextField
+from django.db.models.base import ModelState
 from django.utils import timezone
 
 from memoryreview.lib.text.terms import fold
@@ -18,6 +20,7 @@ M = TypeVar("M", bound=Model)
 _MAX_SEARCH_WORDS = 20
 # Both databases limit the parameters of one query.
 _VALUES_AT_A_TIME = 900
+_LARGE_CACHE_KB = 64 * 1024
 
 
 def where(rows: QuerySet[M], **conditions: object) -> QuerySet[M]:
@@ -68,8 +71,23 @@ def among(rows: QuerySet[M], column: str, values: Iterable[object]) -> Iterator[
         yield from batch
 
 
-# Both database drivers accept these fields' Python values without conversion.
-_UNCONVERTED_FIELDS = (CharField, TextField, IntegerField, ForeignKey)
+def unsaved(model: type[M], **values: Any) -> M:
+    """Build a row several times faster than its class does. A foreign key is given by its id."""
+    row = model.__new__(model)
+    row.__dict__ = _defaults(model) | values
+    if len(row.__dict__) != len(_defaults(model)):
+        raise TypeError(
+            f"{model.__name__} has no column {(values.keys() - _defaults(model).keys()).pop()!r}."
+        )
+    row._state = ModelState()
+    return row
+
+
+@cache
+def _defaults(model: type[Model]) -> dict[str, Any]:
+    if any(callable(field.default) and field.has_default() for field in model._meta.fields):
+        raise TypeError(f"{model.__name__} computes a default for each row.")
+    return {field.attname: field.get_default() for field in model._meta.fields}
 
 
 def insert_many(rows: Sequence[Model], *, with_ids: bool = False) -> None:
@@ -79,20 +97,51 @@ def insert_many(rows: Sequence[Model], *, with_ids: bool = False) -> None:
     """
     if not rows:
         return
-    meta, connection = rows[0]._meta, connections[DEFAULT_DB_ALIAS]
-    quote = connection.ops.quote_name
-    fields = [field for field in meta.fields if with_ids or field is not meta.auto_field]
-    columns = []
-    for field in fields:
-        values = map(attrgetter(field.attname), rows)
-        prepare = partial(field.get_db_prep_save, connection=connection)
-        columns.append(values if isinstance(field, _UNCONVERTED_FIELDS) else map(prepare, values))
-    names, placeholders = (
-        ", ".join(quote(str(field.column)) for field in fields),
-        ", ".join(["%s"] * len(fields)),
-    )
+    connection = connections[DEFAULT_DB_ALIAS]
+    sql, values_of, converted = _insertion(type(rows[0]), with_ids)
+    values = [list(values_of(row)) for row in rows]
+    for position, field in converted:
+        # The rows of one transaction mostly share their times and flags, which are slow to convert.
+        last = prepared = None
+        for row in values:
+            if (value := row[position]) is not last:
+                last, prepared = value, field.get_db_prep_save(value, connection)
+            row[position] = prepared
     with connection.cursor() as cursor:
-        cursor.executemany(
-            f"INSERT INTO {quote(meta.db_table)} ({names}) VALUES ({placeholders})",
-            list(zip(*columns, strict=True)),
-        )
+        cursor.executemany(sql, values)
+
+
+# Both database drivers accept these fields' Python values without conversion.
+_UNCONVERTED_FIELDS = (CharField, TextField, IntegerField, ForeignKey)
+
+
+@cache
+def _insertion(
+    model: type[Model], with_ids: bool
+) -> tuple[str, Callable[[Model], Any], list[tuple[int, Any]]]:
+    """Return the statement, a getter of a row's values, and the fields to convert with their positions."""
+    meta, quote = model._meta, connections[DEFAULT_DB_ALIAS].ops.quote_name
+    fields = [field for field in meta.fields if with_ids or field is not meta.auto_field]
+    names = ", ".join(quote(str(field.column)) for field in fields)
+    sql = f"INSERT INTO {quote(meta.db_table)} ({names}) VALUES ({', '.join(['%s'] * len(fields))})"
+    converted = [(n, field) for n, field in enumerate(fields) if not isinstance(field, _UNCONVERTED_FIELDS)]
+    getter = attrgetter(*(field.attname for field in fields))
+    return sql, getter if len(fields) > 1 else lambda row: (getter(row),), converted
+
+
+@contextmanager
+def large_page_cache() -> Iterator[None]:
+    """On SQLite, hold a whole batch's pages in memory. The default cache writes many of them twice."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    if connection.vendor != "sqlite":
+        yield
+        return
+    connection.ensure_connection()
+    database = connection.connection
+    (usual,) = database.execute("PRAGMA cache_size").fetchone()
+    database.execute(f"PRAGMA cache_size = -{_LARGE_CACHE_KB}")
+    try:
+        yield
+    finally:
+        if connection.connection is database:
+            database.execute(f"PRAGMA cache_size = {usual}")

@@ -52,10 +52,11 @@ def _values(row: Sealed, columns: tuple[str, ...]) -> dict[str, Any]:
     floats = _float_columns(type(row))
     values = {}
     for column in columns:
-        value = getattr(row, column)
+        if (value := getattr(row, column)) is None:
+            continue
         if isinstance(value, datetime):
             values[column] = value.astimezone(UTC).isoformat()
-        elif value is not None:
+        else:
             # Adding 0.0 turns 1 into 1.0 and -0.0 into 0.0, as a database would.
             values[column] = value + 0.0 if column in floats else value
     return values

@@ -15,12 +15,13 @@ from memoryreview.lib.errors import Invalid
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _UNSTORABLE_ESCAPE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
 _VISIBLE = regex.compile(r"[^\s\p{Cc}\p{Cf}\p{Default_Ignorable_Code_Point}\u2800]")
+_CANONICAL = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":"))
 _TOO_DEEP = f"The JSON is nested more than {limits.JSON_DEPTH} deep."
 
 
 def clean(text: str) -> str:
     """Replace NUL and lone surrogates, which PostgreSQL refuses."""
-    return _UNSTORABLE.sub("\ufffd", text)
+    return text if text.isascii() and "\x00" not in text else _UNSTORABLE.sub("\ufffd", text)
 
 
 def clean_name(text: str) -> str:
@@ -39,7 +40,7 @@ def squash(text: str | None) -> str:
 
 def canonical(value: Any) -> bytes:
     """Serialize a value as canonical JSON. Stored hashes depend on this, so it can never change."""
-    return json.dumps(value, ensure_ascii=False, sort_keys=True, separators=(",", ":")).encode()
+    return _CANONICAL.encode(value).encode()
 
 
 def digest(value: Any) -> str:

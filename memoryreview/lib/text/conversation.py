@@ -45,6 +45,12 @@ def turns(messages: list[Message]) -> list[Turn]:
     # Ids may repeat within a run, so a result belongs to the latest call with its id.
     tools: dict[str, str] = {}
     for message in messages:
+        role, content = message.get("role"), message.get("content")
+        if len(message) == 2 and role in ("user", "assistant", "system") and isinstance(content, str):
+            # By far the commonest shape, and an import reads millions.
+            if content.strip():
+                found.append(Turn(role, content))
+            continue
         for turn in _message_turns(message):
             if turn.kind == "call":
                 tools[turn.call_id] = turn.tool
@@ -81,7 +87,6 @@ def _message_turns(message: Message) -> Iterator[Turn]:
         yield Turn("tool", _flat_text(content), "result", name, call_id, is_error(message))
         return
     if len(message) == 2 and isinstance(content, str):
-        # By far the commonest shape, and an import reads millions.
         yield Turn(speaker, content)
         return
     thinking = message.get("reasoning_content") or message.get("reasoning") or message.get("thinking_blocks")
