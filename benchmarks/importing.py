@@ -47,11 +47,12 @@ def write_episodes(path: Path, count: int) -> None:
 
 
 def parse_seconds(path: Path) -> float:
-    began = time.perf_counter()
+    """Return CPU time, so that other work on the machine cannot flatter the ratio."""
+    began = time.process_time()
     with path.open() as file:
         for line in file:
             json.loads(line)
-    return time.perf_counter() - began
+    return time.process_time() - began
 
 
 def ask(client: httpx2.Client, times: dict[str, list[float]]) -> None:

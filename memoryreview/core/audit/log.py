@@ -22,7 +22,7 @@ from memoryreview.lib.text.cleaning import canonical
 from memoryreview.models import Event, Family, Head, Sealed
 from memoryreview.models.fields import new_id
 from memoryreview.models.prepared import instances, prepared
-from memoryreview.models.queries import insert_many
+from memoryreview.models.queries import insert_many, unsaved
 
 Row = TypeVar("Row", bound=Sealed)
 
@@ -114,14 +114,15 @@ class Log:
     def _link(self, entry: LogEntry) -> Event:
         body, head = entry.body(), self._head
         head.seq, head.at, head.hash = entry.seq, entry.at, seals.link_hash(head.hash, body)
-        return Event(
+        return unsaved(
+            Event,
             project_id=head.project_id,
             seq=entry.seq,
             at=entry.at,
             actor=entry.actor.name,
             action=entry.action,
             target=entry.target,
-            family=entry.family,
+            family_id=entry.family and entry.family.pk,
             body=body,
             hash=head.hash,
         )
