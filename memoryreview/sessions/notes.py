@@ -33,7 +33,7 @@ logger = logging.getLogger(__name__)
 IDLE = timedelta(hours=24)
 _SESSIONS_AT_A_TIME = 50
 # Between batches the lock is free for other writers.
-_NOTES_AT_A_TIME = 5
+_NOTES_AT_A_TIME = 3
 
 
 @dataclass(frozen=True)

@@ -236,7 +236,7 @@ def test_after_a_crash_ending_a_session_again_files_each_note_once(world, monkey
     with monkeypatch.context() as patch, pytest.raises(Crash):
         patch.setattr(notes.triggers, "session_ended", crash)
         world.agent.post("/sessions/end", {"session": "s"})
-    assert (Proposal.objects.count(), Note.objects.count()) == (5, 2)
+    assert (Proposal.objects.count(), Note.objects.count()) == (6, 1)
     world.agent.post("/sessions/end", {"session": "s"})
     assert list(Proposal.objects.order_by("seq").values_list("current__text", flat=True)) == texts
 

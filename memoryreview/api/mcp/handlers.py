@@ -83,7 +83,7 @@ def recall(arguments: Arguments, actor: Actor) -> Answer:
 def record(arguments: Arguments, actor: Actor) -> Answer:
     """Return only a summary, because the model would pay tokens to read its own transcript again."""
     (recorded,) = record_episodes([EpisodeIn.read(arguments)], actor=actor)
-    return recorded._asdict()
+    return {"id": recorded.id, "created": recorded.created}
 
 
 def file_proposal(arguments: Arguments, actor: Actor) -> Answer:
