@@ -41,6 +41,10 @@ def tick(cluster: str) -> None:
     run_sweeps()
 
 
+def count_trials() -> None:
+    trials.sweep()
+
+
 def call_models(family_id: str) -> None:
     """Make the model calls that the family's running replay or study is waiting for."""
     family = Family.objects.filter(pk=family_id).first()

@@ -72,7 +72,7 @@ def list_trials(request: Request, wanted: Query[TrialFilter]) -> dict[str, Any]:
 
 @router.get("/trials/{id}", response=TrialOut, auth=auth.people)
 def read_trial(request: Request, id: str) -> dict[str, Any]:
-    """Read a live trial. The workers count its settled results every 15 seconds."""
+    """Read a live trial. Its figures are a few seconds behind."""
     return serialize_trial(get_trial(id, actor=request.auth))
 
 

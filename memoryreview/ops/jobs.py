@@ -8,8 +8,11 @@ from django_q.models import Failure, OrmQ
 from django_q.tasks import async_task
 
 from memoryreview.models import Heartbeat
+from memoryreview.review import trials
 
 TICK = timedelta(seconds=15)
+TRIAL_TICK = timedelta(seconds=2)
+_BEHIND = 10
 # django-q2 can hang with its processes still alive, so only a missing heartbeat shows that it has.
 SILENCE = timedelta(seconds=90)
 
@@ -27,6 +30,12 @@ class Health:
 
 def request_tick(cluster: str) -> None:
     async_task("memoryreview.tasks.tick", cluster)
+
+
+def request_trial_count() -> None:
+    """Keep the figures of live trials fresh between ticks, unless the workers are behind already."""
+    if trials.is_any_due() and health().waiting < _BEHIND:
+        async_task("memoryreview.tasks.count_trials")
 
 
 def beat(cluster: str) -> None:

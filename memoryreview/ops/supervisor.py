@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import closing, suppress
 from datetime import timedelta
 
 from django.conf import settings
@@ -132,7 +133,7 @@ def _wait_until_ready(address: Address, web: Child, stopping: StopSignal) -> boo
 
 
 def _watch(children: list[Child], cluster: Child | None, name: str, stopping: StopSignal) -> None:
-    next_tick = 0.0
+    next_tick = next_count = 0.0
     while not stopping.wait():
         for child in children:
             # The pause keeps a process that cannot start from taking a whole core.
@@ -141,6 +142,11 @@ def _watch(children: list[Child], cluster: Child | None, name: str, stopping: St
         if cluster and time.monotonic() >= next_tick:
             next_tick = time.monotonic() + jobs.TICK.total_seconds()
             check_pulse(cluster, name)
+        elif cluster and time.monotonic() >= next_count:
+            next_count = time.monotonic() + jobs.TRIAL_TICK.total_seconds()
+            # The next tick reports a database that is down.
+            with suppress(DatabaseError), closing(connection):
+                jobs.request_trial_count()
 
 
 def check_pulse(cluster: Child, name: str) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import timedelta
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from memoryreview.core import trials
@@ -39,8 +40,15 @@ def stop_trial(trial_id: str, *, actor: Actor) -> LiveTrial:
 
 
 def sweep() -> None:
-    running = LiveTrial.objects.filter(state=TrialState.RUNNING).defer(*LiveTrial.bulky)
-    advance(running.select_related("project"), _BATCHES_IN_A_SWEEP)
+    advance(_running().select_related("project"), _BATCHES_IN_A_SWEEP)
+
+
+def is_any_due() -> bool:
+    return any(map(_has_work, _running()))
+
+
+def _running() -> QuerySet[LiveTrial]:
+    return LiveTrial.objects.filter(state=TrialState.RUNNING).defer(*LiveTrial.bulky)
 
 
 def advance(some: Iterable[LiveTrial], batches: int = _BATCHES_IN_A_REQUEST) -> bool:

@@ -9,9 +9,11 @@ from memoryreview import tasks
 from memoryreview.core.memories.blast_radius import descendants, served_episodes
 from memoryreview.learning.patterns import scan
 from memoryreview.models import Exposure, LiveTrial, Pattern, Recheck, Version
+from memoryreview.ops import jobs
 from memoryreview.review import auto_trial, trials
 from tests.learning.tool_runs import cents_error, record
 from tests.trials.conftest import TEXT
+from tests.world import work
 
 
 def later(monkeypatch, **delta):
@@ -198,3 +200,15 @@ def test_verify_notices_a_changed_verdict(live, world):
     LiveTrial.objects.update(verdict="better")
     assert "how it ended" in str(world.fault())
     LiveTrial.objects.update(verdict="worse")
+
+
+def test_the_workers_are_asked_to_count_only_when_a_result_is_due(live, world):
+    trial = live.start()
+    work()
+    jobs.request_trial_count()
+    assert jobs.health().waiting == 0
+    live.record([(live.one(served=True), "success")])
+    jobs.request_trial_count()
+    work()
+    figures = world.viewer.get(f"/trials/{trial['id']}")
+    assert figures["change"]["units"] + figures["control"]["units"] == 1
