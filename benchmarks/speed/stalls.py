@@ -51,7 +51,7 @@ class Heavy:
 
     def __init__(self, server: Server, token: str, corpus: Corpus) -> None:
         self.server, self.token, self.numbers = own_connection(server), token, count()
-        self.prose = " ".join(corpus.sentences(30_000))
+        self.prose = " ".join(line for _ in range(3000) for line in corpus.sentences(10))
 
     def send(self, request: Request) -> None:
         self.server.send(*request, Authorization=f"Bearer {self.token}")
@@ -116,6 +116,8 @@ def run(corpus: Corpus, data: Callable[[str], DataSet], report: Report) -> None:
         bystander = Bystander(server, copy.token("--role", "agent"), corpus)
         copy.python("memoryreview", "user", "add", "ada", "--role", "admin", "--project", "heavy")
         heavy = Heavy(server, copy.token("--role", "admin", "--user", "ada", "--project", "heavy"), corpus)
+        # This starts the process for large requests.
+        heavy.record(MB)
         bystander.watch_for(1)
         report.table("While this runs", "It takes", *_COLUMNS)
         for name, make in KINDS.items():

@@ -6,8 +6,6 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from typing import Generic, TypeVar
 
-from memoryreview.lib import baton
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -29,12 +27,8 @@ class GroupCommit(Generic[Item, Result]):
         with self._lock:
             self._queues[key].append((item, turn))
             leads = len(self._queues[key]) == 1
-        had_baton = baton.drop()
         # A follower gets its result, an empty list if its group failed, or None when it is to lead.
         if leads or (outcome := turn.result()) is None:
-            if had_baton:
-                # The requests that are ahead in the queue now get to join the group.
-                baton.take()
             outcome = self._lead(key)
         # Alone, an item gets its own error and no other's.
         return (outcome or self._commit([item]))[0]

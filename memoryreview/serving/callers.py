@@ -9,7 +9,7 @@ from django.http.cookie import parse_cookie
 
 from memoryreview.core.accounts.tokens import authenticate
 from memoryreview.lib.errors import Unauthenticated
-from memoryreview.serving.exchange import Environ
+from memoryreview.serving.large_requests import Environ
 
 TOKEN_PATHS = ("/api/", "/mcp", "/v1/")
 

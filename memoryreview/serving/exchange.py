@@ -1,17 +1,15 @@
 """One request from granian's RSGI interface, and its answer by a WSGI application."""
 
 import asyncio
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from io import BytesIO
 from typing import Any
 
 from memoryreview.api.problems import problem
-from memoryreview.lib import baton
 from memoryreview.serving.body import Body
+from memoryreview.serving.large_requests import Environ, LargeRequests
 
-Environ = dict[str, Any]
 Application = Callable[[Environ, Any], Any]
 
 _SEND_SECONDS = 60
@@ -47,12 +45,9 @@ class Exchange:
             else:
                 self._connection.response_bytes(self.status, headers, b"".join(chunks))
 
-    def answer_in_turn(self) -> None:
-        baton.take()
-        try:
-            self.answer()
-        finally:
-            baton.drop()
+    async def answer_elsewhere(self, processes: LargeRequests) -> None:
+        self.status, headers, content = await processes.answer(self.environ, self.body.content)
+        self._connection.response_bytes(self.status, headers, content)
 
     def _stream(self, transport: Any, chunks: Iterable[bytes]) -> None:
         """Send a download from the thread that makes it, as its database cursor belongs to that thread."""
@@ -77,7 +72,6 @@ def _environ(scope: Any) -> Environ:
         "SERVER_PROTOCOL": f"HTTP/{scope.http_version}",
         "REMOTE_ADDR": scope.client.rpartition(":")[0].strip("[]"),
         "wsgi.url_scheme": scope.scheme,
-        "wsgi.errors": sys.stderr,
     }
     for name, value in scope.headers.items():
         # X_Forwarded_For would pass for X-Forwarded-For.

@@ -7,26 +7,25 @@ only a share of those for writing, so waiting writers hold up neither recall nor
 import asyncio
 import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 from django.db import DatabaseError
-from granian.rsgi import ProtocolClosed, ProtocolError
+from granian.rsgi import ProtocolClosed, ProtocolError  # type: ignore[attr-defined]
 
 from memoryreview.lib import limits
 from memoryreview.serving import callers
 from memoryreview.serving.exchange import Application, Exchange
+from memoryreview.serving.large_requests import LargeRequests
 
 T = TypeVar("T")
 
 _LANES = {"/healthz": "health", "/api/v1/recall": "recall", "/mcp": "mcp"}
-# An agent's turn.
-_SHORT = ("/api/v1/recall", "/api/v1/episodes")
-# How many requests of one project may be writing, and how many may have a large body in memory.
-_AT_ONCE = {"write": 8, "large": 2}
+# How many of one project's requests may be writing, have a large body in memory, and be in another process.
+_AT_ONCE = {"write": 8, "large": 2, "process": 1}
 _STRANGER_SECONDS, _TOO_LARGE_SECONDS = 0.5, 30
 # How long a busy thread keeps the interpreter from a waiting one. A recall waits about ten times.
 _SWITCH_SECONDS = 0.0002
@@ -36,6 +35,7 @@ class Front:
     def __init__(self, application: Application) -> None:
         self._application = application
         self._threads = {name: ThreadPoolExecutor(count, name) for name, count in limits.THREADS.items()}
+        self._processes = LargeRequests()
         self._shares: WeakValueDictionary[tuple[str, str], asyncio.Semaphore] = WeakValueDictionary()
         # Tokens that were valid lately, with their projects. Django checks every request again.
         self._projects: LRUCache[str, str] = LRUCache(10_000)
@@ -50,6 +50,8 @@ class Front:
                 exchange.refuse(408, "The request's body did not arrive in time.")
             except DatabaseError:
                 exchange.refuse(503, "The database does not answer.")
+            except BrokenExecutor:
+                exchange.refuse(503, "The process that had this request ended. Send it again.")
         if exchange.status == 401:
             self._projects.pop(exchange.authorization, None)
 
@@ -62,10 +64,10 @@ class Front:
         elif not await exchange.body.read_if_small():
             await self._serve_large(exchange, project)
         elif lane:
-            await self._in_thread(lane, _answer_of(exchange))
+            await self._in_thread(lane, exchange.answer)
         else:
             async with self._share("write", project):
-                await self._in_thread("write", _answer_of(exchange))
+                await self._in_thread("write", exchange.answer)
 
     async def _serve_large(self, exchange: Exchange, project: str) -> None:
         is_page = not exchange.path.startswith(callers.TOKEN_PATHS)
@@ -75,7 +77,8 @@ class Front:
             return
         async with self._share("large", project):
             if await exchange.body.read_if_allowed():
-                await self._in_thread("write", exchange.answer)
+                async with self._share("process", project):
+                    await exchange.answer_elsewhere(self._processes)
                 return
         # Django refuses it for this length, in the form that the route's errors have.
         await self._answer_unread(exchange, _TOO_LARGE_SECONDS, limits.REQUEST_BYTES + 1)
@@ -101,7 +104,3 @@ class Front:
 
     def _in_thread(self, lane: str, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
         return asyncio.get_running_loop().run_in_executor(self._threads[lane], function, *arguments)
-
-
-def _answer_of(exchange: Exchange) -> Callable[[], None]:
-    return exchange.answer_in_turn if exchange.path in _SHORT else exchange.answer

@@ -3,7 +3,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memoryreview.lib import baton
 from memoryreview.lib.group_commit import GroupCommit
 from tests.ops.installation import wait_for
 
@@ -32,12 +31,3 @@ def test_those_that_wait_share_the_next_commit(waiting, commits):
     assert sorted(seen) == commits and not group._queues
     for item, result in results.items():
         assert isinstance(result.exception(), ValueError) if item == "!" else result.result() == item.upper()
-
-
-def test_a_thread_that_keeps_the_baton_holds_up_nobody():
-    baton.take()
-    try:
-        with ThreadPoolExecutor(1) as thread:
-            assert thread.submit(lambda: baton.take() or baton.drop()).result(timeout=30)
-    finally:
-        assert baton.drop()

@@ -103,3 +103,14 @@ def test_waiting_writers_hold_up_no_recall_and_each_gets_its_own_answer(installa
     assert sorted(each.status_code for each in answers) == [201] * 39 + [409]
     assert [each.json()["task"] for each in answers[1:-1]] == [body["task"] for body in bodies[1:-1]]
     assert installation.run("verify").returncode == 0
+
+
+def test_large_requests_go_on_after_their_process_is_killed(server, tokens):
+    def send(number):
+        return post(server, tokens[0], "episodes", RECALL | {"task": f"{number} " * 50_000}).status_code
+
+    before = set(server.descendants())
+    assert send(1) == 201
+    (helper,) = (each for each in set(server.descendants()) - before if each.nice() > 0)
+    helper.kill()
+    assert (send(2), send(3)) == (503, 201)

@@ -95,11 +95,11 @@ class TestRunningServer:
             assert response.status_code == 413
             assert "25 MB" in response.json()["detail"]
 
-    @pytest.mark.parametrize("victim", [0, 1, -1], ids=["tether", "leader", "child"])
+    @pytest.mark.parametrize("victim", [0, 1, 2], ids=["tether", "leader", "child"])
     def test_a_killed_web_process_is_replaced(self, server, victim):
         before = server.part("web")
         before[victim].kill()
-        wait_for(lambda: not is_running(before[-1]) and server.answers())
+        wait_for(lambda: not any(map(is_running, before)) and server.answers())
         assert set(server.part("web")).isdisjoint(before)
 
     def test_a_killed_worker_is_replaced_and_takes_tasks(self, installation, server):

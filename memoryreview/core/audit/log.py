@@ -17,7 +17,6 @@ from django.utils import timezone
 
 from memoryreview.core.access import Actor
 from memoryreview.core.audit import seals
-from memoryreview.lib import baton
 from memoryreview.lib.text.cleaning import canonical
 from memoryreview.models import Event, Family, Head, Sealed
 from memoryreview.models.fields import new_id
@@ -140,8 +139,6 @@ def write(actor: Actor) -> Iterator[Log]:
             actor.raise_if_cancelled()
         yield log
         log.close()
-        # The commit waits for the disk.
-        baton.drop()
 
 
 def _lock(actor: Actor) -> Head:
