@@ -25,7 +25,7 @@ from tests.ops.siege import Siege, kills
 def besieged(fault: str, rounds: int, stack: ExitStack) -> Siege:
     folder = Path(stack.enter_context(TemporaryDirectory()))
     if fault == "kill":
-        installation, faults = stack.enter_context(new_installation(folder)), kills(rounds)
+        installation, faults = stack.enter_context(new_installation(folder, migrated=False)), kills(rounds)
     elif fault == "restart":
         postgres = stack.enter_context(hazards.own_postgres())
         installation, faults = Installation(folder, postgres.url), postgres.restarts(rounds)

@@ -1,12 +1,13 @@
 """An agent's turn: a recall, and then a 2 KB episode with its receipt. Eight clients take turns at once."""
 
 import json
+import sqlite3
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from http.client import HTTPConnection
 from itertools import count
@@ -23,6 +24,7 @@ from benchmarks.speed.sets import DataSet, Server
 
 CLIENTS, ROUNDS, SECONDS, GOAL = 8, 5, 3, 3
 FAMILY, EPISODE_BYTES = "family-0", 2000
+TOPIC = "courier's depot postcode"
 TURN, BARE, BARE_API = "A turn", "Two bare requests", "Two bare requests, past the pages' middleware"
 
 
@@ -32,7 +34,8 @@ class Agents:
     def __init__(self, servers: list[Server], token: str, corpus: Corpus, clients: int = CLIENTS) -> None:
         self.token, self.numbers = token, count()
         self.clients = [own_connection(servers[number % len(servers)]) for number in range(clients)]
-        self.queries = corpus.queries(3000)
+        # Every query matches the lesson on trial, so every turn takes part.
+        self.queries = [f"{query} {TOPIC}" for query in corpus.queries(3000)]
         self.episodes = [_episode(corpus) for _ in self.queries]
 
     def turn(self, client: Server) -> None:
@@ -76,8 +79,7 @@ def _episode(corpus: Corpus) -> dict[str, object]:
 @contextmanager
 def worker(data: DataSet) -> Iterator[None]:
     """Run the background worker, which keeps patterns and trials up."""
-    manage = Path(__file__).parents[2] / "manage.py"
-    process = psutil.Popen([sys.executable, manage, "qcluster"], env=data.env)
+    process = psutil.Popen([sys.executable, "-m", "memoryreview", "serve", "--only", "worker"], env=data.env)
     try:
         yield
     finally:
@@ -89,7 +91,7 @@ def worker(data: DataSet) -> Iterator[None]:
 def start_trial(server: Server, agent: str, reviewer: str) -> None:
     source = server.post("/api/v1/episodes", agent, family=FAMILY, task="Where is my parcel?").json()["id"]
     lesson = {
-        "text": "Give the parcel's last known place.",
+        "text": f"Give the {TOPIC}.",
         "applies_when": "Any request.",
         "confidence": 0.6,
     }
@@ -113,11 +115,25 @@ def run(corpus: Corpus, data: Callable[[str], DataSet], peers_python: Path | Non
             turns = [[query, json.dumps(agents.episodes[0])] for query in corpus.queries(20)]
             for name, spent in mem0(turns).items():
                 rates[f"{name}: search and add, one caller"].append(1000 / mean(spent))
+        print(_progress(copy))
     medians = {name: median(each) for name, each in rates.items()}
     report.table(f"{CLIENTS} clients", "In a second", "Times the turns")
     for name, rate in medians.items():
         report.row(name, f"{rate:,.0f}", f"{rate / medians[TURN]:.2f}")
     report.goal("A turn over two bare requests", medians[BARE] / medians[TURN], at_most=GOAL)
+
+
+def _progress(data: DataSet) -> str:
+    """Say how far the worker has kept up."""
+    queries = (
+        "SELECT count(*) FROM memoryreview_episode WHERE receipt IS NOT NULL",
+        "SELECT count(*) FROM memoryreview_exposure WHERE due_at IS NULL",
+        "SELECT count(*) FROM memoryreview_episode"
+        " WHERE receipt IS NOT NULL AND seq <= (SELECT max(seq) FROM memoryreview_patternscan)",
+    )
+    with closing(sqlite3.connect(data.home / "memoryreview.sqlite3")) as database:
+        turns, counted, scanned = (database.execute(query).fetchone()[0] for query in queries)
+    return f"Of {turns:,} turns, the trial has counted {counted:,}, and patterns have read {scanned:,}."
 
 
 def busy_project(

@@ -6,7 +6,9 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
+import httpx2
 import psycopg
 import pytest
 
@@ -109,8 +111,22 @@ def test_large_requests_go_on_after_their_process_is_killed(server, tokens):
     def send(number):
         return post(server, tokens[0], "episodes", RECALL | {"task": f"{number} " * 50_000}).status_code
 
-    before = set(server.descendants())
     assert send(1) == 201
-    (helper,) = (each for each in set(server.descendants()) - before if each.nice() > 0)
-    helper.kill()
+    for helper in [each for each in server.descendants() if each.nice() > server.process.nice()]:
+        helper.kill()
     assert (send(2), send(3)) == (503, 201)
+
+
+def test_a_member_uploads_a_large_file_and_downloads_the_log(installation, server):
+    installation.run("user", "add", "ada", "--role", "admin")
+    link = urlsplit(installation.run("user", "link", "ada").stdout.strip()).path
+    with httpx2.Client(base_url=server.url, follow_redirects=True, trust_env=False, timeout=60) as browser:
+        browser.get(link)
+        browser.get("/p/default/import").raise_for_status()
+        lines = "".join(json.dumps(RECALL | {"task": f"Task {number}"}) + "\n" for number in range(3000))
+        form = {"csrfmiddlewaretoken": browser.cookies["csrftoken"]}
+        page = browser.post("/p/default/import", data=form, files={"files": ("runs.jsonl", lines)})
+        assert "/up_" in page.raise_for_status().url.path
+        log = browser.get("/p/default/audit/export.jsonl").raise_for_status()
+    assert "Content-Length" not in log.headers
+    assert len([json.loads(line) for line in log.text.splitlines()]) > 1

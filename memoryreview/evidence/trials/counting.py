@@ -1,5 +1,6 @@
 """Counts a trial's units, each once, in the order in which their results settled."""
 
+from collections import defaultdict
 from datetime import datetime
 
 import numpy as np
@@ -40,17 +41,19 @@ def count_batch(trial: LiveTrial, now: datetime) -> TrialVerdict | None:
     )
     counted = trial.exposures.filter(result__isnull=False, unit__in=[row[1] for row in rows])
     seen = {None, *counted.values_list("unit", flat=True)}
-    tally, results, verdict = Tally(trial), [], None
+    tally, by_result, verdict = Tally(trial), defaultdict(list), None
     for pk, unit, in_change, outcome, score, recurred in rows:
         known = result(outcome, score)
         value = float(not recurred) if trial.measure == Measure.PATTERN else known
         if unit not in seen and value is not None:
             seen.add(unit)
-            results.append(Exposure(pk=pk, result=value))
+            by_result[value].append(pk)
             if verdict := tally.add(in_change, value, known):
                 break
     Exposure.objects.filter(pk__in=[row[0] for row in rows]).update(due_at=None)
-    Exposure.objects.bulk_update(results, ["result"])
+    # Most results are 0 or 1, which makes this several times quicker than `bulk_update`.
+    for value, ids in by_result.items():
+        Exposure.objects.filter(pk__in=ids).update(result=value)
     tally.store()
     trial.save(update_fields=["figures", "log_wealth"])
     return verdict
