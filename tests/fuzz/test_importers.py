@@ -56,7 +56,42 @@ NATIVE = as_lines(
     },
 )
 TABLE = 'id,task,output,outcome,score,date\n1,Refund 88,"Done, as a voucher",success,0.5,31/01/2026 09:30\n'
+CODEX = as_lines(
+    {"type": "session_meta", "payload": {"id": "c-1", "timestamp": "2026-03-01T09:30:00Z", "cwd": "/shop"}},
+    *(
+        {"type": "response_item", "payload": item}
+        for item in (
+            {"type": "message", "role": "user", "content": [{"type": "input_text", "text": "Réparer"}]},
+            {"type": "function_call", "name": "exec_command", "call_id": "a", "arguments": '{"cmd": "ls"}'},
+            {"type": "function_call_output", "call_id": "a", "output": "Exit code: 0\nOutput:\na.py"},
+        )
+    ),
+)
+GEMINI_CALL = {
+    "id": "a",
+    "name": "ls",
+    "args": {},
+    "result": [{"functionResponse": {"response": {"output": "a.py"}}}],
+}
+GEMINI = as_lines(
+    {"sessionId": "g-1", "projectHash": "ab", "startTime": "2026-03-01T09:30:00Z"},
+    {"id": "1", "type": "user", "content": [{"text": "Réparer"}]},
+    {
+        "id": "2",
+        "type": "gemini",
+        "content": "",
+        "thoughts": [{"description": "Look."}],
+        "toolCalls": [GEMINI_CALL],
+    },
+)
+CURSOR = as_lines(
+    {"role": "user", "message": {"content": [{"type": "text", "text": "<user_query>Réparer</user_query>"}]}},
+    {"role": "assistant", "message": {"content": [{"type": "tool_use", "name": "Shell", "input": {}}]}},
+)
 SAMPLES = {
+    "codex.jsonl": ("codex", CODEX),
+    "gemini.jsonl": ("gemini-cli", GEMINI),
+    "cursor.jsonl": ("cursor", CURSOR),
     **{f"{name}.jsonl": (name, as_lines(*values)) for name, values in conversations.FILES.items()},
     **stores.FILES,
     "native.jsonl": ("native", NATIVE),

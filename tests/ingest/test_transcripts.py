@@ -222,7 +222,7 @@ def test_whole_sessions_are_imported(world, cli, tmp_path):  # noqa: F811
         {"id": "2", "type": "gemini", "content": "", "toolCalls": [call | {"result": result}]},
     ]
     header = {"sessionId": "g-1", "projectHash": "ab"}
-    append(tmp_path / "a.jsonl", {"type": "session_meta", "payload": {"id": "c-1"}}, said("user", "Codex"))
+    append(tmp_path / "a.jsonl", {"type": "session_meta", "payload": {"id": "c-1"}}, said("User", "Codex"))
     append(tmp_path / "b.jsonl", header, gemini[0], gemini[1] | {"toolCalls": [call]}, gemini[1])
     (tmp_path / "c.json").write_text(json.dumps(header | {"sessionId": "g-2", "messages": gemini}, indent=2))
     query = [{"type": "text", "text": "<attached/>\n<user_query>\nCursor\n</user_query>"}]

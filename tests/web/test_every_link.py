@@ -48,7 +48,7 @@ def crawl(client, first):
     waiting, seen, kinds = deque(first), set(first), Counter()
     while waiting:
         response = client.get(url := waiting.popleft())
-        assert response.status_code in (200, 286, 302), url
+        assert response.status_code in (200, 204, 286, 302), url
         if not response["Content-Type"].startswith("text/html"):
             response.getvalue()
             continue

@@ -98,9 +98,7 @@ def _is_markdown(path: Path) -> bool:
 
 def _writer(path: Path, format: str | None, subject: str | None) -> Callable[..., Report]:
     if not format and path.name in ("skills", "rules") and not (path / "MEMORY.md").exists():
-        raise click.UsageError(
-            f"Say what to write in {path}: pass --format with one of {', '.join(RULE_FORMATS)}."
-        )
+        click.echo(f"This writes a memory folder. For {path.name}, pass --format.", err=True)
     format = format or (_MARKDOWN if _is_markdown(path) else _FOLDER)
     if format == _MARKDOWN and path.is_dir():
         raise click.UsageError(f"{path} is a folder. Name a file in it, such as AGENTS.md.")

@@ -90,7 +90,7 @@ def test_other_tools_and_commands_use_what_init_saved(connected, repository, com
     command("init", "claude-code", "--remove")
     assert "Memories: 1" in command("sync", "AGENTS.md", "--family", "shop").output
     assert "check its name" in command("sync", "TYPO.md", "--family", "shpo").output
-    assert "--format" in command("sync", ".claude/skills", "--family", "shop", status=2).stderr
+    assert "--format" in command("sync", ".claude/skills", "--family", "shop").stderr
     elsewhere = f"http://127.0.0.1:{free_port()}"
     assert (
         "Pass a token"

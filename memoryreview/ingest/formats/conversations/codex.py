@@ -5,7 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from memoryreview.ingest.formats.conversations.build_episodes import EpisodeDraft, conversation_format
-from memoryreview.ingest.formats.conversations.messages import interruption, user_messages
+from memoryreview.ingest.formats.conversations.messages import (
+    interruption,
+    user_messages,
+    with_lower_case_role,
+)
 from memoryreview.ingest.formats.conversations.transcript_lines import folder_metadata, read_session
 from memoryreview.ingest.formats.values import Json, as_list, as_name, as_object, dig, pick, without
 from memoryreview.ingest.source import ImportSource
@@ -24,7 +28,7 @@ def messages_of(lines: list[Json]) -> list[Message]:
 
 
 def _messages(line: Json) -> Iterator[Message]:
-    item = as_object(line.get("payload"))
+    item = with_lower_case_role(as_object(line.get("payload")))
     if line.get("type") == "event_msg" and item.get("type") == "turn_aborted":
         yield interruption()
     if line.get("type") != "response_item" or not isinstance(item.get("type"), str):

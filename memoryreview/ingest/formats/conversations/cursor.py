@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from memoryreview.ingest.formats.conversations.build_episodes import EpisodeDraft, conversation_format
+from memoryreview.ingest.formats.conversations.messages import with_lower_case_role
 from memoryreview.ingest.formats.conversations.transcript_lines import read_session
 from memoryreview.ingest.formats.values import Json, dig, unique_id
 from memoryreview.ingest.source import ImportSource
@@ -14,7 +15,11 @@ _QUERY = re.compile(r"</?user_query>")
 
 
 def messages_of(lines: list[Json]) -> list[Message]:
-    return [message for line in filter(_is_message, lines) for message in _messages(line)]
+    return [
+        message
+        for line in filter(_is_message, map(with_lower_case_role, lines))
+        for message in _messages(line)
+    ]
 
 
 def _messages(line: Json) -> Iterator[Message]:

@@ -46,7 +46,7 @@ def messages_of(lines: list[Json]) -> list[Message]:
 
 
 def _messages(entry: Json) -> Iterator[Message]:
-    kind, text = entry.get("type"), _text(entry.get("content"))
+    kind, text = as_name(entry.get("type")).lower(), _text(entry.get("content"))
     if kind == "user":
         # `displayContent` is what the user typed, before files were pasted in.
         typed = _text(entry.get("displayContent")) or text
