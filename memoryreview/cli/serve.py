@@ -9,7 +9,7 @@ from httpx2 import InvalidURL
 
 from memoryreview.cli.base import open_database, say
 from memoryreview.client import Error
-from memoryreview.client.wire import DEFAULT_URL
+from memoryreview.client.defaults import DEFAULT_URL
 from memoryreview.lib.errors import Misconfigured, Refusal
 from memoryreview.ops.web_server import Address
 

@@ -4,10 +4,13 @@ import dataclasses
 import json
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import pydantic_core
 from pydantic import BaseModel
+
+from .text import map_strings
 
 # The server takes 100 levels, and an episode of 10 MB.
 _MAX_DEPTH = 90
@@ -75,7 +78,7 @@ def fit_episode(fields: Mapping[str, Any]) -> dict[str, Any]:
     for limit in _STRING_LIMITS:
         if not _is_too_large(content):
             break
-        content = _shorten_strings(whole, limit)
+        content = map_strings(whole, partial(shorten, limit=limit))
     messages = content["messages"]
     kept = len(messages) // 2
     while _is_too_large(content) and (kept := kept // 2):
@@ -93,11 +96,3 @@ def _with_role(message: Any) -> Any:
 
 def _is_too_large(content: Any) -> bool:
     return len(json.dumps(content)) > _MAX_EPISODE_BYTES
-
-
-def _shorten_strings(value: Any, limit: int) -> Any:
-    if isinstance(value, dict):
-        return {key: _shorten_strings(item, limit) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_shorten_strings(item, limit) for item in value]
-    return shorten(value, limit) if isinstance(value, str) else value

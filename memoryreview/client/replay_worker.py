@@ -16,9 +16,9 @@ import httpx2
 
 from .calls import Call
 from .clients import Client
+from .defaults import DEFAULT_URL
 from .errors import Error, Refused
 from .replay_agent import ERROR_CHARACTERS, Agent, Result, Run, load_function
-from .wire import DEFAULT_URL
 
 POLL_SECONDS = 2.0
 RETRY_SECONDS = 0.5

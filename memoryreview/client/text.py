@@ -1,9 +1,10 @@
-"""Text helpers. They match the server's own, which the client package cannot import."""
+"""Text helpers. Where the server has its own, which the client package cannot import, they match."""
 
 import hashlib
 import json
 import re
 import unicodedata
+from collections.abc import Callable
 from typing import Any
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -22,3 +23,12 @@ def digest(value: Any) -> str:
     """Hash a JSON value. Sync's manifests store these hashes, so the encoding must not change."""
     encoded = json.dumps(value, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(encoded.encode()).hexdigest()
+
+
+def map_strings(value: Any, rewrite: Callable[[str], str]) -> Any:
+    """Rewrite every string in a JSON value, but not its keys."""
+    if isinstance(value, dict):
+        return {key: map_strings(item, rewrite) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_strings(item, rewrite) for item in value]
+    return rewrite(value) if isinstance(value, str) else value

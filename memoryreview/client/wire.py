@@ -12,13 +12,13 @@ import httpx2
 import pydantic_core
 
 from .calls import Call
+from .defaults import DEFAULT_URL
 from .errors import BY_STATUS, Error, Invalid, Refused, Unavailable
 
 logger = logging.getLogger("memoryreview.client")
 
 T = TypeVar("T")
 
-DEFAULT_URL = "http://127.0.0.1:8000"
 NO_MEMORY, NOT_RECORDED = "Carrying on with no memory.", "The episode was not recorded."
 _RETRY_STATUSES = (429, 500, 502, 503, 504)
 _FIRST_DELAY, _LONGEST_DELAY = 0.25, 5.0

@@ -14,9 +14,10 @@ import click
 from ..calls import Call
 from ..clients import Client
 from ..command_line import plain_errors
+from ..defaults import DEFAULT_URL
 from ..errors import Error
 from . import connection, home
-from .connection import DEFAULT_URL, Connection
+from .connection import Connection
 from .run import run_hook
 from .settings_file import LAUNCHER, SettingsFile
 from .spool import Spool

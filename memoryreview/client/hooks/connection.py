@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib import request
 
+from ..defaults import DEFAULT_URL
 from ..errors import Refused, Unavailable
 from . import home
-
-DEFAULT_URL = "http://127.0.0.1:8000"
 
 
 class Connection(NamedTuple):

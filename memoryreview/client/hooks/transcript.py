@@ -3,10 +3,11 @@
 import json
 import re
 import time
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from ..masking import Masker
+from ..text import map_strings
 from .tools import Json, Tool
 
 # With more than this, the middles of long texts are left out.
@@ -37,7 +38,7 @@ def new_lines(path: Path, offset: int, tool: Tool) -> tuple[list[Json], int]:
     unfinished = 0 if _parse(last) else len(last)
     lines = [line for line in map(_parse, (*whole, last)) if line and tool.is_needed(line)]
     for limit in _TEXT_LIMITS:
-        lines = _shortened(lines, limit)
+        lines = map_strings(lines, partial(_shortened, limit=limit))
         if len(json.dumps(lines)) <= _MAX_BYTES:
             break
     return Masker().value(lines), offset + len(data) - unfinished
@@ -64,16 +65,12 @@ def _parse(line: bytes) -> Json | None:
     )
 
 
-def _shortened(value: Any, limit: int) -> Any:
-    if isinstance(value, dict):
-        return {key: _shortened(item, limit) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_shortened(item, limit) for item in value]
-    if isinstance(value, str) and _ENCODED.fullmatch(value):
+def _shortened(text: str, limit: int) -> str:
+    if _ENCODED.fullmatch(text):
         return "[encoded data left out]"
-    if not isinstance(value, str) or len(value) <= limit:
-        return value
+    if len(text) <= limit:
+        return text
     # Mask past each cut first, as half of a key would not be recognised.
     half, mask = limit // 2, Masker().text
-    start, end = mask(value[: half + 5000])[:half], mask(value[-half - 5000 :])[-half:]
+    start, end = mask(text[: half + 5000])[:half], mask(text[-half - 5000 :])[-half:]
     return f"{start}\n[the middle is left out]\n{end}"

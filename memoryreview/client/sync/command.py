@@ -10,9 +10,9 @@ from pathlib import Path
 import click
 
 from ..command_line import connect
+from ..defaults import DEFAULT_URL
 from ..errors import Error, Unavailable
 from ..rule_files import RULE_FORMATS
-from ..wire import DEFAULT_URL
 from . import engine, markdown_file, rule_folder
 from .disk import Busy
 from .report import Report

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from memoryreview.client.text import map_strings
 from memoryreview.ingest.formats.conversations.messages import task_in
 from memoryreview.ingest.formats.values import Json, as_time, drop_empty
 from memoryreview.ingest.records import LeftOut, Record
@@ -44,11 +45,11 @@ def _truncate_to_fit(fields: Json, make: Callable[[Json], Record]) -> Iterator[R
 def _ever_shorter(fields: Json) -> Iterator[tuple[Json, Counter[str]]]:
     losses: Counter[str] = Counter()
     yield fields, losses
-    fields = _map_strings(fields, partial(_without_data, losses))
+    fields = map_strings(fields, partial(_without_data, losses))
     yield fields, losses
     for max_length in _TEXT_LIMITS:
         more = losses.copy()
-        yield _map_strings(fields, partial(_shortened, more, max_length)), more
+        yield map_strings(fields, partial(_shortened, more, max_length)), more
 
 
 def _without_data(losses: Counter[str], text: str) -> str:
@@ -64,14 +65,6 @@ def _shortened(losses: Counter[str], max_length: int, text: str) -> str:
     losses[MIDDLES] += 1
     half = max_length // 2
     return f"{text[:half]}\n[{len(text) - max_length:,} characters left out on import]\n{text[-half:]}"
-
-
-def _map_strings(value: Any, rewrite: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _map_strings(item, rewrite) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_map_strings(item, rewrite) for item in value]
-    return rewrite(value) if isinstance(value, str) else value
 
 
 @dataclass
