@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from memoryreview.models import Episode, Feedback
 from tests.client.hooks.transcripts import append, bash, reply, tool, user
 from tests.ops.fixtures import cli  # noqa: F401
 from tests.world import visible_text
@@ -251,3 +252,11 @@ def test_a_call_that_the_user_declined_is_no_pattern(world, cli):  # noqa: F811
     send(world, user("Wait."), *steps, STOPPED)
     cli("learn", "refunds")
     assert [each["tool"] for each in world.viewer.get("/families/refunds/patterns")["items"]] == ["ls"]
+
+
+def test_erasure_reaches_the_evidence(world):
+    (recorded,) = send(world, user("Fix it."), *bash("pytest -k ida"), reply("Done."))["items"]
+    world.agent.post("/feedback", {"session": "s-1", "outcome": "failure", "evidence": "Ida's run"})
+    assert all(model.objects.get().evidence for model in (Episode, Feedback))
+    world.admin.post("/erasures", {"episode": recorded["id"]})
+    assert not any(model.objects.exclude(evidence=None).exists() for model in (Episode, Feedback))
