@@ -187,7 +187,8 @@ def _find_uploads(plan: Plan, data: ErasureIn, project: Project) -> set[str]:
 def add_copies(plan: Plan, project: Project) -> None:
     """Add the feedback, quotes, prompts, diagnoses and steps that hold text from the plan's other rows."""
     episodes, versions, revisions = plan.rows[Episode], plan.rows[Version], plan.rows[Revision]
-    plan.add(among(Feedback.objects.filter(feedback__isnull=False), "episode", episodes))
+    worded = Feedback.objects.exclude(**dict.fromkeys(Feedback.private))
+    plan.add(among(worded, "episode", episodes))
     plan.add(among(Replay.objects.only("erased_seq"), "revision", revisions))
     quotes = Source.objects.filter(quote__isnull=False).only("erased_seq")
     owners = {
