@@ -57,6 +57,9 @@ class Bearer(HttpBearer):
         return self.authenticate(request, token) if scheme.lower() == "bearer" else None
 
     def authenticate(self, request: HttpRequest, token: str) -> Actor:
+        return self.actor_for(token)
+
+    def actor_for(self, token: str) -> Actor:
         actor = authenticate(token.strip())
         admit(actor.token_id)
         actor.require(self.roles)

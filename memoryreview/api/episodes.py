@@ -1,6 +1,7 @@
 from datetime import datetime
 from typing import Any
 
+import orjson
 import pydantic_core
 from django.http import HttpResponse
 from ninja import Query, Router
@@ -9,6 +10,7 @@ from pydantic import BaseModel, Field
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.paging import Items, Listing, paginate, parse_cursor
+from memoryreview.core.access import Actor
 from memoryreview.core.episodes import queries, recorder
 from memoryreview.ingest.transcripts.record_requests import record_requests
 from memoryreview.models import Episode
@@ -52,6 +54,9 @@ class EpisodeOut(FeedbackOut):
     created_at: datetime
 
 
+_FIELDS = tuple(EpisodeOut.model_fields)
+
+
 class KeepingOut(IdOut):
     archived: bool
     held: bool
@@ -59,7 +64,7 @@ class KeepingOut(IdOut):
 
 
 def serialize_as_recorded(episode: Episode) -> dict[str, Any]:
-    fields = {name: getattr(episode, name) for name in EpisodeOut.model_fields}
+    fields = {name: getattr(episode, name) for name in _FIELDS}
     return fields | {
         "family": episode.family.name,
         "messages": episode.messages or [],
@@ -79,13 +84,17 @@ def serialize_episode(episode: Episode) -> dict[str, Any]:
 def record_episode(request: Request, body: EpisodeIn) -> HttpResponse:
     """Record an episode. 201 if new, 200 if already stored, 409 if its key has other content."""
     (recorded,) = recorder.record_episodes([body], actor=request.auth)
-    episode = recorded.new or queries.get_episode(recorded.id, actor=request.auth)
+    status, content = answer_to(recorded, request.auth)
+    return HttpResponse(content, status=status, content_type="application/json")
+
+
+def answer_to(recorded: recorder.Recorded, actor: Actor) -> tuple[int, bytes]:
+    """Return the status and the body, without response validation, which would walk every message again."""
+    episode = recorded.new or queries.get_episode(recorded.id, actor=actor)
     # An agent gets back only what it sent, without feedback that others added later.
-    is_later = request.auth.is_person and not recorded.created
+    is_later = actor.is_person and not recorded.created
     answer = (serialize_episode if is_later else serialize_as_recorded)(episode)
-    # This skips response validation, which would walk every message again.
-    status = 201 if recorded.created else 200
-    return HttpResponse(pydantic_core.to_json(answer), status=status, content_type="application/json")
+    return 201 if recorded.created else 200, pydantic_core.to_json(answer)
 
 
 @router.post("/episodes/batch", response=Items[IdOut], auth=auth.proposers)
@@ -114,12 +123,18 @@ def record_transcript(request: Request, body: TranscriptIn) -> dict[str, Any]:
 
 
 @router.get("/episodes", response=Listing[EpisodeOut], auth=auth.people)
-def list_episodes(request: Request, wanted: Query[EpisodeFilter]) -> dict[str, Any]:
+def list_episodes(request: Request, wanted: Query[EpisodeFilter]) -> HttpResponse:
     """List or search episodes, most recently recorded first."""
     episodes = queries.find_episodes(
         wanted, actor=request.auth, count=wanted.limit + 1, before=parse_cursor(wanted)
     )
-    return paginate(episodes.prefetch_related("later_feedback"), wanted, serialize_episode, by="-seq")
+    # Each episode is encoded alone, as no other thread runs during one call into C, and a page can be huge.
+    page = paginate(episodes.prefetch_related("later_feedback"), wanted, _encoded, by="-seq")
+    return HttpResponse(orjson.dumps(page), content_type="application/json")
+
+
+def _encoded(episode: Episode) -> orjson.Fragment:
+    return orjson.Fragment(pydantic_core.to_json(serialize_episode(episode)))
 
 
 @router.get("/episodes/{id}", response=EpisodeOut, auth=auth.people)

@@ -44,6 +44,10 @@ def problem(status: int, detail: str, field: str | None = None) -> HttpResponse:
 
 
 def handle_error(request: HttpRequest, error: Exception | type[Exception]) -> HttpResponse:
+    return problem_for(error)
+
+
+def problem_for(error: object) -> HttpResponse:
     refusal = _as_refusal(error)
     response = problem(refusal.status, str(refusal), refusal.field)
     if isinstance(refusal, TooMany):

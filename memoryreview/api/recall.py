@@ -11,6 +11,7 @@ from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.api.memories import MemoryOut
 from memoryreview.api.sessions import NoteOut
+from memoryreview.core.access import Actor
 from memoryreview.recall import layers, routing
 from memoryreview.schemas.recall import RecallIn, RouteIn
 from memoryreview.vocabulary import Outcome
@@ -49,9 +50,12 @@ class RecallOut(BaseModel):
 @router.post("/recall", response=RecallOut, auth=auth.readers)
 def recall(request: Request, body: RecallIn) -> HttpResponse:
     """Get the approved memory for one task, within a token budget."""
-    # This skips response validation, which would take longer than the recall itself.
-    answer = layers.recall(body, actor=request.auth)
-    return HttpResponse(orjson.dumps(answer, option=orjson.OPT_UTC_Z), content_type="application/json")
+    return HttpResponse(answer_to(body, request.auth), content_type="application/json")
+
+
+def answer_to(wanted: RecallIn, actor: Actor) -> bytes:
+    """Return the body. This skips response validation, which would take longer than the recall itself."""
+    return orjson.dumps(layers.recall(wanted, actor=actor), option=orjson.OPT_UTC_Z)
 
 
 class CandidateOut(BaseModel):

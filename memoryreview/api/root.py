@@ -30,8 +30,7 @@ from memoryreview.api import (
     token,
     trials,
 )
-from memoryreview.lib.errors import Invalid
-from memoryreview.lib.text.cleaning import parse_json
+from memoryreview.lib.text.cleaning import parse_body
 
 _DESCRIPTION = """\
 Record episodes, propose lessons, and recall the ones that people approved.
@@ -44,10 +43,7 @@ changes nothing.
 
 class CleaningParser(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
-        try:
-            return parse_json(request.body.decode("utf-8-sig", "surrogatepass"))
-        except UnicodeDecodeError as error:
-            raise Invalid(f"The body is not UTF-8, at byte {error.start}.") from error
+        return parse_body(request.body)
 
 
 class ExactRenderer(JSONRenderer):

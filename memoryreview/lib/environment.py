@@ -20,6 +20,8 @@ SQLITE_OPTIONS = {
     # A deferred transaction that later writes fails at once instead of waiting its turn.
     "transaction_mode": "IMMEDIATE",
     "timeout": 30,
+    # A group of episodes has statements for each size that it can have.
+    "cached_statements": 512,
     # An episode touches some 50 pages, so the default would checkpoint every 20 episodes.
     "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; "
     "PRAGMA wal_autocheckpoint=8000",
@@ -139,7 +141,7 @@ def _postgres(config: dict[str, Any]) -> dict[str, Any]:
     options.setdefault("connect_timeout", 10)
     # Only the web process pools: a pool's threads do not survive the job cluster's forks.
     if os.environ.get("MEMORYREVIEW_PROCESS") == "web":
-        options["pool"] = {"min_size": 1, "max_size": sum(limits.THREADS.values())}
+        options["pool"] = {"min_size": 1, "max_size": limits.DATABASE_CONNECTIONS}
     return {**config, "CONN_HEALTH_CHECKS": True}
 
 

@@ -20,5 +20,7 @@ PATH_CHARACTERS = 500
 SESSION_NOTES = 200
 NOTE_CHARACTERS = 4000
 
-# A web process's threads, for each kind of request. Each may hold a connection to the database.
-THREADS = {"health": 1, "token": 1, "recall": 6, "mcp": 4, "read": 4, "write": 16}
+# A web process's threads, for each kind of request.
+THREADS = {"health": 1, "token": 1, "recall": 6, "mcp": 4, "read": 4, "write": 14}
+# One for each of those, and for the two that answer agents' turns.
+DATABASE_CONNECTIONS = sum(THREADS.values()) + 2

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from django.db import models
 
+from memoryreview.lib.text.cleaning import compact_json
+
 _ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
 _PAIRS = [first + second for first in _ALPHABET for second in _ALPHABET]
-_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 if TYPE_CHECKING:
     _Field = models.Field[Any, Any]
@@ -33,7 +34,7 @@ class JSONText(_Field):
         return "TextField"
 
     def get_prep_value(self, value: Any) -> str | None:
-        return None if value is None else _COMPACT.encode(value)
+        return None if value is None else compact_json(value)
 
     def from_db_value(self, value: str | None, expression: Any, connection: Any) -> Any:
         return None if value is None else json.loads(value)

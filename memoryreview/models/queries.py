@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -98,7 +98,7 @@ def insert_many(rows: Sequence[Model], *, with_ids: bool = False) -> None:
     if not rows:
         return
     connection = connections[DEFAULT_DB_ALIAS]
-    sql, values_of, converted = _insertion(type(rows[0]), with_ids)
+    table, values_of, converted = _insertion(type(rows[0]), with_ids)
     values = [list(values_of(row)) for row in rows]
     for position, field in converted:
         # The rows of one transaction mostly share their times and flags, which are slow to convert.
@@ -107,8 +107,24 @@ def insert_many(rows: Sequence[Model], *, with_ids: bool = False) -> None:
             if (value := row[position]) is not last:
                 last, prepared = value, field.get_db_prep_save(value, connection)
             row[position] = prepared
+    insert_values(table, values)
+
+
+def insert_values(table: str, rows: Sequence[Sequence[Any]]) -> None:
+    """Insert rows that need no conversion. `table` is its name, with the columns in brackets."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    marks = f"({', '.join(['%s'] * len(rows[0]))})"
     with connection.cursor() as cursor:
-        cursor.executemany(sql, values)
+        if connection.vendor != "sqlite":
+            cursor.executemany(f"INSERT INTO {table} VALUES {marks}", rows)
+            return
+        # After each of its steps, SQLite waits to get the interpreter back. So one step takes many rows.
+        # Without OR FAIL it would keep a journal for each statement, besides the transaction's.
+        size = _VALUES_AT_A_TIME // len(rows[0])
+        for start in range(0, len(rows), size):
+            some = rows[start : start + size]
+            sql = f"INSERT OR FAIL INTO {table} VALUES {', '.join([marks] * len(some))}"
+            cursor.execute(sql, list(chain.from_iterable(some)))
 
 
 # Both database drivers accept these fields' Python values without conversion.
@@ -119,14 +135,14 @@ _UNCONVERTED_FIELDS = (CharField, TextField, IntegerField, ForeignKey)
 def _insertion(
     model: type[Model], with_ids: bool
 ) -> tuple[str, Callable[[Model], Any], list[tuple[int, Any]]]:
-    """Return the statement, a getter of a row's values, and the fields to convert with their positions."""
+    """Return the columns, a getter of a row's values, and the fields to convert with their positions."""
     meta, quote = model._meta, connections[DEFAULT_DB_ALIAS].ops.quote_name
     fields = [field for field in meta.fields if with_ids or field is not meta.auto_field]
     names = ", ".join(quote(str(field.column)) for field in fields)
-    sql = f"INSERT INTO {quote(meta.db_table)} ({names}) VALUES ({', '.join(['%s'] * len(fields))})"
+    table = f"{quote(meta.db_table)} ({names})"
     converted = [(n, field) for n, field in enumerate(fields) if not isinstance(field, _UNCONVERTED_FIELDS)]
     getter = attrgetter(*(field.attname for field in fields))
-    return sql, getter if len(fields) > 1 else lambda row: (getter(row),), converted
+    return table, getter if len(fields) > 1 else lambda row: (getter(row),), converted
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
+from functools import cached_property
 from io import BytesIO
 from typing import Any
 
@@ -11,6 +12,7 @@ from memoryreview.serving.body import Body
 from memoryreview.serving.large_requests import Environ, LargeRequests
 
 Application = Callable[[Environ, Any], Any]
+Headers = list[tuple[str, str]]
 
 _SEND_SECONDS = 60
 _CLOSE = ("Connection", "close")
@@ -18,19 +20,29 @@ _CLOSE = ("Connection", "close")
 
 class Exchange:
     def __init__(self, application: Application, scope: Any, connection: Any) -> None:
-        self._application, self._connection = application, connection
+        self._application, self._scope, self._connection = application, scope, connection
         self._loop = asyncio.get_running_loop()
-        self.environ = _environ(scope)
+        self.method: str = scope.method
         self.path: str = scope.path
-        self.is_read = scope.method in ("GET", "HEAD")
-        self.authorization: str = self.environ.get("HTTP_AUTHORIZATION", "")
-        self.body = Body(connection, self.environ.get("CONTENT_LENGTH"))
+        headers = scope.headers
+        self.host: str = scope.authority or ",".join(headers.get_all("host"))
+        self.authorization: str = ",".join(headers.get_all("authorization"))
+        self.body = Body(connection, headers.get("content-length"))
         self.keeps_connection = True
         self.status = 0
+        self.sent_headers: Headers = []
+
+    @cached_property
+    def environ(self) -> Environ:
+        return _environ(self._scope)
+
+    def send(self, status: int, headers: Headers, content: bytes) -> None:
+        self.status, self.sent_headers = status, headers
+        self._connection.response_bytes(status, headers, content)
 
     def refuse(self, status: int, detail: str) -> None:
         response = problem(status, detail)
-        self._connection.response_bytes(status, [*response.items(), _CLOSE], response.content)
+        self.send(status, [*response.items(), _CLOSE], response.content)
 
     def answer(self, length: int = 0) -> None:
         """Call the application, and send its answer. This runs in a thread."""
@@ -43,11 +55,10 @@ class Exchange:
             if chunks.streaming and "Content-Length" not in chunks:
                 self._stream(self._connection.response_stream(self.status, headers), chunks)
             else:
-                self._connection.response_bytes(self.status, headers, b"".join(chunks))
+                self.send(self.status, headers, b"".join(chunks))
 
     async def answer_elsewhere(self, processes: LargeRequests) -> None:
-        self.status, headers, content = await processes.answer(self.environ, self.body.content)
-        self._connection.response_bytes(self.status, headers, content)
+        self.send(*await processes.answer(self.environ, self.body.content))
 
     def _stream(self, transport: Any, chunks: Iterable[bytes]) -> None:
         """Send a download from the thread that makes it, as its database cursor belongs to that thread."""

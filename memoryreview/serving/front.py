@@ -8,7 +8,7 @@ import asyncio
 import sys
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -20,12 +20,13 @@ from memoryreview.lib import limits
 from memoryreview.serving import callers
 from memoryreview.serving.exchange import Application, Exchange
 from memoryreview.serving.large_requests import LargeRequests
+from memoryreview.serving.shortcut import Shortcut
 
 T = TypeVar("T")
 
-_LANES = {"/healthz": "health", "/api/v1/recall": "recall", "/mcp": "mcp"}
+_POOLS = {"/healthz": "health", "/api/v1/recall": "recall", "/mcp": "mcp"}
 # How many of one project's requests may be writing, have a large body in memory, and be in another process.
-_AT_ONCE = {"write": 8, "large": 2, "process": 1}
+_AT_ONCE = {"write": limits.THREADS["write"] // 2, "large": 2, "process": 1}
 _STRANGER_SECONDS, _TOO_LARGE_SECONDS = 0.5, 30
 # How long a busy thread keeps the interpreter from a waiting one. A recall waits about ten times.
 _SWITCH_SECONDS = 0.0002
@@ -35,6 +36,7 @@ class Front:
     def __init__(self, application: Application) -> None:
         self._application = application
         self._threads = {name: ThreadPoolExecutor(count, name) for name, count in limits.THREADS.items()}
+        self._shortcut = Shortcut(self._threads)
         self._processes = LargeRequests()
         self._shares: WeakValueDictionary[tuple[str, str], asyncio.Semaphore] = WeakValueDictionary()
         # Tokens that were valid lately, with their projects. Django checks every request again.
@@ -56,18 +58,17 @@ class Front:
             self._projects.pop(exchange.authorization, None)
 
     async def _serve(self, exchange: Exchange) -> None:
-        lane = _LANES.get(exchange.path)
-        if exchange.is_read:
-            await self._in_thread(lane or "read", exchange.answer)
+        pool = _POOLS.get(exchange.path)
+        if exchange.method in ("GET", "HEAD"):
+            await self._in_thread(pool or "read", exchange.answer)
         elif (project := await self._project(exchange)) is None:
             await self._answer_unread(exchange, _STRANGER_SECONDS)
         elif not await exchange.body.read_if_small():
             await self._serve_large(exchange, project)
-        elif lane:
-            await self._in_thread(lane, exchange.answer)
-        else:
-            async with self._share("write", project):
-                await self._in_thread("write", exchange.answer)
+        elif not await self._shortcut.answers(exchange, project):
+            async with nullcontext() if pool else self._share("write", project):
+                await self._in_thread(pool or "write", exchange.answer)
+            self._shortcut.learn_from(exchange)
 
     async def _serve_large(self, exchange: Exchange, project: str) -> None:
         is_page = not exchange.path.startswith(callers.TOKEN_PATHS)
@@ -102,5 +103,5 @@ class Front:
         key = (kind, project)
         return self._shares.get(key) or self._shares.setdefault(key, asyncio.Semaphore(_AT_ONCE[kind]))
 
-    def _in_thread(self, lane: str, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
-        return asyncio.get_running_loop().run_in_executor(self._threads[lane], function, *arguments)
+    def _in_thread(self, pool: str, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
+        return asyncio.get_running_loop().run_in_executor(self._threads[pool], function, *arguments)

@@ -37,24 +37,32 @@ _REQUESTS = Histogram(
 
 def observe(get_response: View) -> View:
     """Time and log each request by route pattern. A raw URL can hold a subject or a sign-in link."""
-    if not settings.METRICS_TOKEN and settings.LOG_LEVEL != "INFO":
+    if not is_observed():
         raise MiddlewareNotUsed
 
     def middleware(request: HttpRequest) -> HttpResponse:
         start = time.perf_counter()
         response = get_response(request)
-        seconds = time.perf_counter() - start
-        labels = {
-            "method": request.method if request.method in _METHODS else "other",
-            "route": f"/{request.resolver_match.route}" if request.resolver_match else "other",
-            "status": response.status_code,
-        }
-        _REQUESTS.labels(**labels).observe(seconds)
-        token = getattr(getattr(request, "auth", None), "token_id", None)
-        logger.info("request", extra={"fields": labels | {"ms": round(seconds * 1000, 1), "token": token}})
+        note_request(
+            request.method if request.method in _METHODS else "other",
+            f"/{request.resolver_match.route}" if request.resolver_match else "other",
+            response.status_code,
+            time.perf_counter() - start,
+            getattr(getattr(request, "auth", None), "token_id", None),
+        )
         return response
 
     return middleware
+
+
+def is_observed() -> bool:
+    return bool(settings.METRICS_TOKEN) or settings.LOG_LEVEL == "INFO"
+
+
+def note_request(method: str, route: str, status: int, seconds: float, token_id: str | None) -> None:
+    labels = {"method": method, "route": route, "status": status}
+    _REQUESTS.labels(**labels).observe(seconds)
+    logger.info("request", extra={"fields": labels | {"ms": round(seconds * 1000, 1), "token": token_id}})
 
 
 @require_safe

@@ -107,6 +107,36 @@ def test_waiting_writers_hold_up_no_recall_and_each_gets_its_own_answer(installa
     assert installation.run("verify").returncode == 0
 
 
+def test_the_shortcut_answers_as_django_does(installation, server, tokens):
+    narrow, runner = (
+        installation.run("token", "create", *options).stdout.strip()
+        for options in (("--role", "agent", "--family", "other"), ("--role", "runner"))
+    )
+    episode = RECALL | {"key": "same", "task": "Twice"}
+    post(server, tokens[0], "episodes", episode).raise_for_status()
+    calls = [
+        (200, tokens[0], "recall", RECALL | {"session": "s"}),
+        (200, tokens[0], "episodes", episode),
+        (409, tokens[0], "episodes", episode | {"task": "Other"}),
+        (422, tokens[0], "episodes", []),
+        (422, tokens[0], "recall", RECALL | {"limit": "many"}),
+        (403, tokens[0], "recall", RECALL | {"examples": 1}),
+        *((403, token, "recall", RECALL) for token in (narrow, runner)),
+        *((403, token, "episodes", episode) for token in (narrow, runner)),
+    ]
+    for number, (status, token, route, body) in enumerate(calls, 1):
+        # Django answers the first request to each host name.
+        headers = {"Authorization": f"Bearer {token}", "Host": f"localhost:{number}"}
+        usual = server.request("POST", f"/api/v1/{route}", json=body, headers=headers)
+        short = post(server, token, route, body)
+        for answer in (usual, short):
+            del answer.headers["Date"]
+        assert (short.status_code, short.content) == (status, usual.content)
+        assert dict(short.headers) == dict(usual.headers)
+    headers = {"Authorization": f"Bearer {tokens[0]}", "Host": "elsewhere.example"}
+    assert server.request("POST", "/api/v1/recall", json=RECALL, headers=headers).status_code == 400
+
+
 def test_large_requests_go_on_after_their_process_is_killed(server, tokens):
     def send(number):
         return post(server, tokens[0], "episodes", RECALL | {"task": f"{number} " * 50_000}).status_code

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from memoryreview.core.episodes import receipts
 from memoryreview.models import Episode, Exposure, LiveTrial
 from memoryreview.models.prepared import prepared
-from memoryreview.models.queries import insert_many
+from memoryreview.models.queries import insert_many, unsaved
 from memoryreview.vocabulary import Measure, Outcome, TrialState
 
 _UNIT_BYTES = 8
@@ -52,7 +52,8 @@ def record(episodes: Sequence[Episode], now: datetime) -> None:
             place = Assignment.of(mark.unit, trial.hash_key, trial.share)
             is_known = trial.measure == Measure.PATTERN or result(episode.outcome, episode.score) is not None
             rows.append(
-                Exposure(
+                unsaved(
+                    Exposure,
                     trial_id=mark.trial_id,
                     episode_id=episode.pk,
                     unit=mark.unit,

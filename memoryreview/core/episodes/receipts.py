@@ -7,20 +7,20 @@ from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.core import signing
-from django.db import connection
-from django.db.models import QuerySet
+from django.db.models import Count, QuerySet
 
 from memoryreview.lib.signer import signer
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Project, Receipt, Version
 from memoryreview.models.prepared import prepared
-from memoryreview.models.queries import insert_many
+from memoryreview.models.queries import insert_many, insert_values, unsaved
 
 _PREFIX, _TRIAL_PREFIX = "ver_", "trl_"
 # In a receipt, an extra's id prefix is replaced by the first letter of its kind.
 _EXTRAS = {"notes": "note_", "examples": "ep_", "conversations": "ep_"}
 # With a hundred versions, a receipt stays within 4 KB.
 _MAX_EXTRAS = 80
+_IDS_AT_A_TIME = 60
 
 
 @dataclass
@@ -91,33 +91,36 @@ def resolve(project: Project, receipts: Iterable[str | None]) -> dict[str | None
 
     A receipt that is invalid or names no version is left out.
     """
-    found: dict[str | None, str] = {}
-    new: dict[str, list[str]] = {}
-    for receipt in set(filter(None, receipts)):
-        if not (ids := version_ids(project.pk, receipt)):
-            continue
-        if (pk := digest(ids)) not in new and not _receipt(pk, project.pk):
-            # A restored backup may lack versions that were served after it was made.
-            if _projects_of(tuple(ids)) != [(project.pk,)] * len(ids):
-                continue
-            new[pk] = ids
-        found[receipt] = pk
-    insert_many([Receipt(pk, project.pk) for pk in new])
-    if links := [(pk, version) for pk, ids in new.items() for version in ids]:
-        with connection.cursor() as cursor:
-            table = Receipt.versions.through._meta.db_table
-            cursor.executemany(f"INSERT INTO {table} (receipt_id, version_id) VALUES (%s, %s)", links)
-    return found
+    listed = {each: ids for each in set(receipts) if each and (ids := version_ids(project.pk, each))}
+    found: dict[str | None, str] = {receipt: digest(ids) for receipt, ids in listed.items()}
+    if not found:
+        return {}
+    stored = {pk for (pk,) in _stored(tuple(found.values()), project.pk)}
+    new = {found[receipt]: ids for receipt, ids in listed.items() if found[receipt] not in stored}
+    if new and not _all_exist({pk for ids in new.values() for pk in ids}, project):
+        # A restored backup may lack versions that were served after it was made.
+        new = {pk: ids for pk, ids in new.items() if _all_exist(set(ids), project)}
+    if new:
+        insert_many([unsaved(Receipt, id=pk, project_id=project.pk) for pk in new])
+        links = [(pk, version) for pk, ids in new.items() for version in ids]
+        insert_values(f"{Receipt.versions.through._meta.db_table} (receipt_id, version_id)", links)
+    return {receipt: pk for receipt, pk in found.items() if pk in stored or pk in new}
+
+
+def _all_exist(version_ids: set[str], project: Project) -> bool:
+    ids = tuple(version_ids)
+    batches = (ids[start : start + _IDS_AT_A_TIME] for start in range(0, len(ids), _IDS_AT_A_TIME))
+    return all(_count_by_project(batch) == [(project.pk, len(batch))] for batch in batches)
 
 
 @prepared
-def _receipt(pk: str, project_id: int) -> QuerySet[Receipt, Any]:
-    return Receipt.objects.filter(pk=pk, project=project_id).values_list("pk")
+def _stored(ids: tuple[str, ...], project_id: int) -> QuerySet[Receipt, Any]:
+    return Receipt.objects.filter(pk__in=ids, project=project_id).values_list("pk")
 
 
 @prepared
-def _projects_of(ids: tuple[str, ...]) -> QuerySet[Version, Any]:
-    return Version.objects.filter(pk__in=ids).order_by().values_list("project")
+def _count_by_project(ids: tuple[str, ...]) -> QuerySet[Version, Any]:
+    return Version.objects.filter(pk__in=ids).order_by().values_list("project").annotate(Count("pk"))
 
 
 def relink() -> None:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from django.db import connection
 from django.db.models import QuerySet
 
 from memoryreview.core.access import PROPOSERS, REVIEWERS, Actor
@@ -12,7 +11,6 @@ from memoryreview.core.audit.log import Log, write
 from memoryreview.core.episodes import daily_counts, exposures, receipts
 from memoryreview.core.episodes.queries import in_session, live_episode
 from memoryreview.lib.errors import Conflict, NotFound, Stale
-from memoryreview.lib.group_commit import GroupCommit
 from memoryreview.lib.text.cleaning import digest, squash
 from memoryreview.lib.text.conversation import as_text
 from memoryreview.models import Episode, Family, Feedback, Project
@@ -42,7 +40,9 @@ class Known(NamedTuple):
     keys: set[str | None]
 
 
-class _Draft(NamedTuple):
+class Draft(NamedTuple):
+    """An episode that its actor may record, with the row that it would become."""
+
     item: EpisodeIn
     row: Episode
     actor: Actor
@@ -53,37 +53,36 @@ class _Draft(NamedTuple):
 def record_episodes(items: Sequence[EpisodeIn], *, actor: Actor) -> list[Recorded]:
     """Record all of the episodes or none. One that is already stored is not an error."""
     actor.require(PROPOSERS)
-    drafts = []
-    for position, item in enumerate(items):
-        prefix = f"items.{position}." if len(items) > 1 else ""
-        actor.require_family(item.family, field=f"{prefix}family")
-        if item.origin == Origin.PROMOTED:
-            actor.require(REVIEWERS)
-        drafts.append(_Draft(item, _build_episode(item), actor, prefix))
-    if len(drafts) == 1 and not (actor.raise_if_cancelled or connection.in_atomic_block):
-        return [_together.submit(actor.project.pk, drafts[0])]
-    return _commit(drafts) if drafts else []
+    prefix = "items.{}." if len(items) > 1 else ""
+    return record_drafts([draft(item, actor, prefix.format(position)) for position, item in enumerate(items)])
+
+
+def draft(item: EpisodeIn, actor: Actor, prefix: str = "") -> Draft:
+    actor.require(REVIEWERS if item.origin == Origin.PROMOTED else PROPOSERS)
+    actor.require_family(item.family, field=f"{prefix}family")
+    return Draft(item, _build_episode(item), actor, prefix)
+
+
+def record_drafts(drafts: Sequence[Draft]) -> list[Recorded]:
+    """Record all of the drafts or none. Their actors may differ, but must be of one project."""
+    if not drafts:
+        return []
+    with write(drafts[0].actor) as log:
+        return _store(log, drafts)
 
 
 def record_stand_in(log: Log, item: EpisodeIn) -> str:
     """Record a placeholder episode for a proposal that has no real one to cite, and return its id."""
     log.actor.require_family(item.family)
-    return _store(log, [_Draft(item, _build_episode(item), log.actor)])[0].id
+    return _store(log, [Draft(item, _build_episode(item), log.actor)])[0].id
 
 
-def _commit(drafts: list[_Draft]) -> list[Recorded]:
-    with write(drafts[0].actor) as log:
-        return _store(log, drafts)
-
-
-# Episodes that arrive while another is being committed share the next transaction, and its wait for the disk.
-_together = GroupCommit(_commit)
-
-
-def _store(log: Log, drafts: list[_Draft]) -> list[Recorded]:
+def _store(log: Log, drafts: Sequence[Draft]) -> list[Recorded]:
     project = log.actor.project
-    known, results, new = look_up(project, [draft.item for draft in drafts]), [], []
-    unknown = (draft.item for draft in drafts if draft.item.digest not in known.id_by_digest)
+    if any(each.actor.project.pk != project.pk for each in drafts):
+        raise ValueError("One transaction records for one project.")
+    known, results, new = look_up(project, [each.item for each in drafts]), [], []
+    unknown = (each.item for each in drafts if each.item.digest not in known.id_by_digest)
     served = receipts.resolve(project, (item.receipt for item in unknown))
     for item, row, actor, prefix in drafts:
         if item.digest in known.id_by_digest:

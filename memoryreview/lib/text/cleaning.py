@@ -7,6 +7,7 @@ import re
 import unicodedata
 from typing import Any
 
+import orjson
 import regex
 
 from memoryreview.lib import limits
@@ -16,6 +17,8 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _UNSTORABLE_ESCAPE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
 _VISIBLE = regex.compile(r"[^\s\p{Cc}\p{Cf}\p{Default_Ignorable_Code_Point}\u2800]")
 _CANONICAL = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":"))
+_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+_PLAIN_TYPES = frozenset({str, int, bool, type(None)})
 _TOO_DEEP = f"The JSON is nested more than {limits.JSON_DEPTH} deep."
 
 
@@ -30,7 +33,8 @@ def clean_name(text: str) -> str:
 
 def is_blank(text: str) -> bool:
     """Return whether a reader would see nothing. Zero-width and filler characters count as space."""
-    return not _VISIBLE.search(text)
+    # By default `regex` lets other threads run, which costs more than this search.
+    return not _VISIBLE.search(text, concurrent=False)
 
 
 def squash(text: str | None) -> str:
@@ -40,7 +44,32 @@ def squash(text: str | None) -> str:
 
 def canonical(value: Any) -> bytes:
     """Serialize a value as canonical JSON. Stored hashes depend on this, so it can never change."""
-    return _CANONICAL.encode(value).encode()
+    return _quick_json(value, orjson.OPT_SORT_KEYS) or _CANONICAL.encode(value).encode()
+
+
+def compact_json(value: Any) -> str:
+    return quick.decode() if (quick := _quick_json(value)) else _COMPACT.encode(value)
+
+
+def _quick_json(value: Any, options: int = 0) -> bytes | None:
+    """Return orjson's encoding where it is the standard library's: it spells some floats differently."""
+    try:
+        encoded = orjson.dumps(value, option=options)
+    except orjson.JSONEncodeError:
+        return None
+    return encoded if _is_plain(value) else None
+
+
+def _is_plain(value: Any) -> bool:
+    """Return whether it holds only dicts, lists, strings, integers, booleans and None."""
+    for each in (unseen := [value]):
+        if (kind := type(each)) is dict:
+            unseen += each.values()
+        elif kind is list:
+            unseen += each
+        elif kind not in _PLAIN_TYPES and not isinstance(each, str):
+            return False
+    return True
 
 
 def digest(value: Any) -> str:
@@ -61,6 +90,13 @@ def parse_json(text: str) -> Any:
         raise Invalid("The JSON holds a number that is too long to read.") from error
     may_be_deep = text.count("[") + text.count("{") > limits.JSON_DEPTH
     return _clean_value(value, 1) if may_be_deep or _UNSTORABLE_ESCAPE.search(text) else value
+
+
+def parse_body(body: bytes) -> Any:
+    try:
+        return parse_json(body.decode("utf-8-sig", "surrogatepass"))
+    except UnicodeDecodeError as error:
+        raise Invalid(f"The body is not UTF-8, at byte {error.start}.") from error
 
 
 def cleaned(value: Any) -> Any:

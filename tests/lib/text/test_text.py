@@ -1,12 +1,13 @@
+import json
 import random
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from memoryreview.lib.text import alignment
 from memoryreview.lib.text.budget import clip, estimate_tokens, fair_share
-from memoryreview.lib.text.cleaning import canonical, parse_json
+from memoryreview.lib.text.cleaning import canonical, compact_json, parse_json
 from memoryreview.lib.text.conversation import first_user_text, turns
 from memoryreview.lib.text.diff import diff
 from memoryreview.lib.text.terms import terms
@@ -21,6 +22,23 @@ values = st.recursive(
     lambda inner: st.lists(inner) | st.dictionaries(keys, inner),
     max_leaves=6,
 )
+
+
+_TEXT = st.text(st.characters(codec="utf-8"))
+_JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | _TEXT,
+    lambda inner: st.lists(inner) | st.dictionaries(_TEXT, inner),
+)
+
+
+@seeded
+@given(_JSON)
+@example({"\uffff": [1e16, 1e-5, 2**64], "\U00010000": 1})
+@example({"\uffff": "".join(map(chr, range(0x2100))), "\U00010000": [-(2**63), True, None]})
+def test_json_is_encoded_to_the_byte_as_the_standard_library_does(value):
+    options = {"ensure_ascii": False, "separators": (",", ":")}
+    assert canonical(value).decode() == json.dumps(value, sort_keys=True, **options)
+    assert compact_json(value) == json.dumps(value, **options)
 
 
 def test_the_canonical_form_never_changes():
