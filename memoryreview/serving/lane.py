@@ -50,6 +50,11 @@ class Lane:
         self._jobs.put(job)
         return done
 
+    async def catch_up(self) -> None:
+        """Wait for the jobs that are here now, but no longer than any job would."""
+        if self._unfinished:
+            await self.run(time.monotonic)
+
     def _end(self, done: asyncio.Future[Any], settle: Callable[[Any], None], outcome: object) -> None:
         self._unfinished -= 1
         if not done.cancelled():

@@ -76,8 +76,10 @@ class Shortcut:
 
     async def _commit_groups(self, project: str) -> None:
         waiting = self._waiting[project]
-        while group := waiting[:_GROUP_SIZE]:
-            del waiting[: len(group)]
+        while waiting:
+            # Recalls go first. That makes the groups larger, and spares the two threads many switches.
+            await self._recalls.catch_up()
+            group, waiting[:] = waiting[:_GROUP_SIZE], waiting[_GROUP_SIZE:]
             try:
                 replies = await self._records.run(turns.record_group, [call for call, _ in group])
             except Exception:
