@@ -22,7 +22,7 @@ from benchmarks.speed.recall import peers
 from benchmarks.speed.report import Report
 from benchmarks.speed.sets import DataSet, Server
 
-CLIENTS, ROUNDS, SECONDS, GOAL = 8, 5, 3, 3
+CLIENTS, ROUNDS, SECONDS, GOAL = 8, 10, 3, 3
 FAMILY, EPISODE_BYTES = "family-0", 2000
 TOPIC = "courier's depot postcode"
 TURN, BARE, BARE_API = "A turn", "Two bare requests", "Two bare requests, past the pages' middleware"

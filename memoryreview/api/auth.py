@@ -57,10 +57,10 @@ class Bearer(HttpBearer):
         return self.authenticate(request, token) if scheme.lower() == "bearer" else None
 
     def authenticate(self, request: HttpRequest, token: str) -> Actor:
-        return self.actor_for(token)
+        return self.allow(authenticate(token.strip()))
 
-    def actor_for(self, token: str) -> Actor:
-        actor = authenticate(token.strip())
+    def allow(self, actor: Actor) -> Actor:
+        """Count the request against the rate limit, and check the role."""
         admit(actor.token_id)
         actor.require(self.roles)
         return actor

@@ -1,15 +1,14 @@
 from datetime import datetime
 from typing import Any
 
-import orjson
 import pydantic_core
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseBase
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from memoryreview.api import auth
 from memoryreview.api.auth import Request
-from memoryreview.api.paging import Items, Listing, paginate, parse_cursor
+from memoryreview.api.paging import Items, Listing, in_pieces, paginate, parse_cursor
 from memoryreview.core.access import Actor
 from memoryreview.core.episodes import queries, recorder
 from memoryreview.ingest.transcripts.record_requests import record_requests
@@ -123,18 +122,13 @@ def record_transcript(request: Request, body: TranscriptIn) -> dict[str, Any]:
 
 
 @router.get("/episodes", response=Listing[EpisodeOut], auth=auth.people)
-def list_episodes(request: Request, wanted: Query[EpisodeFilter]) -> HttpResponse:
+def list_episodes(request: Request, wanted: Query[EpisodeFilter]) -> HttpResponseBase:
     """List or search episodes, most recently recorded first."""
     episodes = queries.find_episodes(
         wanted, actor=request.auth, count=wanted.limit + 1, before=parse_cursor(wanted)
     )
-    # Each episode is encoded alone, as no other thread runs during one call into C, and a page can be huge.
-    page = paginate(episodes.prefetch_related("later_feedback"), wanted, _encoded, by="-seq")
-    return HttpResponse(orjson.dumps(page), content_type="application/json")
-
-
-def _encoded(episode: Episode) -> orjson.Fragment:
-    return orjson.Fragment(pydantic_core.to_json(serialize_episode(episode)))
+    page = paginate(episodes.prefetch_related("later_feedback"), wanted, serialize_episode, by="-seq")
+    return in_pieces(page)
 
 
 @router.get("/episodes/{id}", response=EpisodeOut, auth=auth.people)

@@ -4,8 +4,11 @@ from functools import reduce
 from typing import Any, Generic, TypeVar
 
 from django.db.models import Model, QuerySet
+from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from pydantic import BaseModel
+from pydantic_core import to_json
 
+from memoryreview.lib import limits
 from memoryreview.lib.errors import Invalid
 from memoryreview.schemas.filters import Page
 
@@ -30,6 +33,15 @@ def paginate(rows: QuerySet[M], page: Page, serialize: Callable[[M], Any], *, by
     shown = found[: page.limit]
     cursor = f"c{reduce(getattr, column.split('__'), shown[-1])}" if len(found) > len(shown) else None
     return {"items": [serialize(row) for row in shown], "next": cursor}
+
+
+def in_pieces(page: dict[str, Any]) -> HttpResponseBase:
+    """Answer with a page that may be huge. No other thread would run while it was encoded or copied whole."""
+    items = [b"," * bool(position) + to_json(item) for position, item in enumerate(page["items"])]
+    pieces = [b'{"items":[', *items, b'],"next":%s}' % to_json(page["next"])]
+    length = sum(map(len, pieces))
+    kind = StreamingHttpResponse if length > limits.MB else HttpResponse
+    return kind(pieces, content_type="application/json", headers={"Content-Length": length})
 
 
 def parse_cursor(page: Page) -> int | None:

@@ -151,9 +151,10 @@ def _memories(wanted: RecallIn, tokens: float, choice: selector.Choice | None, a
         return Recalled(NOTHING, 0, actor.project.pk)
     if wanted.examples:
         tokens *= 1 - _EXAMPLES_SHARE
-    within_budget = wanted.model_copy(update={"budget_tokens": tokens})
+    if tokens != wanted.budget_tokens:
+        wanted = wanted.model_copy(update={"budget_tokens": tokens})
     only = choice.memories if choice else None
-    return serve_memories.recall(within_budget, actor=actor, only=only, in_trials=True)
+    return serve_memories.recall(wanted, actor=actor, only=only, in_trials=True)
 
 
 def _notes(wanted: RecallIn, actor: Actor) -> Iterable[tuple[Note, str]]:

@@ -31,6 +31,7 @@ class Exchange:
         self.keeps_connection = True
         self.status = 0
         self.sent_headers: Headers = []
+        self._unsent: list[bytes] = []
 
     @cached_property
     def environ(self) -> Environ:
@@ -52,23 +53,33 @@ class Exchange:
         with closing(self._application(self.environ, lambda *arguments: started.extend(arguments))) as chunks:
             self.status = int(started[0][:3])
             headers = started[1] if self.keeps_connection else [*started[1], _CLOSE]
-            if chunks.streaming and "Content-Length" not in chunks:
-                self._stream(self._connection.response_stream(self.status, headers), chunks)
+            if not chunks.streaming:
+                self.send(self.status, headers, chunks.content)
+            elif "Content-Length" in chunks:
+                self.sent_headers, self._unsent = headers, list(_joined(chunks))
             else:
-                self.send(self.status, headers, b"".join(chunks))
+                self._stream(self._connection.response_stream(self.status, headers), chunks)
+
+    async def send_unsent(self) -> None:
+        """Send a response that was made in pieces. A slow reader holds no thread meanwhile."""
+        if self._unsent:
+            transport = self._connection.response_stream(self.status, self.sent_headers)
+            with suppress(TimeoutError):
+                for chunk in self._unsent:
+                    await _send(transport, chunk)
 
     async def answer_elsewhere(self, processes: LargeRequests) -> None:
         self.send(*await processes.answer(self.environ, self.body.content))
 
     def _stream(self, transport: Any, chunks: Iterable[bytes]) -> None:
         """Send a download from the thread that makes it, as its database cursor belongs to that thread."""
-
-        async def send(chunk: bytes) -> None:
-            await asyncio.wait_for(transport.send_bytes(chunk), _SEND_SECONDS)
-
         with suppress(TimeoutError):
             for chunk in _joined(chunks):
-                asyncio.run_coroutine_threadsafe(send(chunk), self._loop).result()
+                asyncio.run_coroutine_threadsafe(_send(transport, chunk), self._loop).result()
+
+
+async def _send(transport: Any, chunk: bytes) -> None:
+    await asyncio.wait_for(transport.send_bytes(chunk), _SEND_SECONDS)
 
 
 def _environ(scope: Any) -> Environ:

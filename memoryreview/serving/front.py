@@ -48,6 +48,7 @@ class Front:
         with suppress(ProtocolClosed, ProtocolError):
             try:
                 await self._serve(exchange)
+                await exchange.send_unsent()
             except TimeoutError:
                 exchange.refuse(408, "The request's body did not arrive in time.")
             except DatabaseError:

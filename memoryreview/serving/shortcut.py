@@ -44,7 +44,7 @@ class Shortcut:
         """Answer the request and return True, or leave it to Django."""
         if exchange.method != "POST" or (headers := self._headers.get(exchange.host)) is None:
             return False
-        call = Call(exchange.authorization.partition(" ")[2], exchange.body.content)
+        call = Call(exchange.authorization.partition(" ")[2].strip(), exchange.body.content)
         start = time.perf_counter()
 
         def send(reply: Reply | None) -> Reply | None:

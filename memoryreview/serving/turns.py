@@ -3,7 +3,8 @@
 That cycle would cost as much as the work. These call the same functions as the API's routes do.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
@@ -11,6 +12,7 @@ from django.db import DEFAULT_DB_ALIAS, connections
 from memoryreview.api import auth, episodes, recall
 from memoryreview.api.problems import HANDLED, problem_for
 from memoryreview.core.access import Actor
+from memoryreview.core.accounts.tokens import authenticate
 from memoryreview.core.episodes import recorder
 from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.cleaning import parse_body
@@ -41,7 +43,7 @@ def recall_one(call: Call) -> Reply | None:
         return None
     actor = None
     try:
-        actor = auth.readers.actor_for(call.token)
+        actor = auth.readers.allow(authenticate(call.token))
         return Reply(200, recall.answer_to(wanted, actor), actor.token_id)
     except HANDLED as error:
         return _refusal(error, actor)
@@ -52,19 +54,20 @@ def recall_one(call: Call) -> Reply | None:
 def record_group(calls: Sequence[Call]) -> list[Reply | None]:
     """Record one project's episodes in one transaction. One that is refused does not fail the others."""
     try:
-        drafts = list(map(_draft, calls))
+        actor_for = cache(authenticate)
+        drafts = [_draft(call, actor_for) for call in calls]
         replies = iter(_record([each for each in drafts if isinstance(each, recorder.Draft)]))
         return [next(replies) if isinstance(each, recorder.Draft) else each for each in drafts]
     finally:
         _release_connection()
 
 
-def _draft(call: Call) -> recorder.Draft | Reply | None:
+def _draft(call: Call, actor_for: Callable[[str], Actor]) -> recorder.Draft | Reply | None:
     if (episode := _read(EpisodeIn, call)) is None:
         return None
     actor = None
     try:
-        actor = auth.proposers.actor_for(call.token)
+        actor = auth.proposers.allow(actor_for(call.token))
         return recorder.draft(episode, actor)
     except HANDLED as error:
         return _refusal(error, actor)

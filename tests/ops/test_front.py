@@ -6,6 +6,7 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx2
@@ -135,6 +136,20 @@ def test_the_shortcut_answers_as_django_does(installation, server, tokens):
         assert dict(short.headers) == dict(usual.headers)
     headers = {"Authorization": f"Bearer {tokens[0]}", "Host": "elsewhere.example"}
     assert server.request("POST", "/api/v1/recall", json=RECALL, headers=headers).status_code == 400
+
+
+def test_a_huge_page_and_a_static_file_arrive_whole(installation, server, tokens):
+    tasks = [f"{number} 山" * 8000 for number in range(30)]
+    for task in tasks:
+        post(server, tokens[1], "episodes", {"family": "long", "task": task}).raise_for_status()
+    installation.run("user", "add", "bo", "--role", "viewer", "--project", "other")
+    viewer = installation.run("token", "create", "--role", "viewer", "--user", "bo", "--project", "other")
+    headers = {"Authorization": f"Bearer {viewer.stdout.strip()}"}
+    page = server.request("GET", "/api/v1/episodes?family=long&limit=29", headers=headers).json()
+    assert [each["task"] for each in page["items"]] == tasks[:0:-1] and page["next"]
+    file = next(Path("static").glob("**/*.css"))
+    assert server.request("GET", f"/{file}").content == file.read_bytes()
+    assert server.request("HEAD", f"/{file}").headers["Content-Length"] == str(file.stat().st_size)
 
 
 def test_large_requests_go_on_after_their_process_is_killed(server, tokens):
