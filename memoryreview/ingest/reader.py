@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from memoryreview.ingest.detection import detect
 from memoryreview.ingest.formats import FORMATS, native
 from memoryreview.ingest.formats.tables.episodes import has_task_column
 from memoryreview.ingest.records import LeftOut, Record
@@ -125,7 +126,9 @@ class FileReader:
             source = self._unpacked(ImportSource(self._seekable(path), name, self.options.encoding))
             if not source.path.is_dir():
                 source.detect_encoding()
-                yield from self._read(source, self.format or _recognise(source) or _fallback_format(source))
+                yield from self._read(
+                    source, self.format or detect(source, FORMATS.values()) or _fallback_format(source)
+                )
                 return
             yield from self._walk(source)
             if len(self.files_read) == before:
@@ -161,7 +164,7 @@ class FileReader:
         folder_formats = [
             each for each in ([self.format] if self.format else FORMATS.values()) if each.takes_folders
         ]
-        if found := next((each for each in folder_formats if self.format or each.recognises(folder)), None):
+        if found := next(iter(folder_formats), None) if self.format else detect(folder, folder_formats):
             yield from self._read(folder, found)
             return
         for path in sorted(folder.path.iterdir()):
@@ -180,11 +183,11 @@ class FileReader:
         if source.path.suffix.lower() == ".gz":
             source = self._unpacked(source)
         suffix = source.path.suffix.lower()
-        found = _recognise(source)
+        found = detect(source, FORMATS.values())
         if found is FORMATS["csv"] and not (self.options.columns or self.format or has_task_column(source)):
             found = None
         if found or suffix in _JSON_LINES or (suffix == ".json" and not _is_valid_json(source)):
-            yield from self._read(source, self.format or found or native.FORMAT)
+            yield from self._read(source, self.format or found or native.RECORDS)
         elif self.format and suffix in (".json", ".csv", ".tsv", ".txt", ".md"):
             yield from self._read(source, self.format)
         else:
@@ -219,11 +222,7 @@ class FileReader:
             yield from [self._ignore(source, "empty")] if empty else []
 
     def _family_varies(self, found: Format) -> bool:
-        return found is native.FORMAT or bool(self.options.family_from)
-
-
-def _recognise(source: ImportSource) -> Format | None:
-    return next((each for each in FORMATS.values() if each.recognises(source)), None)
+        return found in native.FORMATS or bool(self.options.family_from)
 
 
 def _fallback_format(source: ImportSource) -> Format:
@@ -238,7 +237,7 @@ def _fallback_format(source: ImportSource) -> Format:
         or not source.head.strip()
         or source.path.suffix.lower() in (*_JSON_LINES, ".json")
     ):
-        return native.FORMAT
+        return native.RECORDS
     raise Invalid(f"This is in no known format. {_FORMATS_HINT}")
 
 

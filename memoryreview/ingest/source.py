@@ -175,7 +175,7 @@ class Format:
     # The value of --format.
     name: str
     title: str
-    # Must be quick and never raise. The first format in FORMATS that returns True reads the file.
+    # Must be quick and never raise. It goes by what only this format has, or else is in detection.GENERIC.
     recognises: Callable[[ImportSource], bool]
     # Yields a Refusal for a bad record, and raises one if the whole file is unreadable.
     read: Callable[[ImportSource, Options], Iterator[Record]]

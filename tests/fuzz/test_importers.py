@@ -95,6 +95,7 @@ SAMPLES = {
     **{f"{name}.jsonl": (name, as_lines(*values)) for name, values in conversations.FILES.items()},
     **stores.FILES,
     "native.jsonl": ("native", NATIVE),
+    "records.jsonl": ("records", as_lines(EPISODE)),
     "spans.json": ("otlp", as_lines(SPANS)),
     "langfuse.json": ("langfuse", as_lines(LANGFUSE_TRACE | {"observations": [GENERATION]})),
     "episodes.csv": ("csv", TABLE + "2,Refund 89,No,failure,0,01/02/2026 10:00\n"),

@@ -20,21 +20,41 @@ TYPES: dict[str, type[Native]] = {"episode": EpisodeIn, "proposal": ProposalIn, 
 _TIMES = ("occurred_at", "expires_at", "review_by")
 
 
-def recognises(source: ImportSource) -> bool:
-    # Simple lines of a message log look native, so a single API request among them rules this format out.
+def _has_own_lines(source: ImportSource) -> bool:
+    return any(map(_is_own, source.sample)) and _has_no_requests(source)
+
+
+def _has_plain_records(source: ImportSource) -> bool:
+    return any(map(_is_plain, source.sample)) and _has_no_requests(source)
+
+
+def _has_no_requests(source: ImportSource) -> bool:
+    """Simple lines of a message log look like ours, so a single API request among them rules ours out."""
     requests = (each for each in source.sample if each.keys() & {"tools", "system", "model"})
-    return any(map(_is_native, source.sample)) and all(map(_is_native, requests))
+    return all(_is_own(each) or _is_plain(each) for each in requests)
 
 
-def _is_native(record: dict[str, Any]) -> bool:
-    has_content = "task" in record or "messages" in record
+def _is_own(record: dict[str, Any]) -> bool:
+    """Go by `type` or `family`. Other tools use these words too, so most of the fields must also be ours."""
+    kind = _normalise(record.get("type"))
+    if kind in tuple(TYPES):
+        schema = TYPES[kind]
+    elif "family" in record and _is_an_episode(record):
+        schema = EpisodeIn
+    else:
+        return False
+    return 2 * len(record.keys() & {"type", *schema.model_fields}) > len(record)
+
+
+def _is_plain(record: dict[str, Any]) -> bool:
     # An API request or a fine-tuning example has `tools` too.
-    only_ours = record.keys() <= {"type", *EpisodeIn.model_fields} - {"tools"}
+    return _is_an_episode(record) and record.keys() <= {"type", *EpisodeIn.model_fields} - {"tools"}
+
+
+def _is_an_episode(record: dict[str, Any]) -> bool:
     # Leave a case with no `type` to the cases format. Here it would be refused as an episode.
     is_a_case = "expected" in record and record.keys() & {"tags", "guard"} and "outcome" not in record
-    return _normalise(record.get("type")) in tuple(TYPES) or (
-        has_content and not is_a_case and (only_ours or "family" in record)
-    )
+    return ("task" in record or "messages" in record) and not is_a_case
 
 
 def _normalise(value: Any) -> Any:
@@ -75,4 +95,7 @@ def _time(value: Any, name: str, options: Options) -> datetime:
         raise Invalid(error.message, field=name) from error
 
 
-FORMAT = Format("native", "memoryreview's own file", recognises, read)
+FORMAT = Format("native", "memoryreview's own file", _has_own_lines, read)
+# The same fields with nothing to say who wrote them, such as {"messages": [...]}.
+RECORDS = Format("records", "plain JSON records", _has_plain_records, read)
+FORMATS = (FORMAT, RECORDS)
