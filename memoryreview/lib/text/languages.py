@@ -11,17 +11,50 @@ from memoryreview.lib.text.terms import fold
 
 ENGLISH, HEBREW = "en", "he"
 # The codes of the languages that PyStemmer knows, and the detector too.
-_STEMMED = "ar ca cs da de el en eo es et eu fa fi fr ga hi hu hy id it lt ne nl no pl pt ro ru sr st sv ta tr"
+_STEMMED = (
+    "ar ca cs da de el en eo es et eu fa fi fr ga hi hu hy id it lt ne nl no pl pt ro ru sr st sv ta tr"
+)
 # Each is common in English, and a word in no other of those languages.
 _ONLY_ENGLISH = frozenset(
-    "the and with that this it its when what how which you your my not should from they their she his "
-    "have does if any before after never always".split()
+    [
+        "the",
+        "and",
+        "with",
+        "that",
+        "this",
+        "it",
+        "its",
+        "when",
+        "what",
+        "how",
+        "which",
+        "you",
+        "your",
+        "my",
+        "not",
+        "should",
+        "from",
+        "they",
+        "their",
+        "she",
+        "his",
+        "have",
+        "does",
+        "if",
+        "any",
+        "before",
+        "after",
+        "never",
+        "always",
+    ]
 )
 _FEWEST_WORDS = 4
 # By how much another language's log probability must lead English's.
 _MARGIN = 8
 # Hebrew has no stemmer. It joins its article, "and", and most prepositions to the front of a word.
 _HEBREW_PREFIXES, _SHORTEST_HEBREW = "והבכלמש", 3
+# The detector takes Yiddish for Hebrew.
+_YIDDISH_MARKS = ("װ", "ױ", "ײ", "אַ", "אָ")
 
 _lock = threading.Lock()
 
@@ -34,6 +67,8 @@ def language_of(words: Sequence[str]) -> str:
     with _lock:
         scores: dict[str, float] = dict(_detector().rank(text[:1000]))
     best = max(scores, key=scores.__getitem__)
+    if best == HEBREW and any(mark in text for mark in _YIDDISH_MARKS):
+        return "yi"
     return best if scores[best] > scores[ENGLISH] + _MARGIN else ENGLISH
 
 

@@ -1,4 +1,7 @@
-"""Splits text into search terms, in scripts with and without spaces."""
+"""Splits text into terms, in scripts with and without spaces.
+
+Stored sketches depend on `terms`, so it cannot change. Recall has its own, in `search_terms`.
+"""
 
 import re
 import threading
@@ -16,7 +19,7 @@ _ASCII_WORDS = re.compile("[a-z0-9]+")
 # Only Latin, Greek and Cyrillic accents: in other scripts a mark makes another word.
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _UNDECOMPOSED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
-_STOP_WORDS = frozenset(
+STOP_WORDS = frozenset(
     {"a", "an", "and", "are", "as", "at", "be", "by", "for", "from", "in", "is", "it", "of", "on", "or"}
     | {"s", "that", "the", "this", "to", "was", "were", "with"}
 )
@@ -49,13 +52,13 @@ def terms(text: str) -> list[str]:
         return [
             stem(word[:_LONGEST_WORD])
             for word in _ASCII_WORDS.findall(text.lower())
-            if word not in _STOP_WORDS
+            if word not in STOP_WORDS
         ]
     found: list[str] = []
     for run, word in _RUNS.findall(fold(text)):
         if run:
             found += run
             found += map("".join, pairwise(run))
-        elif word not in _STOP_WORDS:
+        elif word not in STOP_WORDS:
             found.append(stem(word[:_LONGEST_WORD]))
     return found
