@@ -8,6 +8,11 @@ from memoryreview.lib import limits
 
 SMALL = 64 * limits.KB
 _SMALL_SECONDS, _LARGE_SECONDS = 30, 300
+_PAUSE_SECONDS = 15
+
+
+class CutShort(Exception):
+    """The client hung up before it had sent the length that it stated."""
 
 
 class Body:
@@ -18,10 +23,9 @@ class Body:
         self.content = b""
 
     async def read_if_small(self) -> bool:
-        if self.stated_length is None:
+        """Read the start of a large body too, so that a client which sends nothing never waits in line."""
+        if self.stated_length is None or self.stated_length > SMALL:
             return await self._read(SMALL, _SMALL_SECONDS)
-        if self.stated_length > SMALL:
-            return False
         async with asyncio.timeout(_SMALL_SECONDS):
             self.content = await self._connection()
         return True
@@ -48,10 +52,14 @@ class Body:
         """Read on, and return whether the body ends within the limit."""
         parts, size = [self.content], len(self.content)
         async with asyncio.timeout(seconds):
-            async for chunk in self._rest():
-                parts.append(chunk)
-                if (size := size + len(chunk)) > limit:
+            while size <= limit:
+                chunk = await asyncio.wait_for(anext(self._rest(), None), _PAUSE_SECONDS)
+                if chunk is None:
                     break
+                parts.append(chunk)
+                size += len(chunk)
+        if size <= limit and size < (self.stated_length or 0):
+            raise CutShort
         self.content = b"".join(parts)
         return size <= limit
 

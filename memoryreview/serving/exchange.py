@@ -1,6 +1,7 @@
 """One request from granian's RSGI interface, and its answer by a WSGI application."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from functools import cached_property
@@ -10,6 +11,7 @@ from typing import Any
 from memoryreview.api.problems import problem
 from memoryreview.serving.body import Body
 from memoryreview.serving.large_requests import Environ, LargeRequests
+from memoryreview.web import metrics
 
 Application = Callable[[Environ, Any], Any]
 Headers = list[tuple[str, str]]
@@ -22,6 +24,7 @@ class Exchange:
     def __init__(self, application: Application, scope: Any, connection: Any) -> None:
         self._application, self._scope, self._connection = application, scope, connection
         self._loop = asyncio.get_running_loop()
+        self._start = time.perf_counter()
         self.method: str = scope.method
         self.path: str = scope.path
         headers = scope.headers
@@ -41,7 +44,13 @@ class Exchange:
         self.status, self.sent_headers = status, headers
         self._connection.response_bytes(status, headers, content)
 
+    def note(self, status: int, route: str = "other", token_id: str | None = None) -> None:
+        """Log and time a request that Django's middleware does not see."""
+        if metrics.is_observed():
+            metrics.note_request(self.method, route, status, time.perf_counter() - self._start, token_id)
+
     def refuse(self, status: int, detail: str) -> None:
+        self.note(status)
         response = problem(status, detail)
         self.send(status, [*response.items(), _CLOSE], response.content)
 

@@ -18,6 +18,7 @@ from granian.rsgi import ProtocolClosed, ProtocolError  # type: ignore[attr-defi
 
 from memoryreview.lib import limits
 from memoryreview.serving import callers
+from memoryreview.serving.body import CutShort
 from memoryreview.serving.exchange import Application, Exchange
 from memoryreview.serving.large_requests import LargeRequests
 from memoryreview.serving.shortcut import Shortcut
@@ -51,6 +52,8 @@ class Front:
                 await exchange.send_unsent()
             except TimeoutError:
                 exchange.refuse(408, "The request's body did not arrive in time.")
+            except CutShort:
+                exchange.refuse(400, "The request's body is shorter than its Content-Length.")
             except DatabaseError:
                 exchange.refuse(503, "The database does not answer.")
             except BrokenExecutor:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from contextlib import suppress
@@ -14,7 +13,6 @@ from memoryreview.serving import turns
 from memoryreview.serving.exchange import Exchange
 from memoryreview.serving.lane import Lane
 from memoryreview.serving.turns import Call, Reply
-from memoryreview.web import metrics
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +29,6 @@ class Shortcut:
         # For each project that is committing, the episodes that wait for its next commit.
         self._waiting: dict[str, list[tuple[Call, asyncio.Future[Reply | None]]]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        self._is_observed = metrics.is_observed()
 
     def learn_from(self, exchange: Exchange) -> None:
         """Note how Django answered a request that could have come this way."""
@@ -45,7 +42,6 @@ class Shortcut:
         if exchange.method != "POST" or (headers := self._headers.get(exchange.host)) is None:
             return False
         call = Call(exchange.authorization.partition(" ")[2].strip(), exchange.body.content)
-        start = time.perf_counter()
 
         def send(reply: Reply | None) -> Reply | None:
             if reply:
@@ -59,9 +55,8 @@ class Shortcut:
             # After an unexpected error Django tries again, and it has the way to log and answer one.
             with suppress(Exception):
                 reply = await self._recalls.run(lambda: send(turns.recall_one(call)))
-        if reply and self._is_observed:
-            seconds = time.perf_counter() - start
-            metrics.note_request("POST", exchange.path, reply.status, seconds, reply.token_id)
+        if reply:
+            exchange.note(reply.status, exchange.path, reply.token_id)
         return reply is not None
 
     def _record(self, call: Call, project: str) -> asyncio.Future[Reply | None]:

@@ -44,7 +44,7 @@ def observe(get_response: View) -> View:
         start = time.perf_counter()
         response = get_response(request)
         note_request(
-            request.method if request.method in _METHODS else "other",
+            request.method or "",
             f"/{request.resolver_match.route}" if request.resolver_match else "other",
             response.status_code,
             time.perf_counter() - start,
@@ -60,7 +60,7 @@ def is_observed() -> bool:
 
 
 def note_request(method: str, route: str, status: int, seconds: float, token_id: str | None) -> None:
-    labels = {"method": method, "route": route, "status": status}
+    labels = {"method": method if method in _METHODS else "other", "route": route, "status": status}
     _REQUESTS.labels(**labels).observe(seconds)
     logger.info("request", extra={"fields": labels | {"ms": round(seconds * 1000, 1), "token": token_id}})
 

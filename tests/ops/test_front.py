@@ -72,6 +72,22 @@ def test_slow_clients_hold_up_nobody_and_a_stranger_is_refused_unread(server, to
     assert "Traceback" not in server.stderr
 
 
+def test_an_unfinished_large_body_holds_up_no_other_and_is_not_stored(installation, server, tokens):
+    body = json.dumps(RECALL | {"task": "Unfinished " * 10_000}).encode()
+    head = (
+        f"POST /api/v1/episodes HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {tokens[0]}\r\n"
+        f"Content-Length: {len(body) + 50}\r\n\r\n"
+    ).encode()
+    with ExitStack() as stack:
+        for sent in [body[:4]] * 8 + [body]:
+            client = stack.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+            client.sendall(head + sent)
+        assert post(server, tokens[0], "episodes", RECALL | {"task": "Whole " * 20_000}).status_code == 201
+        client.close()
+        assert post(server, tokens[0], "episodes", RECALL | {"task": "Later " * 20_000}).status_code == 201
+        assert not installation.query("SELECT id FROM memoryreview_episode WHERE task LIKE 'Unfinished%'")
+
+
 def test_a_large_form_needs_a_signed_in_user(server):
     assert "Sign in first" in server.request("POST", "/sign-in", content=b"x" * 100_000).text
 
