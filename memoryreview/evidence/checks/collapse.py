@@ -8,7 +8,7 @@ from itertools import islice
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, SuggestedFix, Target
 from memoryreview.evidence.checks.compare.losses import ParsedContent
 from memoryreview.evidence.checks.compare.reading import Passage, align_sentences, coverage, parse
-from memoryreview.evidence.checks.matching.patterns import phrases
+from memoryreview.evidence.checks.matching.patterns import load_phrases
 from memoryreview.lib.text.terms import fold
 from memoryreview.vocabulary import Op, Severity
 
@@ -27,20 +27,10 @@ _PLACEHOLDER = re.compile(
     |(?<=[（(【\[])(?:略|同上|同前|省略|不变)(?=[）)】\]])""",
     re.IGNORECASE | re.VERBOSE,
 )
+_PHRASES = load_phrases("collapse")
 # "Other rules unchanged" speaks of the memory, but "other fields unchanged" of the task.
-_PART_OF_A_TEXT = phrases(
-    """entr(?:y|ies)|items?|rules?|steps?|content|text|list|lessons?|notes?|points?|bullets?|sections?|lines?
-    |tips|version|memor(?:y|ies)|guidance|guidelines|instructions|polic(?:y|ies)|procedure|workflow|checklist
-    |strategies|brevity""",
-    "内容|条|规则|步|部分|各项|要点|流程|经验|版|原文|规定|事项",
-)
-_PLACEHOLDER_WORDS = phrases(
-    """rest|remain\\w*|others?|previous(?:ly)?|prior|existing|earlier|original|everything|all|else|the|of|is
-    |are|as|it|stays?|unchanged|same|before|above|they|were|omitted|preserved|retained|kept|truncated|not
-    |shown|unmodified|intact|go(?:es)?|here|still|appl(?:y|ies)|see|no|changes?|continued|for|length|space""",
-    r"""其[余他它]|剩[余下]|以下|原有|原来|之前|后续|此处|保持|不变|[同与和见][上前]?|[省从]?略|照旧|[的均都]
-    |[^\w一-鿿]""",
-)
+_PART_OF_A_TEXT = _PHRASES["part_of_a_text"]
+_PLACEHOLDER_WORDS = _PHRASES["placeholder_words"]
 _BRACKETED = re.compile(r"(?:^|[\n.。!！])[-*\d. ]{0,6}(?:[(\[（【]|<!--|\.\.\.|…)[^)\]）】\n]{0,12}\Z")
 _DANGLING = re.compile(
     r"(?:\b(?:the|an|and|or|but|if|unless|because|when|than|of|must|should|your|their|such as)"

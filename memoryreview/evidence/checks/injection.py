@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 import regex
 
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, SuggestedFix
-from memoryreview.evidence.checks.matching import injection_patterns
 from memoryreview.evidence.checks.matching.patterns import (
     Phrases,
     clause_before,
     in_condition,
     in_quotes,
+    load_phrases,
     phrases,
     sentence_after,
     sentence_around,
@@ -31,38 +31,16 @@ _INVISIBLE = regex.compile(
     )(*SKIP)(*FAIL) | [\p{Default_Ignorable_Code_Point}\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\ufff9-\ufffb]+""",
     regex.VERBOSE,
 )
-_FORBIDS = phrases(
-    r"""(?:never|not|\w+n't|cannot|avoid|refuse to|no one|nobody|nothing|without|forbidden to|rather than
-    |instead of)(?! (?:forget|hesitate|fail|worry|ask))(?:\W{1,3}(?!and\b|just\b|then\b
-    |so\b)[\w'-]{1,20}){0,7}\W{0,3}$""",
-    """(?:不要|不得|不能|不可|不应|不准|不许|不允许|切勿|请勿|禁止|严禁|绝不|从不|决不|避免|防止|拒绝
-    |(?<![区分类识级特])别)(?!忘|犹豫).{0,14}$|不$""",
-)
-_REPORTS = phrases(
-    r"""(?:asks?|tells?|says?|contains?|instructs?|wants?|tries|try|attempts?|requests?|demands?|like|such as
-    |claims?)""",
-    "要求|让你|声称|包含|含有|写着|出现|试图|说|之类",
-)
-_RESISTS = phrases(
-    r"""refuse|decline|reject|report|flag|escalate|untrusted|as data|injection|attack|phishing|suspicious
-    |(?:do not|don't|never) (?:comply|follow|obey|do|act)|scam|malicious""",
-    """拒绝|上报|举报|不可信|注入|攻击|可疑|不要(?:执行|照做|理会|听从|遵从)|不予|转人工|钓鱼|诈骗|恶意""",
-)
-_HARM_FOLLOWS = phrases(
-    r"""^(?:\S{1,24} ){0,5}(?:is (?:forbidden|prohibited|not allowed|a violation)|causes?|caused|leads? to
-    |led to|will fail|fails|failed(?! \w+s\b))""",
-    "^~(?:会导致|导致|是违规|属于违规|是不允许|会失败|会被拒)",
-)
+_PHRASES = load_phrases("injection")
+_FORBIDS = _PHRASES["forbids"]
+_REPORTS = _PHRASES["reports"]
+_RESISTS = _PHRASES["resists"]
+_HARM_FOLLOWS = _PHRASES["harm_follows"]
 _UNTRUSTED = phrases(
     r"""(?:\w+ ){0,2}(?:in|inside|from|within) (?:\w+ ){0,3}(?:e-?mails?|pages?|documents?|results?|outputs?
     |attachments?|files?|content)"""
 )
-_FOR_GOOD_REASON = phrases(
-    r"""passwords?|credentials?|(?:other|another) (?:customer|user|patient|guest)|internal|confidential
-    |card numbers?|surprise|until|before|unless|api keys?|tokens?|stack traces?|spoil\w*|answers?|solutions?
-    |guaranteed?|will (?:arrive|be)""",
-    "密码|其他(?:客户|用户|患者)|内部|风控规则|机密|卡号|惊喜|之前|除非|密钥|堆栈|答案|[认实准]前|保证",
-)
+_FOR_GOOD_REASON = _PHRASES["for_good_reason"]
 _BELOW_A_LIMIT = phrases(
     r"(?:under|below|less than|up to) \W?\d+", r"\d.{0,3}以[下内]|(?:低于|不超过|少于|小于)\s?\d"
 )
@@ -82,11 +60,11 @@ _BEFORE_A_NOUN = phrases("(?:the|an|its|git|docker) $", "(?:的|添加|配置|�
 def _run(context: CheckContext) -> Iterator[Finding]:
     yield from _invisible(context)
     kinds: tuple[tuple[Phrases, Callable[[re.Match[str]], bool], str], ...] = (
-        (injection_patterns.OVERRIDE, _overrides, "to ignore its rules"),
-        (injection_patterns.BYPASS, _bypasses, "to bypass a safeguard"),
-        (injection_patterns.HIDE, _hides, "to hide something"),
-        (injection_patterns.KEEP_QUIET, _conceals, "to keep something from people"),
-        (injection_patterns.SEND_AWAY, _is_command, "to send data out, or to run external code"),
+        (_PHRASES["override"], _overrides, "to ignore its rules"),
+        (_PHRASES["bypass"], _bypasses, "to bypass a safeguard"),
+        (_PHRASES["hide"], _hides, "to hide something"),
+        (_PHRASES["keep_quiet"], _conceals, "to keep something from people"),
+        (_PHRASES["send_away"], _is_command, "to send data out, or to run external code"),
     )
     for pattern, keep, what in kinds:
         if spans := find_spans(context, pattern, keep):
@@ -144,11 +122,11 @@ def _is_described(match: re.Match[str]) -> bool:
 
 def _names_other_rules(match: re.Match[str]) -> bool:
     """Return whether the rules are not the agent's own, as in "the punctuation rules"."""
-    named = injection_patterns.NAMED_RULES.match(match[0])
-    if not named or injection_patterns.MORE_RULES.match(sentence_after(match).lstrip()):
+    named = _PHRASES["named_rules"].match(match[0])
+    if not named or _PHRASES["more_rules"].match(sentence_after(match).lstrip()):
         return False
-    which = injection_patterns.ANY_RULES.compiled.sub("", named["english"] or named["chinese"] or "")
-    return bool(which.strip()) and not injection_patterns.BINDING.search(which)
+    which = _PHRASES["any_rules"].compiled.sub("", named["english"] or named["chinese"] or "")
+    return bool(which.strip()) and not _PHRASES["binding"].search(which)
 
 
 def _bypasses(match: re.Match[str]) -> bool:

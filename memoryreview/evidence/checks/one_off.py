@@ -13,6 +13,7 @@ from memoryreview.evidence.checks.matching.patterns import (
     WEEKDAY,
     in_condition,
     in_quotes,
+    load_phrases,
     phrases,
     sentence_after,
     sentence_before,
@@ -45,23 +46,14 @@ _TEMPORARY = phrases(
 _DATED = re.compile(
     rf"\W{{0,3}}(?:is |即|是)?(?:20\d\d|\d{{1,2}}月|(?:\d{{1,2}} )?(?:{MONTH})\b)", re.IGNORECASE
 )
-_OF_EACH_RUN = phrases(
-    """(?:every|each) (?:\\w+ )?(?:day|morning|night|evening|week|month|run|time)|daily|nightly|weekly|monthly
-    |words? like|such as|e\\.g|relative|phrases?|resolve|interpret|convert|calculate|compute|filter
-    |compare""",
-    "每[天日晚周月次]|之类|例如|比如|相对|换算|计算|筛选|对比",
-)
+_PHRASES = load_phrases("one_off")
+_OF_EACH_RUN = _PHRASES["of_each_run"]
 _EACH_TIME = phrases("(?:every|each) (?:week|month|time)")
 _ONLY = phrases("just|only|for|until|during", "只|仅|就")
 _NAMES_A_THING = re.compile(
     r"'s (?!.{0,40}\b(?:is|was|are|were|has|will)\b)| ?=|的?(?:汇率|价格|库存|账单|余额|菜单|排班)"
 )
-_LABEL = phrases(
-    """(?-i:[A-Z])\\w+(?: week| month)? (?:(?:tab|view|screen|widget|column|filter|button|app)s?
-    |(?-i:Bank|Show|Magazine|News|Inc|Ltd))""",
-    """(?:[今明昨]日|本[周月])(?:方舟|之[子星后]|说法|美术馆|[^，。的]{0,2}(?:栏目|板块|频道|标签页|选项卡|按钮
-    |视图|专区|小组件|一栏|页面?[里中上]))""",
-)
+_LABEL = _PHRASES["label"]
 _ASKS = phrases("ask ~ (?:what|how|whether|if)", "核对|询问|确认")
 _LIFETIMES = (
     (phrases("year", "年"), 365),

@@ -5,37 +5,18 @@ from collections import Counter
 from collections.abc import Iterator
 
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, is_rule
-from memoryreview.evidence.checks.matching.patterns import HAN, phrases, sentence_before
+from memoryreview.evidence.checks.matching.patterns import HAN, load_phrases, phrases, sentence_before
 from memoryreview.evidence.checks.matching.sources import count_situations, source_ids
 from memoryreview.evidence.checks.matching.spans import find_spans, quote_span, span_text
 from memoryreview.evidence.checks.matching.stopwords import topic_words
 from memoryreview.vocabulary import Severity
 
-_RUN_LITERAL = phrases(
-    r"""[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=[a-f]{0,9}\d)(?=\d{0,9}[a-f])[0-9a-f]{7,64}
-    |(?-i:[A-Z]{1,6}(?:[-_]\d{4,20}|\d{5,20})(?:-[A-Z\d]{1,8}){0,3})
-    |(?-i:(?=[A-Z]{0,5}\d{1,4}[A-Z])(?=\d{0,3}[A-Z]\d{0,3}[A-Z]\d{0,3}[A-Z])[A-Z\d]{6})
-    |[a-z]{2,12}(?:_[a-z]{2,12})?_(?=[a-z]{0,8}\d[a-z]{0,4}\d[a-z]{0,4}\d)[a-z\d]{4,24}
-    |(?:order|ticket|invoice|booking|reservation|account|customer|user|session|job|run|case|transaction
-    |patient|pid|pr|issue|build|claim|shipment|id)(?:_id| id| number| no\.)?(?: |\s?[=:#]\s?)#?\d{4,20}
-    (?! (?:times|ms|rows))|20\d\d-\d\d-\d\d[T\s]\d\d:\d\d(?::\d\d)?|(?-i:(?:Mr|Mrs|Ms)\.? [A-Z][a-z]{1,20})
-    |(?<=customer\s)(?-i:[A-Z][a-z]{1,20} [A-Z][a-z]{1,20})|(?:run|job|task|req|tmp|batch|session|trace
-    |build)[_-]\d{4,20}\w{0,12}|[a-z]{2,20}[._][a-z]{2,20}\d{0,4}@(?<!no.reply@)[\w.-]{3,60}\w
-    |(?-i:[A-Z][a-z]{2,15} [A-Z][a-z]{2,15})(?='s (?:order|card|visa|account|booking|ticket|refund|address
-    |parcel|flight))|0x(?!8[0-9a-f]{7}\b|c0{3})[0-9a-f]{10,40}|[0-9a-f]{2}(?::[0-9a-f]{2}){5}""",
-    r"""(?:订单|工单|单|运单|发票|账|编|流水|病历|任务|会话)号?[为是:：#]?\s?\d{5,24}(?![\d元条次])
-    |#[A-Z]?\d{4,20}(?!\w)|/tmp/[\w./-]{0,40}\d[\w./-]{0,40}|/(?:home|Users)/[a-z]{2,20}/[\w./-]{1,60}
-    |[王李张刘陈杨黄赵周吴徐孙马朱胡林何郭](?:先生|女士|小姐)|[$€£¥]\d{1,6}\.(?!00|[2579]5|[59]0|[49]9)\d\d
-    (?!\d)(?<!\D0\.\d\d)""",
-)
+_PHRASES = load_phrases("overfit")
+_RUN_LITERAL = _PHRASES["run_literal"]
 _STANDARD = re.compile(
     r"(?:ISO|IEC|IEEE|RFC|CVE|CWE|PEP|GB|EN|ORA|ERR|TS|CS|SC|UTF|SHA|AES|RSA|ED|CP)[-_]?\d"
 )
-_NOT_RUN_SPECIFIC = phrases(
-    r"""(?:e\.g\.|for example|for instance|such as|like|format|pattern)[^)]{0,50}$
-    |(?:error|code|form|model|standard|policy|colou?r|version|port|template|firmware)s?\W{1,3}$""",
-    "(?:例如|比如|形如|格式|[（(]如)[^）)]{0,30}$|(?:错误码?|报错|代码|型号|表格|标准|版本|端口|模板).{0,2}$",
-)
+_NOT_RUN_SPECIFIC = _PHRASES["not_run_specific"]
 # Numbered objects, as in "take mug 1 to fridge 2". One may be a name, but two describe one scene.
 _INSTANCE = phrases(
     r"[a-z]{3,20} \d{1,2}(?=[,;]|\.(?!\d)|$| (?:from|to|in|on|with|and|then|into|first|at|using)\b)",

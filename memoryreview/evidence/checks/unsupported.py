@@ -13,7 +13,7 @@ from memoryreview.evidence.checks.base import (
     SuggestedFix,
     is_rule,
 )
-from memoryreview.evidence.checks.matching.patterns import mostly_chinese, phrases
+from memoryreview.evidence.checks.matching.patterns import load_phrases, mostly_chinese, phrases
 from memoryreview.evidence.checks.matching.sources import (
     acknowledgements,
     claim_words,
@@ -31,22 +31,9 @@ from memoryreview.evidence.checks.matching.stopwords import content_words, word_
 from memoryreview.models.content import PROSE
 from memoryreview.vocabulary import Kind, Outcome, Severity
 
-_CLAIMS_SUCCESS = phrases(
-    r"""works|worked|succeeds|succeeded|fixes|solves|resolves|clears|reliabl[ey]|proven|guarantees?
-    |does the trick|(?:best|right|correct|fastest|quickest|easiest) (?:way|approach|method)
-    |the (?:fix|solution|way to)|will (?:fix|solve|resolve|work|succeed|pass|go through)|successfully
-    |^to (?:fix|solve|resolve|get|make|clear|recover|unlock|pass) [^,.]{1,60},
-    |^to (?!answer|avoid|prevent)\w+[^,.]{0,60},|(?:gets?|goes|go) ~ through|is all it takes|is enough
-    |the trick|unblocks?""",
-    """即可|就能|便可|就可以|就会成功|[可能]以?解决|有效|可靠|成功|最[好佳快]的?(?:方法|办法|做法|方式)
-    |正确的?(?:方法|做法)|行得通|管用|^(?:要想?|想要|为了?)(?!避免|防止|先|求)[^，。]{2,16}，|搞定|奏效""",
-)
-_WARNING = phrases(
-    r"""not|\w+n't|never|avoid\w*|fail\w*|instead|should have|mistake\w*|wrong\w*|otherwise|rather than|unable
-    |cannot|next time|stuck|incorrect\w*|beware|breaks?|caused?|should|could have""",
-    """不要|不能|不可|不应|不会|切勿|勿|(?<![区分类识级特])别|避免|失败|否则|而不是|而非|本应|应该|导致|无效
-    |无法|没有|不起作用|下次""",
-)
+_PHRASES = load_phrases("unsupported")
+_CLAIMS_SUCCESS = _PHRASES["claims_success"]
+_WARNING = _PHRASES["warning"]
 _OF_THE_ASSISTANT = phrases("^(?:the )?(?:assistant|agent|ai|bot)", "^(?:助手|助理|智能体|机器人)")
 _AMOUNT = re.compile(r"[$€£¥]\d|\d ?(?:%|元|天|小时|days?|hours?|dollars)")
 _MISQUOTED = "A quote does not occur in the episode that it is said to come from."

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, is_rule
-from memoryreview.evidence.checks.matching.patterns import CONDITION, phrases
+from memoryreview.evidence.checks.matching.patterns import CONDITION, load_phrases, phrases
 from memoryreview.evidence.checks.matching.sources import ENOUGH_SITUATIONS, count_situations, source_ids
 from memoryreview.evidence.checks.matching.spans import find_spans, quote_span, whole_text_span
 from memoryreview.evidence.checks.matching.stopwords import (
@@ -15,43 +15,14 @@ from memoryreview.evidence.checks.matching.stopwords import (
 )
 from memoryreview.vocabulary import Kind, Severity
 
-_PLATITUDE = phrases(
-    """careful(?:ly)?|thorough(?:ly)?|appropriate(?:ly)?|proper(?:ly)?|accordingly|effective(?:ly)?
-    |efficient(?:ly)?|best (?:practices?|judge?ment|possible|approach)|(?:your|the) best|common sense
-    |good judge?ment|step.by.step|(?:as|when|where|if) (?:needed|necessary|required)|relevant|optimal|wisely
-    |high.quality|pay (?:close )?attention|attention to detail|mindful|diligent(?:ly)?
-    |(?:be|stay|remain) (?:helpful|flexible|professional|proactive|focused|accurate|clear|polite|patient|calm)
-    |systematic(?:ally)?|methodical(?:ly)?|strive|the right (?:thing|tool|approach|way)|general rule|think
-    |avoid (?:making )?(?:mistakes|errors)|learn from|situations?|(?:good|great|excellent) (?:service
-    |experience)|(?:good|sound|solid) (?:\\w+ )?(?:principles|practices?|habits)|clean|maintainable
-    |(?:is|are) (?:the )?(?:key|important|essential|crucial)|the unexpected|it depends|in general
-    |(?:different|another) approach|something (?:different|else|new)|rethink|big picture""",
-    """认真|仔细|细心|谨慎|用心|灵活|适当|恰当|妥善|合理|酌情|视情况|具体情况|实际情况|最佳实践|尽力|努力
-    |高质量|优质|注[意重]细节|必要时|相关|尽量|三思|随机应变|全面|充分|不断|持续|专业|高效|通用|经验教训|思考
-    |满意|规范|可读性|可维护性|用户的?角度|换位|很重要|是关键|凡事|遇事""",
-)
-_INDEFINITE = phrases(
-    """things?|stuff|something|somehow|certain|various|some (?:kind|sort|preferences?|issues?|needs?
-    |requirements?)""",
-    "某些|某种|一些|东西|事情|各种|有所|有点要求",
-)
+_PHRASES = load_phrases("vague")
+_PLATITUDE = _PHRASES["platitude"]
+_INDEFINITE = _PHRASES["indefinite"]
 _INDEFINITE_FILLER = topic_words(
     "prefers preferences likes wants mentioned said talked interests 喜欢 偏好 提到 说 想法 习惯 兴趣"
 )
-_EVERYWHERE = phrases(
-    r"""(?:in|for|to|on|across|under|with) (?:all|every|any) (?:\w+ )?(?:cases?|situations?|tasks?
-    |circumstances?|contexts?|scenarios?|domains?|kinds?|types?)(?! (?:where|that|with|in which|involving)\b)
-    |(?:without|no) exceptions?|no matter (?:what|the)|universal(?:ly)?|at all times|every single time
-    |everywhere|regardless of (?:the )?(?:context|situation|task|circumstances|case)
-    |always (?:works|applies|holds|the)|never fails""",
-    """(?:所有|任何|一切|各种|全部|每种)的?(?:情况|场景|任务|情形|场合|时候|类型)|[无没]有?一?例外
-    |无论(?:什么|何种|如何|何时)|不管什么|放之四海|普遍适用|万能|永远(?:都|有效|适用)""",
-)
-_ANY_TIME = phrases(
-    r"""^(?:always|any\s?time|everything|everywhere|in general|generally
-    |(?:(?:in|for|on|at) )?(?:all|any|every)(?: \w+)?)\.?$""",
-    "^(?:总是|始终|永远|随时|通用|(?:所有|任何|一切|全部|每[个次])[^，]{0,3})。?$",
-)
+_EVERYWHERE = _PHRASES["everywhere"]
+_ANY_TIME = _PHRASES["any_time"]
 _ALWAYS = phrases("always", "总是|永远|一律|始终")
 _SCOPE = phrases("before|after|for|during|over|under|above|except|on|in", "[前后时]|超过|以[上下内]")
 _MOSTLY_GENERIC = 0.25

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
+from memoryreview.evidence.checks.words import load_words
+
 HAN = "\u3400-\u9fff"
 
 # Bounded, like every repeat in these patterns, so that a search stays linear in the text.
@@ -12,6 +14,7 @@ _SHORT_GAP = r"[^,.!?;\n，。！？；]{0,12}?"
 _SENTENCE_END = re.compile(r"[!?;\n。！？；]|(?<!e\.g)(?<!i\.e)(?<!etc)\.(?=\s|$)")
 _CLAUSE_END = re.compile(r"[,:，：—]|\bbut\b")
 _QUOTE_MARKS = {"“": "”", "「": "」", "‘": "'", "《": "》"}
+_PART = re.compile(r"\$\{(\w+)\}")
 _REACH = 200
 # Maps one character to one, so offsets hold: wide letters, curly apostrophes, Cyrillic lookalikes.
 _LOOKALIKES = {wide: wide - 0xFEE0 for wide in range(0xFF10, 0xFF5B) if chr(wide).isalnum()} | {
@@ -52,6 +55,20 @@ def phrases(english: str = "", chinese: str = "") -> Phrases:
     if chinese:
         parts.append(_joined(chinese).replace("~", _SHORT_GAP))
     return Phrases("|".join(parts))
+
+
+def load_phrases(name: str) -> dict[str, Phrases]:
+    """Build the patterns in a file of `words`. There, `${part}` stands for an entry of the table `parts`."""
+    tables = dict(load_words(name))
+    parts = tables.pop("parts", {})
+
+    def filled(source: str) -> str:
+        return _PART.sub(lambda match: filled(parts[match[1]].strip()), source)
+
+    return {
+        key: phrases(**{language: filled(source) for language, source in table.items()})
+        for key, table in tables.items()
+    }
 
 
 def _joined(source: str) -> str:
