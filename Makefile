@@ -21,7 +21,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-slow test-postgres lint dev node constraints
 
-run: .venv/.run
+run: .venv/.run $(if $(filter --hybrid,$(ARGS)),.venv/.embeddings)
 	@exec $(BIN)/memoryreview serve --demo $(ARGS)
 
 test: dev
@@ -63,6 +63,10 @@ constraints:
 	@echo "Installing memoryreview in .venv. The first time takes a minute." >&2
 	@$(INSTALL) $(BACKEND)
 	@$(INSTALL) --no-build-isolation --editable '.[postgres]'
+	@touch $@
+
+.venv/.embeddings: .venv/.run
+	@$(INSTALL) --no-build-isolation --editable '.[embeddings]'
 	@touch $@
 
 .venv/.dev: .venv/.run

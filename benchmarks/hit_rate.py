@@ -1,10 +1,11 @@
-"""How often recall finds a memory on the right topic, beside plain BM25 and all-MiniLM-L6-v2, on CLINC150.
+"""How often recall finds the right memory, beside plain BM25 and all-MiniLM-L6-v2.
 
     .venv/bin/python benchmarks/hit_rate.py FOLDER
 
 FOLDER holds data_full.json from github.com/clinc/oos-eval (CC BY 3.0), collected and labelled by Larson et
-al. Training requests are the memories, and a hit is one with the query's intent. It exits 1 if hybrid recall
-does not beat both, or if the validation split does not choose the product's share for words.
+al. Training requests are the memories, and a hit is one with the query's intent. In benchmarks/facts, a hit
+is a fact that answers the question. It exits 1 if a goal is missed, or if the validation split does not
+choose the product's share for words.
 """
 
 import argparse
@@ -13,11 +14,13 @@ import os
 import random
 import re
 import sys
+import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +33,7 @@ from memoryreview.cli.base import open_database
 
 open_database()
 
-from benchmarks.speed.corpus import Corpus, Request
+from benchmarks.speed.corpus import Corpus
 from benchmarks.speed.report import Report
 from memoryreview.lib.llm import embeddings
 from memoryreview.models import Content
@@ -45,7 +48,9 @@ from memoryreview.recall.index import Index, bm25
 
 PER_INTENT, DEPTHS, SHARES = (1, 5, 20, 100), (1, 3, 10), (0.1, 0.2, 0.3, 0.4, 0.5)
 PLAIN, DEFAULT, DENSE, HYBRID = "Plain BM25", "Default recall", "The model alone", "Hybrid recall"
+FACTS = Path(__file__).with_name("facts")
 
+Embedded = dict[str, embeddings.Vectors]
 # Takes a query, and returns the positions of the best memories.
 Search = Callable[[str], Iterable[int]]
 
@@ -70,14 +75,10 @@ class PlainBM25:
 
 
 class MemorySet:
-    def __init__(self, corpus: Corpus, per_intent: int, vectors: dict[str, embeddings.Vectors]) -> None:
-        rng = random.Random(0)
-        chosen = [
-            (text, intent) for intent, own in corpus.by_intent.items() for text in rng.sample(own, per_intent)
-        ]
-        # Shuffle, or ties, which go to the oldest memory, would favour the first intents.
-        rng.shuffle(chosen)
-        self.texts, self.intents = zip(*chosen, strict=True)
+    """`intents` has a label for each text."""
+
+    def __init__(self, texts: Sequence[str], intents: Sequence[str], vectors: Embedded) -> None:
+        self.texts, self.intents = texts, intents
         self.vectors, self.model = vectors, embeddings.configured()
         self.matrix = np.array([vectors[text] for text in self.texts], np.float32)
         self.index = Index(
@@ -110,10 +111,44 @@ class MemorySet:
 
         return search
 
-    def hits(self, search: Search, queries: Sequence[Request]) -> np.ndarray:
-        """Return a matrix of hits, with a row for each query and a column for each depth."""
-        found = (([self.intents[number] for number in search(text)], intent) for text, intent in queries)
-        return np.array([[intent in intents[:depth] for depth in DEPTHS] for intents, intent in found], float)
+    def hits(self, search: Search, queries: Sequence[Sequence[Any]]) -> np.ndarray:
+        """Return a row of hits for each query, by depth. A query is its text, and then the right labels."""
+        found = (([self.intents[number] for number in search(text)], right) for text, *right in queries)
+        rows = [[any(str(each) in top[:depth] for each in right) for depth in DEPTHS] for top, right in found]
+        return np.array(rows, float)
+
+
+def sampled(corpus: Corpus, per_intent: int, vectors: Embedded) -> MemorySet:
+    rng = random.Random(0)
+    chosen = [
+        (text, intent) for intent, own in corpus.by_intent.items() for text in rng.sample(own, per_intent)
+    ]
+    # Shuffle, or ties, which go to the oldest memory, would favour the first intents.
+    rng.shuffle(chosen)
+    return MemorySet(*zip(*chosen, strict=True), vectors)
+
+
+def embedded(texts: Sequence[str]) -> Embedded:
+    return dict(zip(texts, embeddings.configured().embed(texts, timeout=3600), strict=True))
+
+
+def percentages(hits: dict[str, np.ndarray]) -> list[str]:
+    return [" / ".join(f"{100 * rate:.1f}" for rate in each.mean(axis=0)) for each in hits.values()]
+
+
+def report_facts(report: Report) -> None:
+    report.table("Facts", PLAIN, DEFAULT, DENSE, HYBRID, "Default over plain, first ten")
+    for name in ("tuning", "held_out"):
+        found = defaultdict(list)
+        for group in tomllib.loads((FACTS / f"{name}.toml").read_text("utf-8"))["group"]:
+            facts, questions = group["facts"], group["questions"]
+            vectors = embedded([*facts.values(), *(text for text, *_ in questions)])
+            memory_set = MemorySet(list(facts.values()), list(facts), vectors)
+            for method, search in memory_set.searches().items():
+                found[method].append(memory_set.hits(search, questions))
+        hits = {method: np.concatenate(parts) for method, parts in found.items()}
+        report.row(name, *percentages(hits), gain(hits[DEFAULT][:, -1], hits[PLAIN][:, -1]))
+    report.goal("Points over plain BM25", 100 * (hits[DEFAULT] - hits[PLAIN])[:, -1].mean(), at_least=2)
 
 
 def best(scores: np.ndarray) -> Iterable[int]:
@@ -131,9 +166,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path, metavar="FOLDER")
     corpus, report = Corpus(parser.parse_args().folder), Report()
-    texts = [text for split in corpus.splits.values() for text, _ in split]
-    vectors = dict(zip(texts, embeddings.configured().embed(texts, timeout=3600), strict=True))
-    memory_sets = [MemorySet(corpus, per_intent, vectors) for per_intent in PER_INTENT]
+    report_facts(report)
+    vectors = embedded([text for split in corpus.splits.values() for text, _ in split])
+    memory_sets = [sampled(corpus, per_intent, vectors) for per_intent in PER_INTENT]
     chosen = max(
         SHARES,
         key=lambda share: sum(s.hits(s.blended(share), corpus.splits["val"]).mean() for s in memory_sets),
@@ -146,8 +181,8 @@ def main() -> int:
             name: memory_set.hits(search, corpus.splits["test"])
             for name, search in memory_set.searches().items()
         }
-        cells = (" / ".join(f"{100 * rate:.1f}" for rate in each.mean(axis=0)) for each in hits.values())
-        report.row(f"{len(memory_set.texts):,}", *cells, gain(hits[HYBRID][:, 1], hits[DENSE][:, 1]))
+        lead = gain(hits[HYBRID][:, 1], hits[DENSE][:, 1])
+        report.row(f"{len(memory_set.texts):,}", *percentages(hits), lead)
         for rival in (PLAIN, DENSE):
             for depth, lead in zip(DEPTHS, (hits[HYBRID] - hits[rival]).sum(axis=0), strict=True):
                 report.goal(

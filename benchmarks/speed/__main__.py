@@ -5,12 +5,23 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from benchmarks.speed import growth, pages, patterns, recall, stalls, trials, turns
+from benchmarks.speed import growth, hybrid, pages, patterns, recall, stalls, trials, turns
 from benchmarks.speed.corpus import Corpus
 from benchmarks.speed.report import Report
 from benchmarks.speed.sets import DataSet
 
-PARTS = ("recall", "turns", "stalls", "postgres", "trials", "pages", "overview", "patterns", "growth")
+PARTS = (
+    "recall",
+    "hybrid",
+    "turns",
+    "stalls",
+    "postgres",
+    "trials",
+    "pages",
+    "overview",
+    "patterns",
+    "growth",
+)
 
 
 def main() -> int:
@@ -27,6 +38,8 @@ def main() -> int:
     data = partial(DataSet.built, corpus=options.clinc, folder=options.folder.resolve())
     if options.part == "recall":
         recall.run(corpus, data, options.peers, report)
+    elif options.part == "hybrid":
+        hybrid.run(corpus, data, report)
     elif options.part == "turns":
         turns.run(corpus, data, options.peers, report)
     elif options.part == "stalls":

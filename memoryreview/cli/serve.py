@@ -13,6 +13,8 @@ from memoryreview.client.defaults import DEFAULT_URL
 from memoryreview.lib.errors import Misconfigured, Refusal
 from memoryreview.ops.web_server import Address
 
+_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
+
 
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
@@ -28,7 +30,12 @@ from memoryreview.ops.web_server import Address
 @click.option(
     "--only", type=click.Choice(["web", "worker"]), help="Run only the web server, or only the worker."
 )
-def serve(host: str, port: int, workers: int, demo: bool, only: str | None) -> None:
+@click.option(
+    "--hybrid",
+    is_flag=True,
+    help=f"Rank recall by meaning too, with {_EMBEDDINGS} unless MEMORYREVIEW_EMBEDDINGS names a model.",
+)
+def serve(host: str, port: int, workers: int, demo: bool, only: str | None, hybrid: bool) -> None:
     """Run the web server and the background worker."""
     address = Address(host, port)
     if only != "worker":
@@ -39,7 +46,7 @@ def serve(host: str, port: int, workers: int, demo: bool, only: str | None) -> N
         if address.everywhere:
             os.environ.setdefault("MEMORYREVIEW_ALLOWED_HOSTS", "*")
             say("Set MEMORYREVIEW_URL to the address that people use: sign-in links are built on it.")
-    _check_embeddings()
+    _check_embeddings(hybrid)
     open_database()
     from django.conf import settings
 
@@ -76,14 +83,16 @@ def _offer_demo() -> None:
         say(f"Added the demo, as the project {project.name}. To remove it, run: memoryreview demo remove")
 
 
-def _check_embeddings() -> None:
+def _check_embeddings(hybrid: bool) -> None:
     """Load the embedding model now, so that a bad setting stops startup and any download happens once."""
     if not os.environ.get("MEMORYREVIEW_EMBEDDINGS", "").strip():
         if os.environ.get("MEMORYREVIEW_EMBEDDINGS_URL"):
             raise Misconfigured(
                 "MEMORYREVIEW_EMBEDDINGS_URL is set, so name its model in MEMORYREVIEW_EMBEDDINGS."
             )
-        return
+        if not hybrid:
+            return
+        os.environ["MEMORYREVIEW_EMBEDDINGS"] = _EMBEDDINGS
     from memoryreview.lib.llm import ModelError, embeddings
 
     say("Getting the embedding model ready, for hybrid recall.")

@@ -21,8 +21,8 @@ from memoryreview.recall import sizes, trials
 from memoryreview.recall.entries import COLUMNS, load_entries
 from memoryreview.recall.index import Index
 
-# In bytes. With the program itself, a web process then stays within 500 MB.
-CAPACITY = 320 * limits.MB
+# In bytes. With the program and the language detector, a web process then stays within 500 MB.
+CAPACITY = 280 * limits.MB
 _ENTRIES_AT_A_TIME = 100
 
 # A family's id, and a subject or the class of what is kept about the family.

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from memoryreview.lib.text.terms import terms
+from memoryreview.lib.text.search_terms import query_words, text_terms
 from memoryreview.recall import sizes
 from memoryreview.recall.embeddings import Embeddings, Scores
 from memoryreview.recall.entries import IndexEntry
@@ -56,6 +56,8 @@ class Postings:
     def __init__(self) -> None:
         self.size = self.total_length = 0
         self.length: Scores = np.zeros(0, np.float32)
+        # Those of its texts, other than English.
+        self.languages: frozenset[str] = frozenset()
         # Most terms have few postings. Those are `bytes`, which are small and which a text's terms can share.
         self._postings: dict[str, bytes | bytearray] = {}
         self._removed: Counter[str] = Counter()
@@ -68,7 +70,9 @@ class Postings:
         return self._term_bytes + len(self._removed) * sizes.ROW + cached
 
     def add(self, slot: int, text: str) -> None:
-        found = terms(text)
+        found, languages = text_terms(text)
+        if languages:
+            self.languages |= languages
         counts, once = Counter(found), _POSTING.pack(slot, 1)
         for term, count in counts.items():
             posting = once if count == 1 else _POSTING.pack(slot, count)
@@ -87,7 +91,7 @@ class Postings:
         self.size, self.total_length = self.size + 1, self.total_length + len(found)
 
     def remove(self, text: str) -> None:
-        found = terms(text)
+        found, _ = text_terms(text)
         self._removed.update(set(found))
         self.size, self.total_length = self.size - 1, self.total_length - len(found)
 
@@ -97,8 +101,18 @@ class Postings:
     def document_frequency(self, term: str) -> int:
         return len(self._postings.get(term, b"")) // _POSTING.size - self._removed.get(term, 0)
 
-    def scores(self, weights: Mapping[str, float], mean_length: float) -> Scores:
+    def scores(
+        self, weights: Mapping[str, float], stop_weights: Mapping[str, float], mean_length: float
+    ) -> Scores:
         scores = np.zeros(len(self.length), np.float32)
+        if self._add_scores(scores, weights, mean_length) and stop_weights:
+            matches = scores > 0
+            self._add_scores(scores, stop_weights, mean_length)
+            scores *= matches
+        return scores
+
+    def _add_scores(self, scores: Scores, weights: Mapping[str, float], mean_length: float) -> bool:
+        """Return whether any of the terms is in the index."""
         rare, rare_weights, lengths = [], [], []
         common = self.size / _COMMON_TERM_RATIO if self.size >= _LARGE_INDEX else math.inf
         for term, weight in weights.items():
@@ -113,7 +127,7 @@ class Postings:
         if rare:
             slots, impacts = self._impacts(b"".join(rare), mean_length)
             np.add.at(scores, slots, np.array(rare_weights, np.float32).repeat(lengths) * impacts)
-        return scores
+        return not self._postings.keys().isdisjoint(weights)
 
     def _column(self, term: str, mean_length: float) -> Scores:
         column, own = self._columns.get(term), self._postings[term]
@@ -138,6 +152,7 @@ class Postings:
         clone.size, clone.total_length, clone.length = self.size, self.total_length, self.length.copy()
         clone._postings = {term: own[:] for term, own in self._postings.items()}
         clone._removed, clone._term_bytes = self._removed.copy(), self._term_bytes
+        clone.languages = self.languages
         return clone
 
 
@@ -151,23 +166,25 @@ def bm25(corpus: Sequence[Postings], query: str, extra: Sequence[Postings] = ())
 
     The `extra` ones are scored as if they had joined the corpus, whose own scores they do not change.
     """
-    frequencies = dict.fromkeys(terms(query[:_LONGEST_QUERY]), 0)
+    languages = {code for postings in (*corpus, *extra) for code in postings.languages}
+    frequencies = dict.fromkeys(query_words(query[:_LONGEST_QUERY], languages), 0)
     size = length = 0
     scores: list[Scores] = []
     for group in filter(None, (corpus, extra)):
         for postings in group:
             size, length = size + postings.size, length + postings.total_length
-            for term in frequencies:
-                frequencies[term] += postings.document_frequency(term)
+            for word in frequencies:
+                frequencies[word] += sum(map(postings.document_frequency, word.terms))
         mean_length = max(length, 1) / max(size, 1)
         if size >= _LARGE_INDEX:
             mean_length = float(f"{mean_length:.2g}")
-        weights = {
-            term: math.log((size + 1) / (frequency + 0.5)) * (_K1 + 1)
-            for term, frequency in frequencies.items()
-            if frequency
-        }
-        scores += [postings.scores(weights, mean_length) for postings in group]
+        weights: dict[str, float] = {}
+        stop_weights: dict[str, float] = {}
+        for word, frequency in frequencies.items():
+            if frequency:
+                weight = math.log((size + 1) / (min(frequency, size) + 0.5)) * (_K1 + 1) * word.weight
+                (stop_weights if word.is_stop_word else weights).update(dict.fromkeys(word.terms, weight))
+        scores += [postings.scores(weights, stop_weights, mean_length) for postings in group]
     return scores
 
 

@@ -7,15 +7,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from memoryreview.lib.text.terms import terms
 from memoryreview.models import Content
 from memoryreview.recall.entries import IndexEntry
 from memoryreview.recall.index import Index, bm25
 from memoryreview.recall.ranking import rank
-from tests.world import filler
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
-WORDS = filler(400).rstrip(".").split()
+WORDS = [f"word{number}" for number in range(400)]
 QUERIES = ["", "unheard", WORDS[0], WORDS[399], " ".join(WORDS[:3]), " ".join(WORDS[::40])]
 
 
@@ -39,10 +37,10 @@ def index():
 
 
 def textbook_scores(entries, query):
-    counts = {each.id: Counter(terms(each.searched_text)) for each in entries}
+    counts = {each.id: Counter(each.searched_text.split()) for each in entries}
     mean = float(f"{sum(own.total() for own in counts.values()) / len(counts):.2g}")
     scores = dict.fromkeys(counts, 0)
-    for term in terms(query):
+    for term in query.split():
         holders = {pk: own for pk, own in counts.items() if term in own}
         rarity = math.log(1 + (len(counts) - len(holders) + 0.5) / (len(holders) + 0.5))
         for pk, own in holders.items():

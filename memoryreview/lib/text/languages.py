@@ -61,8 +61,10 @@ _lock = threading.Lock()
 
 def language_of(words: Sequence[str]) -> str:
     """Return the language of lower-case words in one alphabet. Where in doubt, that is English."""
-    text = " ".join(words)
-    if not _ONLY_ENGLISH.isdisjoint(words) or (text.isascii() and len(words) < _FEWEST_WORDS) or not words:
+    if not _ONLY_ENGLISH.isdisjoint(words):
+        return ENGLISH
+    worded = [word for word in words if not word.isascii() or word.isalpha()]
+    if (text := " ".join(worded)).isascii() and len(worded) < _FEWEST_WORDS:
         return ENGLISH
     with _lock:
         scores: dict[str, float] = dict(_detector().rank(text[:1000]))

@@ -25,7 +25,7 @@ STOP_WORDS = frozenset(
 )
 
 # Stems are cached by count, so a word's length must be bounded too.
-_LONGEST_WORD = 100
+LONGEST_WORD = 100
 
 _stemmer = Stemmer.Stemmer("english")
 _stemmer_lock = threading.Lock()
@@ -50,9 +50,7 @@ def terms(text: str) -> list[str]:
     if text.isascii():
         # A fast path that gives the same result in half the time.
         return [
-            stem(word[:_LONGEST_WORD])
-            for word in _ASCII_WORDS.findall(text.lower())
-            if word not in STOP_WORDS
+            stem(word[:LONGEST_WORD]) for word in _ASCII_WORDS.findall(text.lower()) if word not in STOP_WORDS
         ]
     found: list[str] = []
     for run, word in _RUNS.findall(fold(text)):
@@ -60,5 +58,5 @@ def terms(text: str) -> list[str]:
             found += run
             found += map("".join, pairwise(run))
         elif word not in STOP_WORDS:
-            found.append(stem(word[:_LONGEST_WORD]))
+            found.append(stem(word[:LONGEST_WORD]))
     return found
