@@ -7,6 +7,7 @@ from memoryreview.api import auth
 from memoryreview.api.auth import Request
 from memoryreview.ingest import uploads
 from memoryreview.ingest.formats import FORMATS
+from memoryreview.ingest.text_files import known_encoding
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Invalid
 from memoryreview.models import Upload
@@ -31,6 +32,8 @@ class ImportIn(Input):
     format: Name | None = None
     subject: Name | None = None
     date_order: Literal["dmy", "mdy"] | None = None
+    whole: bool = Field(False, description="A memory store's copy has every entry, so retire what it lacks.")
+    encoding: Name | None = None
     dry_run: bool = False
 
 
@@ -44,6 +47,7 @@ class ImportOut(BaseModel):
     withdrawn: int = 0
     errors: list[str] = []
     left_out: dict[str, int] = {}
+    notes: list[str] = []
 
 
 def _serialize(upload: Upload) -> dict[str, Any]:
@@ -57,6 +61,8 @@ def start_import(request: Request, body: ImportIn) -> Status[Any]:
         raise Invalid(f"There is no such format. Choose from: {', '.join(FORMATS)}.", field="format")
     files = [(file.name, file.content) for file in body.files]
     options = body.model_dump(exclude={"files", "dry_run"}, exclude_none=True)
+    if body.encoding:
+        options["encoding"] = known_encoding(body.encoding)
     return Status(
         202, _serialize(uploads.receive(files, options, actor=request.auth, confirmed=not body.dry_run))
     )

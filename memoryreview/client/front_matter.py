@@ -49,7 +49,8 @@ def _value(field: re.Match[str]) -> Any:
         # This loader makes only strings, so that "name: no" is not false.
         return yaml.load(field[0], yaml.BaseLoader)[field[1]]
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError, TypeError, KeyError):
-        lines = [line.strip() for line in field[2].strip().split("\n") if not line.startswith("#")]
+        stripped = (line.strip() for line in field[2].split("\n"))
+        lines = [line for line in stripped if line and not line.startswith("#")]
         is_list = all(line.startswith("- ") for line in lines)
         return [line[2:].strip() for line in lines] if is_list else " ".join(lines)
 

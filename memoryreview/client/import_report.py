@@ -11,7 +11,7 @@ def print_summary(summary: dict[str, Any], *, dry_run: bool, as_json: bool) -> N
     if summary["cases"]:
         counts = f"{count(summary['cases'], 'case')}, {counts}"
     if as_json:
-        optional = ("left_out", "withdrawn", "stores")
+        optional = ("left_out", "withdrawn", "stores", "notes")
         click.echo(
             json.dumps({name: value for name, value in summary.items() if value or name not in optional})
         )
@@ -24,6 +24,8 @@ def print_summary(summary: dict[str, Any], *, dry_run: bool, as_json: bool) -> N
             )
         for what, number in summary["left_out"].items():
             click.echo(f"Left out {what}: {number:,}.")
+        for note in summary["notes"]:
+            click.echo(note)
     if summary["errors"]:
         partly = not dry_run and any(summary[name] for name in ("episodes", "proposals", "cases"))
         ending = f"Added {counts} before that." if partly else "Nothing was imported."

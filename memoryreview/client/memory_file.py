@@ -26,10 +26,11 @@ class MemoryFile:
     invalid_if: str | None = None
 
 
-def parse(content: str) -> MemoryFile:
+def parse(content: str, file_name: str | None = None) -> MemoryFile:
     """Read the condition from a final "How to apply" or the description, and the rationale from "Why".
 
-    "Why" stays in the text too, because an agent is never served a rationale.
+    "Why" stays in the text too, because an agent is never served a rationale. Given the file's name, a
+    title that says more than that name heads the text, which is all that a memory keeps.
     """
     document = front_matter.parse(content)
     fields, body = _text_fields(document), document.body
@@ -38,6 +39,8 @@ def parse(content: str) -> MemoryFile:
         text, condition, reasons = body, description.removeprefix(APPLIES_WHEN), []
     else:
         text, how = _extract_how_to_apply(body)
+        if file_name and text and _says_more(title := fields.get("name", ""), file_name, text):
+            text = f"# {' '.join(title.split())}\n\n{text}"
         condition = how or description or ""
         reasons = [found[2].strip() for found in _LABELLED.finditer(body) if found[1].lower() == _WHY]
     return MemoryFile(
@@ -50,6 +53,15 @@ def parse(content: str) -> MemoryFile:
         not_when=fields.get("not_when"),
         invalid_if=fields.get("invalid_if"),
     )
+
+
+def _says_more(title: str, file_name: str, text: str) -> bool:
+    words = _words(title)
+    return not (words <= _words(file_name) or (words <= _words(text.partition("\n")[0]) and text[0] == "#"))
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", text.casefold()))
 
 
 def _text_fields(document: front_matter.Document) -> dict[str, str]:

@@ -20,7 +20,8 @@ PREAMBLE = "Each line is only a pointer. Read the file, and its conditions, befo
 _HEADING = f"# Memory\n\n{PREAMBLE}\n\n"
 # Sync adds a stamp to the preamble.
 _STAMP_BYTES = 32
-_LINE_CHARACTERS, _TITLE_CHARACTERS, _MIN_CONDITION_CHARACTERS = 150, 60, 40
+# The most of a title or a condition that the index shows, and of the first words that stand in for a title.
+_SHOWN_CHARACTERS, _OPENING_CHARACTERS = 250, 60
 _STEM_BYTES = 80
 _PAGE = re.compile(r"MEMORY(-\d+)?\.md")
 # The index's pages, the files that coding agents load as instructions, and Windows device names.
@@ -39,7 +40,7 @@ class FolderEntry:
     not_when: str | None = None
     invalid_if: str | None = None
     unverified: bool = False
-    # The preferred file name and title. Both default to the first words of the text.
+    # The preferred file name and title. Without them, both come from the text.
     path: str | None = None
     title: str | None = None
 
@@ -87,12 +88,16 @@ def _stem(entry: FolderEntry) -> str:
 
 
 def _title(entry: FolderEntry) -> str:
-    return (
-        _one_line(
-            entry.title or entry.text.lstrip("#*- \n").partition("\n")[0].replace("**", ""), _TITLE_CHARACTERS
-        )
-        or "Note"
-    )
+    """Return the entry's title, its text's heading, the name that its author gave its file, or its start."""
+    opening = entry.text.lstrip("#*- \n").partition("\n")[0].replace("**", "")
+    own = entry.title or (opening if entry.text.startswith("# ") else _chosen_name(entry))
+    return _one_line(own, _SHOWN_CHARACTERS) or _one_line(opening, _OPENING_CHARACTERS) or "Note"
+
+
+def _chosen_name(entry: FolderEntry) -> str:
+    # The server makes up a name, which ends in the memory's id, for a memory that has none.
+    found = re.fullmatch(r"([^/]+)\.md", entry.path or "")
+    return found[1] if found and not found[1].endswith(f"-{entry.id[-8:]}") else ""
 
 
 def _one_line(text: str, limit: int) -> str:
@@ -119,8 +124,7 @@ def _index_line(name: str, entry: FolderEntry) -> str:
     link = f"- [{prefix}{_title(entry).translate(_NO_MARKUP)}]({name})"
     if not entry.applies_when:
         return f"{link}\n"
-    room = max(_LINE_CHARACTERS - len(link) - len(" — "), _MIN_CONDITION_CHARACTERS)
-    condition = _one_line(f"when: {entry.applies_when}", room).translate(_NO_MARKUP)
+    condition = _one_line(f"when: {entry.applies_when}", _SHOWN_CHARACTERS).translate(_NO_MARKUP)
     return f"{link} — {condition}\n"
 
 

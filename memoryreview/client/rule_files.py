@@ -14,6 +14,8 @@ SKILL_FILE = "SKILL.md"
 _DESCRIPTION_CHARACTERS = 1024
 # A comma inside braces, as in *.{ts,tsx}, separates nothing.
 _GLOB = re.compile(r"(?:\{[^{}]*\}|[^,])+")
+# A bare glob is not YAML, so the comment after one is still there.
+_COMMENT = re.compile(r"\s#\s.*")
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,11 @@ class RuleFormat:
 def globs_in(document: Document) -> tuple[str, ...]:
     value = document.fields.get("globs") or document.fields.get("paths")
     if isinstance(value, str):
+        value = _COMMENT.sub("", value)
         value = _GLOB.findall(value[1:-1] if value.startswith("[") and value.endswith("]") else value)
     listed = value if isinstance(value, list) else []
-    return tuple(filter(None, (each.strip().strip("\"'") for each in listed if isinstance(each, str))))
+    globs = (_COMMENT.sub("", each).strip().strip("\"'") for each in listed if isinstance(each, str))
+    return tuple(filter(None, globs))
 
 
 def _write_skill(name: str, condition: str) -> str:

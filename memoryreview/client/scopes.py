@@ -35,14 +35,18 @@ class Scope:
         return self.description or ending[:1].upper() + ending[1:] or _BY_NAME
 
 
-def governed_folder(file: Path) -> str:
+def governed_folder(file: Path, named: Path | None = None) -> str:
     """Return the folder whose files an AGENTS.md is for, such as "payments/", or "" for a whole repository.
 
-    Outside a git repository, the working directory is the root of a relative path.
+    Outside a git repository, the root is the folder that the user `named`, or else the working directory.
     """
     folder = file.parent.resolve()
     root = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
-    root = root or (folder if file.is_absolute() else Path.cwd())
+    root = root or (named.resolve() if named else folder if file.is_absolute() else Path.cwd())
+    return folder_under(root, folder)
+
+
+def folder_under(root: Path, folder: Path) -> str:
     relative = folder.relative_to(root).parts if folder.is_relative_to(root) else ()
     # .claude/CLAUDE.md is for the folder above it.
     return re.sub(r"(?<![^/])\..*", "", "".join(f"{part}/" for part in relative))

@@ -17,11 +17,14 @@ from .calls import Call
 from .clients import Client
 from .command_line import connect, plain_errors
 from .errors import Error
+from .hidden_files import is_hidden
 from .import_report import print_summary
 from .masking import Masker
 
 # Other files in a folder are in no format that the server reads, so they stay on this machine.
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj", ".af", ".csv", ".tsv", ".md", ".mdc", ".txt", ".gz")
+# Tells the server that a zip holds the user's own files, and is no program's export.
+FOLDER_COMMENT = b"memoryreview upload"
 _PART_BYTES = 40_000_000
 _PART_FILES = 2000
 # What still fits in a request once it is encoded.
@@ -34,9 +37,11 @@ _COUNTS = ("episodes", "proposals", "cases", "skipped", "withdrawn")
 @click.option("--family", help="The family for records that name none.")
 @click.option("--format", "format_name", metavar="NAME", help="The files' format, instead of detecting it.")
 @click.option("--subject", help="The end user that a memory store is about, if it does not name one.")
+@click.option("--whole", is_flag=True, help="A memory store's copy has every entry, so retire what it lacks.")
 @click.option(
     "--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read a date such as 01/02/2026."
 )
+@click.option("--encoding", help="The files' text encoding, such as cp1250, if it cannot be detected.")
 @click.option(
     "--dry-run", is_flag=True, help="Have the server check and count the records, but save nothing."
 )
@@ -48,16 +53,20 @@ def upload(paths: tuple[Path, ...], format_name: str | None, as_json: bool, **op
     """
     counts: Counter[str] = Counter()
     left_out: Counter[str] = Counter()
+    notes: list[str] = []
     errors: list[str] = []
+    # An older server does not know this option.
+    options = {name: value for name, value in options.items() if value or name != "whole"}
     with plain_errors(), connect(timeout=120) as client:
         for part in _parts(paths):
             summary = _import(client, {"files": part, "format": format_name, **options})
             counts.update({name: summary[name] for name in _COUNTS})
             left_out.update(summary["left_out"])
+            notes += summary.get("notes", [])
             if errors := summary["errors"]:
                 break
     total = {name: counts[name] for name in _COUNTS} | {"errors": errors, "left_out": dict(left_out)}
-    print_summary(total, dry_run=options["dry_run"], as_json=as_json)
+    print_summary(total | {"notes": notes}, dry_run=options["dry_run"], as_json=as_json)
     if errors:
         sys.exit(1)
 
@@ -94,11 +103,7 @@ def _pack(path: Path) -> Iterator[tuple[str, bytes]]:
             yield from _zips(path.parent, [[path]], path.name)
         return
     root = path.resolve()
-    visible = (
-        each
-        for each in sorted(root.rglob("*"))
-        if not any(p.startswith(".") for p in each.relative_to(root).parts)
-    )
+    visible = (each for each in sorted(root.rglob("*")) if not is_hidden(each, root))
     groups: dict[Path, list[Path]] = {}
     for file in (each for each in visible if each.suffix.lower() in _SUFFIXES and each.is_file()):
         # The Markdown files may be one store. Sent in parts, each part would retire the others' memories.
@@ -124,6 +129,7 @@ def _batches(groups: list[list[Path]]) -> Iterator[list[list[Path]]]:
 
 def _zips(base: Path, groups: list[list[Path]], name: str) -> Iterator[tuple[str, bytes]]:
     with zipfile.ZipFile(packed := BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.comment = FOLDER_COMMENT
         for file in (file for group in groups for file in group):
             archive.writestr(str(file.relative_to(base)), _masked(file))
     if packed.tell() <= _MAX_PACKED_BYTES:

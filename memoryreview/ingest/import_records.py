@@ -40,6 +40,8 @@ class Summary:
     errors: list[str] = field(default_factory=list)
     # What the files held that is not imported, counted by kind.
     left_out: dict[str, int] = field(default_factory=dict)
+    # Sentences for the user, such as that a store's copy may be partial.
+    notes: list[str] = field(default_factory=list)
     # Pending proposals from an earlier copy of a store, which the new copy has changed or dropped.
     withdrawn: int = 0
     # The ids of the imported memory stores.
@@ -195,6 +197,8 @@ def _count_store(store: Store, summary: Summary, actor: Actor) -> None:
     summary.proposals += difference.proposals
     summary.skipped += difference.unchanged
     summary.withdrawn += difference.withdrawals
+    if store.note and store.note not in summary.notes:
+        summary.notes.append(store.note)
     if repeats := len(store.entries) - len(set(map(entry_digest, store.entries))):
         what = "entries that repeat another in their file"
         summary.left_out[what] = summary.left_out.get(what, 0) + repeats

@@ -1,7 +1,7 @@
 """Imports a memory store as proposals. For a later copy of the store, proposes only what changed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence, Set
+from collections.abc import Callable, Hashable, Iterable, Iterator, Set
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
@@ -52,12 +52,12 @@ def entry_digest(entry: StoreEntry) -> str:
     return digest(content)
 
 
-def pair_up(rows: list[ImportedEntry], entries: Sequence[StoreEntry]) -> list[Pair]:
+def pair_up(rows: list[ImportedEntry], store: Store) -> list[Pair]:
     """Match entries to the rows of an earlier import: by content, then by id, then by similar words.
 
-    Rows whose entry has disappeared come last.
+    Rows whose entry has disappeared from a whole copy come last.
     """
-    unique = list({entry_digest(entry): entry for entry in reversed(entries)}.values())[::-1]
+    unique = list({entry_digest(entry): entry for entry in reversed(store.entries)}.values())[::-1]
     matched: dict[int, ImportedEntry] = {}
     _match(matched, rows, unique, lambda row: row.digest, entry_digest)
     _match(
@@ -67,9 +67,9 @@ def pair_up(rows: list[ImportedEntry], entries: Sequence[StoreEntry]) -> list[Pa
         lambda row: row.key and (row.key, row.proposal.subject),
         lambda each: each.key and (each.key, each.subject),
     )
-    _match_similar(matched, rows, unique)
+    _match_similar(matched, rows, unique, whole=store.whole)
     # A subject that this copy does not mention keeps its memories.
-    covered = {entry.subject for entry in unique} or {None}
+    covered = {entry.subject for entry in unique if store.whole}
     removed = [row for row in _unmatched(matched, rows) if not row.gone and row.proposal.subject in covered]
     return [
         *(Pair(matched.get(n), entry) for n, entry in enumerate(unique)),
@@ -98,7 +98,7 @@ def _match(
 
 
 def _match_similar(
-    matched: dict[int, ImportedEntry], rows: list[ImportedEntry], entries: list[StoreEntry]
+    matched: dict[int, ImportedEntry], rows: list[ImportedEntry], entries: list[StoreEntry], *, whole: bool
 ) -> None:
     old = [
         (row, set(terms(row.proposal.current.text or ""))) for row in _unmatched(matched, rows) if not row.key
@@ -115,6 +115,8 @@ def _match_similar(
         for position, entry, words in new
         for row, before in old
         if row.proposal.subject == entry.subject
+        # A similar entry on another topic may only be missing from a partial copy, and must not be replaced.
+        and (whole or row.proposal.current.applies_when == entry.applies_when)
     ]
     taken = set()
     for similarity, position, row in sorted(scored, key=lambda each: -each[0]):
@@ -151,7 +153,8 @@ def compare(store: Store, *, actor: Actor, taken: Set[str] = frozenset()) -> Dif
         stores = stores.exclude(
             pk__in=ImportedEntry.objects.exclude(proposal__actor=actor.name).values("store")
         )
-    if seen := next((each for each in stores if _copy_digest(store) in each.copies), None):
+    digests = {_copy_digest(store), _copy_digest(replace(store, whole=True))}
+    if seen := next((each for each in stores if digests.intersection(each.copies)), None):
         return Difference(seen, [], len(store.entries))
     scored = [(_similarity(each, store), each) for each in stores.exclude(pk__in=taken)]
     for similarity, known in sorted(scored, key=lambda each: -each[0]):
@@ -160,12 +163,25 @@ def compare(store: Store, *, actor: Actor, taken: Set[str] = frozenset()) -> Dif
         rows = known.entries.select_related(
             "proposal__current", "proposal__memory__current", "proposal__decision"
         )
-        pairs = _in_place([pair for pair in pair_up(list(rows), store.entries) if pair.entry or store.whole])
+        if _is_for_another_folder(store, list(rows)):
+            continue
+        pairs = _in_place(pair_up(list(rows), store))
         # Every project has a CLAUDE.md, so a name alone is not enough.
-        if not store.entries or any(pair.row and pair.entry for pair in pairs):
+        if any(pair.row and pair.entry for pair in pairs):
             changed = [pair for pair in pairs if not pair.unchanged]
             return Difference(known, changed, len(pairs) - len(changed))
-    return Difference(None, pair_up([], store.entries), 0)
+    return Difference(None, pair_up([], store), 0)
+
+
+def _is_for_another_folder(store: Store, rows: list[ImportedEntry]) -> bool:
+    """Tell payments/AGENTS.md from the AGENTS.md above it, however alike their rules are."""
+    old = _folders(row.proposal.current.path for row in rows)
+    new = _folders(entry.path for entry in store.entries)
+    return bool(old and new and old.isdisjoint(new))
+
+
+def _folders(paths: Iterable[str | None]) -> set[PurePath]:
+    return {PurePath(place.file).parent for place in map(Place.parse, paths) if place}
 
 
 def _in_place(pairs: list[Pair]) -> list[Pair]:
@@ -197,7 +213,9 @@ def _similarity(known: ImportedStore, store: Store) -> float:
 
 
 def _copy_digest(store: Store) -> str:
-    return digest(sorted(map(entry_digest, store.entries)))
+    """A partial copy has another digest, so that it can still be imported again as a whole one."""
+    entries = sorted(map(entry_digest, store.entries))
+    return digest(entries if store.whole else ["partial", *entries])
 
 
 def save_changes(

@@ -39,8 +39,10 @@ class Store:
     format: str
     family: str
     entries: tuple[StoreEntry, ...]
-    # False if entries are known to be missing from this copy. It then retires nothing.
+    # False if entries may be missing from this copy. It then retires nothing.
     whole: bool = True
+    # For the import's summary.
+    note: str | None = None
 
 
 @dataclass(frozen=True)

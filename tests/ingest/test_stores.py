@@ -17,20 +17,21 @@ RULES = [
 ]
 
 
-def load(world, entries, name="rules.md", exact=True):
+def load(world, entries, name="rules.md", exact=True, **copy):
     fields = [each if isinstance(each, dict) else {"text": each} for each in entries]
     store = Store(
         f"/home/me/{name}",
         "markdown",
         "refunds",
         tuple(StoreEntry(place=f"/home/me/{name}, line 1", **f) for f in fields),
+        **copy,
     )
     actor, summary = Actor.system(world.project, "import"), import_records.Summary()
     with closing(Stage()) as stage:
         checked = import_records.check([Record(name, store)], stage, actor=actor)
         import_records.commit(stage, summary, actor=actor, advance=lambda count: None)
-    assert not exact or replace(checked, stores=summary.stores) == summary
-    return summary
+    assert not exact or replace(checked, stores=summary.stores, notes=[]) == summary
+    return replace(summary, notes=checked.notes)
 
 
 def waiting(world):
@@ -142,3 +143,27 @@ def test_a_proposal_is_withdrawn_only_when_no_store_holds_its_entry(world):
         load(world, [RULES[0], *entries], name, exact=False)
     assert load(world, own["a"], "a").withdrawn == 0 and ("add", RULES[0]) in waiting(world)
     assert load(world, own["b"], "b").withdrawn == 1 and ("add", RULES[0]) not in waiting(world)
+
+
+def test_only_a_whole_copy_with_entries_retires_anything(world):
+    adopt(world, load(world, RULES))
+    assert load(world, RULES[:2], whole=False, note="Partial.").notes == ["Partial."]
+    load(world, [])
+    assert waiting(world) == []
+    load(world, RULES[:2])
+    assert waiting(world) == [("retire", RULES[2])]
+
+
+def test_a_partial_copy_does_not_replace_a_similar_entry_on_another_topic(world):
+    kim, lee = (
+        {"text": f"{name} reviews each release of the shop.", "applies_when": name} for name in ("Kim", "Lee")
+    )
+    adopt(world, load(world, [RULES[0], kim]))
+    load(world, [RULES[0], lee], whole=False)
+    assert waiting(world) == [("add", lee["text"])]
+
+
+def test_a_subfolders_file_is_not_a_later_copy_of_the_one_above(world):
+    adopt(world, load(world, [{"text": text, "path": f"AGENTS.md#{n}-h"} for n, text in enumerate(RULES, 1)]))
+    load(world, [{"text": "Run the linter before each push.", "path": "till/AGENTS.md#1-h"}])
+    assert waiting(world) == [("add", "Run the linter before each push.")]

@@ -73,7 +73,7 @@ class _Finder:
         self._manifest, self._files = manifest, files
 
     def addition(self, name: str) -> Change:
-        file = parse(decode(self._files[name]))
+        file = parse(decode(self._files[name]), name if self._manifest.adopted else None)
         fields = _wording(file) | {
             "path": "".join(c if c.isprintable() and c != "\\" else "-" for c in name),
             "kind": _KINDS.get(file.type or ""),

@@ -29,6 +29,9 @@ class OptionsForm(PlainForm):
     subject = forms.CharField(
         label="Subject", required=False, help_text="The end user whom a memory store is about."
     )
+    whole = forms.BooleanField(
+        label="The copy is whole: retire what a memory store no longer has", required=False
+    )
     date_order = forms.ChoiceField(
         label="Dates such as 01/02/2026",
         required=False,
@@ -64,4 +67,4 @@ class OptionsForm(PlainForm):
         return {name.strip().lower(): header.strip() for name, _, header in pairs}
 
     def options(self) -> dict[str, Any]:
-        return {name: value for name, value in self.cleaned_or_raise().items() if value != ""}
+        return {name: value for name, value in self.cleaned_or_raise().items() if value not in ("", False)}

@@ -225,6 +225,14 @@ paths:
 Keep views short.
 """
 
+HERMES = "The café opens at nine.\n§\nTo cash up:\n\n- Count twice (see § 4).\n§\nPrefers short answers."
+GRAPH = [
+    {"type": "entity", "name": "Café", "entityType": "shop", "observations": ["Opens at nine", "Has a till"]},
+    {"type": "entity", "name": "default_user", "entityType": "person", "observations": ["Prefers tea"]},
+    {"type": "entity", "name": "Depot", "entityType": "place", "observations": []},
+    {"type": "relation", "from": "default_user", "to": "Café", "relationType": "works_at"},
+]
+
 
 def _json(value):
     return json.dumps(value, ensure_ascii=False, indent=2) + "\n"
@@ -236,6 +244,8 @@ FILES = {
     "till.mdc": ("cursor-rule", CURSOR_RULE),
     "views.md": ("claude-rule", CLAUDE_RULE),
     "vouchers.md": ("claude-memory", TOPIC),
+    "USER.md": ("hermes", HERMES),
+    "memory.jsonl": ("mcp-memory", "\n".join(json.dumps(each, ensure_ascii=False) for each in GRAPH)),
     "playbook.txt": ("ace", PLAYBOOK),
     "sheet.txt": ("cheatsheet", CHEATSHEET),
     "log.md": ("observe", OBSERVATIONS),

@@ -32,7 +32,7 @@ def test_topics_and_the_indexs_own_notes_come_in(folder):
     result = Result(folder)
     assert result.said("text", "applies_when", "kind") == [
         ("Turn the key twice.", "When the till jams", "lesson"),
-        ("Prefers tea.", None, "preference"),
+        ("# Kim\n\nPrefers tea.", None, "preference"),
         (
             "Refund as a café voucher.\n\n**Why:** Cards are charged a fee.",
             "When the order came through the web shop.",
@@ -97,8 +97,24 @@ def test_a_folder_that_we_wrote_reads_back(tmp_path):
     assert sorted(said) == sorted((each.text, "Always.", "No.") for each in written)
 
 
-def test_entries_between_section_signs_are_separate(store):
-    assert store("MEMORY.md", "Open at nine.\n§\nShut at five.\n").said("text") == [
-        ("Open at nine.",),
-        ("Shut at five.",),
-    ]
+@pytest.mark.parametrize("missing", ["vouchers.md", "MEMORY.md"])
+def test_a_folder_that_lacks_a_file_may_be_partial(folder, missing):
+    assert Result(folder).stores[0].whole
+    (folder / missing).unlink()
+    assert not Result(folder, "claude-memory").stores[0].whole
+
+
+def test_a_topic_is_written_back_with_its_whole_title_and_its_reason(folder):
+    title, hook = (
+        "Refund every order from the web shop as a voucher, and never to a card",
+        "When " + "so " * 60,
+    )
+    (folder / "vouchers.md").write_text(TOPIC.replace("Vouchers", title))
+    (folder / "MEMORY.md").write_text(INDEX.replace("When the till jams", hook))
+    said = Result(folder).said("text", "applies_when", "path")
+    files = memory_folder.render(
+        [memory_folder.FolderEntry("m", text, applies_when=when, path=path) for text, when, path in said]
+    )
+    assert f"name: {title}\n" in files["vouchers.md"] and "**Why:** Cards are" in files["vouchers.md"]
+    assert f"- [{title}](vouchers.md)" in files["MEMORY.md"]
+    assert f"- [old notes](old-notes.md) — when: {hook.strip()}\n" in files["MEMORY.md"]

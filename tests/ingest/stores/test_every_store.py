@@ -5,7 +5,8 @@ import json
 import pytest
 
 from memoryreview.ingest.formats import FORMATS, stores
-from tests.ingest.stores.samples import FILES, MEMORIES, STATEMENTS
+from memoryreview.ingest.source import ImportSource
+from tests.ingest.stores.samples import FILES, GRAPH, MEMORIES, STATEMENTS
 from tests.ingest.tables.reader import Result
 
 
@@ -18,6 +19,36 @@ def test_it_is_recognised_and_claims_no_confidence(store, name):
     result = store(name)
     assert result.titles == [FORMATS[FILES[name][0]].title]
     assert {(entry.place.startswith(name), entry.confidence) for entry in result.entries} == {(True, None)}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_no_other_store_claims_it(tmp_path, name):
+    (path := tmp_path / name).write_text(FILES[name][1])
+    assert [each.name for each in stores.FORMATS if each.recognises(ImportSource(path, name))] == [
+        FILES[name][0]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "is_whole"),
+    [
+        ("all.json", {"results": MEMORIES}, False),
+        ("all.json", {"count": 2, "results": MEMORIES}, True),
+        ("all.json", [{"count": 1, "results": [each]} for each in MEMORIES], True),
+        ("all.json", [{"count": 1, "results": MEMORIES[:1]}, {"results": MEMORIES[1:]}], False),
+        ("all.json", [{"count": 2, "results": MEMORIES[:1]}] * 2, False),
+        ("memory.jsonl", None, True),
+        ("graph.json", {"entities": GRAPH[:2], "relations": GRAPH[3:]}, False),
+        ("state.json", None, True),
+        ("state.json", {"global_memory": {"notes": ["Likes tea."]}}, False),
+        ("log.md", None, False),
+    ],
+)
+def test_a_copy_that_may_be_partial_says_so_unless_the_user_vouches_for_it(store, name, content, is_whole):
+    content = content and json.dumps(content)
+    (copy,), (vouched,) = store(name, content).stores, store(name, content, whole=True).stores
+    assert (copy.whole, "--whole" not in (copy.note or "")) == (is_whole, is_whole)
+    assert (vouched.whole, vouched.note) == (True, None)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -48,6 +79,7 @@ def test_the_western_code_page_is_read(store):
         ("site.txt", "click('9"),
         ("summary.txt", "Waiting DOES"),
         *((name, "},") for name in ("all.json", "first.json", "second.json", "state.json")),
+        ("memory.jsonl", "Prefers"),
         ("run.json", '"finalScore": 40,'),
     ],
 )
@@ -96,6 +128,20 @@ def test_other_files_in_a_folder_are_not_claimed(tmp_path):
         "memory.md": "How the cache uses memory.\n",
         "post.md": "---\ntitle: Hello\ntype: post\n---\nHello.\n",
         "search.json": json.dumps({"results": [{"id": 1, "memory": 4096}]}),
+        "runs.txt": "[exp-005] Kept the shorter prompt.\n",
+        "guide.md": f"A playbook looks like this:\n\n````\n{FILES['playbook.txt'][1]}````\n",
+        "tags.md": "Wrap each tip in <memory_item>.\n",
+        "status.md": "Date: Monday\n- 🔴 The build is broken.\n",
+        "find_order.md": "# find_order\n- Returns {id}.\n",
+        "law.txt": "Scope\n§\nTerms\n",
+        "skill.md": "How to write a skill.\n",
+        "route.md": "---\ntitle: Orders\npaths: /orders\n---\nHello.\n",
+        "logo.af": "Not JSON.",
+        "agno.json": json.dumps([{"memory_id": "a", "memory": "Likes tea", "user_id": "kim"}]),
+        "hosts.json": json.dumps([{"id": "a", "memory": "4 GB"}]),
+        "gpu.json": json.dumps({"global_memory": {"bytes": 8}}),
+        "board.json": json.dumps({"agents": [], "blocks": [{"x": 1}]}),
+        "scene.json": json.dumps({"entities": [{"type": "entity", "name": "tree"}], "relations": []}),
         "report.json": json.dumps({"summary": "Fine.", "history": [], "blocks": []}),
     }
     for name, text in strays.items():

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.ingest.stores.samples import BLOCKS, CHEATSHEET, MEMORIES, RUN, SECOND_AGENT_FILE
+from tests.ingest.stores.samples import BLOCKS, CHEATSHEET, GRAPH, HERMES, MEMORIES, RUN, SECOND_AGENT_FILE
+from tests.ingest.tables.reader import Result
 
 
 def test_a_playbook_keeps_ids_sections_and_code(store):
@@ -135,3 +136,38 @@ def test_a_profile_and_its_notes_are_about_their_user(store):
     ]
     assert result.entries[2].rationale.endswith("2025-04-05.")
     assert result.left_out.total() == 2
+
+
+def test_each_observation_and_relation_of_a_graph_names_its_entities(store):
+    result = store("memory.jsonl")
+    assert result.said("text", "applies_when", "kind") == [
+        ("Café (shop): Opens at nine", "The task involves Café.", "fact"),
+        ("Café (shop): Has a till", "The task involves Café.", "fact"),
+        ("default_user (person): Prefers tea", "Always", "preference"),
+        ("default_user works at Café", "The task involves Café.", "fact"),
+    ]
+    assert "till" not in result.entries[0].raw
+    assert result.left_out == {"entities with no observations": 1}
+
+
+def test_observations_that_are_not_text_are_refused(store):
+    assert "list of strings" in store("a.jsonl", json.dumps(GRAPH[0] | {"observations": [{"a": 1}]})).error
+
+
+def test_hermes_entries_end_only_at_a_line_with_a_section_sign(store):
+    assert store("USER.md").said("text", "place", "kind") == [
+        ("The café opens at nine.", "USER.md, line 1", "fact"),
+        ("To cash up:\n\n- Count twice (see § 4).", "USER.md, line 3", "fact"),
+        ("Prefers short answers.", "USER.md, line 7", "preference"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("notes", "entries"),
+    [("Open at nine.\n\nShut at five.", 1), ("# Hours\n\nOpen at nine.\n\nShut at five.", 2)],
+)
+def test_a_hermes_folder_is_two_stores_even_if_one_has_no_separator(tmp_path, notes, entries):
+    (tmp_path / "MEMORY.md").write_text(notes)
+    (tmp_path / "USER.md").write_text(HERMES)
+    found = [(each.format, len(each.entries)) for each in Result(tmp_path).stores]
+    assert found == [("hermes", entries), ("hermes", 3)]

@@ -1,7 +1,13 @@
+import shutil
+
 import pytest
 
 from memoryreview.ingest.formats.stores.markdown import MAX_PASSAGE_LENGTH
+from memoryreview.ingest.reader import FileReader
+from memoryreview.ingest.records import Store
+from memoryreview.ingest.source import Options
 from tests.ingest.tables.reader import Result
+from tests.ingest.test_uploads import zipped
 
 
 def test_each_rule_is_an_entry_under_its_headings(store):
@@ -25,8 +31,22 @@ def test_a_list_of_names_stays_together(store):
     assert store("AGENTS.md", "## Stack\n- Django 5\n- htmx\n").said("text") == [("- Django 5\n- htmx",)]
 
 
-def test_each_part_of_a_long_list_repeats_its_lead_in(store):
-    items = [f"- edit the generated file number {number}" for number in range(100)]
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Never:\n" + "\n".join(f"- edit the generated file number {number}" for number in range(100)),
+        "\n".join(f"{number}. Count the drawer of that till." for number in range(1, 100)),
+        "1. Open the till.\n2. Look for:\n\nCoins that are not ours.",
+        "Read [the guide].\n\n[the guide]: docs/till.md",
+    ],
+    ids=range(4),
+)
+def test_what_belongs_together_is_one_entry(store, text):
+    assert store("AGENTS.md", text).said("text") == [(text,)]
+
+
+def test_each_part_of_a_huge_list_repeats_its_lead_in(store):
+    items = [f"- edit the generated file number {number}" for number in range(600)]
     texts = [entry.text for entry in store("AGENTS.md", "Never:\n" + "\n".join(items)).entries]
     assert {text.partition("\n")[0] for text in texts} == {"Never:"}
     assert [line for text in texts for line in text.split("\n")[1:]] == items
@@ -81,3 +101,15 @@ def test_a_file_in_a_subfolder_is_for_that_folder(tmp_path, monkeypatch, name, c
     path.write_text("## Cash\n\nCount it twice.\n")
     monkeypatch.chdir(path.parent)
     assert Result(path.relative_to(path.parent)).said("applies_when") == [(condition,)]
+
+
+@pytest.mark.parametrize("top", ["", "shop-main/"])
+def test_a_folder_or_an_archive_is_the_root_outside_git(tmp_path, store, top):
+    files = {"AGENTS.md": "Be brief.", "docs/agents.md": "About agents.", "till/CLAUDE.md": "Count twice."}
+    expected = [("Always",), ("For files matching `till/**`",)]
+    packed = zipped({top + name: text for name, text in files.items()})
+    assert store("shop.zip", packed).said("applies_when") == expected
+    shutil.unpack_archive(tmp_path / "shop.zip", tmp_path / "shop")
+    reader = FileReader(Options("desk"), tmp_path)
+    bodies = [record.body for record in reader.records(tmp_path / "shop" / top)]
+    assert [(body.entries[0].applies_when,) for body in bodies if isinstance(body, Store)] == expected

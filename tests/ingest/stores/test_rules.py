@@ -1,6 +1,7 @@
 import pytest
 
-from tests.ingest.stores.samples import SKILL
+from tests.ingest.stores.samples import CLAUDE_RULE, CURSOR_RULE, SKILL, TOPIC
+from tests.ingest.tables.reader import Result
 
 
 def test_a_skill_is_one_entry_with_its_description_as_the_condition(store):
@@ -25,6 +26,8 @@ def test_a_skill_is_one_entry_with_its_description_as_the_condition(store):
         ('globs: ["*.css", "*.ts"]', "For files matching `*.css`, `*.ts`"),
         ("globs: [*.css, *.ts]", "For files matching `*.css`, `*.ts`"),
         ("globs:\n  - **/*.css\n  - *.ts", "For files matching `**/*.css`, `*.ts`"),
+        ("globs: *.css, *.ts # Styles\nalwaysApply: false # Rarely", "For files matching `*.css`, `*.ts`"),
+        ("globs:\n  # Styles\n  - *.css # All\n\n  - *.ts", "For files matching `*.css`, `*.ts`"),
         ("description: >\n  Styling\n  tills\nglobs:", "Styling tills"),
         ("globs: *.css\nalwaysApply: true", "Always"),
         ("description:\nglobs:\nalwaysApply: false", "When asked for by name"),
@@ -50,3 +53,29 @@ def test_a_file_that_ends_in_its_front_matter_is_refused(store):
 def test_spaces_at_the_ends_of_lines_change_nothing(store):
     padded = store("SKILL.md", SKILL.replace("\n", " \n"))
     assert padded.said("text", "applies_when") == store("SKILL.md").said("text", "applies_when")
+
+
+def test_a_repository_gives_its_agents_rules_and_no_other_hidden_file(tmp_path):
+    files = {
+        ".claude/CLAUDE.md": "Be brief.",
+        ".claude/rules/web/agents.md": CLAUDE_RULE,
+        ".claude/skills/wrap/SKILL.md": SKILL,
+        ".claude/skills/wrap/runs.jsonl": "{",
+        ".claude/projects/shop/memory/vouchers.md": TOPIC,
+        ".claude/worktrees/copy/AGENTS.md": "Be slow.",
+        ".cursor/rules/till.mdc": CURSOR_RULE,
+        ".cursor/rules/older.md": CURSOR_RULE,
+        ".cursorrules": "Be kind.",
+        ".venv/AGENTS.md": "Be loud.",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert [path for (path,) in Result(tmp_path).said("path")] == [
+        "CLAUDE.md#1-h",
+        "rules/web/agents.md",
+        "skills/gift-wrap/SKILL.md",
+        "rules/older.mdc",
+        "rules/till.mdc",
+        ".cursorrules#1-h",
+    ]

@@ -6,8 +6,10 @@ from memoryreview.ingest.formats.stores import (
     cheatsheet,
     claude_memory,
     clin,
+    hermes,
     letta,
     markdown,
+    mcp_memory,
     mem0,
     notes,
     observe,
@@ -15,12 +17,13 @@ from memoryreview.ingest.formats.stores import (
 )
 from memoryreview.ingest.source import Format
 
-# Formats detected by file name come before those detected by content.
 FORMATS: tuple[Format, ...] = (
     *rules.FORMATS,
     markdown.FORMAT,
     claude_memory.FORMAT,
+    hermes.FORMAT,
     letta.FORMAT,
+    mcp_memory.FORMAT,
     mem0.FORMAT,
     notes.FORMAT,
     cheatsheet.FORMAT,

@@ -23,10 +23,11 @@ _LEADING_CONDITION = re.compile(
 
 
 def recognises(source: ImportSource) -> bool:
-    lines = plain_text.text_head(source).split("\n")
-    bullets = [bullet for line in lines if (bullet := _BULLET.fullmatch(line))]
-    # Release notes have lines like "[PROJ-12] Fix the build" too. ACE pads its numbers.
-    return any(bullet["helpful"] or re.search(r"-0\d{2,4}$", bullet["id"]) for bullet in bullets)
+    bullets = [
+        bullet for line in plain_text.prose_head(source).split("\n") if (bullet := _BULLET.fullmatch(line))
+    ]
+    # Logs and release notes have lines like "[PROJ-012] Fix the build" too. ACE pads to five digits.
+    return any(bullet["helpful"] or re.fullmatch(r"[a-z_]+-0\d{4}", bullet["id"]) for bullet in bullets)
 
 
 def find(source: ImportSource) -> StoreItems:

@@ -21,14 +21,15 @@ _SNAKE_NAME = re.compile(r"\s*#{1,3} [a-z]+(?:_[a-z0-9]+)+ *\n")
 
 
 def recognises(source: ImportSource) -> bool:
-    text = plain_text.text_head(source)
+    text = plain_text.prose_head(source)
     lines = text.split("\n")
     if not any(map(_TITLE.fullmatch, lines)):
         return False
     steps = [line for line in lines if _STEP.match(line)]
-    # Most Markdown has headings and lists, so also require {placeholders} or a .txt suffix.
-    is_routine = _SNAKE_NAME.match(text) and steps and (source.path.suffix == ".txt" or "{" in "".join(steps))
-    return bool(is_routine or _WEB_STEP.search(text) or any(line.startswith("<action>") for line in lines))
+    # A function's reference page has such a heading and lists too, so also require a {placeholder}.
+    is_routine = _SNAKE_NAME.match(text) and source.path.suffix != ".md" and "{" in "".join(steps)
+    is_tagged = all(any(line.startswith(tag) for line in lines) for tag in ("<think>", "<action>"))
+    return bool(is_routine or is_tagged or _WEB_STEP.search(text))
 
 
 def find(source: ImportSource) -> StoreItems:

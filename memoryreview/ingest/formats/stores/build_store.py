@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from memoryreview.ingest.records import LeftOut, Record, Store, StoreEntry
@@ -30,7 +31,23 @@ class EntryDraft:
         return options.family_of(self.record, self.record.get("metadata") or {})
 
 
-StoreItems = Iterator[EntryDraft | LeftOut]
+@dataclass(frozen=True)
+class MayBePartial:
+    """Says that the store may have entries which this copy lacks."""
+
+    # A clause, such as "it has no index".
+    reason: str
+
+    @property
+    def note(self) -> str:
+        return (
+            f"A copy may be partial, so it retires nothing: {self.reason}. "
+            "If it has every entry, import it with --whole."
+        )
+
+
+StoreItem = EntryDraft | LeftOut | MayBePartial
+StoreItems = Iterator[StoreItem]
 
 
 def store_format(
@@ -45,17 +62,20 @@ def store_format(
 
 
 def build_stores(
-    name: str, source: ImportSource, options: Options, found: Iterable[EntryDraft | LeftOut]
+    name: str, source: ImportSource, options: Options, found: Iterable[StoreItem]
 ) -> Iterator[Record]:
     """Yield a store for each family, unless an entry is invalid or there are none.
 
     An incomplete store would propose retiring the entries that it lacks.
     """
     families: dict[str, list[StoreEntry]] = defaultdict(list)
-    valid = True
+    valid, note = True, None
     for each in found:
         if isinstance(each, LeftOut):
             yield from [Record(source.name, each)] if each.count else []
+            continue
+        if isinstance(each, MayBePartial):
+            note = None if options.whole else each.note
             continue
         try:
             families[each.family(options)].append(each.entry(options))
@@ -65,7 +85,7 @@ def build_stores(
     if valid and not families:
         yield Record(source.name, LeftOut("stores that hold no memory"))
     for family, entries in families.items() if valid else ():
-        yield Record(source.name, Store(source.name, name, family, tuple(entries)))
+        yield Record(source.name, Store(source.name, name, family, tuple(entries), whole=not note, note=note))
 
 
 def personal_kind(text: str) -> Kind:

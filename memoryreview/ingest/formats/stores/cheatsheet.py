@@ -14,6 +14,7 @@ from memoryreview.lib.errors import Invalid
 from memoryreview.vocabulary import Kind
 
 _OPENING = "<memory_item>"
+_ITEM = re.compile(rf"{_OPENING}\s*<(?:description|example)>")
 # A model may put the count inside the item or after it, and may forget to close one before the next.
 _COUNT = re.compile(r"\*\* ?Count:?[* ]*(\d+)[* ]*", re.IGNORECASE)
 _DESCRIPTION = re.compile(r"<description>(.*?)(?:</description>|<example>|\Z)", re.DOTALL)
@@ -23,9 +24,7 @@ _MAX_CONDITION_LENGTH = 400
 
 
 def recognises(source: ImportSource) -> bool:
-    return _OPENING in plain_text.text_head(source) or any(
-        _OPENING in _sheet_in(each) for each in source.sample
-    )
+    return any(map(_ITEM.search, [plain_text.prose_head(source), *map(_sheet_in, source.sample)]))
 
 
 def _sheet_in(record: dict[str, Any]) -> str:

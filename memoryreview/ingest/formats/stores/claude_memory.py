@@ -8,8 +8,14 @@ from urllib.parse import unquote
 
 from memoryreview.client import memory_file
 from memoryreview.client.memory_folder import PREAMBLE, is_index, same_name
-from memoryreview.ingest.formats.stores import markdown, plain_text
-from memoryreview.ingest.formats.stores.build_store import EntryDraft, StoreItems, build_stores, personal_kind
+from memoryreview.ingest.formats.stores import hermes, markdown, plain_text, rules
+from memoryreview.ingest.formats.stores.build_store import (
+    EntryDraft,
+    MayBePartial,
+    StoreItems,
+    build_stores,
+    personal_kind,
+)
 from memoryreview.ingest.formats.stores.markdown import Passage, passages, require_closed_code
 from memoryreview.ingest.records import LeftOut, Record
 from memoryreview.ingest.source import Format, ImportSource, Options
@@ -29,19 +35,29 @@ _UNFINISHED_FRONT_MATTER = re.compile(
 
 def recognises(source: ImportSource) -> bool:
     if not source.path.is_dir():
-        return is_index(source.path.name) or _is_topic(source)
+        return (is_index(source.path.name) or _is_topic(source)) and not _belongs_elsewhere(source)
     try:
         inside = [path for path in source.path.iterdir() if not path.name.startswith(".")]
-        pages = [path for path in inside if path.suffix.lower() == ".md" and path.is_file()]
+        pages = [
+            ImportSource(path, path.name)
+            for path in inside
+            if path.suffix.lower() == ".md" and path.is_file()
+        ]
         # This format claims the whole folder, so leave one that is mostly other files to be read file by
         # file.
-        if 2 * len(pages) <= len(inside) or any(markdown.NAMES.fullmatch(page.name) for page in pages):
+        if 2 * len(pages) <= len(inside) or any(map(_belongs_elsewhere, pages)):
             return False
-        return any(is_index(page.name) for page in pages) or all(
-            _is_topic(ImportSource(page, page.name)) for page in pages
-        )
+        return any(is_index(page.name) for page in pages) or all(map(_is_topic, pages))
     except OSError:
         return False
+
+
+def _belongs_elsewhere(page: ImportSource) -> bool:
+    # Hermes and OpenClaw keep a USER.md beside their MEMORY.md.
+    is_profile = page.path.name == "USER.md" and not _is_topic(page)
+    return is_profile or any(
+        each.recognises(page) for each in (markdown.FORMAT, hermes.FORMAT, *rules.FORMATS)
+    )
 
 
 def may_be_in_folder(name: str) -> bool:
@@ -73,6 +89,10 @@ def _folder(source: ImportSource) -> StoreItems:
         raise plain_text.truncation_error(
             "none of the files that the index lists is beside it (import or zip the whole folder)"
         )
+    if not indexes:
+        yield MayBePartial("the memory folder has no MEMORY.md")
+    elif hooks.keys() - present:
+        yield MayBePartial("the memory folder lacks files that its index lists")
     yield LeftOut("index lines whose file is missing", len(hooks.keys() - present))
     for name, file in files.items():
         if name in indexes:
@@ -113,10 +133,7 @@ def _index(file: ImportSource, hooks: dict[str, str]) -> StoreItems:
     if _UNFINISHED_LINK.fullmatch(lines[-1]):
         raise plain_text.truncation_error(f"{Path(file.name).name} ends in the middle of a link")
     for number, line in enumerate(lines):
-        # Hermes separates the entries of its MEMORY.md with this line.
-        if line.strip() == "§":
-            lines[number] = ""
-        elif (link := _LINK.fullmatch(line[:2000])) and not link["name"].startswith(("..", "/", "~")):
+        if (link := _LINK.fullmatch(line[:2000])) and not link["name"].startswith(("..", "/", "~")):
             hooks[same_name(unquote(link["name"]))] = link["hook"].strip()
             lines[number] = ""
     for each in passages("\n".join(lines)):
@@ -129,7 +146,7 @@ def _index(file: ImportSource, hooks: dict[str, str]) -> StoreItems:
 
 def _topic(file: ImportSource, name: str, hook: str | None = None) -> EntryDraft:
     text = _text(file).lstrip()
-    topic = memory_file.parse(text)
+    topic = memory_file.parse(text, name)
     if not text or (_UNFINISHED_FRONT_MATTER.match(text) and not (topic.name or topic.description)):
         raise plain_text.truncation_error(f"{name} {'ends inside its front matter' if text else 'is empty'}")
     body = topic.text or topic.description or ""

@@ -7,7 +7,7 @@ from collections import Counter
 
 from memoryreview.ingest.formats.stores.build_store import EntryDraft, StoreItems, store_format
 from memoryreview.ingest.formats.stores.markdown import MAX_PASSAGE_LENGTH, Passage, passages
-from memoryreview.ingest.formats.values import Json, optional_objects_in
+from memoryreview.ingest.formats.values import Json, as_list, as_object, optional_objects_in
 from memoryreview.ingest.records import LeftOut
 from memoryreview.ingest.source import ImportSource
 from memoryreview.ingest.text_files import parse_or_refusal
@@ -17,11 +17,14 @@ from memoryreview.vocabulary import Kind
 
 
 def recognises(source: ImportSource) -> bool:
-    return source.path.suffix.lower() == ".af" or any(map(_is_agent_file, source.sample[:1]))
+    # Affinity's documents have this suffix too.
+    has_suffix = source.path.suffix.lower() == ".af" and source.head.lstrip().startswith(("{", '"'))
+    return has_suffix or any(map(_is_agent_file, source.sample[:1]))
 
 
 def _is_agent_file(file: Json) -> bool:
-    is_newer = isinstance(file.get("agents"), list) and isinstance(file.get("blocks"), list)
+    blocks = [as_object(block) for block in as_list(file.get("blocks"))]
+    is_newer = isinstance(file.get("agents"), list) and any({"label", "value"} <= {*each} for each in blocks)
     return is_newer or (isinstance(file.get("core_memory"), list) and "llm_config" in file)
 
 

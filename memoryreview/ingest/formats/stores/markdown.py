@@ -15,7 +15,7 @@ from memoryreview.client import front_matter
 from memoryreview.client.chunks import Heading, Section, enter, without_bullet
 from memoryreview.client.places import Place, condition_for
 from memoryreview.client.rule_files import globs_in
-from memoryreview.client.scopes import Scope, folder_scope, governed_folder
+from memoryreview.client.scopes import Scope, folder_scope, folder_under, governed_folder
 from memoryreview.client.sync.disk import FolderError
 from memoryreview.client.sync.markers import find_blocks
 from memoryreview.ingest.formats.stores import plain_text
@@ -25,8 +25,10 @@ from memoryreview.ingest.source import Format, ImportSource, Options
 from memoryreview.lib.errors import Invalid
 from memoryreview.vocabulary import Kind
 
-# The longest passage, in characters. Only a single item, paragraph, table or code block can exceed it.
+# The longest passage, in characters, unless cutting it would change its meaning.
 MAX_PASSAGE_LENGTH = 1500
+# Steps, or a list with a lead-in, are cut only past this length. Each part then repeats the lead-in.
+_MAX_LIST_LENGTH = 20_000
 # List items that average fewer words than this are names, not separate rules.
 _MIN_WORDS = 3
 _LISTS = ("bullet_list", "ordered_list")
@@ -35,8 +37,10 @@ _WORD = re.compile(r"[\u2e80-\u9fff]{1,2}|\w+")
 _IMPORTS = re.compile(r"(?:(?:[-*] )?@\S+(?:\s+|\Z))+")
 _FILE_NAME = re.compile(r"(?:claude|agents?|gemini|memory)(?:\.local)?(?:\.md)?|memory index", re.IGNORECASE)
 _OPENING_TAG = re.compile(r"<[A-Za-z][^<>]*(?<!/)>")
-# A reason, or a closing tag, means nothing without the text before it.
-_SEQUEL = re.compile(r"\s*(?:[*_]*(?:why|reason|rationale|how to apply)[*_]*:|</\w)", re.IGNORECASE)
+# A reason, a closing tag or a link's definition means nothing without the text before it.
+_SEQUEL = re.compile(
+    r"\s*(?:[*_]*(?:why|reason|rationale|how to apply)[*_]*:|</\w|\[[^\]\n]+\]: )", re.IGNORECASE
+)
 
 # This also matches "CLAUDE.local.md", "AGENTS (1).md", and the "AGENTS.md.txt" that Notepad saves.
 NAMES = re.compile(
@@ -53,8 +57,9 @@ def _comment_or_raw_html(state: StateBlock, start: int, end: int, silent: bool) 
     return opening.startswith(("<!--", "<pre", "<script", "<style")) and html_block(state, start, end, silent)
 
 
-_PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
-_PARSER.block.ruler.at("html_block", _comment_or_raw_html, {"alt": ["paragraph", "reference", "blockquote"]})
+# A link's definition is read as a paragraph, because the tree would leave it out.
+_PARSER = MarkdownIt("commonmark").enable("table").disable(["inline", "reference"])
+_PARSER.block.ruler.at("html_block", _comment_or_raw_html, {"alt": ["paragraph", "blockquote"]})
 
 
 @dataclass(frozen=True)
@@ -162,6 +167,8 @@ def _groups(blocks: list[SyntaxTreeNode], lines: list[str]) -> list[list[SyntaxT
 
 def _is_lead_in(block: SyntaxTreeNode, lines: list[str]) -> bool:
     text = _original_text([block], lines)
+    if block.type in _LISTS:
+        return text.endswith((":", "："))
     return block.type == "paragraph" and bool(
         text.rstrip("*_ ").endswith((":", "："))
         or re.fullmatch(r"\*\*[^*.!]+\*\*", text)
@@ -181,9 +188,10 @@ def _split_group(group: list[SyntaxTreeNode], lines: list[str], headings: Sectio
     words = sum(len(_WORD.findall(_original_text(item, lines))) for item in items)
     is_explained = any(block.type == "paragraph" for block in after)
     if lead or is_steps or is_explained or words < _MIN_WORDS * len(items):
-        # Each part repeats the lead-in: without its "Never:", an item would say the opposite.
         gap = "\n\n" if lead and lead[-1].type == "heading" else "\n"
-        for part in _pack_items(items, lines):
+        # Without its "Never:", an item would say the opposite. So only a list with no lead-in is cut up.
+        is_whole = (lead or is_steps) and len(_original_text(group, lines)) <= _MAX_LIST_LENGTH
+        for part in [[*listing.children, *after]] if is_whole else _pack_items(items, lines):
             text = gap.join(filter(None, (_original_text(lead, lines), _original_text(part, lines))))
             yield Passage(_first_line(part[0]), text, headings, is_steps)
     else:
@@ -217,7 +225,11 @@ def _original_text(blocks: list[SyntaxTreeNode], lines: list[str]) -> str:
 
 
 def recognises(source: ImportSource) -> bool:
-    return bool(NAMES.fullmatch(source.path.name))
+    # A site's docs/agents.md or docs/gemini.md is about its subject, and is not instructions.
+    is_a_page = (
+        source.root and source.path.name.islower() and "docs" in source.path.relative_to(source.root).parts
+    )
+    return bool(NAMES.fullmatch(source.path.name)) and not is_a_page
 
 
 def read(source: ImportSource, options: Options) -> Iterator[Record]:
@@ -242,14 +254,23 @@ def _without_synced_blocks(text: str) -> tuple[str, int]:
     return text, len(blocks)
 
 
+def _folder_of(source: ImportSource) -> str:
+    if Path(source.name) == source.path:
+        return governed_folder(source.path, source.root)
+    if source.root is None:
+        # It was uploaded alone, so the folders above it are not the user's.
+        return ""
+    # An archive of a repository usually holds one folder, which is the root.
+    top, *others = source.root.iterdir()
+    return folder_under(top if top.is_dir() and not others else source.root, source.path.parent)
+
+
 def _entries(source: ImportSource, text: str) -> StoreItems:
     globs = globs_in(front_matter.parse(text))
     text, blanked = _FRONT_MATTER.subn(lambda found: "\n" * found[0].count("\n"), text)
     require_closed_code(text)
     yield LeftOut("blocks of front matter", blanked)
-    # The folders above an upload, or a file from an archive, are not the user's.
-    is_in_place = recognises(source) and Path(source.name) == source.path
-    folder = governed_folder(source.path) if is_in_place else ""
+    folder = _folder_of(source) if recognises(source) else ""
     scope = str(Scope(globs=globs)) if globs else folder_scope(folder)
     positions = map(Decimal, count(1))
     for each in passages(text):

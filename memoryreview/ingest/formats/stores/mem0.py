@@ -5,6 +5,7 @@ from typing import Any
 from memoryreview.ingest.formats.stores import plain_text
 from memoryreview.ingest.formats.stores.build_store import (
     EntryDraft,
+    MayBePartial,
     StoreItems,
     condition_from,
     personal_kind,
@@ -18,7 +19,8 @@ from memoryreview.lib.errors import Invalid
 from memoryreview.lib.text.conversation import as_text
 from memoryreview.vocabulary import Kind
 
-_ID_FIELDS = {"id", "hash", "user_id", "userId"}
+# Other stores have an "id" and a "memory" too. Agno's also have a "user_id", but their id is "memory_id".
+_OWN_FIELDS = {"hash", "user_id", "userId", "agent_id", "agentId", "run_id", "runId", "categories", "event"}
 
 
 def recognises(source: ImportSource) -> bool:
@@ -28,7 +30,7 @@ def recognises(source: ImportSource) -> bool:
 def _is_a_memory(record: Any) -> bool:
     if not isinstance(record, dict) or "messages" in record:
         return False
-    return isinstance(record.get("memory"), str) and bool(record.keys() & _ID_FIELDS)
+    return isinstance(record.get("memory"), str) and "id" in record and bool(record.keys() & _OWN_FIELDS)
 
 
 def _memories(page: dict[str, Any]) -> list[Any]:
@@ -38,6 +40,8 @@ def _memories(page: dict[str, Any]) -> list[Any]:
 def find(source: ImportSource) -> StoreItems:
     pages = list(plain_text.objects_of(source))
     _require_every_page([page for _, page in pages])
+    if not _is_counted([page for _, page in pages]):
+        yield MayBePartial("no count vouches for it, and mem0's get_all stops at 20 or 100 by default")
     for place, page in pages:
         for position, memory in enumerate(_memories(page), 1):
             yield _draft(place if memory is page else f"{source.name}, memory {position}", memory)
@@ -52,6 +56,14 @@ def _require_every_page(pages: list[dict[str, Any]]) -> None:
         )
     if pages and (pages[0].get("previous") or pages[-1].get("next")):
         raise plain_text.truncation_error("it points to another page (put every page in one file)")
+
+
+def _is_counted(pages: list[dict[str, Any]]) -> bool:
+    """Return whether the platform's count, of one listing or of one for each user, is that of the file."""
+    present = len({as_text(each) for page in pages for each in _memories(page)})
+    counts = [page.get("count") for page in pages if not page.get("previous")]
+    stated = [count for count in counts if isinstance(count, int)]
+    return bool(stated) and present in (stated[0], sum(stated))
 
 
 def _draft(place: str, memory: Any) -> EntryDraft | LeftOut:

@@ -5,6 +5,7 @@ from typing import Any
 from memoryreview.ingest.formats.stores import plain_text
 from memoryreview.ingest.formats.stores.build_store import (
     EntryDraft,
+    MayBePartial,
     StoreItems,
     condition_from,
     personal_kind,
@@ -19,7 +20,14 @@ _IDS = ("global_customer_id", "customer_id", "user_id", "id")
 
 
 def recognises(source: ImportSource) -> bool:
-    return any(isinstance(state.get("global_memory"), dict | list) for state in source.sample[:1])
+    return any(map(_is_a_state, source.sample[:1]))
+
+
+def _is_a_state(state: dict[str, Any]) -> bool:
+    memory = state.get("global_memory")
+    if isinstance(memory, dict):
+        return isinstance(memory.get("notes"), list)
+    return isinstance(memory, list) and isinstance(state.get("profile"), dict)
 
 
 def find(source: ImportSource) -> StoreItems:
@@ -27,6 +35,8 @@ def find(source: ImportSource) -> StoreItems:
         profile = state.get("profile") or {}
         if "global_memory" not in state or not isinstance(profile, dict):
             raise Invalid('Each record needs a "global_memory", and its "profile" must be an object.')
+        if "profile" not in state or state["global_memory"] in (None, {}):
+            yield MayBePartial("it lacks the profile or the list of notes")
         id_field = next((name for name in _IDS if profile.get(name)), "")
         subject = as_text(profile.get(id_field) or state.get("user_id"))
         for name, value in profile.items():

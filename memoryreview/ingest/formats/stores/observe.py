@@ -4,7 +4,13 @@ import re
 import textwrap
 
 from memoryreview.ingest.formats.stores import plain_text
-from memoryreview.ingest.formats.stores.build_store import EntryDraft, StoreItems, personal_kind, store_format
+from memoryreview.ingest.formats.stores.build_store import (
+    EntryDraft,
+    MayBePartial,
+    StoreItems,
+    personal_kind,
+    store_format,
+)
 from memoryreview.ingest.formats.stores.plain_text import Item, outline
 from memoryreview.ingest.records import LeftOut
 from memoryreview.ingest.source import ImportSource
@@ -22,10 +28,13 @@ _ASIDE = re.compile(rf"<({'|'.join(_ASIDES)})>.*?</\1>", re.DOTALL)
 
 
 def recognises(source: ImportSource) -> bool:
-    text = plain_text.text_head(source)
-    dated = re.search(r"^[#* \t]*Date:|<observations>", text, re.MULTILINE | re.IGNORECASE)
-    # A tick alone is not enough, because any checklist has those.
-    return bool(dated and re.search(r"^[ \t]*(?:[-*•] +)?(?:[🔴🟡🟢]|✅ \(\d)", text, re.MULTILINE))
+    text = plain_text.prose_head(source)
+    found = [each for line in text.split("\n") if (each := _OBSERVATION.match(line.strip())) and each["mark"]]
+    # A status report has a date and coloured marks too, but neither the tag nor a time after each mark.
+    if re.search(r"^\s*<observations>", text[:200]):
+        return bool(found)
+    dated = re.search(r"^[#* \t]*Date:", text, re.MULTILINE | re.IGNORECASE)
+    return bool(dated) and any(each["time"] for each in found)
 
 
 def find(source: ImportSource) -> StoreItems:
@@ -37,6 +46,8 @@ def find(source: ImportSource) -> StoreItems:
     if log.items and (not log.items[-1].text or _DATE_OR_BREAK.fullmatch(text.rstrip().rpartition("\n")[2])):
         raise plain_text.truncation_error("it ends before the text of an observation")
     plain_text.require_last_sentence(text, [item.text for item in log.items])
+    if asides:
+        yield MayBePartial("it looks like one answer of the observer, which has only the new observations")
     yield LeftOut("notes on the current task", asides)
     yield LeftOut("lines outside the observations", log.stray_lines)
     for item in log.items:

@@ -16,6 +16,7 @@ _PROJECT_DOCS = re.compile(
 )
 _SENTENCE_END = re.compile(r"[.!?。！？][\"'”’)\]*`]*\Z")
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
+_CODE = re.compile(r"^[ \t]*(`{3,}|~{3,})[^`\n]*\n.*?^[ \t]*\1", re.DOTALL | re.MULTILINE)
 
 
 def text_head(source: ImportSource) -> str:
@@ -25,6 +26,11 @@ def text_head(source: ImportSource) -> str:
     """
     could_be = source.path.suffix.lower() in _TEXT_SUFFIXES and not _PROJECT_DOCS.match(source.path.name)
     return source.head.replace("\xa0", " ") if could_be and not source.looks_like_json else ""
+
+
+def prose_head(source: ImportSource) -> str:
+    """Like `text_head`, without blocks of code: a page about a store quotes its entries in those."""
+    return _CODE.sub("", _unfenced(text_head(source)))
 
 
 def text_of(source: ImportSource) -> str:

@@ -15,21 +15,42 @@ from memoryreview.ingest.source import ImportSource
 from memoryreview.vocabulary import Kind
 
 _OPENS_FRONT_MATTER = re.compile(r"---[ \t]*\n[\w-]+:")
+_RULES_FOLDER = re.compile(r"/\.(?P<agent>claude|cursor)/rules/(?P<name>.+)")
 
 
 def _is_skill(source: ImportSource) -> bool:
-    return source.path.name.lower() == SKILL_FILE.lower()
+    # "skill.md" could be any page about skills.
+    if source.path.name.lower() != SKILL_FILE.lower():
+        return False
+    return source.path.name == SKILL_FILE or "description" in front_matter.parse(source.head.lstrip()).fields
 
 
 def _is_cursor_rule(source: ImportSource) -> bool:
-    return source.path.suffix.lower() == CURSOR.suffix
+    if source.path.suffix.lower() == CURSOR.suffix:
+        return True
+    return _owner(source) == "cursor" or (not _owner(source) and "alwaysApply" in _fields(source))
 
 
 def _is_claude_rule(source: ImportSource) -> bool:
-    if source.path.suffix.lower() != CLAUDE_RULES.suffix or NAMES.fullmatch(source.path.name):
-        return False
-    in_folder = "/.claude/rules/" in source.path.absolute().as_posix()
-    return in_folder or "paths" in front_matter.parse(plain_text.text_head(source).lstrip()).fields
+    # A page of a static site may have "paths" too, beside fields that no rule has.
+    has_paths = "paths" in (fields := _fields(source)) and fields <= {"paths", "description"}
+    return _owner(source) == "claude" or (not _owner(source) and has_paths)
+
+
+def _owner(source: ImportSource) -> str | None:
+    """Return the agent whose folder of rules holds this Markdown file."""
+    found = _RULES_FOLDER.search(source.path.absolute().as_posix())
+    return found["agent"] if found and _is_page(source) else None
+
+
+def _fields(source: ImportSource) -> set[str]:
+    if not _is_page(source) or NAMES.fullmatch(source.path.name):
+        return set()
+    return set(front_matter.parse(source.head.lstrip()).fields)
+
+
+def _is_page(source: ImportSource) -> bool:
+    return source.path.suffix.lower() == ".md" and not _is_skill(source)
 
 
 def _find(format: RuleFormat, source: ImportSource) -> StoreItems:
@@ -65,8 +86,9 @@ def _name(format: RuleFormat, source: ImportSource, document: front_matter.Docum
             document.text("name") or PurePath(source.name).parent.name or source.path.absolute().parent.name
         )
         return ("-".join(re.findall(r"[^\W_]+", name.lower()))[:64] or "skill") + format.suffix
-    nested = re.search(r"/\.(?:claude|cursor)/rules/(.+)", source.path.absolute().as_posix())
-    return re.sub(r"[^\w. /-]", "-", nested[1] if nested and ".." not in nested[1] else source.path.name)
+    nested = _RULES_FOLDER.search(source.path.absolute().as_posix())
+    name = nested["name"] if nested and ".." not in nested["name"] else source.path.name
+    return re.sub(r"[^\w. /-]", "-", name.removesuffix(PurePath(name).suffix)) + format.suffix
 
 
 FORMATS = (
