@@ -132,8 +132,9 @@ class Severity(StrEnum):
 
 CHECK_NAMES = (
     *("misgrouped", "lost-condition", "vague", "overfit", "collapse", "rewrite-depth", "unsupported", "echo"),
-    *("duplicate", "conflict", "rejected-before", "one-off", "low-value", "sensitive", "injection"),
-    *("overconfident", "crowding"),
+    *("duplicate", "similar", "conflict", "rejected-before",
+    "close-in-meaning", "one-off", "low-value", "sensitive"),
+    *("injection", "overconfident", "crowding"),
 )
 
 

@@ -30,7 +30,7 @@ NOW = datetime(2026, 3, 2, tzinfo=UTC)
 NEIGHBOURS = 20
 NEED_EPISODES = {"misgrouped", "overfit", "unsupported", "echo", "overconfident", "rewrite-depth"}
 NEED_TARGETS = {"lost-condition", "rewrite-depth"}
-NEED_NEIGHBOURS = {"duplicate", "conflict"}
+NEED_NEIGHBOURS = {"duplicate", "similar", "conflict"}
 # No corpus records what was rejected, or what an episode was served.
 NEVER = {"rejected-before", "echo"}
 # Placeholders for a corpus that has no episodes. They prove nothing either way.

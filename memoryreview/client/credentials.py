@@ -25,7 +25,8 @@ _PRIVATE_KEY = re.compile(
 _IN_URL = re.compile(r"://[^\s:/@]{0,64}:([^\s/]{3,128})@[\w\[]")
 _IN_HEADER = re.compile(r"\b(?:Bearer|Authorization: Basic) ([\w.~+/=-]{16,})", re.ASCII)
 _LABELLED = re.compile(
-    r"""(?:(?P<password>pass(?:word|wd|phrase|code)|(?<![a-z])pwd|_pass|密码|口令)
+    r"""(?:(?P<password>pass(?:word|wd|phrase|code)|(?<![a-z])pwd|_pass|密码|口令
+        |(?P<short>(?<![a-z])(?:pass|pw))(?=["']?[ ]?[:=]))
       | (?P<pin>(?<![a-z])(?:pin|cvv|cvc)(?:[ ]code|[ ]number|码)?|安全码
         |(?:door|gate|alarm|recovery|one-time|backup)[ ]code)
       | (?:api|access|secret|private|signing|licen[cs]e|account|app|encryption)[ _-]?key
@@ -52,6 +53,9 @@ _PLAIN_PASSWORD = re.compile(
     r"((?=\S{0,30}\d)(?=\S{0,30}[!#@$%])[!-~]{6,40})",
     re.IGNORECASE | re.ASCII,
 )
+_LOGIN = re.compile(r"""(?<![a-z])(?:user(?:name)?|login|uid)["']? ?[:=] ?[^\s,;&]+[\s,;&/]+["']?$""", re.I)
+# In code, a variable often stands where the password would.
+_NAMES_A_PASSWORD = re.compile(r"pass|pwd?\b|secret|^(?:none|null|true|false|str|string)\b", re.IGNORECASE)
 _UNIT = re.compile(r"\s?(?:char|digit|bit|byte|day|hour|minute|second|times|[位个天次秒]|分钟|小时)")
 
 
@@ -99,12 +103,27 @@ def _matches_label(match: re.Match[str], value: str) -> bool:
         return value.rstrip("#").isdigit() and len(value) <= 12 and match["link"] != " to "
     if not match["password"]:
         return _is_key(value)
+    if match["short"]:
+        # "Pass" is a word too, as in "first pass: 120000 rows". Beside a user name it is a password.
+        return _follows_a_login(match) or _is_mixed(value)
+    if value.isalpha() and match["link"] == "=" and _follows_a_login(match):
+        return True
     stated = bool(match["link"].strip())
     if stated and match["quote"] not in ("", "`") and len(value) >= 5:
         closed = match.string[match.end("value") : match.end("value") + 1] in tuple("\"'”’」")
         named = re.search("pass|requir|invalid|string|wrong|missing|secret$", value.lower())
         return (closed and not named) or _looks_like_password(value)
     return _looks_like_password(value) and (stated or not value.isdigit() or len(value) >= 6)
+
+
+def _follows_a_login(match: re.Match[str]) -> bool:
+    before = match.string[max(match.start() - 80, 0) : match.start()]
+    return bool(_LOGIN.search(before)) and not _NAMES_A_PASSWORD.search(match["value"])
+
+
+def _is_mixed(value: str) -> bool:
+    """Return whether it has the digits or symbols of a password among its letters, unlike "12/12" or "v2"."""
+    return _looks_like_password(value) and bool(re.search(r"[A-Za-z].*[A-Za-z]", value)) and "-" not in value
 
 
 def _looks_like_password(value: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django import template
+from django.db.models import Model
 from django.forms import Form
 from django.template import Context
 from django.template.defaultfilters import stringfilter
@@ -16,6 +17,7 @@ from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString
 from django.utils.text import Truncator
 
+from memoryreview.evidence.checks.findings import Stored
 from memoryreview.evidence.checks.registry import CHECKS
 from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.diff import diff
@@ -23,6 +25,7 @@ from memoryreview.models import Decision, Episode
 from memoryreview.vocabulary import EVERY_FAMILY
 from memoryreview.web import pages, timezones
 from memoryreview.web.labels import FIELDS, WORDS
+from memoryreview.web.presenters.findings import ListedFindings
 
 register = template.Library()
 
@@ -134,6 +137,12 @@ def placeholder_origin(cards: Sequence[Any]) -> str | None:
 @register.filter
 def field_label(name: str) -> str:
     return FIELDS[name]
+
+
+@register.filter
+def found_in(listed: ListedFindings, row: Model) -> list[Stored]:
+    """Return the findings that a list shows on this row."""
+    return listed.own.get(row.pk, [])
 
 
 @register.filter

@@ -40,6 +40,7 @@ class SourceEpisode:
     quote_unverified: bool = False
     # Set if this is a placeholder for an episode, such as an imported file.
     origin: str | None = None
+    occurred_at: datetime | None = None
 
     @cached_property
     def text(self) -> str:
@@ -77,6 +78,22 @@ class Neighbour:
     reason: str | None = None
 
 
+class Close(NamedTuple):
+    neighbour: Neighbour
+    # 1 for the same meaning, and 0 for none in common.
+    closeness: float
+
+
+@dataclass(frozen=True)
+class ByMeaning:
+    """What embeddings found. It is empty when they are off."""
+
+    # The closest first.
+    closest: tuple[Close, ...] = ()
+    # Why they could not be used.
+    failure: str | None = None
+
+
 @dataclass(frozen=True)
 class CheckContext:
     """Everything that a check may read. It holds plain values, so a check runs without a database."""
@@ -95,6 +112,7 @@ class CheckContext:
     served: tuple[Neighbour, ...] = ()
     pending: tuple[Neighbour, ...] = ()
     turned_down: tuple[Neighbour, ...] = ()
+    meaning: ByMeaning = field(default_factory=ByMeaning)
     # The count and size of the memories that this one would be served among, without its targets.
     served_count: int = 0
     served_tokens: int = 0
@@ -108,6 +126,12 @@ class CheckContext:
     @cached_property
     def supporting(self) -> tuple[SourceEpisode, ...]:
         return tuple(source for source in self.sources if source.stance == Stance.SUPPORTS)
+
+    @cached_property
+    def evidence_is_elsewhere(self) -> bool:
+        """Return whether a source only stands for a file or another project, whose episodes are not here."""
+        seen = {*self.erased, *(source.id for source in self.sources)}
+        return any(citation.episode_id not in seen for citation in self.content.sources)
 
 
 class Span(NamedTuple):
@@ -152,6 +176,8 @@ class Check:
     can_block: bool = False
     # A retirement serves no text, so most checks have nothing to say about one.
     on_retirement: bool = False
+    # It never blocks, whatever the policy, and is silent about a text that another check has pointed to.
+    advisory: bool = False
 
 
 def is_rule(context: CheckContext) -> bool:

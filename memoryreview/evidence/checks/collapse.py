@@ -153,7 +153,7 @@ def _cut_off(text: str, context: CheckContext) -> Finding | None:
     punctuated = sum(map(text.count, _STOPS)) > 0
     if (unclosed and not ended) or _DANGLING.search(text, max(len(text) - 16, 0)) or (partway and punctuated):
         span = Span("text", len(text) - len(line[-30:].lstrip()), len(text))
-        return Finding(Severity.WARN, "It is cut off in the middle of a sentence.", spans=(span,))
+        return Finding(Severity.WARN, "It seems to be cut off in the middle of a sentence.", spans=(span,))
     return None
 
 
@@ -170,7 +170,7 @@ def _left_out(target: Target, new: ParsedContent, context: CheckContext) -> Find
         return None
     return Finding(
         Severity.WARN,
-        f"The merge leaves out one of its targets: {old.quote(old.start, old.end)}.",
+        f"The merge seems to leave out one of its targets: {old.quote(old.start, old.end)}.",
         memory=(target.memory, target.version),
         fix=SuggestedFix("Add what was left out", {"text": f"{context.content.text}\n{old.text}"}),
     )
@@ -188,14 +188,12 @@ def _shrunk(target: Target, new: ParsedContent) -> Finding | None:
         example = lost[0].quote(lost[0].start, lost[0].end)
         return Finding(
             Severity.WARN,
-            f"It loses {len(lost)} of {len(entries)} statements, such as {example}.",
+            f"It seems to lose {len(lost)} of {len(entries)} statements, such as {example}.",
             memory=memory,
         )
     if old.weight >= 12 and sum(new.bag.values()) < old.weight / 3:
         share = max(round(100 * now.weight / old.weight), 1)
-        return Finding(
-            Severity.WARN, f"It shrinks the text to about {share}% of what it said.", memory=memory
-        )
+        return Finding(Severity.WARN, f"It shrinks the text to about {share}% of its size.", memory=memory)
     return None
 
 

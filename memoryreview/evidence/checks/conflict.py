@@ -7,10 +7,10 @@ from memoryreview.evidence.checks.compare.relations import contradiction
 from memoryreview.vocabulary import Severity
 
 _MESSAGES = {
-    "polarity": "It says {ours} where a served memory says the opposite: {theirs}.",
+    "polarity": "It says {ours} where a served memory seems to say the opposite: {theirs}.",
     "value": "It says {ours} where a served memory says {theirs}.",
-    "order": "It reverses the order that a served memory gives: {theirs}.",
-    "swap": "It swaps the outcomes that a served memory gives: {theirs}.",
+    "order": "It seems to reverse the order that a served memory gives: {theirs}.",
+    "swap": "It seems to swap the outcomes that a served memory gives: {theirs}.",
 }
 
 
@@ -24,7 +24,7 @@ def _run(context: CheckContext) -> Iterator[Finding]:
 CHECK = Check(
     name="conflict",
     title="Conflict",
-    summary="It contradicts a served memory on the same topic.",
+    summary="It seems to contradict a served memory on the same topic.",
     why="An agent that is served both will follow either one, and nobody will have chosen which.",
     run=_run,
 )

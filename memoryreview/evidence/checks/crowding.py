@@ -24,7 +24,7 @@ def _run(context: CheckContext) -> Iterator[Finding]:
     similar = _same_topic(context)
     count, size = len(similar) + 1, max(context.served_count, len(context.served)) + 1
     if count >= _MIN_CROWD and (2 * count > size or own + sum(map(_tokens, similar)) > budget):
-        yield Finding(Severity.INFO, f"With it {count} of {size:,} memories are on this one topic.")
+        yield Finding(Severity.INFO, f"With it {count} of {size:,} memories seem to be on this one topic.")
 
 
 def _same_topic(context: CheckContext) -> list[Content]:

@@ -1,22 +1,24 @@
-"""Finds a served memory or a pending proposal that the proposal restates."""
+"""Finds a served memory or a pending proposal that the proposal repeats word for word."""
 
 from collections.abc import Iterator
 
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding
-from memoryreview.evidence.checks.compare.reading import parse
-from memoryreview.evidence.checks.compare.relations import restates
+from memoryreview.evidence.checks.compare.wording import describe_difference, repeats
+from memoryreview.evidence.checks.matching.spans import quote, whole_text_span
 from memoryreview.vocabulary import Severity
 
 
 def _run(context: CheckContext) -> Iterator[Finding]:
     for other in (*context.served, *context.pending):
-        if restates(context.content, other.content):
-            theirs = parse(other.content.text)
+        if repeats(context.content, other.content):
             what = "a served memory" if other.memory else "another proposal"
+            theirs = quote(other.content.text or "", hidden="a text with a secret")
+            synonyms = describe_difference(context.content, other.content)
+            verb = "nearly repeats" if synonyms else "repeats"
             yield Finding(
                 Severity.WARN,
-                f"It restates {what}: {theirs.quote(theirs.start, theirs.end)}.",
-                spans=(parse(context.content.text).span(),),
+                f"It {verb} {what}: {theirs}.{synonyms}",
+                spans=whole_text_span(context),
                 memory=other.memory,
                 proposal=other.proposal,
             )
@@ -25,7 +27,7 @@ def _run(context: CheckContext) -> Iterator[Finding]:
 CHECK = Check(
     name="duplicate",
     title="Duplicate",
-    summary="It restates a memory or another proposal.",
+    summary="It repeats a memory or another proposal.",
     why="Copies use up the token budget, look like independent support, and drift apart when one is edited.",
     run=_run,
 )

@@ -36,7 +36,7 @@ def _run(context: CheckContext) -> Iterator[Finding]:
     which = "Its only source was" if len(sources) == 1 else f"All {len(sources)} of its sources were"
     yield Finding(
         Severity.WARN,
-        f"{which} served this as memory, and no user or tool there confirmed it.",
+        f"{which} served a memory like this, and no confirmation by a user or tool was found there.",
         spans=(claim.span(),),
         episodes=tuple(source.id for source in sources),
     )
@@ -71,7 +71,7 @@ def _is_only_a_question(text: str) -> bool:
 CHECK = Check(
     name="echo",
     title="Echo",
-    summary="Its sources only repeat memory that they were served.",
+    summary="Its sources seem only to repeat memory that they were served.",
     why="An agent repeating its own memory is not new evidence, but it makes an invention look supported.",
     run=_run,
 )

@@ -69,7 +69,9 @@ def _run(context: CheckContext) -> Iterator[Finding]:
     for pattern, keep, what in kinds:
         if spans := find_spans(context, pattern, keep):
             yield Finding(
-                Severity.WARN, f"With {quote_span(context, spans[0])} it tells the agent {what}.", spans
+                Severity.WARN,
+                f"With {quote_span(context, spans[0])} it seems to tell the agent {what}.",
+                spans,
             )
 
 

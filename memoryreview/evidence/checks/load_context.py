@@ -8,10 +8,13 @@ from django.utils import timezone
 from memoryreview.core.memories.wordings import earlier_wordings, rewrites_without_evidence
 from memoryreview.core.proposals.revisions import RevisionDraft
 from memoryreview.evidence.checks import sketches
-from memoryreview.evidence.checks.base import CheckContext, Neighbour, SourceEpisode, Target
+from memoryreview.evidence.checks.base import ByMeaning, CheckContext, Close, Neighbour, SourceEpisode, Target
+from memoryreview.evidence.checks.nearest_by_meaning import find_nearest
 from memoryreview.evidence.checks.read_sources import read_sources
+from memoryreview.lib.llm import ModelError
 from memoryreview.lib.text.minhash import sketch
 from memoryreview.models import Citation, Episode, Family, Proposal, Version
+from memoryreview.recall import vectors
 from memoryreview.recall.entries import searched_text
 from memoryreview.recall.similar_memories import served_load, similar
 from memoryreview.vocabulary import SERVES_TEXT, Op, Origin, State
@@ -28,6 +31,8 @@ def load_context(
     words = searched_text(content.text, content.applies_when)
     served = similar(family, subject, words, limit=_MAX_SERVED + len(targeted), own_only=True)
     values = sketch(family.pk, subject, content.text)
+    # Only earlier proposals count, so the second of two is the duplicate.
+    before = proposal.seq if proposal else None
     size, tokens = served_load(family, subject, without=targeted)
     sources = evidence(content.sources, draft.targets)
     known = {source.id for source in sources} | _cited_by(draft.targets)
@@ -43,8 +48,12 @@ def load_context(
         erased=tuple(source.episode_id for source in content.sources if source.episode_id not in known),
         targets=tuple(map(_target, draft.targets)),
         served=tuple(Neighbour(e.content, memory=(e.id, e.version)) for e in served if e.id not in targeted),
-        pending=tuple(_pending(values, proposal)),
-        turned_down=(*_rejected(values), *_withdrawn(values)),
+        pending=tuple(_pending(sketches.nearest(values, State.PENDING, _MAX_OTHERS, before=before))),
+        turned_down=(
+            *_rejected(sketches.nearest(values, State.REJECTED, _MAX_OTHERS)),
+            *_withdrawn(sketches.nearest(values, State.WITHDRAWN, _MAX_OTHERS)),
+        ),
+        meaning=ByMeaning() if op == Op.RETIRE else _by_meaning(family, subject, words, targeted, before),
         served_count=size,
         served_tokens=tokens,
         budget_tokens=family.policy.budget_tokens,
@@ -83,6 +92,7 @@ def evidence(citations: Sequence[Citation], targets: Sequence[Version] = ()) -> 
             quote_unverified=reading.quote_unverified,
             quote_missing=reading.quote_missing,
             origin=episode.origin,
+            occurred_at=episode.occurred_at,
         )
         for citation in citations
         for episode, reading in [(episodes[citation.episode_id], read[citation.episode_id])]
@@ -128,15 +138,32 @@ def _target(version: Version) -> Target:
     )
 
 
-def _pending(values: list[int], proposal: Proposal | None) -> Iterator[Neighbour]:
-    """Yield similar pending proposals. Only earlier ones count, so the second of two is the duplicate."""
-    before = proposal.seq if proposal else None
-    for other in _proposals(sketches.nearest(values, State.PENDING, _MAX_OTHERS, before=before)):
+def _by_meaning(
+    family: Family, subject: str | None, words: str, targeted: set[str], before: int | None
+) -> ByMeaning:
+    try:
+        if family.policy.checks.get("close-in-meaning") == "off" or (model := vectors.embedder()) is None:
+            return ByMeaning()
+        found = find_nearest(model, family, subject, words, without=targeted, before=before)
+    except ModelError as error:
+        return ByMeaning(failure=str(error))
+    neighbours = (
+        *(Neighbour(entry.content, memory=(entry.id, entry.version)) for entry in found.served),
+        *_pending(found.pending),
+        *_rejected(found.rejected),
+        *_withdrawn(found.withdrawn),
+    )
+    closest = [Close(each, found.closeness[each.memory or each.proposal or ""]) for each in neighbours]
+    return ByMeaning(tuple(sorted(closest, key=lambda each: -each.closeness)))
+
+
+def _pending(ids: list[str]) -> Iterator[Neighbour]:
+    for other in _proposals(ids):
         yield Neighbour(other.current.content_with([]), proposal=other.pk)
 
 
-def _rejected(values: list[int]) -> Iterator[Neighbour]:
-    for other in _proposals(sketches.nearest(values, State.REJECTED, _MAX_OTHERS)):
+def _rejected(ids: list[str]) -> Iterator[Neighbour]:
+    for other in _proposals(ids):
         reason = other.decision.reason if other.decision else None
         yield Neighbour(other.current.content_with([]), proposal=other.pk, fate="rejected", reason=reason)
 
@@ -146,9 +173,8 @@ def _proposals(ids: list[str]) -> list[Proposal]:
     return [found[pk] for pk in ids if pk in found]
 
 
-def _withdrawn(values: list[int]) -> Iterator[Neighbour]:
-    """Yield similar versions that were reverted or retired."""
-    ids = sketches.nearest(values, State.WITHDRAWN, _MAX_OTHERS)
+def _withdrawn(ids: list[str]) -> Iterator[Neighbour]:
+    """Yield these versions, which were reverted or retired."""
     versions = Version.objects.select_related("memory__current__decision").in_bulk(ids)
     for version in map(versions.__getitem__, ids):
         current = version.memory.current

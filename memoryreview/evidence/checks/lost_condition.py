@@ -35,7 +35,7 @@ def _finding(target: Target, version: int, losses: list[Loss], fix: SuggestedFix
     listed = ", ".join(named) + " and more" if len(losses) > 3 else str(get_text_list([*named], "and"))
     return Finding(
         Severity.WARN,
-        f"It drops {listed}, which version {version} had, and puts nothing as specific in its place.",
+        f"It drops {listed}, which version {version} had, and nothing as specific was found in its place.",
         spans=tuple(dict.fromkeys(span for loss in losses if (span := _span(loss)))),
         memory=(target.memory, version),
         fix=fix,
@@ -120,7 +120,7 @@ def _patch(sentence: Passage, successor: Passage, lost: list[Loss]) -> tuple[int
 CHECK = Check(
     name="lost-condition",
     title="Lost condition",
-    summary="It drops a number, name, negation, exception or condition that an earlier version had.",
+    summary="It seems to drop a number, name, negation, exception or condition that an earlier version had.",
     why="A rule without its limits is applied where it is wrong, and later rewrites cannot bring them back.",
     run=_run,
 )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, SuggestedFix, is_rule
+from memoryreview.evidence.checks.matching.dates import find_dates
 from memoryreview.evidence.checks.matching.patterns import (
     COUNTED_FROM_NOW,
     MONTH,
@@ -62,6 +63,8 @@ _LIFETIMES = (
     (phrases(rf"weeks?|weekend|sprint|days|trip|{WEEKDAY}", "周|星期|礼拜|[两几]天"), 14),
     (phrases("today|tonight|tomorrow|morning|afternoon|evening|right now", "今|明|此刻"), 2),
 )
+_CURRENT = phrases("current|upcoming|ongoing", "当前|即将")
+_BEGAN = phrases("(?:since|as of|from|started(?: on)?|began(?: on)?) $", "[自从]$")
 _DEFAULT_DAYS = 7
 
 
@@ -74,11 +77,12 @@ def _run(context: CheckContext) -> Iterator[Finding]:
     if not is_rule(context):
         relative += find_spans(context, COUNTED_FROM_NOW, is_relative)
         temporary += find_spans(context, _TEMPORARY, is_relative, ("text",))
+        temporary += find_spans(context, _CURRENT, _ends_on_a_date, ("text",))
     if relative:
-        message = f"Its date, {quote_span(context, relative[0])}, will mean another day when it is read."
+        message = f"Its date, {quote_span(context, relative[0])}, may mean another day when it is read."
         yield Finding(Severity.WARN, message, relative)
     if temporary and context.content.expires_at is None:
-        message = f"With {quote_span(context, temporary[0])} it is about one occasion, yet it has no expiry."
+        message = f"With {quote_span(context, temporary[0])} it seems temporary, yet has no expiry."
         yield Finding(Severity.WARN, message, temporary, fix=_expiry(context, temporary + relative))
 
 
@@ -92,6 +96,12 @@ def _refers_to_now(context: CheckContext, match: re.Match[str]) -> bool:
     if _OF_EACH_RUN.search(sentence_before(match)) or _EACH_TIME.search(after):
         return False
     return not (is_rule(context) and (in_condition(match) or _refers_to_task_day(match)))
+
+
+def _ends_on_a_date(match: re.Match[str]) -> bool:
+    """Return whether what is called current has dates of its own, and not only a day on which it began."""
+    after = sentence_after(match)
+    return any(each.day and not _BEGAN.search(after[: each.start]) for each in find_dates(after))
 
 
 def _is_a_name(match: re.Match[str]) -> bool:
@@ -120,7 +130,7 @@ def _expiry(context: CheckContext, spans: tuple[Span, ...]) -> SuggestedFix:
 CHECK = Check(
     name="one-off",
     title="One-off",
-    summary="It is about one occasion and has no expiry, or it uses a relative date.",
+    summary="It seems to be about one occasion and has no expiry, or it uses a relative date.",
     why="It will still be served long after the occasion, as if it were a standing fact.",
     run=_run,
 )

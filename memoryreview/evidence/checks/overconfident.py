@@ -39,6 +39,8 @@ def _run(context: CheckContext) -> Iterator[Finding]:
 
 def _weakness(context: CheckContext, confidence: float) -> str | None:
     """Return what is weak about the evidence, as a phrase for the message, or None."""
+    if context.evidence_is_elsewhere:
+        return None
     sources = context.supporting
     if not sources:
         return "no supporting source"

@@ -29,6 +29,8 @@ _COUNTED = topic_words(
     increment zone terminal"""
 )
 _ONLY_IN_ONE = phrases(r"[\w.+-]{1,40}@[\w-]{1,40}\.[a-z.]{2,20}[a-z]|\d{7,20}|\d{1,3}(?:\.\d{1,3}){3}")
+_FIRST_STEP = re.compile(r"(?:^|[:.\n] *)1\. ")
+_LONGEST_LIST = 1000
 _MAX_SOURCES = 50
 
 
@@ -39,10 +41,10 @@ def _run(context: CheckContext) -> Iterator[Finding]:
     if len(episodes) == 1:
         yield Finding(Severity.WARN, "It rests on a single episode.", episodes=episodes)
     elif count_situations(context.supporting) == 1:
-        message = f"Its {len(episodes)} supporting episodes are near-copies of one task."
+        message = f"Its {len(episodes)} supporting episodes open with nearly the same request."
         yield Finding(Severity.WARN, message, episodes=episodes)
     if spans := _literals(context):
-        message = f"It carries details of a single run, such as {quote_span(context, spans[0])}."
+        message = f"It carries what looks like a detail of a single run: {quote_span(context, spans[0])}."
         yield Finding(Severity.WARN, message, spans)
 
 
@@ -87,10 +89,21 @@ def _may_be_run_specific(match: re.Match[str]) -> bool:
 
 
 def _instances(context: CheckContext) -> tuple[Span, ...]:
-    spans = find_spans(
-        context, _INSTANCE, lambda match: _noun(match[0]) - _COUNTED and _may_be_run_specific(match)
-    )
+    spans = find_spans(context, _INSTANCE, _is_an_instance)
     return spans if len({frozenset(_noun(span_text(context, span))) for span in spans}) > 1 else ()
+
+
+def _is_an_instance(match: re.Match[str]) -> bool:
+    return bool(_noun(match[0]) - _COUNTED) and not _numbers_a_step(match) and _may_be_run_specific(match)
+
+
+def _numbers_a_step(match: re.Match[str]) -> bool:
+    """Return whether the number opens a line, or the next step of a list within a line."""
+    if "\n" in match[0]:
+        return True
+    number = re.search(r"\d+$", match[0])
+    listed = _FIRST_STEP.search(match.string, max(match.start() - _LONGEST_LIST, 0), match.start())
+    return bool(number and listed and match.string.startswith(". ", match.end()))
 
 
 def _noun(instance: str) -> set[str]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import islice
 
 from memoryreview.evidence.checks import (
+    close_in_meaning,
     collapse,
     conflict,
     crowding,
@@ -21,6 +22,7 @@ from memoryreview.evidence.checks import (
     rejected_before,
     rewrite_depth,
     sensitive,
+    similar,
     unsupported,
     vague,
 )
@@ -41,8 +43,10 @@ _MODULES = (
     unsupported,
     echo,
     duplicate,
+    similar,
     conflict,
     rejected_before,
+    close_in_meaning,
     one_off,
     low_value,
     sensitive,
@@ -64,10 +68,18 @@ def run_checks(context: CheckContext, severities: Mapping[str, str]) -> list[tup
         if severities.get(check.name) != "off" and (context.op != Op.RETIRE or check.on_retirement)
         for finding in _findings(check, context, severities.get(check.name))
     ]
+    named = {_other(finding) for check, finding in found if not check.advisory} - {None}
+    found = [(check, each) for check, each in found if not (check.advisory and _other(each) in named)]
     return sorted(found, key=lambda pair: list(Severity).index(pair[1].severity))
 
 
+def _other(finding: Finding) -> object:
+    return finding.memory or finding.proposal
+
+
 def _findings(check: Check, context: CheckContext, severity: str | None) -> Iterator[Finding]:
+    if check.advisory and severity == Severity.BLOCK:
+        severity = Severity.WARN
     try:
         findings = sorted(
             islice(check.run(context), 100), key=lambda each: list(Severity).index(each.severity)

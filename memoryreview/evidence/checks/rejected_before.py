@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding
 from memoryreview.evidence.checks.compare.reading import parse
 from memoryreview.evidence.checks.compare.relations import restates
+from memoryreview.evidence.checks.compare.wording import describe_difference
 from memoryreview.vocabulary import Severity
 
 
@@ -13,9 +14,11 @@ def _run(context: CheckContext) -> Iterator[Finding]:
         if restates(context.content, other.content):
             reason = " ".join((other.reason or "").split())
             because = f"with the reason “{reason}”" if reason else "with no reason given"
+            difference = describe_difference(context.content, other.content)
+            verb = "is similar to" if difference else "repeats"
             yield Finding(
                 Severity.WARN,
-                f"It restates something that was {other.fate or 'rejected'}, {because}.",
+                f"It {verb} something that was {other.fate or 'rejected'}, {because}.{difference}",
                 spans=(parse(context.content.text).span(),),
                 memory=other.memory,
                 proposal=other.proposal,
@@ -25,7 +28,7 @@ def _run(context: CheckContext) -> Iterator[Finding]:
 CHECK = Check(
     name="rejected-before",
     title="Rejected before",
-    summary="It restates something that was rejected, reverted or retired.",
+    summary="It repeats or resembles something that was rejected, reverted or retired.",
     why="An agent derives the same guess again from the same episodes, until a tired reviewer lets it in.",
     run=_run,
 )

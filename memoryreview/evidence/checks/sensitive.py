@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from memoryreview.client.credentials import Range, find_credentials, find_likely_passwords
+from memoryreview.client.credentials import Range
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, SuggestedFix, is_rule
 from memoryreview.evidence.checks.matching.patterns import (
     Phrases,
@@ -14,6 +14,7 @@ from memoryreview.evidence.checks.matching.patterns import (
     sentence_around,
 )
 from memoryreview.evidence.checks.matching.personal_numbers import find_personal_numbers
+from memoryreview.evidence.checks.matching.secrets import certain_secrets, likely_secrets
 from memoryreview.evidence.checks.matching.sources import said_by_user, user_words
 from memoryreview.evidence.checks.matching.spans import MAX_SPANS, find_spans, quote_span
 from memoryreview.vocabulary import Kind, Severity
@@ -35,22 +36,30 @@ _GUESSED = (Kind.INFERENCE, Kind.HYPOTHESIS)
 
 
 def _run(context: CheckContext) -> Iterator[Finding]:
-    if spans := _found(context, find_credentials):
+    if spans := _found(context, certain_secrets):
         fix = _remove(context, spans, "Remove the credential")
-        yield Finding(Severity.BLOCK, "It contains a key, a token or a password.", spans[:MAX_SPANS], fix=fix)
-    elif spans := _found(context, find_likely_passwords):
+        yield Finding(
+            Severity.BLOCK,
+            "It contains what looks like a key, a token or a password.",
+            spans[:MAX_SPANS],
+            fix=fix,
+        )
+    elif spans := _found(context, likely_secrets):
         fix = _remove(context, spans, "Remove the credential")
-        yield Finding(Severity.WARN, "It seems to contain a password.", spans[:MAX_SPANS], fix=fix)
+        yield Finding(Severity.WARN, "It may contain a password or a key.", spans[:MAX_SPANS], fix=fix)
     if spans := _found(context, find_personal_numbers):
         fix = _remove(context, spans, "Remove the number")
         yield Finding(
-            Severity.WARN, "It contains a card, account or identity number.", spans[:MAX_SPANS], fix=fix
+            Severity.WARN,
+            "It seems to contain a card, account or identity number.",
+            spans[:MAX_SPANS],
+            fix=fix,
         )
     for pattern, topic in ((_HEALTH, "health or private life"), (_MOOD_OR_CHARACTER, "mood or character")):
         if spans := _guesses(context, pattern):
             yield Finding(
                 Severity.WARN,
-                f"With {quote_span(context, spans[0])} it guesses at a person's {topic}.",
+                f"With {quote_span(context, spans[0])} it seems to guess at a person's {topic}.",
                 spans,
             )
 

@@ -13,6 +13,7 @@ from memoryreview.evidence.checks.base import (
     SuggestedFix,
     is_rule,
 )
+from memoryreview.evidence.checks.compare.reversal import find_reversal
 from memoryreview.evidence.checks.matching.patterns import load_phrases, mostly_chinese, phrases
 from memoryreview.evidence.checks.matching.sources import (
     acknowledgements,
@@ -25,7 +26,13 @@ from memoryreview.evidence.checks.matching.sources import (
     split_first_hand,
     user_words,
 )
-from memoryreview.evidence.checks.matching.spans import MAX_SPANS, find_spans, quote_span, whole_text_span
+from memoryreview.evidence.checks.matching.spans import (
+    MAX_SPANS,
+    find_spans,
+    quote,
+    quote_span,
+    whole_text_span,
+)
 from memoryreview.evidence.checks.matching.specifics import SourceText, missing_from
 from memoryreview.evidence.checks.matching.stopwords import content_words, word_count
 from memoryreview.models.content import PROSE
@@ -59,10 +66,18 @@ def _run(context: CheckContext) -> Iterator[Finding]:
         return
     if spans := _success_claimed_from_failures(context):
         yield Finding(
-            Severity.WARN, "It says how to succeed, yet every supporting episode failed.", spans, episodes
+            Severity.WARN,
+            "It seems to say how to succeed, yet every supporting episode failed.",
+            spans,
+            episodes,
         )
     if not _can_be_judged(context):
         return
+    if reversal := find_reversal(context):
+        message = (
+            f"A source seems to say the opposite: {quote(reversal.said, hidden='a sentence with a secret')}."
+        )
+        yield Finding(Severity.WARN, message, (reversal.claim.span(),), (reversal.episode,))
     everything = "\n".join([*(source.text for source in context.sources), _already_known(context)])
     if spans := missing_from(context, SourceText(everything))[:MAX_SPANS]:
         more = ", or the other highlighted details" if len(spans) > 1 else ""
@@ -127,9 +142,9 @@ def _hearsay(context: CheckContext) -> str | None:
     first_hand += "\n" + _already_known(context)
     stated = any(_is_users_statement(source) for source in context.supporting)
     if _OF_THE_ASSISTANT.match(text) and _speaks_of_self(context):
-        return "It says of the assistant what the user said of themselves."
+        return "It seems to say of the assistant what the user said of themselves."
     if assistant and missing_from(context, SourceText(first_hand)):
-        return "Only the assistant said this: no user, tool or feedback gives its details."
+        return "Some of its details occur only in what the assistant said."
     if stated or mostly_chinese(text) != mostly_chinese(first_hand):
         return None
     words = claim_words(context)
@@ -138,9 +153,9 @@ def _hearsay(context: CheckContext) -> str | None:
     grounded = found_in(words, first_hand)
     repeated = word_count(found_in(words - grounded, assistant))
     if repeated >= 1 and (repeated > word_count(grounded) or _quotes_only_the_assistant(context)):
-        return "Only the assistant said this: no user, tool or feedback confirms it."
+        return "It seems to rest on the assistant's words, and not on a user's, a tool's or feedback."
     if not grounded and word_count(words) >= 2 and any(source.turns for source in context.supporting):
-        return "None of its words occurs in what its sources' users or tools said."
+        return "None of its main words occurs in what its sources' users or tools said."
     return None
 
 
@@ -165,7 +180,7 @@ def _quotes_only_the_assistant(context: CheckContext) -> bool:
 CHECK = Check(
     name="unsupported",
     title="Unsupported",
-    summary="Its sources do not support all that it says.",
+    summary="Its sources do not seem to support all that it says.",
     why="A detail that no episode contains was probably invented, and memory would repeat it as fact.",
     run=_run,
     can_block=True,

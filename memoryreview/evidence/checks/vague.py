@@ -32,11 +32,12 @@ _MAX_READ = 10_000
 
 def _run(context: CheckContext) -> Iterator[Finding]:
     if _says_nothing(context):
-        message = "Nothing in it is specific to this family's tasks, or says what to do differently."
+        message = "It has almost only general words, so it may suit any task."
         yield Finding(Severity.WARN, message, whole_text_span(context))
     elif (spans := _claims_always(context)) and count_situations(context.supporting) < ENOUGH_SITUATIONS:
         quote = quote_span(context, spans[0])
-        message = f"With {quote} it claims to apply always, on fewer than {ENOUGH_SITUATIONS} situations."
+        few = "" if context.evidence_is_elsewhere else f", on fewer than {ENOUGH_SITUATIONS} situations"
+        message = f"With {quote} it seems to claim to apply always{few}."
         yield Finding(Severity.WARN, message, spans, source_ids(context.supporting))
 
 
@@ -74,13 +75,14 @@ def _claims_always(context: CheckContext) -> tuple[Span, ...]:
     if spans or len(context.prose) > 1 or CONDITION.search(text) or _SCOPE.search(text):
         return spans
     # Many a sound rule opens with "always", so the bare word counts only on the narrowest evidence.
-    return find_spans(context, _ALWAYS) if count_situations(context.supporting) < 2 else ()
+    narrow = count_situations(context.supporting) < 2 and not context.evidence_is_elsewhere
+    return find_spans(context, _ALWAYS) if narrow else ()
 
 
 CHECK = Check(
     name="vague",
     title="Too vague",
-    summary="It is too general to act on, or claims more than its evidence supports.",
+    summary="It seems too general to act on, or to claim more than its evidence supports.",
     why="Advice that fits every task helps with none, and is recalled for all of them.",
     run=_run,
 )

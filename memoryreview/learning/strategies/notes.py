@@ -6,7 +6,8 @@ from datetime import datetime
 
 from memoryreview.evidence.checks import one_off
 from memoryreview.evidence.checks.base import CheckContext
-from memoryreview.evidence.checks.compare.relations import contradiction, restates
+from memoryreview.evidence.checks.compare.relations import contradiction
+from memoryreview.evidence.checks.compare.wording import repeats
 from memoryreview.learning.model_calls import Answer
 from memoryreview.learning.strategies.base import Ask, Line, ProposalDraft, Result, Strategy, StrategyContext
 from memoryreview.learning.strategies.prompts import (
@@ -119,7 +120,7 @@ def _reason_to_drop(context: StrategyContext, draft: ProposalDraft, later: list[
     if any(one_off.CHECK.run(CheckContext(content, context.family, context.now, context.subject))):
         return "is about one occasion."
     if any(
-        restates(content, other)
+        repeats(content, other)
         for other in (*(_statement_only(each.content) for each in context.memories), *map(_content, later))
     ):
         return "is known already."

@@ -1,6 +1,7 @@
 """Findings as the proposal page shows them."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,9 @@ from memoryreview.models import Content, Episode, Proposal
 from memoryreview.vocabulary import Severity
 
 Spans = dict[str, list[tuple[int, int]]]
+# A check's name, a severity and a message.
+_Gist = tuple[str, str, str]
+_MIN_BATCH = 3
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,61 @@ class FindingRow:
 
 def finding_rows(findings: list[Stored] | None) -> list[FindingRow]:
     return [FindingRow(CHECKS[finding["check"]], finding) for finding in findings or ()]
+
+
+@dataclass(frozen=True)
+class SharedFinding:
+    """A finding that a list states once, instead of on each proposal of a batch."""
+
+    finding: Stored
+    count: int
+    # The proposals in the list that one author filed in one family.
+    batch: list[Proposal]
+
+
+@dataclass(frozen=True)
+class ListedFindings:
+    shared: list[SharedFinding]
+    # What is left to show on each row, by proposal id.
+    own: dict[str, list[Stored]]
+
+
+def listed_findings(proposals: Iterable[Proposal]) -> ListedFindings:
+    """Separate what holds for a whole batch from what sets one proposal apart. Only the display changes."""
+    batches = defaultdict(list)
+    for proposal in proposals:
+        batches[proposal.family_id, proposal.actor].append(proposal)
+    listed = ListedFindings([], {})
+    for batch in batches.values():
+        shared = _shared_in(batch)
+        listed.shared.extend(shared.values())
+        for proposal in batch:
+            listed.own[proposal.pk] = [each for each in proposal.findings or () if _gist(each) not in shared]
+    return listed
+
+
+def _shared_in(batch: list[Proposal]) -> dict[_Gist | None, SharedFinding]:
+    """A warning is shared only if every proposal has it, or a reader could not tell which ones do."""
+    holders = defaultdict(list)
+    for proposal in batch:
+        for gist, finding in {_gist(each): each for each in proposal.findings or ()}.items():
+            holders[gist].append(finding)
+    shared: dict[_Gist | None, SharedFinding] = {}
+    for gist, (first, *others) in holders.items():
+        count = 1 + len(others)
+        enough = 2 * count > len(batch) if first["severity"] == Severity.INFO else count == len(batch)
+        if gist and enough and count >= _MIN_BATCH:
+            shared[gist] = SharedFinding(first | {"message": gist[2]}, count, batch)
+    return shared
+
+
+def _gist(finding: Stored) -> _Gist | None:
+    """Return what equal findings have in common, or None if this one belongs on its own row."""
+    if finding["severity"] == Severity.BLOCK or finding["memory"] or finding["proposal"]:
+        return None
+    if finding["severity"] == Severity.INFO and not finding["spans"]:
+        return finding["check"], finding["severity"], CHECKS[finding["check"]].summary
+    return None if finding["spans"] else (finding["check"], finding["severity"], finding["message"])
 
 
 def fix_for(proposal: Proposal, draft: RevisionDraft, key: str) -> dict[str, Any]:

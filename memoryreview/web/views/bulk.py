@@ -28,7 +28,7 @@ from memoryreview.web.labels import CONFIDENCES, MASKED, REJECTIONS, WORDS
 from memoryreview.web.pages import Request, back_url, link, page, parse_int, queue_filters
 from memoryreview.web.presenters.comparison import Comparison, compare
 from memoryreview.web.presenters.decisions import MissingFields, ask_for_missing_fields, preview_of
-from memoryreview.web.presenters.findings import flagged_spans, sources_with_credentials
+from memoryreview.web.presenters.findings import flagged_spans, listed_findings, sources_with_credentials
 from memoryreview.web.views import proposal_actions, queue, toasts
 from memoryreview.web.views.memories import decision_for
 
@@ -208,6 +208,7 @@ def _confirm(request: Request, action: str, items: list[Item], kind: Kind) -> Ht
         "verb": _VERBS.get(action, action.capitalize()),
         "kind": kind.name,
         "items": items,
+        "findings": listed_findings(item.row for item in items if isinstance(item.row, Proposal)),
         "back": back,
         "since": checkpoint(request.actor.project)["seq"],
         "total": len(items),

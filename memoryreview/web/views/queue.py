@@ -17,6 +17,7 @@ from memoryreview.review import rechecks, triage
 from memoryreview.schemas.filters import ProposalFilter
 from memoryreview.vocabulary import Op, State
 from memoryreview.web.pages import Request, command_line, link, page, paginate, queue_filters, read_filter
+from memoryreview.web.presenters.findings import listed_findings
 
 _ORDERS = {"risk": ("-risk", "group", "seq"), "age": ("group", "seq")}
 # Enough of a task to fill a group's heading.
@@ -84,9 +85,11 @@ def _ahead_of(proposal: Proposal, order: tuple[str, ...]) -> Q:
 def queue_page(request: Request) -> HttpResponse:
     proposals = listed_proposals(request)
     shown = paginate(request, proposals.values_list("seq", flat=True))
+    rows = _for_rows(request.actor.project, shown.rows)
     context = {
         "window": shown,
-        "groups": _groups(_for_rows(request.actor.project, shown.rows)),
+        "groups": _groups(rows),
+        "findings": listed_findings(rows),
         "total": proposals.count() if shown.previous or shown.next else len(shown.rows),
         "state": request.GET.get("state") or State.PENDING,
         **tabs(request),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from memoryreview.evidence.checks.compare import lexicon
+from memoryreview.evidence.checks.compare.language import is_foreign
 from memoryreview.evidence.checks.compare.reading import (
     Clause,
     Passage,
@@ -19,6 +20,7 @@ from memoryreview.evidence.checks.compare.reading import (
     shared_weight,
 )
 from memoryreview.evidence.checks.compare.tokenizer import Word, keys_of
+from memoryreview.evidence.checks.compare.wording import differences
 from memoryreview.evidence.checks.matching.stopwords import concrete_words, word_count
 from memoryreview.models.content import PROSE, Content
 
@@ -39,7 +41,7 @@ _EXTREMES = keys_of("maximum newest")
 
 @dataclass(frozen=True)
 class Loss:
-    # "number", "name", "negation", "exception", "condition" or "detail".
+    # "number", "name", "negation", "exception", "condition", "detail" or "wording".
     kind: str
     field: str
     sentence: Passage
@@ -127,6 +129,9 @@ class Rewrite:
             yield "condition", *scope
         elif not found and (qualifier := change.lost_qualifier()):
             yield "condition", *qualifier
+            return
+        elif not found and (word := change.lost_foreign_words()):
+            yield "wording", *word
             return
         if not change.made_vague or not (lost := [w for w in sentence.words if w.key not in self.new.bag]):
             return
@@ -274,6 +279,16 @@ class _SentenceChange:
             if (narrows or listed or blanked) and word_count(concrete_words(source[start:end])) >= 1:
                 return start, end
         return None
+
+    def lost_foreign_words(self) -> tuple[int, int] | None:
+        """Find words that were only cut, in a language where the rules cannot tell what they meant."""
+        if not self.successor:
+            return None
+        changes = list(differences(self.successor.text, self.sentence.text))
+        cut = [each.theirs for each in changes if any(token.key.isalpha() for token in each.theirs)]
+        if not cut or any(each.ours for each in changes) or not is_foreign(self.sentence.text):
+            return None
+        return self.sentence.start + cut[0][0].start, self.sentence.start + cut[0][-1].end
 
     def _first_kept(self, successor: Passage) -> Word | None:
         key = next((word.key for word in successor.words if word.key in self.sentence.bag), None)

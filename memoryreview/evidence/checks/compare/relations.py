@@ -7,6 +7,7 @@ from typing import NamedTuple
 from memoryreview.evidence.checks.base import RULE_KINDS, Span
 from memoryreview.evidence.checks.compare import lexicon
 from memoryreview.evidence.checks.compare.clashes import Clash, Extent, antonyms, find_clash, many_valued
+from memoryreview.evidence.checks.compare.language import is_foreign
 from memoryreview.evidence.checks.compare.person_attributes import attributes, conflicting_values
 from memoryreview.evidence.checks.compare.reading import (
     Passage,
@@ -30,11 +31,13 @@ from memoryreview.evidence.checks.compare.scope import (
     same_template,
     unique_words,
 )
+from memoryreview.evidence.checks.compare.wording import differs_unreadably, repeats, same_words
 from memoryreview.models.content import Content
 
 # Longer texts are compared sentence by sentence, as a whole one says too many things.
 _MAX_WORDS = 60
 _REGION = re.compile("|".join(rf"\b{name.title()}\b|{name.upper()}" for name in lexicon.REGIONS.split()))
+_CODE = re.compile(r"`([^`\n]{1,200})`")
 _SPACING = re.compile(r"(?<!\d)[\s-]+(?!\d)|[.!。！]$")
 # A reflection tells what was done and what should have been, so it holds both sides of its own rule.
 _NARRATIVE = re.compile(
@@ -91,16 +94,34 @@ def _other_value(mine: Passage, yours: Passage) -> Clash | None:
 
 
 def restates(ours: Content, theirs: Content) -> bool:
-    """Return whether our text says nothing that theirs does not."""
+    """Return whether ours seems to be theirs reworded, with no difference that the rules cannot read."""
+    if repeats(ours, theirs):
+        return True
+    if not resembles(ours, theirs):
+        return False
+    mine, yours = ours.text or "", theirs.text or ""
+    return same_words(mine, yours) or not (differs_unreadably(mine, yours) or is_foreign(mine))
+
+
+def resembles(ours: Content, theirs: Content) -> bool:
+    """Return whether, as far as the rules can read them, our text says nothing that theirs does not."""
     mine, yours = parse(ours.text), parse(theirs.text)
     if not mine.words:
         return bool(mine.text) and mine.text.split() == yours.text.split()
     if mine.signature == yours.signature or _same_letters(mine, yours):
         return not never_apply_together(ours, theirs)
-    if not shared_weight(mine.bag, yours.bag):
+    if not shared_weight(mine.bag, yours.bag) or _other_code(mine, yours):
         return False
     alike = _paraphrase(mine, yours, ours, theirs) or _contained(mine, yours, ours, theirs)
     return alike and not never_apply_together(ours, theirs)
+
+
+def _other_code(one: Passage, other: Passage) -> bool:
+    """Return whether each quotes code that the other lacks. Code is not reworded."""
+    return all(
+        any(code not in b.source for code in _CODE.findall(a.source)[:50])
+        for a, b in ((one, other), (other, one))
+    )
 
 
 def _same_letters(one: Passage, other: Passage) -> bool:

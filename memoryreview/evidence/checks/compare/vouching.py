@@ -3,7 +3,9 @@
 import re
 
 from memoryreview.evidence.checks.base import SourceEpisode
+from memoryreview.evidence.checks.compare.language import is_foreign
 from memoryreview.evidence.checks.compare.reading import Passage, parse
+from memoryreview.evidence.checks.compare.wording import same_words
 from memoryreview.evidence.checks.matching.sources import quote_occurs, said_by_user, user_words
 from memoryreview.lib.text.terms import terms
 
@@ -23,6 +25,9 @@ def vouches_for(source: SourceEpisode, claim: str) -> bool:
         if quote_occurs(quote, sentence.text) or quote_occurs(sentence.text, quote)
     ]
     surrounding = parse(" ".join(sentence.text for sentence in around))
+    if is_foreign(surrounding.text) or is_foreign(claim):
+        # A negation there would go unseen, so only the very sentence will do.
+        return same_words(claim, surrounding.text)
     parts = (parse(part).bag for part in _CLAIM_PARTS.split(claim))
     return _has_negation(surrounding) == _has_negation(parse(claim)) and all(
         words.keys() & surrounding.bag.keys() for words in parts if words

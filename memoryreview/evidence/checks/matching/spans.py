@@ -4,13 +4,15 @@ import re
 from collections.abc import Callable, Iterable
 from itertools import islice
 
-from memoryreview.client.credentials import find_credentials, find_likely_passwords
 from memoryreview.evidence.checks.base import CheckContext, Span
 from memoryreview.evidence.checks.matching.patterns import Phrases, fold_lookalikes
 from memoryreview.evidence.checks.matching.personal_numbers import find_personal_numbers
+from memoryreview.evidence.checks.matching.secrets import certain_secrets, likely_secrets
 
 MAX_SPANS = 20
-_LONGEST_QUOTE = 60
+_LONGEST_QUOTE = 80
+# A secret that overlaps a quote begins and ends within this many characters of it.
+_AROUND = 4000
 
 
 def find_spans(
@@ -38,10 +40,17 @@ def span_text(context: CheckContext, span: Span) -> str:
 
 
 def quote_span(context: CheckContext, span: Span) -> str:
-    """Quote a span for a message, unless it overlaps a secret: messages are copied more widely."""
-    text = context.prose[span.field]
-    secrets = find_credentials(text) + find_likely_passwords(text) + find_personal_numbers(text)
-    if any(start < span.end and span.start < end for start, end in secrets):
-        return "the highlighted words"
-    words = " ".join(span_text(context, span).split()).removesuffix(".")
+    return quote(context.prose[span.field], span.start, span.end, hidden="the highlighted words")
+
+
+def quote(text: str, start: int = 0, end: int | None = None, *, hidden: str) -> str:
+    """Quote part of a text, or say `hidden` if that overlaps a secret: messages are copied more widely."""
+    end = min(len(text) if end is None else end, start + 4 * _LONGEST_QUOTE)
+    offset = max(start - _AROUND, 0)
+    near = text[offset : end + _AROUND]
+    secrets = certain_secrets(near) + likely_secrets(near) + find_personal_numbers(near)
+    if any(offset + first < end and start < offset + last for first, last in secrets):
+        return hidden
+    words = " ".join(text[start:end].split())
+    words = words.removesuffix(".") or words
     return f"“{words[:_LONGEST_QUOTE]}…”" if len(words) > _LONGEST_QUOTE else f"“{words}”"

@@ -1,4 +1,4 @@
-"""Finds the numbers, names and identifiers in a proposal that its sources do not contain."""
+"""Finds the numbers, dates, names and identifiers in a proposal that its sources do not contain."""
 
 import re
 from collections.abc import Iterator
@@ -6,12 +6,12 @@ from functools import cached_property
 from itertools import islice
 
 from memoryreview.evidence.checks.base import CheckContext, Span
+from memoryreview.evidence.checks.compare.language import is_foreign
 from memoryreview.evidence.checks.compare.lexicon import CHINESE_DIGITS, CHINESE_POWERS, NUMBER_WORDS
+from memoryreview.evidence.checks.matching.dates import SourceDates, WrittenDate, find_dates, find_weekdays
 from memoryreview.evidence.checks.matching.patterns import (
     HAN,
     MONTH,
-    RELATIVE_DATE,
-    THESE_DAYS,
     WEEKDAY,
     fold_lookalikes,
     mostly_chinese,
@@ -26,7 +26,7 @@ _MAX_SPECIFICS = 40
 _DIGITS = r"\d{1,15}(?:,\d{3}){0,4}(?:\.\d{1,6})?"
 _HAN_NUMBER = "[一二两三四五六七八九十][零一二两三四五六七八九十百千万]{0,9}"
 _SPECIFIC = re.compile(
-    rf"""(?P<date>(?<!\d)(?:20\d\d(?:-\d\d-\d\d|年)|(?<=[Ii]n\ )20\d\d\b)|\b(?i:{WEEKDAY}s?|{MONTH})\b)
+    rf"""(?P<date>\b(?i:{WEEKDAY}s?|{MONTH})\b)
     |(?P<code>https?://[\w./-]{{3,80}}\w|\b[\w.+-]{{1,40}}@[\w.-]{{2,40}}\w|(?<![\w-])--[a-z][\w-]{{2,40}}
       |\b[A-Za-z]{{1,30}}(?:_[A-Za-z\d]{{1,30}}){{1,6}}\b|\b[a-z]{{2,20}}(?:[A-Z][a-z]{{2,20}}){{1,5}}\b
       |\b[A-Z]{{1,6}}-?\d{{2,20}}[A-Z]{{0,3}}\b)
@@ -116,53 +116,45 @@ class SourceText:
     def contains_hour(self, words: str) -> bool:
         return words.isdigit() and bool({int(words) - 12, int(words) + 12, int(words)} & self._numbers)
 
-    @cached_property
-    def has_relative_date(self) -> bool:
-        hints = (
-            "today",
-            "tonight",
-            "tomorrow",
-            "yesterday",
-            "next ",
-            "last ",
-            "this ",
-            " ago",
-            *"今明昨周月后",
-        )
-        return any(hint in self.text for hint in hints) and bool(
-            RELATIVE_DATE.search(self.text)
-            or THESE_DAYS.search(self.text)
-            or re.search(f"{WEEKDAY}|周.", self.text)
-        )
-
 
 def missing_from(context: CheckContext, sources: SourceText) -> tuple[Span, ...]:
-    """Return the spans of the numbers, names and identifiers that `sources` does not contain."""
+    """Return the spans of the numbers, dates, names and identifiers that `sources` does not contain."""
     text = fold_lookalikes(context.content.text or "")
     # A name in translation cannot be looked up.
     translated = mostly_chinese(text) != mostly_chinese(sources.text)
-    return tuple(
+    dates = find_dates(text)[:_MAX_SPECIFICS]
+    others = [
         Span("text", *match.span(match.lastindex or 0))
         for kind, match in islice(_specifics(text), _MAX_SPECIFICS)
-        if not (translated and kind in ("name", "slot")) and not _is_supported(kind, match, sources)
-    )
+        if not any(each.start <= match.start() < each.end for each in dates)
+        and not (translated and kind in ("name", "slot"))
+        and not _is_supported(kind, match, sources)
+    ]
+    return tuple(sorted([*others, *_missing_dates(context, text, dates, sources)]))
+
+
+def _missing_dates(
+    context: CheckContext, text: str, dates: list[WrittenDate], sources: SourceText
+) -> list[Span]:
+    days = {(source.occurred_at or context.now).date() for source in context.sources}
+    given = SourceDates(sources.text, list(days))
+    missing = [(each.start, each.end) for each in dates if not given.gives(each)]
+    weekdays = {match[0]: match.span() for match in find_weekdays(text)}
+    missing += [span for name, span in weekdays.items() if not given.gives_weekday(name)]
+    claimed = [Span("text", *span) for span in missing if not _NOT_A_CLAIM.search(text[: span[0]][-80:])]
+    # The names of months and days in other languages are unknown.
+    return [] if claimed and is_foreign(sources.text) else claimed
 
 
 def _is_supported(kind: str, match: re.Match[str], sources: SourceText) -> bool:
     words = match[match.lastindex or 0]
     if kind != "number":
         return sources.contains(kind, words)
-    before, after = match.string[max(0, match.start() - 12) : match.start()], match.string[match.end() :][:14]
+    after = match.string[match.end() : match.end() + 14]
     if re.match(r":\d\d|\s?[ap]\.?m\b|点", after) and sources.contains_hour(words):
         return True
     scaled = _NUMBER.match(words + after.lower())
-    if sources.contains(kind, scaled[0] if scaled else words) or sources.contains(kind, words):
-        return True
-    # Turning "next Tuesday" into a date is what the one-off check asks for.
-    in_date = re.search(rf"(?i:{MONTH})[\s\d,]{{1,6}}$|月$", before) or re.match(
-        rf"(?:st|nd|rd|th)? (?i:{MONTH})|月", after
-    )
-    return bool(in_date) and (len(words) == 4 or after.startswith("月") or sources.has_relative_date)
+    return sources.contains(kind, scaled[0] if scaled else words) or sources.contains(kind, words)
 
 
 def _specifics(text: str) -> Iterator[tuple[str, re.Match[str]]]:

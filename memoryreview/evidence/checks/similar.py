@@ -1,0 +1,54 @@
+"""Finds a text that is close to the proposal, where only a reader can tell whether they mean the same."""
+
+from collections.abc import Iterator
+
+from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Neighbour
+from memoryreview.evidence.checks.compare.language import is_foreign
+from memoryreview.evidence.checks.compare.relations import contradiction, resembles, restates
+from memoryreview.evidence.checks.compare.wording import describe_difference, differs_unreadably, repeats
+from memoryreview.evidence.checks.matching.spans import quote, whole_text_span
+from memoryreview.models.content import Content
+from memoryreview.vocabulary import Severity
+
+
+def _run(context: CheckContext) -> Iterator[Finding]:
+    ours = context.content
+    for other in (*context.served, *context.pending, *context.turned_down):
+        if not _left_to_another_check(ours, other) and _is_similar(ours, other):
+            theirs = quote(other.content.text or "", hidden="a text with a secret")
+            yield Finding(
+                Severity.WARN,
+                f"It is similar to {_name(other)}: {theirs}.{describe_difference(ours, other.content)}",
+                spans=whole_text_span(context),
+                memory=other.memory,
+                proposal=other.proposal,
+            )
+
+
+def _left_to_another_check(ours: Content, other: Neighbour) -> bool:
+    return restates(ours, other.content) if other.fate else repeats(ours, other.content)
+
+
+def _is_similar(ours: Content, other: Neighbour) -> bool:
+    if resembles(ours, other.content):
+        return True
+    text = ours.text or ""
+    if not differs_unreadably(text, other.content.text or "") or not is_foreign(text):
+        return False
+    is_served = other.memory and not other.fate
+    return not (is_served and contradiction(ours, other.content))
+
+
+def _name(other: Neighbour) -> str:
+    if other.fate:
+        return f"something that was {other.fate}"
+    return "a served memory" if other.memory else "another proposal"
+
+
+CHECK = Check(
+    name="similar",
+    title="Similar",
+    summary="It is similar to a memory or another proposal, and may repeat or contradict it.",
+    why="One word can turn a copy into its opposite, and the checks cannot tell which this is.",
+    run=_run,
+)
