@@ -84,9 +84,10 @@ def _parse_columns(
 @click.option(
     "--encoding",
     callback=_valid_encoding,
-    help="The files' text encoding, such as cp1250, if the detected one is wrong.",
+    help="The files' text encoding, such as cp1250, if it cannot be detected.",
 )
 @click.option("--subject", help="The end user that a memory store is about, if it does not name one.")
+@click.option("--whole", is_flag=True, help="A memory store's copy has every entry, so retire what it lacks.")
 @click.option("--dry-run", is_flag=True, help="Check the files and count their records, but save nothing.")
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
 @project_option
@@ -123,7 +124,7 @@ def import_files(
             (record for path in paths for record in reader.records(path)), stage, actor=checker
         )
         if not summary.errors and not dry_run:
-            summary = replace(_save(stage, project, bars), left_out=summary.left_out)
+            summary = replace(_save(stage, project, bars), left_out=summary.left_out, notes=summary.notes)
     _report_files(reader)
     printed = {name: value for name, value in asdict(summary).items() if name != "episode_families"}
     print_summary(printed, dry_run=dry_run, as_json=as_json)

@@ -18,6 +18,8 @@ GENERIC = (
     ("cases",),  # A table with expected answers.
     ("csv",),  # Any table.
 )
+# These read a file without knowing what wrote it.
+ANY_PRODUCER = frozenset({"records", "anthropic", "openai", "cases", "csv"})
 
 
 def detect(source: ImportSource, formats: Iterable[Format]) -> Format | None:

@@ -1,106 +1,28 @@
-"""Turns paths into records: walks folders and archives, and finds each file's format."""
+"""Turns paths into records: walks folders and archives, and reads each file in its format."""
 
-import gzip
-import lzma
 import shutil
-import stat
 import tempfile
-import zipfile
-import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from memoryreview.ingest.detection import detect
+from memoryreview.client.hidden_files import is_hidden
+from memoryreview.ingest import producers
+from memoryreview.ingest.archives import UnpackBudget, holds_a_users_folder, is_gzip, is_zip, unpack
+from memoryreview.ingest.detection import ANY_PRODUCER, detect
 from memoryreview.ingest.formats import FORMATS, native
 from memoryreview.ingest.formats.tables.episodes import has_task_column
 from memoryreview.ingest.records import LeftOut, Record
 from memoryreview.ingest.source import Format, ImportSource, Options
-from memoryreview.lib import limits
-from memoryreview.lib.errors import Invalid, Refusal, TooLarge
+from memoryreview.ingest.text_files import NotText, UnsureEncoding
+from memoryreview.lib.errors import Invalid, Refusal
 from memoryreview.lib.text.cleaning import clean
 
-_ZIP_MAGIC, _GZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06"), b"\x1f\x8b"
-_ARCHIVE_ERRORS = (
-    zipfile.BadZipFile,
-    gzip.BadGzipFile,
-    zlib.error,
-    lzma.LZMAError,
-    EOFError,
-    NotImplementedError,
-    ValueError,
-)
-_MAX_DEPTH = 50
-
 _JSON_LINES = (".jsonl", ".ndjson")
-_FORMATS_HINT = f"To choose one, pass --format with one of: {', '.join(FORMATS)}."
-
-
-@dataclass
-class UnpackBudget:
-    """Limits what one import's archives may unpack to. It counts real bytes, not the declared sizes."""
-
-    megabytes: int = 4096
-    files: int = 50_000
-    used_bytes: int = 0
-    used_files: int = 0
-
-    def copy(self, packed: IO[bytes] | gzip.GzipFile, target: Path) -> None:
-        self.used_files += 1
-        if self.used_files > self.files:
-            raise TooLarge(f"This holds more than {self.files:,} files. Import it in parts.")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with target.open("xb") as file:
-            while chunk := packed.read(limits.MB):
-                self.used_bytes += len(chunk)
-                if self.used_bytes > self.megabytes * limits.MB:
-                    raise TooLarge(
-                        f"This unpacks to more than {self.megabytes:,} MB. Unpack it, and import the folder."
-                    )
-                file.write(chunk)
-
-
-def is_archive(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(4).startswith((*_ZIP_MAGIC, _GZIP_MAGIC))
-
-
-def unpack(path: Path, folder: Path, budget: UnpackBudget) -> Path:
-    """Unpack an archive into `folder`. Return the folder for a zip, or the single file for a gzip."""
-    try:
-        if not zipfile.is_zipfile(path):
-            with gzip.open(path) as packed:
-                budget.copy(packed, target := folder / (path.stem or "unpacked"))
-            return target
-        with zipfile.ZipFile(path) as archive:
-            for member in archive.infolist():
-                _unpack_member(archive, member, folder, budget)
-    except _ARCHIVE_ERRORS as error:
-        raise Invalid(f"This archive is damaged, or packed in a way that cannot be read: {error}") from error
-    return folder
-
-
-def _unpack_member(
-    archive: zipfile.ZipFile, member: zipfile.ZipInfo, folder: Path, budget: UnpackBudget
-) -> None:
-    name = PurePosixPath(member.filename.replace("\\", "/"))
-    if member.is_dir() or name.parts[:1] == ("__MACOSX",):
-        return
-    if (
-        name.is_absolute()
-        or ".." in name.parts
-        or not 0 < len(name.parts) <= _MAX_DEPTH
-        or stat.S_ISLNK(member.external_attr >> 16)
-    ):
-        raise Invalid(f"This zip holds {member.filename!r}, which is a link or lies outside its folder.")
-    if member.flag_bits & 1:
-        raise Invalid("This zip has a password. Unpack it, and import the folder.")
-    try:
-        with archive.open(member) as packed:
-            budget.copy(packed, folder / name)
-    except (FileExistsError, NotADirectoryError) as error:
-        raise Invalid(f"This zip holds {member.filename!r} twice.") from error
+_JSON = (".json", *_JSON_LINES)
+_UNKNOWN = "in no known format"
 
 
 @dataclass
@@ -115,28 +37,43 @@ class FileReader:
     # Each file's name, with its format's title or the reason why it was ignored.
     files_read: list[tuple[str, str]] = field(default_factory=list)
     files_ignored: list[tuple[str, str]] = field(default_factory=list)
+    # The names of the formats that the current path has been read in.
+    _used: set[str] = field(default_factory=set)
 
     def records(self, path: Path, name: str | None = None) -> Iterator[Record]:
         """Yield the records in a file, folder or archive that the user named.
 
-        A named file in no known format is an error, while one found inside a folder is only ignored.
+        It is an error if that gives nothing. A file inside a folder that gives nothing is only ignored.
         """
-        name, before = clean(name or str(path)), len(self.files_read)
+        name, self._used = clean(name or str(path)), set()
+        left_out: Counter[str] = Counter()
+        gave = False
         try:
-            source = self._unpacked(ImportSource(self._seekable(path), name, self.options.encoding))
-            if not source.path.is_dir():
-                source.detect_encoding()
-                yield from self._read(
-                    source, self.format or detect(source, FORMATS.values()) or _fallback_format(source)
-                )
-                return
-            yield from self._walk(source)
-            if len(self.files_read) == before:
-                raise Invalid("This folder holds no file to import.")
+            source = self._without_gzip(self._source(self._seekable(path), name))
+            for record in self._walk(source) if source.path.is_dir() else self._read_named(source):
+                if isinstance(record.body, LeftOut):
+                    left_out[record.body.what] += record.body.count
+                else:
+                    gave = True
+                yield record
+            if not gave:
+                raise self._gave_nothing(source, left_out)
         except OSError as error:
             yield Record(name, Invalid(f"This cannot be read: {error.strerror}."))
         except Refusal as refusal:
             yield Record(name, refusal)
+
+    def _gave_nothing(self, source: ImportSource, left_out: Counter[str]) -> Invalid:
+        if not self._used:
+            return Invalid(f"This {'folder' if source.path.is_dir() else 'archive'} holds no file to import.")
+        if not left_out and not source.path.is_dir() and not source.head.strip():
+            return Invalid("This file is empty.")
+        titles = " and ".join(sorted(FORMATS[name].title for name in self._used))
+        reasons = "".join(f" Left out {what}: {number:,}." for what, number in left_out.items() if number)
+        return Invalid(f"Read as {titles}, this holds nothing to import.{reasons}")
+
+    def _source(self, path: Path, name: str) -> ImportSource:
+        return ImportSource(path, name, self.options.encoding)
 
     def _seekable(self, path: Path) -> Path:
         """Copy a pipe to a file, because detecting the format reads the input more than once."""
@@ -146,52 +83,94 @@ class FileReader:
             shutil.copyfileobj(pipe, file)
         return copy
 
+    def _without_gzip(self, source: ImportSource) -> ImportSource:
+        return self._unpacked(source) if source.path.is_file() and is_gzip(source.path) else source
+
     def _unpacked(self, source: ImportSource) -> ImportSource:
-        if source.path.is_dir() or not is_archive(source.path):
-            return source
-        if source.path.suffix.lower() in (".xlsx", ".ods", ".numbers"):
-            raise Invalid("Spreadsheet files cannot be imported. Save the sheet as CSV.")
-        return ImportSource(
-            unpack(source.path, self._new_folder(), self.budget),
-            source.name,
-            self.options.encoding,
-        )
+        return self._source(unpack(source.path, self._new_folder(), self.budget), source.name)
 
     def _new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch))
 
-    def _walk(self, folder: ImportSource) -> Iterator[Record]:
-        folder_formats = [
-            each for each in ([self.format] if self.format else FORMATS.values()) if each.takes_folders
+    def _read_named(self, source: ImportSource) -> Iterator[Record]:
+        if is_zip(source.path):
+            return self._read_zip(source)
+        try:
+            source.detect_encoding()
+        except NotText as error:
+            raise producers.name_producer(source) or error from None
+        return self._read(source, self.format or detect(source, FORMATS.values()) or _fallback_format(source))
+
+    def _read_zip(self, source: ImportSource) -> Iterator[Record]:
+        """Read a zip as one format's own file, or else as a folder, unless it is an unknown program's."""
+        if (found := detect(source, FORMATS.values())) and self.format in (None, found):
+            yield from self._read(source, found)
+            return
+        if refusal := producers.name_producer(source):
+            raise refusal
+        folder, before = self._unpacked(source), len(self.files_ignored)
+        if source.path.suffix.lower() not in (".zip", "") and not self._folder_format(folder):
+            raise _unknown_archive(f"It is a zip, named {source.path.suffix} by the program that wrote it.")
+        yield from self._walk(folder)
+        # An unknown program's logs may pass for plain messages or tables, while its index is not understood.
+        indexes = [
+            path.name
+            for path in (PurePosixPath(name) for name, why in self.files_ignored[before:] if why == _UNKNOWN)
+            if path.parent == PurePosixPath(folder.name) and path.suffix.lower() in _JSON
         ]
-        if found := next(iter(folder_formats), None) if self.format else detect(folder, folder_formats):
+        if indexes and self._used and self._used <= ANY_PRODUCER and not holds_a_users_folder(source.path):
+            raise _unknown_archive(f"Its {indexes[0]} is not understood, so the rest might be misread.")
+
+    def _folder_format(self, folder: ImportSource) -> Format | None:
+        if self.format:
+            return self.format if self.format.takes_folders else None
+        return detect(folder, (each for each in FORMATS.values() if each.takes_folders))
+
+    def _walk(self, folder: ImportSource) -> Iterator[Record]:
+        if found := self._folder_format(folder):
             yield from self._read(folder, found)
             return
+        root = folder.root or folder.path
         for path in sorted(folder.path.iterdir()):
-            source = ImportSource(
-                path, f"{folder.name.rstrip('/')}/{clean(path.name)}", self.options.encoding
-            )
-            if reason := _reason_to_ignore(path):
-                yield self._ignore(source, reason)
-            elif path.is_dir():
-                yield from self._walk(source)
-            else:
-                yield from self._read_in_folder(source)
+            source = replace(self._source(path, f"{folder.name.rstrip('/')}/{clean(path.name)}"), root=root)
+            try:
+                if reason := _reason_to_ignore(path, root):
+                    yield self._ignore(source, reason)
+                elif path.is_dir():
+                    yield from self._walk(source)
+                else:
+                    yield from self._read_in_folder(source)
+            except Invalid as refusal:
+                yield Record(source.name, refusal)
 
     def _read_in_folder(self, source: ImportSource) -> Iterator[Record]:
-        """Read a file found in a folder. An unknown format is ignored, but broken JSON is an error."""
         if source.path.suffix.lower() == ".gz":
-            source = self._unpacked(source)
-        suffix = source.path.suffix.lower()
-        found = detect(source, FORMATS.values())
+            source = self._without_gzip(source)
+        if not (found := self._format_in_folder(source)):
+            yield self._ignore(source, _UNKNOWN)
+            return
+        gave = False
+        for record in self._read(source, self.format or found):
+            gave = gave or not isinstance(record.body, LeftOut)
+            yield record
+        if not gave:
+            yield self._ignore(source, "empty")
+
+    def _format_in_folder(self, source: ImportSource) -> Format | None:
+        """Return None for a file to ignore. Broken JSON is not ignored, so that its errors are reported."""
+        try:
+            source.detect_encoding()
+        except UnsureEncoding:
+            # Reading it will ask for the encoding. Any code page will do to tell whether it is wanted.
+            source = replace(source, encoding="latin-1")
+        except NotText:
+            pass
+        suffix, found = source.path.suffix.lower(), detect(source, FORMATS.values())
         if found is FORMATS["csv"] and not (self.options.columns or self.format or has_task_column(source)):
-            found = None
+            return None
         if found or suffix in _JSON_LINES or (suffix == ".json" and not _is_valid_json(source)):
-            yield from self._read(source, self.format or found or native.RECORDS)
-        elif self.format and suffix in (".json", ".csv", ".tsv", ".txt", ".md"):
-            yield from self._read(source, self.format)
-        else:
-            yield self._ignore(source, "in no known format")
+            return found or native.RECORDS
+        return self.format if suffix in (".json", ".csv", ".tsv", ".txt", ".md") else None
 
     def _ignore(self, source: ImportSource, reason: str) -> Record:
         self.files_ignored.append((source.name, reason))
@@ -202,10 +181,10 @@ class FileReader:
         self.files_read.append(
             (source.name, f"{found.title}, in {source.encoding}" if unusual else found.title)
         )
-        source.watch, empty = self.watch(source), True
+        self._used.add(found.name)
+        source.watch = self.watch(source)
         try:
             for record in found.read(source, self.options):
-                empty = False
                 yield record
                 # Stop here, because every later record would get the same error.
                 if (
@@ -218,35 +197,34 @@ class FileReader:
             yield Record(source.name, refusal)
         except RecursionError:
             yield Record(source.name, Invalid(f"This is nested too deeply to be read as {found.title}."))
-        else:
-            yield from [self._ignore(source, "empty")] if empty else []
 
     def _family_varies(self, found: Format) -> bool:
         return found in native.FORMATS or bool(self.options.family_from)
 
 
+def _unknown_archive(sign: str) -> Invalid:
+    return Invalid(f"This archive is {_UNKNOWN}. {sign} Unpack it, and import the files that you want.")
+
+
 def _fallback_format(source: ImportSource) -> Format:
-    """Return the native format for JSON or empty files, as its errors are the clearest. Otherwise raise."""
+    """Refuse a file that no format recognises, unless reading it as records will name the faulty line."""
+    if refusal := producers.name_producer(source):
+        raise refusal
     if source.sample and not any(
         {"family", "task", "messages", "key"} & each.keys() for each in source.sample
     ):
-        fields = ", ".join(list(source.sample[0])[:8]) or "none"
-        raise Invalid(f"This JSON is in no known format. Its fields are: {fields}. {_FORMATS_HINT}")
-    if (
-        source.looks_like_json
-        or not source.head.strip()
-        or source.path.suffix.lower() in (*_JSON_LINES, ".json")
-    ):
+        raise producers.unknown_json(source)
+    if source.looks_like_json or not source.head.strip() or source.path.suffix.lower() in _JSON:
         return native.RECORDS
-    raise Invalid(f"This is in no known format. {_FORMATS_HINT}")
+    raise producers.unknown_text()
 
 
 def _is_valid_json(source: ImportSource) -> bool:
     return not any(isinstance(value, Refusal) for _, value in source.documents())
 
 
-def _reason_to_ignore(path: Path) -> str | None:
-    if path.name.startswith("."):
+def _reason_to_ignore(path: Path, root: Path) -> str | None:
+    if is_hidden(path, root):
         return "hidden"
     if path.is_dir():
         return "links to folders" if path.is_symlink() else None

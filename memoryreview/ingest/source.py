@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -37,6 +37,10 @@ class ImportSource:
     encoding: str | None = None
     # Wraps the open file, to show progress.
     watch: Callable[[IO[bytes]], IO[bytes]] = lambda file: file
+    # For a format that `joins_files`: all the files to read, this one included.
+    parts: "Iterable[ImportSource] | None" = None
+    # The folder or unpacked archive that the user named, if this was found inside one.
+    root: Path | None = None
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
@@ -129,6 +133,8 @@ class Options:
     encoding: str | None = None
     # The subject for store entries that name none.
     subject: str | None = None
+    # The user vouches that each store's copy has all of its entries.
+    whole: bool = False
 
     def family_of(self, *records: Mapping[str, Any], named: Any = None) -> str:
         """Return a record's family: its `family_from` field, or else `named`, or else the `family` option."""
@@ -181,3 +187,5 @@ class Format:
     read: Callable[[ImportSource, Options], Iterator[Record]]
     # Whether `recognises` and `read` also accept a folder.
     takes_folders: bool = False
+    # Whether one episode can be spread over several files. `read` is then called once, with `source.parts`.
+    joins_files: bool = False

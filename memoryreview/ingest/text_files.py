@@ -2,11 +2,13 @@
 
 import codecs
 import re
+from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from json import JSONDecodeError
+from math import sqrt
 from pathlib import Path
 from typing import IO, Any
 
@@ -38,34 +40,86 @@ UTF_8 = "utf-8-sig"
 _SYNTAX_ERRORS = (ijson.JSONError, ValueError)
 _CHUNK_CHARACTERS = 64 * limits.KB
 _SAMPLE_BYTES = 128 * limits.KB
+_LINES_PER_BYTE = 10
+_READINGS_SHOWN = 4
+_PUNCTUATION = "‘’“”„–—…•€\xa0".encode("Windows-1252")
+_LATIN_PAGES = ("Windows-1250", "Windows-1252", "Windows-1254")
+# The bytes that these all read alike, such as those of é, ü and curly quotes.
+_SHARED_BYTES = frozenset(
+    byte for byte in range(256) if len({bytes([byte]).decode(page, "replace") for page in _LATIN_PAGES}) == 1
+)
 _MAX_RECORD_SIZE = limits.REQUEST_BYTES
 
 
+class NotText(Invalid):
+    pass
+
+
+class UnsureEncoding(Invalid):
+    """Several code pages fit the file about equally well, and they give different words."""
+
+
 def encoding_of(path: Path) -> str:
-    """Detect a file's encoding. Raise Invalid if the file is not text."""
-    sample = _non_ascii_sample(path)
+    """Detect a file's encoding. Raise NotText or UnsureEncoding if it has none, or it cannot be told."""
+    sample = _first_non_ascii_block(path)
     if _is_mostly_utf8(sample):
         return UTF_8
     import chardet  # Slow to load, and UTF-8 files never need it.
 
-    found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)
-    if found["encoding"] is None:
-        raise Invalid(f"This is not text. It looks like {found['mime_type']}.")
-    return found["encoding"]
+    # UTF-16, UTF-32 and binary files have zero bytes, and no lines to pick from.
+    sample = sample if 0 in sample else _telling_lines(path)
+    guesses = chardet.detect_all(sample, ignore_threshold=True, encoding_era=chardet.EncodingEra.MODERN_WEB)
+    if (best := guesses[0]["encoding"]) is None:
+        raise NotText(f"This is not text. It looks like {guesses[0]['mime_type']}.")
+    if best in _LATIN_PAGES and _SHARED_BYTES.issuperset(sample):
+        return best
+    # The fewer letters there are to go by, the further ahead the best guess must be.
+    lead = 1 + 1 / sqrt(max(sum(byte > 127 for byte in sample), 1))
+    readings: dict[str, str] = {}
+    for guess in guesses:
+        if (name := guess["encoding"]) and guess["confidence"] * lead >= guesses[0]["confidence"]:
+            readings.setdefault(sample.decode(name, "replace"), name)
+    if len(readings) > 1:
+        raise _unsure(readings)
+    return best
 
 
-def _non_ascii_sample(path: Path) -> bytes:
-    """Return the first part of the file that is not plain ASCII, with long runs of ASCII shortened.
+def _unsure(readings: dict[str, str]) -> UnsureEncoding:
+    """Show the place where the readings first differ, as each encoding reads it."""
+    shown = dict(islice(readings.items(), _READINGS_SHOWN))
+    first, second, *_ = shown
+    at = next((n for n, (one, other) in enumerate(zip(first, second, strict=False)) if one != other), 0)
+    choices = ", or ".join(
+        f"--encoding {name} if it says {' '.join(text[max(at - 12, 0) : at + 12].split())!r}"
+        for text, name in shown.items()
+    )
+    return UnsureEncoding(f"This is not UTF-8, and its encoding is unclear. Pass {choices}.")
 
-    chardet reads only the start of its input, and takes a few Polish or Chinese rows among many English
-    ones for Windows-1252.
-    """
+
+def _first_non_ascii_block(path: Path) -> bytes:
     with path.open("rb") as file:
         for block in iter(partial(file.read, _SAMPLE_BYTES), b""):
             if not block.isascii() or 0 in block[:4]:
                 # The first non-ASCII character may be at the very end of the block.
-                return _LONG_ASCII_RUN.sub(rb"\1 \2", block + file.read(limits.KB))
+                return block + file.read(limits.KB)
     return b""
+
+
+def _telling_lines(path: Path) -> bytes:
+    """Return a few lines for each non-ASCII byte in the whole file, with long runs of ASCII shortened.
+
+    chardet reads only the start of its input, and takes a few Polish rows among many English ones for
+    Windows-1252. So lines with only curly quotes or dashes are left out, if there are others.
+    """
+    seen: Counter[int] = Counter()
+    lines: dict[bytes, None] = {}
+    with path.open("rb") as file:
+        for line in (_LONG_ASCII_RUN.sub(rb"\1 \2", each) for each in file if not each.isascii()):
+            letters = {byte for byte in set(line) if byte > 127}
+            if line not in lines and any(seen[byte] < _LINES_PER_BYTE for byte in letters):
+                seen.update(letters)
+                lines[line] = None
+    return b"".join([line for line in lines if not line.translate(None, _PUNCTUATION).isascii()] or lines)
 
 
 def _is_mostly_utf8(sample: bytes) -> bool:

@@ -20,9 +20,10 @@ from memoryreview.core.access import PROPOSERS, Actor
 from memoryreview.core.accounts.projects import actor_for
 from memoryreview.core.accounts.tokens import actor_of
 from memoryreview.ingest import import_records
+from memoryreview.ingest.archives import UnpackBudget
 from memoryreview.ingest.formats import FORMATS
 from memoryreview.ingest.formats.stores import claude_memory
-from memoryreview.ingest.reader import FileReader, UnpackBudget
+from memoryreview.ingest.reader import FileReader
 from memoryreview.ingest.records import Record, Store
 from memoryreview.ingest.source import Options
 from memoryreview.ingest.staging import Stage
@@ -199,7 +200,7 @@ class _Job:
             checked = import_records.check(self._records(reader), stage, actor=actor)
             if checked.errors or not self.upload.confirmed:
                 return checked
-            summary.left_out = checked.left_out
+            summary.left_out, summary.notes = checked.left_out, checked.notes
             import_records.commit(
                 stage, summary, actor=actor, advance=lambda done: self._advance(done / max(stage.size, 1))
             )

@@ -188,4 +188,4 @@ def test_a_gzip_file_is_unpacked(load, write, tmp_path):
 
 
 def test_an_empty_file_is_pointed_out(cli, write):
-    assert "runs.jsonl: empty" in cli("import", write([])).stderr
+    assert "runs.jsonl: This file is empty." in cli("import", write([]), status=1).stderr

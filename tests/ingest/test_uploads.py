@@ -8,7 +8,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from memoryreview.ingest import import_records, uploads
-from memoryreview.ingest.reader import FileReader, UnpackBudget
+from memoryreview.ingest.archives import UnpackBudget
+from memoryreview.ingest.reader import FileReader
 from memoryreview.ingest.source import Options
 from memoryreview.models import Episode, Upload, UploadedFile
 from tests.erasure.test_erasing import MARKER, tables_holding

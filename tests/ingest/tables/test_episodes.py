@@ -61,7 +61,6 @@ def test_a_title_and_a_total_are_counted(table):
         ("请退还订单", "gbk"),
         ("注文を返金", "cp932"),
         ("Zwróć opłatę", "cp1250"),
-        ("Siparişi iade et lütfen", "cp1254"),
     ],
 )
 def test_another_code_page_is_read(table, text, code_page):
@@ -69,12 +68,13 @@ def test_another_code_page_is_read(table, text, code_page):
     assert table(content.encode(code_page)).sound == table(content).sound
 
 
+MORE_TURKISH = ["Kargom hâlâ gelmedi, yardımcı olur musunuz?", "Yanlış ürün gönderilmiş"]
 CODE_PAGES = [
     ("cp1250", ["Zwróć pieniądze za zamówienie", "Zmień adres dostawy na Łódź"]),
     ("cp1250", ["Vraťte peníze za objednávku", "Změňte doručovací adresu"]),
     ("cp1252", ["Rückerstattung über 20 € für Müller", "Größe der Schuhe ändern"]),
     ("cp1252", ["Rembourser l’achat de Zoë", "Où est passée ma commande ?"]),
-    ("cp1254", ["Siparişimi iade etmek istiyorum", "Teslimat adresini değiştirin"]),
+    ("cp1254", ["Siparişimi iade etmek istiyorum", "Teslimat adresini değiştirin", *MORE_TURKISH]),
     ("gbk", ["请退还我的订单", "修改收货地址"]),
 ]
 # Python writes a byte-order mark only for the first.
@@ -96,6 +96,19 @@ def test_a_few_rows_among_many_english_ones_decide_the_encoding(table, encoding,
     english = [f"Refund order {number}" for number in range(200)]
     rows = [*english, *tasks, *english]
     assert [episode.task for episode in table("\n".join(["task", *rows]).encode(encoding)).sound] == rows
+
+
+@pytest.mark.parametrize("text", ["değil", "Bu doğru değil"])
+def test_words_that_fit_several_code_pages_are_refused_with_each_reading(table, text):
+    content = f"task\nfirst\n{text}\n".encode("cp1254")
+    error = table(content).error
+    assert "--encoding Windows-1254 if it says" in error and "değil" in error and "deðil" in error
+    assert table(content, encoding="Windows-1254").sound[1].task == text
+
+
+def test_letters_far_below_the_first_curly_quotes_decide_the_encoding(table):
+    rows = [*(f"Don’t refund order {number}" for number in range(6000)), "Dziękuję", "Zwróć opłatę"]
+    assert table("\n".join(["task", *rows]).encode("cp1250")).sound[-2].task == "Dziękuję"
 
 
 def test_a_first_accent_that_straddles_two_blocks_is_still_utf_8(table):
