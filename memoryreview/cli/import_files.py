@@ -121,7 +121,7 @@ def import_files(
             Options(**options), Path(scratch), FORMATS.get(format_name or ""), watch=_file_progress(bars)
         )
         summary = import_records.check(
-            (record for path in paths for record in reader.records(path)), stage, actor=checker
+            reader.records_of((path, None) for path in paths), stage, actor=checker
         )
         if not summary.errors and not dry_run:
             summary = replace(_save(stage, project, bars), left_out=summary.left_out, notes=summary.notes)

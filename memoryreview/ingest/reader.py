@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -26,6 +26,22 @@ _UNKNOWN = "in no known format"
 
 
 @dataclass
+class _Tally:
+    """Notes whether any record was more than a count of what was left out."""
+
+    gave: bool = False
+    left_out: Counter[str] = field(default_factory=Counter)
+
+    def count(self, records: Iterable[Record]) -> Iterator[Record]:
+        for record in records:
+            if isinstance(record.body, LeftOut):
+                self.left_out[record.body.what] += record.body.count
+            else:
+                self.gave = True
+            yield record
+
+
+@dataclass
 class FileReader:
     options: Options
     scratch: Path
@@ -39,38 +55,45 @@ class FileReader:
     files_ignored: list[tuple[str, str]] = field(default_factory=list)
     # The names of the formats that the current path has been read in.
     _used: set[str] = field(default_factory=set)
+    # The files of each format that `joins_files`, which wait to be read together.
+    _held: dict[Format, list[ImportSource]] = field(default_factory=dict)
+    # The first named path that has given nothing but such files.
+    _only_held: ImportSource | None = None
 
     def records(self, path: Path, name: str | None = None) -> Iterator[Record]:
-        """Yield the records in a file, folder or archive that the user named.
+        return self.records_of([(path, name)])
 
-        It is an error if that gives nothing. A file inside a folder that gives nothing is only ignored.
+    def records_of(self, paths: Iterable[tuple[Path, str | None]]) -> Iterator[Record]:
+        """Yield the records in the files, folders or archives that the user named.
+
+        It is an error if one gives nothing. A file inside a folder that gives nothing is only ignored.
         """
-        name, self._used = clean(name or str(path)), set()
-        left_out: Counter[str] = Counter()
-        gave = False
+        for path, name in paths:
+            yield from self._read_path(path, clean(name or str(path)))
+        yield from self._read_held()
+
+    def _read_path(self, path: Path, name: str) -> Iterator[Record]:
+        self._used, tally = set(), _Tally()
         try:
             source = self._without_gzip(self._source(self._seekable(path), name))
-            for record in self._walk(source) if source.path.is_dir() else self._read_named(source):
-                if isinstance(record.body, LeftOut):
-                    left_out[record.body.what] += record.body.count
-                else:
-                    gave = True
-                yield record
-            if not gave:
-                raise self._gave_nothing(source, left_out)
+            yield from tally.count(self._walk(source) if source.path.is_dir() else self._read_named(source))
+            if tally.gave:
+                return
+            if not any(found.name in self._used for found in self._held):
+                raise _gave_nothing(source, self._used, tally.left_out)
+            self._only_held = self._only_held or source
         except OSError as error:
-            yield Record(name, Invalid(f"This cannot be read: {error.strerror}."))
+            yield Record(name, _unreadable(error))
         except Refusal as refusal:
             yield Record(name, refusal)
 
-    def _gave_nothing(self, source: ImportSource, left_out: Counter[str]) -> Invalid:
-        if not self._used:
-            return Invalid(f"This {'folder' if source.path.is_dir() else 'archive'} holds no file to import.")
-        if not left_out and not source.path.is_dir() and not source.head.strip():
-            return Invalid("This file is empty.")
-        titles = " and ".join(sorted(FORMATS[name].title for name in self._used))
-        reasons = "".join(f" Left out {what}: {number:,}." for what, number in left_out.items() if number)
-        return Invalid(f"Read as {titles}, this holds nothing to import.{reasons}")
+    def _read_held(self) -> Iterator[Record]:
+        held, named, tally = self._held, self._only_held, _Tally()
+        self._held, self._only_held = {}, None
+        for found, files in held.items():
+            yield from tally.count(self._read_now(replace(files[0], parts=map(self._watched, files)), found))
+        if named and not tally.gave:
+            yield Record(named.name, _gave_nothing(named, {found.name for found in held}, tally.left_out))
 
     def _source(self, path: Path, name: str) -> ImportSource:
         return ImportSource(path, name, self.options.encoding)
@@ -153,7 +176,7 @@ class FileReader:
         for record in self._read(source, self.format or found):
             gave = gave or not isinstance(record.body, LeftOut)
             yield record
-        if not gave:
+        if not gave and not (self.format or found).joins_files:
             yield self._ignore(source, "empty")
 
     def _format_in_folder(self, source: ImportSource) -> Format | None:
@@ -182,7 +205,20 @@ class FileReader:
             (source.name, f"{found.title}, in {source.encoding}" if unusual else found.title)
         )
         self._used.add(found.name)
+        if found.joins_files:
+            # A copy does not keep the sample that was cached to detect the format.
+            self._held.setdefault(found, []).append(replace(source))
+            return
+        if found in native.FORMATS:
+            # Its proposals may cite the episodes of earlier files.
+            yield from self._read_held()
+        yield from self._read_now(self._watched(source), found)
+
+    def _watched(self, source: ImportSource) -> ImportSource:
         source.watch = self.watch(source)
+        return source
+
+    def _read_now(self, source: ImportSource, found: Format) -> Iterator[Record]:
         try:
             for record in found.read(source, self.options):
                 yield record
@@ -195,11 +231,27 @@ class FileReader:
                     return
         except Refusal as refusal:
             yield Record(source.name, refusal)
+        except OSError as error:
+            yield Record(source.name, _unreadable(error))
         except RecursionError:
             yield Record(source.name, Invalid(f"This is nested too deeply to be read as {found.title}."))
 
     def _family_varies(self, found: Format) -> bool:
         return found in native.FORMATS or bool(self.options.family_from)
+
+
+def _gave_nothing(source: ImportSource, formats: set[str], left_out: Counter[str]) -> Invalid:
+    if not formats:
+        return Invalid(f"This {'folder' if source.path.is_dir() else 'archive'} holds no file to import.")
+    if not left_out and not source.path.is_dir() and not source.head.strip():
+        return Invalid("This file is empty.")
+    titles = " and ".join(sorted(FORMATS[name].title for name in formats))
+    reasons = "".join(f" Left out {what}: {number:,}." for what, number in left_out.items() if number)
+    return Invalid(f"Read as {titles}, this holds nothing to import.{reasons}")
+
+
+def _unreadable(error: OSError) -> Invalid:
+    return Invalid(f"This cannot be read: {error.strerror}.")
 
 
 def _unknown_archive(sign: str) -> Invalid:

@@ -209,11 +209,10 @@ class _Job:
         return summary
 
     def _records(self, reader: FileReader) -> Iterator[Record]:
-        for path, name in self._write_files(reader.scratch):
-            for record in reader.records(path, name):
-                self._add_to_report(record)
-                self._advance(0)
-                yield record
+        for record in reader.records_of(self._write_files(reader.scratch)):
+            self._add_to_report(record)
+            self._advance(0)
+            yield record
 
     def _write_files(self, scratch: Path) -> list[tuple[Path, str]]:
         """Write the files to disk, and return their paths and names.

@@ -20,6 +20,7 @@ from tests.ingest.conversations import samples as conversations
 from tests.ingest.conversations.test_every_format import mutations
 from tests.ingest.spans import building
 from tests.ingest.spans.test_files import ASK, DONE, GENERATION, LANGFUSE_TRACE
+from tests.ingest.spans.test_langsmith import BATCH
 from tests.ingest.stores import samples as stores
 from tests.ingest.tables.reader import read
 from tests.ingest.test_uploads import zipped
@@ -98,6 +99,7 @@ SAMPLES = {
     "records.jsonl": ("records", as_lines(EPISODE)),
     "spans.json": ("otlp", as_lines(SPANS)),
     "langfuse.json": ("langfuse", as_lines(LANGFUSE_TRACE | {"observations": [GENERATION]})),
+    "langsmith.json": ("langsmith", as_lines(BATCH)),
     "episodes.csv": ("csv", TABLE + "2,Refund 89,No,failure,0,01/02/2026 10:00\n"),
     "cases.csv": ("cases", "task;expected;tags;guard\nRefund 9;voucher;web;no\nRefund 10;cash;shop;yes\n"),
 }

@@ -176,7 +176,7 @@ class _Flush:
             if part.episode or earlier:
                 self._finish(keep=set(), problem=None)
             else:
-                problem = _NO_CONTENT if part.content.called_a_model else self.trace.problem
+                problem = _why_no_messages(part.content) or self.trace.problem
                 self._finish(keep=_spans_with_labels(spans), problem=problem)
 
     @contextmanager
@@ -195,6 +195,12 @@ class _Flush:
             self.row.update(waiting_since=timezone.now(), waiting_bytes=size, attempts=0, problem=problem)
         else:
             self.row.update(**staged_spans.NOTHING_WAITING, problem=problem)
+
+
+def _why_no_messages(trace: ReconstructedTrace) -> str | None:
+    if trace.incomplete:
+        return f"Its messages are missing, because {trace.incomplete}."
+    return _NO_CONTENT if trace.called_a_model else None
 
 
 def _spans_with_labels(spans: dict[int, Span]) -> set[int]:

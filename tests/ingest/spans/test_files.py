@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
 
-from memoryreview.ingest.formats.spans import conventions, messages
+from memoryreview.ingest.formats.spans import FORMATS, conventions, messages
 from memoryreview.ingest.formats.spans.reconstruct import ReconstructedTrace
 from memoryreview.ingest.formats.spans.span import Span
 from memoryreview.ingest.records import LeftOut
+from memoryreview.ingest.source import ImportSource
 from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.tool_definitions import functions
 from tests.ingest.spans.building import TRACE, chat, lines, pairs, request, said, span
@@ -23,6 +24,7 @@ REAL = DATA / "traces"
 ASK, DONE = said("user", "Refund order 88."), said("assistant", "Done.")
 TOLD = ["user: Refund order 88.", "assistant: Done."]
 CALL = chat(2, [ASK], DONE)
+PLAIN = [line.split(": ") for line in TOLD]
 
 
 @pytest.mark.skipif(not REAL.is_dir(), reason="Other people's traces are not in ../shared/data.")
@@ -302,3 +304,57 @@ def test_attributes_of_any_shape_give_messages_with_roles(attribute_sets):
         "messages"
     ]:
         assert message["role"] not in ("", messages.DATA)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "subject", "session"),
+    [
+        ({"langsmith.metadata.user_id": "kim", "langsmith.metadata.thread_id": "s-9"}, "kim", "s-9"),
+        ({"metadata": {"user_id": "kim", "conversation_id": "s-9"}}, "kim", "s-9"),
+        ({"ai.settings.context.userId": "kim", "ai.telemetry.metadata.sessionId": "s-9"}, "kim", "s-9"),
+        ({"ai.settings.context.user.id": 4}, "4", None),
+        ({"traceloop.association.properties.user_id": "kim", "session_id": "s-9"}, "kim", "s-9"),
+        ({"metadata": {"user_id": "lee"}, "user.id": "kim"}, "kim", None),
+        ({"langsmith.metadata.memoryreview.subject": "kim", "user.id": "lee"}, "kim", None),
+        ({"retrieval.documents.0.document.metadata": {"user_id": "lee"}, "thread.id": 7}, None, None),
+        ({"process.user.id": 0, "tool.parameters.user_id": "lee", "metadata.owner.user_id": 1}, None, None),
+        ({"langsmith.trace.session_id": "a project"}, None, None),
+    ],
+)
+def test_the_subject_and_session_among_an_applications_own_values(episode, attributes, subject, session):
+    read = episode(request(span(1, attributes), CALL))
+    assert (read.subject, read.session) == (subject, session)
+
+
+@pytest.mark.parametrize("operation", ["create_agent", "invoke_agent"])
+def test_a_system_prompt_alone_is_no_episode(bodies, operation):
+    made = span(1, {"gen_ai.operation.name": operation, "gen_ai.system_instructions": "Be brief."})
+    assert bodies(request(made))[0] == LeftOut("traces whose spans hold no conversation")
+
+
+def test_phoenix_nests_its_attributes(episode):
+    asked, answered = ([{"message": {"role": role, "content": text}}] for role, text in PLAIN)
+    attributes = {"llm": {"input_messages": asked, "output_messages": answered}, "user": {"id": "kim"}}
+    read = episode(
+        {"name": "chat", "context": {"trace_id": TRACE, "span_id": "1" * 16}, "span_kind": "LLM"}
+        | {"start_time": "2026-03-01T09:30:00Z", "status_code": "ERROR", "status_message": "Too slow."}
+        | {"attributes": attributes}
+    )
+    assert (read.subject, lines(read.messages), read.metadata["errors"]) == ("kim", TOLD, ["chat: Too slow."])
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"id": "1", "trace_id": "t", "start_time": "2026-03-01", "type": "llm", "parent_span_id": None},
+        {"id": "1", "timestamp": "2026-03-01", "observations": ["The door is shut."]},
+        {"id": "1", "timestamp": "2026-03-01", "bookmarked": True, "url": "/a"},
+        {"id": "1", "timestamp": "2026-03-01", "input": "Hi", "session_id": "s", "user_id": "u", "tags": []},
+        {"message": "Started.", "context": {"trace_id": TRACE, "span_id": "1" * 16}},
+        {"id": "1", "run_type": "scheduled", "start_time": "2026-03-01"},
+        {"runs": [{"id": "1", "start_time": "2026-03-01"}], "patch": "--- a.py"},
+    ],
+)
+def test_other_programs_records_are_not_taken_for_spans(tmp_path, record):
+    (path := tmp_path / "log.json").write_text(json.dumps(record))
+    assert [each.name for each in FORMATS if each.recognises(ImportSource(path, path.name))] == []

@@ -23,6 +23,7 @@ from memoryreview.ingest.otlp.staged_spans import erase_staged, find_staged, unr
 from memoryreview.lib import limits
 from memoryreview.models import Episode, StagedSpan, Trace
 from tests.ingest.spans.building import TRACE, called, chat, lines, request, said, span, tool
+from tests.ingest.spans.test_partial_traces import FLATTENED, SETTING, cut_call
 from tests.paths import DOCS
 from tests.world import Caller, World
 
@@ -336,3 +337,20 @@ def test_refused_requests(world, monkeypatch):
     for status, response in [*refused, (503, post(world.agent, good))]:
         assert (response.status_code, bool(response.json()["message"])) == (status, True)
     assert not Trace.objects.exists()
+
+
+def test_a_cut_span_is_marked_and_its_subject_can_be_erased(world, wait):
+    send(world.agent, cut_call(FLATTENED[:121], metadata={"user_id": "kim"}))
+    assert len(find_staged(world.agent.actor.project, "kim", set())) == 1
+    wait()
+    (read,) = episodes()
+    assert (read.subject, read.task) == ("kim", "[The tracer dropped the request.]")
+    assert SETTING in read.metadata["incomplete"]
+
+
+def test_making_an_agent_is_no_episode_and_a_span_cut_to_nothing_says_why(world, wait):
+    made = span(1, {"gen_ai.operation.name": "create_agent", "gen_ai.system_instructions": "Be brief."})
+    send(world.agent, made, span(1, {"gen_ai.operation.name": "chat"}, trace=OTHER, droppedAttributesCount=9))
+    wait()
+    (problem,) = problems(world)
+    assert episodes() == [] and SETTING in problem

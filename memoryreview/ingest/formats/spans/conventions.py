@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from memoryreview.ingest.formats.spans.messages import result_text, system_turns, turns_in
-from memoryreview.ingest.formats.spans.span import LABELS, Kind, Span
+from memoryreview.ingest.formats.spans.labels import labels_in
+from memoryreview.ingest.formats.spans.messages import DATA, result_text, system_turns, turns_in
+from memoryreview.ingest.formats.spans.span import Kind, Span
 from memoryreview.ingest.formats.values import (
     as_list,
     as_object,
@@ -13,6 +14,7 @@ from memoryreview.ingest.formats.values import (
     first_of,
     is_empty,
     scalar_text,
+    without,
 )
 from memoryreview.lib.text.conversation import Turn, as_text
 
@@ -20,17 +22,17 @@ Attributes = dict[str, Any]
 Event = tuple[str, Attributes]
 
 _KIND_NAMES = (
-    *("openinference.span.kind", "langfuse.observation.type", "gen_ai.operation.name"),
-    *("traceloop.span.kind", "langsmith.span.kind", "llm.request.type"),
+    *("openinference.span.kind", "langfuse.observation.type", "langsmith.span.kind"),
+    *("gen_ai.operation.name", "traceloop.span.kind", "llm.request.type"),
 )
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("llm", "generation", "chat", "completion", "text_completion"), "model"),
     "generate_content": "model",
     **dict.fromkeys(("tool", "execute_tool"), "tool"),
-    **dict.fromkeys(("retriever", "retrieval"), "retrieval"),
+    **dict.fromkeys(("retriever", "retrieval", "vector_db_retrieve"), "retrieval"),
 }
 # These spans take text as input, but it is not part of the conversation.
-_NON_CONVERSATION_KINDS = ("embedding", "embeddings", "reranker", "rerank", "evaluator")
+_NON_CONVERSATION_KINDS = ("embedding", "embeddings", "reranker", "rerank", "evaluator", "create_agent")
 _MODEL = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "ai.model.id")
 
 _MESSAGES_IN = ("gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt", "llm.prompts")
@@ -56,20 +58,30 @@ _RESULT = (
 )
 _DEFINITIONS = ("gen_ai.tool.definitions", "llm.tools", "llm.request.functions", "ai.prompt.tools")
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
-# The longest valid label is a receipt, at 4 KB.
-_MAX_LABEL_LENGTH = 5000
 _MAX_FIELD_LENGTH = 500
 _MAX_KEY_PARTS = 12
 
 
-def fill_span(span: Span, attributes: Attributes, resource: Attributes, events: Sequence[Event] = ()) -> Span:
-    """Fill in the rest of a span that has only its ids and times, and return it."""
+def fill_span(
+    span: Span,
+    attributes: Attributes,
+    resource: Attributes,
+    events: Sequence[Event] = (),
+    *,
+    is_cut: bool = False,
+) -> Span:
+    """Fill in the rest of a span that has only its ids and times, and return it.
+
+    `is_cut` says that the tracer dropped some of its attributes.
+    """
     attributes = _with_events(attributes, events)
     named = scalar_text(first_of(attributes, *_KIND_NAMES)).lower()
     span.kind = _kind(named, attributes)
     if span.kind in ("tool", "retrieval"):
-        span.asked, span.answered = _tool_use(span.name, attributes)
+        span.asked, span.answered = _tool_use(span, attributes)
     elif named not in _NON_CONVERSATION_KINDS:
+        if is_cut:
+            attributes, span.input_is_cut = _without_cut_messages(attributes)
         span.asked, span.answered = _exchange(attributes)
         span.tools = _definitions(attributes) if span.kind == "model" else []
     span.name = span.name[:_MAX_FIELD_LENGTH]
@@ -80,13 +92,6 @@ def fill_span(span: Span, attributes: Attributes, resource: Attributes, events: 
     span.service = _service(resource)
     span.labels, span.resource_labels = labels_in(attributes), labels_in(resource)
     return span
-
-
-def labels_in(attributes: Attributes) -> dict[str, str]:
-    found = (
-        (key, scalar_text(attributes[key])) for keys in LABELS.values() for key in keys if key in attributes
-    )
-    return {key: value[:_MAX_LABEL_LENGTH] for key, value in found if value}
 
 
 def _kind(named: str, attributes: Attributes) -> Kind:
@@ -130,6 +135,35 @@ def _exchange(attributes: Attributes) -> tuple[list[Turn], list[Turn]]:
     return asked, [turn for turn in answered if turn.speaker != "system"]
 
 
+def _without_cut_messages(attributes: Attributes) -> tuple[Attributes, bool]:
+    """Return the attributes that can be trusted, and whether input messages may be missing from them.
+
+    A list that was flattened to an attribute for each field can lose its start, its end, or both. The same
+    messages are often in one attribute too, which is either whole or absent.
+    """
+    whole = {key: value for key, value in attributes.items() if not _is_flattened(key, _MESSAGES)}
+    kept = dict(whole)
+    if not _count_turns(whole, _MESSAGES_OUT + _OUTPUT, "assistant"):
+        kept |= {name: unflatten(attributes, name) for name in _MESSAGES_OUT}
+    survivors = {name: as_list(unflatten(attributes, name)) for name in _MESSAGES_IN if name not in whole}
+    # A single turn may be the whole list, as text that cannot be parsed.
+    if not any(survivors.values()) or _count_turns(whole, _MESSAGES_IN + _INPUT, "user") > 1:
+        return kept, False
+    return without(kept, *_INPUT) | {name: _whole_messages(each) for name, each in survivors.items()}, True
+
+
+def _count_turns(attributes: Attributes, names: tuple[str, ...], speaker: str) -> int:
+    return sum(turn.speaker != DATA for turn in _first_turns(attributes, names, speaker))
+
+
+def _whole_messages(messages: list[Any]) -> list[Attributes]:
+    """Leave out a first message that has lost its role, and a last one that was cut before its content."""
+    found = [as_object(as_object(each).get("message", each)) for each in messages]
+    if found and "content" not in found[-1]:
+        found.pop()
+    return [message for message in found if "role" in message]
+
+
 def _definitions(attributes: Attributes) -> list[Attributes]:
     """Return the tools that a model was offered: from an attribute of their own, or its request or reply."""
     request, reply = (decode_json(first_of(attributes, *names)) for names in (_INPUT, _OUTPUT))
@@ -158,20 +192,29 @@ def _first_turns(attributes: Attributes, names: tuple[str, ...], speaker: str) -
     return next((turns for value in values if value and (turns := turns_in(value, speaker))), [])
 
 
-def _tool_use(name: str, attributes: Attributes) -> tuple[list[Turn], list[Turn]]:
-    tool = scalar_text(first_of(attributes, *_TOOL)) or name.removeprefix("execute_tool ")
+def _tool_use(span: Span, attributes: Attributes) -> tuple[list[Turn], list[Turn]]:
+    tool = scalar_text(first_of(attributes, *_TOOL)) or span.name.removeprefix("execute_tool ")
     call_id = scalar_text(first_of(attributes, *_CALL_ID))
     call = Turn("assistant", as_text(decode_json(first_of(attributes, *_ARGUMENTS))), "call", tool, call_id)
-    result = _documents(attributes) or first_of(attributes, *_RESULT)
+    result = _documents(span, attributes) or first_of(attributes, *_RESULT)
+    # A tool that raised may be given an empty result, which must not hide the error.
+    if span.error and decode_json(result) in ({}, {"output": None}):
+        result = None
     return [call], [] if result is None else [Turn("tool", result_text(result), "result", tool, call_id)]
 
 
-def _documents(attributes: Attributes) -> str:
+def _documents(span: Span, attributes: Attributes) -> str:
     found = unflatten(attributes, "retrieval.documents") or decode_json(
         attributes.get("gen_ai.retrieval.documents")
     )
-    documents = (as_object(each).get("document", each) for each in as_list(found))
-    return "\n\n".join(as_text(as_object(each).get("content", each)) for each in documents)
+    if not found and span.kind == "retrieval":
+        found = as_object(decode_json(first_of(attributes, *_RESULT))).get("documents")
+    return "\n\n".join(map(_document_text, as_list(found)))
+
+
+def _document_text(document: Any) -> str:
+    document = first_of(as_object(document), "document", "kwargs") or document
+    return as_text(first_of(as_object(document), "content", "page_content", "pageContent") or document)
 
 
 def _with_events(attributes: Attributes, events: Sequence[Event]) -> Attributes:
@@ -217,7 +260,7 @@ def unflatten(attributes: Mapping[str, Any], name: str) -> Any:
     """Return an attribute, rebuilding it if it was flattened to `name.0.role`, `name.0.content` and so on."""
     tree: dict[str, Any] = {}
     for key, value in attributes.items():
-        if key.startswith(name) and re.match(r"\.[0-9]", key[len(name) :]):
+        if _is_flattened(key, (name,)):
             *path, leaf = key[len(name) + 1 :].split(".", _MAX_KEY_PARTS)
             node = tree
             for part in path:
@@ -226,6 +269,12 @@ def unflatten(attributes: Mapping[str, Any], name: str) -> Any:
                 node = node[part]
             node[leaf] = value
     return _with_lists(tree) if tree else attributes.get(name)
+
+
+def _is_flattened(key: str, names: tuple[str, ...]) -> bool:
+    return (
+        key.startswith(names) and re.split(r"\.(?=[0-9])", key, maxsplit=1)[0] in names and key not in names
+    )
 
 
 def _with_lists(node: Any) -> Any:

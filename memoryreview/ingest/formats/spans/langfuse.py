@@ -7,9 +7,17 @@ from functools import lru_cache
 from itertools import islice, product
 from typing import Any, NamedTuple
 
-from memoryreview.ingest.formats.spans.conventions import fill_span, labels_in
-from memoryreview.ingest.formats.spans.span import Span, span_time
-from memoryreview.ingest.formats.spans.trace_files import ParsedSpan, episodes, json_records
+from memoryreview.ingest.formats.spans.conventions import fill_span
+from memoryreview.ingest.formats.spans.labels import labels_in
+from memoryreview.ingest.formats.spans.span import WHOLE_TRACE, Span, span_time
+from memoryreview.ingest.formats.spans.trace_files import (
+    Page,
+    Parsed,
+    ParsedSpan,
+    episodes,
+    json_records,
+    read_files,
+)
 from memoryreview.ingest.formats.values import (
     as_list,
     as_object,
@@ -17,6 +25,7 @@ from memoryreview.ingest.formats.values import (
     first_of,
     is_empty,
     scalar_text,
+    without,
 )
 from memoryreview.ingest.records import LeftOut, Record
 from memoryreview.ingest.source import Format, ImportSource, Options
@@ -26,10 +35,15 @@ from memoryreview.lib.text.cleaning import clean
 
 Row = dict[str, Any]
 
-# The id of the span that stands for the trace itself, above its observations.
-_TRACE = "trace"
 _LISTS = ("trace", "traces", "data", "observations", "scores")
-_TRACE_KEY_SETS = ({"htmlpath"}, {"bookmarked"}, {"observations"}, {"input", "sessionid", "userid", "tags"})
+_TYPES = re.compile(r"\b(?:GENERATION|SPAN|EVENT|AGENT|TOOL|CHAIN|RETRIEVER|EVALUATOR|EMBEDDING|GUARDRAIL)\b")
+# Many logs have an id and a timestamp. A trace has one of these sets of fields too.
+_TRACE_KEY_SETS = (
+    {"htmlpath"},
+    *({"bookmarked", name} for name in ("sessionid", "input")),
+    *({"sessionid", "userid", "tags", name} for name in ("release", "public", "scores", "observations")),
+    {"input", "sessionid", "userid", "tags", "projectid"},
+)
 _FROM_OPENTELEMETRY = ("attributes", "resourceAttributes", "scope")
 _KEPT_ATTRIBUTES = (
     "gen_ai.tool.name",
@@ -51,26 +65,42 @@ class Header(NamedTuple):
 
 def recognises(source: ImportSource) -> bool:
     rows = (row for record in source.sample for row in _rows(record))
-    return any(_is_observation(row) or _is_trace(row) for row in rows) or _header(source) is not None
+    return any(_has_known_type(row) or _is_trace(row) for row in rows) or _header(source) is not None
 
 
 def read(source: ImportSource, options: Options) -> Iterator[Record]:
-    return episodes(_parse_spans(source), source, options)
+    return episodes(_parse_spans(source), source, options, exported_whole=True)
 
 
-def _parse_spans(source: ImportSource) -> Iterator[ParsedSpan | Record]:
+def _records(source: ImportSource) -> Iterator[tuple[str, Any]]:
     header = _header(source)
-    for place, value in _table(source, header) if header else json_records(source):
+    return _table(source, header) if header else json_records(source)
+
+
+def _parse_spans(source: ImportSource) -> Iterator[Parsed]:
+    for place, value in read_files(source, _records):
         if isinstance(value, Refusal | LeftOut):
             yield Record(place, value)
             continue
+        yield from _page(as_object(value))
         for row in _rows(as_object(value)):
             try:
                 item = _read_row(row)
             except Refusal as refusal:
                 yield Record(place, refusal)
                 continue
-            yield item if isinstance(item, ParsedSpan) else Record(place, item)
+            yield item._replace(place=place) if isinstance(item, ParsedSpan) else Record(place, item)
+
+
+def _page(record: dict[str, Any]) -> Iterator[Page]:
+    """The API numbers its pages or, in its second version, gives a cursor on all but the last."""
+    if "data" not in record or not isinstance(meta := record.get("meta"), dict):
+        return
+    number, total = meta.get("page"), meta.get("totalPages")
+    if isinstance(number, int) and isinstance(total, int):
+        yield Page(is_last=number >= total, number=number)
+    else:
+        yield Page(is_last=not meta.get("cursor"))
 
 
 def _read_row(row: Row) -> ParsedSpan | LeftOut:
@@ -116,13 +146,21 @@ def _is_observation(row: Row) -> bool:
     return {"id", "traceid", "starttime", "type"} <= row.keys()
 
 
+def _has_known_type(row: Row) -> bool:
+    """Other tracers' spans have an observation's fields, but not its types."""
+    return _is_observation(row) and _TYPES.fullmatch(scalar_text(row["type"])) is not None
+
+
 def _is_trace(row: Row) -> bool:
     return {"id", "timestamp"} <= row.keys() and any(keys <= row.keys() for keys in _TRACE_KEY_SETS)
 
 
 def _trace(row: Row) -> ParsedSpan:
     span = Span(
-        scalar_text(row["id"]), _TRACE, name=scalar_text(row.get("name")), start=span_time(row["timestamp"])
+        scalar_text(row["id"]),
+        WHOLE_TRACE,
+        name=scalar_text(row.get("name")),
+        start=span_time(row["timestamp"]),
     )
     scores = (as_object(score) for score in as_list(row.get("scores")))
     metadata = as_object(decode_json(row.get("metadata")))
@@ -151,7 +189,7 @@ def _observation(row: Row) -> ParsedSpan | LeftOut:
     span = Span(
         scalar_text(row["traceid"]),
         scalar_text(row["id"]),
-        parent_id=scalar_text(row.get("parentobservationid")) or _TRACE,
+        parent_id=scalar_text(row.get("parentobservationid")) or WHOLE_TRACE,
         name=scalar_text(row.get("name")),
         start=span_time(row["starttime"]),
         end=span_time(row.get("endtime")),
@@ -171,12 +209,13 @@ def _filled(span: Span, row: Row, kind: str) -> ParsedSpan:
         "gen_ai.response.model": first_of(row, "model", "providedmodelname"),
         "user.id": row.get("userid"),
         "session.id": row.get("sessionid"),
+        # Langfuse has its own sessions, so a framework's thread does not become one.
+        "metadata": without(metadata, "thread_id"),
     }
-    ours = {key: value for key, value in metadata.items() if key.startswith("memoryreview.")}
     # Langfuse has already parsed the other attributes, and may have truncated the long ones.
     kept = labels_in(attributes) | {key: attributes[key] for key in _KEPT_ATTRIBUTES if key in attributes}
-    fill_span(span, kept | ours | {key: value for key, value in own.items() if value is not None}, resource)
-    return ParsedSpan(span, (row | {"metadata": metadata}, metadata, attributes, resource))
+    fill_span(span, kept | {key: value for key, value in own.items() if value is not None}, resource)
+    return ParsedSpan(span, "", (row | {"metadata": metadata}, metadata, attributes, resource))
 
 
 def _header(source: ImportSource) -> Header | None:
@@ -186,7 +225,7 @@ def _header(source: ImportSource) -> Header | None:
     lines = source.head.split("\n")[:_HEADER_SEARCH_LINES]
     for (above, line), delimiter in product(enumerate(lines), _DELIMITERS):
         row = {_normalise(name.strip('" ')): None for name in line.split(delimiter)}
-        if _is_observation(row) or (_is_trace(row) and "bookmarked" in row):
+        if (_is_observation(row) and _TYPES.search(source.head)) or (_is_trace(row) and "bookmarked" in row):
             return Header(above, delimiter, titles=sum(1 for each in lines[:above] if each.strip()))
     return None
 
@@ -207,4 +246,4 @@ def _table(source: ImportSource, header: Header) -> Iterator[tuple[str, Any]]:
             ) from error
 
 
-FORMAT = Format("langfuse", "Langfuse traces", recognises, read)
+FORMAT = Format("langfuse", "Langfuse traces", recognises, read, joins_files=True)

@@ -117,12 +117,23 @@ def result_turn(part: dict[str, Any], result: Any) -> Turn:
 def result_text(value: Any) -> str:
     """Return a tool's result as text, without MCP's or LangChain's envelope."""
     found = decode_json(value)
-    envelope = as_object(as_object(found).get("kwargs")) or as_object(found)
-    if envelope.get("type") == "tool" or "tool_call_id" in envelope or _all_text(envelope.get("content")):
+    # LangSmith records what a tool returned under "output".
+    if as_object(found).keys() == {"output"} and _is_tool_message(found["output"]):
+        found = found["output"]
+    envelope = _unwrapped(found)
+    if _is_tool_message(found) or _all_text(envelope.get("content")):
         found = value = envelope.get("content")
     if _all_text(found):
         return "\n".join(as_text(first_of(block, "text", "content")) for block in found)
     return as_text(found if isinstance(found, str) else value)
+
+
+def _unwrapped(value: Any) -> dict[str, Any]:
+    return as_object(as_object(value).get("kwargs")) or as_object(value)
+
+
+def _is_tool_message(value: Any) -> bool:
+    return _unwrapped(value).get("type") == "tool" or "tool_call_id" in _unwrapped(value)
 
 
 def _all_text(value: Any) -> bool:

@@ -9,8 +9,8 @@ from typing import Any
 
 from memoryreview.ingest.formats.spans.conventions import Attributes, Event, fill_span
 from memoryreview.ingest.formats.spans.span import Span, span_time
-from memoryreview.ingest.formats.spans.trace_files import ParsedSpan, episodes, json_records
-from memoryreview.ingest.formats.values import as_list, as_object, first_of, scalar_text
+from memoryreview.ingest.formats.spans.trace_files import ParsedSpan, episodes, read_files
+from memoryreview.ingest.formats.values import as_list, as_number, as_object, first_of, scalar_text
 from memoryreview.ingest.records import LeftOut, Record
 from memoryreview.ingest.source import Format, ImportSource, Options
 from memoryreview.lib.errors import Invalid, Refusal
@@ -22,6 +22,11 @@ _START = re.compile(
     r'[\s\[]*\{\s*(?:"(?:trace|result)"\s*:\s*\{\s*)?"(?:resourceSpans|resource_spans|resourceLogs)"'
 )
 _REMOTE_PARENT = 0x200
+# The SDKs' default limit on a span's attributes, and on its events.
+_SDK_LIMIT = 128
+_DROPPED = "the tracer dropped {} (raise {} in the agent's environment)"
+_DROPPED_ATTRIBUTES = _DROPPED.format("attributes", "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT")
+_DROPPED_EVENTS = _DROPPED.format("events", "OTEL_SPAN_EVENT_COUNT_LIMIT")
 _NO_MESSAGE = LeftOut("metrics, and logs that hold no message")
 _BAD_IDS = (
     "A span needs a trace id of 32 hexadecimal digits and a span id of 16, and neither can be all zeros."
@@ -39,9 +44,9 @@ def read(source: ImportSource, options: Options) -> Iterator[Record]:
 
 
 def _parse_spans(source: ImportSource) -> Iterator[ParsedSpan | Record]:
-    for place, value in json_records(source):
+    for place, value in read_files(source):
         for item in [value] if isinstance(value, Refusal) else _read_record(as_object(value)):
-            yield item if isinstance(item, ParsedSpan) else Record(place, item)
+            yield item._replace(place=place) if isinstance(item, ParsedSpan) else Record(place, item)
 
 
 def _read_record(record: dict[str, Any]) -> Iterator[ParsedSpan | LeftOut | Refusal]:
@@ -110,12 +115,21 @@ def _span(raw: dict[str, Any], resource: Attributes) -> ParsedSpan:
         (scalar_text(event.get("name")), _attributes(event))
         for event in map(as_object, as_list(raw.get("events")))
     ]
-    return _filled(span, _attributes(raw), resource, events)
+    is_cut = bool(as_number(_get(raw, "droppedAttributesCount")))
+    parsed = _filled(span, _attributes(raw), resource, events, is_cut=is_cut)
+    if is_cut and (span.kind != "wrapper" or span.asked or span.answered):
+        span.incomplete = _DROPPED_ATTRIBUTES
+    elif as_number(_get(raw, "droppedEventsCount")) and any(name.endswith(".message") for name, _ in events):
+        span.incomplete = _DROPPED_EVENTS
+    return parsed
 
 
-def _filled(span: Span, attributes: Attributes, resource: Attributes, events: list[Event]) -> ParsedSpan:
+def _filled(
+    span: Span, attributes: Attributes, resource: Attributes, events: list[Event], *, is_cut: bool = False
+) -> ParsedSpan:
     whole = {"name": span.name, "attributes": attributes, "resource": resource}
-    return ParsedSpan(fill_span(span, attributes, resource, events), (attributes, resource, whole))
+    fill_span(span, attributes, resource, events, is_cut=is_cut)
+    return ParsedSpan(span, "", (attributes, resource, whole))
 
 
 def _id(value: Any, digits: int) -> str:
@@ -156,11 +170,14 @@ def _value(value: Any) -> Any:
 
 
 def _is_console_span(record: dict[str, Any]) -> bool:
-    return {"trace_id", "span_id"} <= as_object(record.get("context")).keys()
+    """A line of an application's log may have a span's ids too, but not its other fields."""
+    has_ids = {"trace_id", "span_id"} <= as_object(record.get("context")).keys()
+    return has_ids and {"name", "start_time", "attributes"} <= record.keys()
 
 
 def _console_span(raw: dict[str, Any]) -> ParsedSpan | Refusal:
-    status, context = as_object(raw.get("status")), raw["context"]
+    """Read the SDK's console JSON, or Phoenix's variant, which has its kind and status at the top."""
+    status, context = as_object(raw.get("status")) or raw, raw["context"]
     fields = {
         "traceId": context["trace_id"],
         "spanId": context["span_id"],
@@ -169,10 +186,27 @@ def _console_span(raw: dict[str, Any]) -> ParsedSpan | Refusal:
     fields |= {"startTimeUnixNano": raw.get("start_time"), "endTimeUnixNano": raw.get("end_time")}
     fields["status"] = {
         "code": f"STATUS_CODE_{status.get('status_code')}",
-        "message": status.get("description"),
+        "message": first_of(status, "description", "status_message"),
     }
+    attributes = _attributes(raw)
+    # The console does not say what was dropped, so a span that is exactly full counts as cut.
+    fields["droppedAttributesCount"] = int(len(attributes) == _SDK_LIMIT)
+    fields["droppedEventsCount"] = int(len(as_list(raw.get("events"))) == _SDK_LIMIT)
+    if "span_kind" in raw:
+        fields["attributes"] = {"openinference.span.kind": raw["span_kind"]} | dict(_flattened(attributes))
     resource = as_object(raw.get("resource"))
     return _span_or_refusal(raw | fields, _attributes(resource) or resource)
+
+
+def _flattened(attributes: Attributes, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Undo Phoenix's nesting of dotted names."""
+    for key, value in attributes.items():
+        if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
+            yield from _flattened({str(at): item for at, item in enumerate(value)}, f"{prefix}{key}.")
+        elif isinstance(value, dict) and key not in ("value", "json_schema", "arguments"):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
 
 
 def _logged_messages(request: dict[str, Any]) -> Iterator[ParsedSpan | LeftOut]:
@@ -199,4 +233,4 @@ def _log_event(log: dict[str, Any]) -> Event:
     return name, attributes | as_object(_value(log.get("body")))
 
 
-FORMAT = Format("otlp", "OpenTelemetry spans", recognises, read)
+FORMAT = Format("otlp", "OpenTelemetry spans", recognises, read, joins_files=True)

@@ -23,6 +23,8 @@ _OUTCOMES = {outcome.value: outcome for outcome in Outcome} | {
     "false": Outcome.FAILURE,
 }
 _MAX_ERRORS = 20
+_GAP = Turn("system", "[The tracer dropped some of the messages so far.]")
+_UNKNOWN_TASK = "[The tracer dropped the request.]"
 
 
 class _ConversationBuilder:
@@ -34,9 +36,10 @@ class _ConversationBuilder:
         )
         # The ids of the spans that contributed to the conversation.
         self.used: set[str] = set()
-        self.calls = self._model_calls()
+        self.calls = [_split_state(call) for call in self._model_calls()]
+        self._settle_cut_input(continuing=bool(earlier))
         # The earlier requests of a session have traces, and so episodes, of their own.
-        in_session = self.calls and label(spans, "session")
+        in_session = self.calls and label(spans, "session") and not self.calls[0].input_is_cut
         self.transcript = Transcript(_history(self.calls[0].asked) if in_session else [], earlier)
         self.task = self._add_request(continuing=bool(earlier))
         self._add_spans()
@@ -70,14 +73,32 @@ class _ConversationBuilder:
         """
         return [span for span in self.ancestors(call) if span.kind in ("wrapper", "model")][::-1]
 
+    def _request_span(self) -> Span | None:
+        """Return the outermost span that was given the user's request, if it is not the first call."""
+        around = self._enclosing(self.calls[0])
+        return next((span for span in around if _request(span.asked) and not span.input_is_cut), None)
+
+    def _settle_cut_input(self, *, continuing: bool) -> None:
+        """Decide what to keep if the first call lost some of its input. What remains is mostly history."""
+        if not (self.calls and self.calls[0].input_is_cut):
+            return
+        if continuing or self._request_span():
+            self.calls = [
+                replace(call, asked=_system(call.asked)) if call.input_is_cut else call for call in self.calls
+            ]
+        else:
+            self.calls[0] = replace(self.calls[0], asked=[*self.calls[0].asked, _GAP])
+
     def _add_request(self, *, continuing: bool) -> str:
         """Add the user's request first, ahead of any retrieval made for it, and return its text."""
         if not self.calls:
             return ""
         call = self.calls[0]
-        outer_span = next((span for span in self._enclosing(call) if _request(span.asked)), call)
+        outer_span = self._request_span() or call
         asked = _with_speaker(call.asked, "user")
         task = _request(outer_span.asked) or _request(asked)
+        if outer_span.input_is_cut and not continuing:
+            task = _UNKNOWN_TASK
         if outer_span is not call:
             self.used.add(outer_span.id)
             is_passed_on = any(turn.text.strip() == task.strip() for turn in asked)
@@ -89,8 +110,8 @@ class _ConversationBuilder:
         return task
 
     def _add_spans(self) -> None:
-        calls = {span.id for span in self.calls}
-        for span in self.spans:
+        calls = {span.id: span for span in self.calls}
+        for span in (calls.get(each.id, each) for each in self.spans):
             if span.id in calls and span.kind == "model":
                 self.transcript.add_model_call(
                     _with_speaker(span.asked, "user"), _with_speaker(span.answered, "assistant")
@@ -140,6 +161,15 @@ class _ConversationBuilder:
             self.used.add(outer_span.id)
 
 
+def _split_state(call: Span) -> Span:
+    """An agent that keeps a thread is given only the request, and returns the thread. Make that its input."""
+    request = _request(call.asked)
+    asks = (at for at, turn in enumerate(call.answered, 1) if (turn.speaker, turn.text) == ("user", request))
+    if call.kind != "wrapper" or len(call.asked) >= (end := max(asks, default=0)):
+        return call
+    return replace(call, asked=call.answered[:end], answered=call.answered[end:])
+
+
 def _request(turns: list[Turn]) -> str:
     """Return the last user turn. Earlier ones are history from previous traces."""
     return next((turn.text for turn in reversed(turns) if turn.speaker == "user"), "")
@@ -177,14 +207,20 @@ class ReconstructedTrace:
 
     @cached_property
     def messages(self) -> list[dict[str, Any]]:
-        """The conversation. Empty if no content was captured, as tool names alone are not a conversation."""
+        """The conversation. Empty if there is none: tool names, or a system prompt alone, are not one."""
         used = (span for span in self.spans if span.id in self._builder.used)
-        has_content = any(turn.text for span in used for turn in (*span.asked, *span.answered))
+        turns = (turn for span in used for turn in (*span.asked, *span.answered))
+        has_content = any(turn.text and turn.speaker != "system" for turn in turns)
         return self._builder.transcript.messages() if has_content else []
 
     @property
     def called_a_model(self) -> bool:
         return any(span.kind == "model" for span in self.spans)
+
+    @property
+    def incomplete(self) -> str:
+        """Why part of the trace is missing, if it is."""
+        return " and ".join(dict.fromkeys(span.incomplete for span in self.spans if span.incomplete))
 
     @property
     def task(self) -> str:
@@ -238,6 +274,8 @@ class ReconstructedTrace:
         ended = max((span.end for span in self.spans if span.end), default=None)
         errors = {span.error: f"{span.name}: {span.error}" for span in self.spans if span.error}
         unparsed = {"outcome": self.outcome is None, "score": self.score is None}
+        details = {name: value for span in in_order for name, value in span.details.items()}
+        details["scores"] = [score for span in in_order for score in span.details.get("scores", [])]
         return {
             "trace_id": root.trace_id,
             "name": root.name,
@@ -245,7 +283,8 @@ class ReconstructedTrace:
             "models": list(dict.fromkeys(span.model for span in self._builder.calls if span.model)),
             "ended_at": ended and ended.isoformat(),
             "errors": list(errors.values())[:_MAX_ERRORS],
+            "incomplete": self.incomplete,
             "not_understood": {
                 name: self.label(name) for name in unparsed if unparsed[name] and self.label(name)
             },
-        } | {name: value for span in in_order for name, value in span.details.items()}
+        } | details

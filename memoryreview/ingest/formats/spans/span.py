@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
+from memoryreview.ingest.formats.spans.labels import meaning_of
 from memoryreview.ingest.formats.values import is_empty
 from memoryreview.lib.errors import Invalid
 from memoryreview.lib.text.conversation import Turn
@@ -14,25 +15,11 @@ from memoryreview.schemas.fields import parse_time
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
+# The id of a span that stands for the trace itself, which Langfuse records apart from the spans in it.
+WHOLE_TRACE = "trace"
+
 # A wrapper is any other span: an agent, a chain, or an HTTP request.
 Kind = Literal["model", "tool", "retrieval", "wrapper"]
-
-# For each field of an episode, the attributes that can give it, in order of preference.
-LABELS = {
-    "family": ("memoryreview.family",),
-    "subject": (
-        *("memoryreview.subject", "user.id", "enduser.id", "langfuse.user.id"),
-        *("traceloop.association.properties.user_id", "ai.telemetry.metadata.userId"),
-    ),
-    "session": (
-        *("memoryreview.session", "session.id", "gen_ai.conversation.id", "langfuse.session.id"),
-        *("traceloop.association.properties.session_id", "ai.telemetry.metadata.sessionId"),
-        "langsmith.metadata.session_id",
-    ),
-    "receipt": ("memoryreview.receipt",),
-    "outcome": ("memoryreview.outcome",),
-    "score": ("memoryreview.score",),
-}
 
 
 @dataclass(slots=True)
@@ -54,9 +41,13 @@ class Span:
     model: str = ""
     error: str = ""
     service: str = ""
-    # The span's and its resource's attributes that are listed in LABELS.
+    # The span's and its resource's attributes that give a label, such as the subject.
     labels: dict[str, str] = field(default_factory=dict)
     resource_labels: dict[str, str] = field(default_factory=dict)
+    # Why some of its content is missing, if it is. The words follow "It is incomplete, because".
+    incomplete: str = ""
+    # Some of its input messages are missing, so the last one may not be the request.
+    input_is_cut: bool = False
     # For the episode's metadata.
     details: dict[str, Any] = field(default_factory=dict)
 
@@ -71,10 +62,13 @@ class Span:
 def label(spans: list[Span], name: str) -> str | None:
     """Return a label from the first span that has it. Span attributes win over resource attributes."""
     label_sets = [*(span.labels for span in spans), *(span.resource_labels for span in spans)]
-    return next(
-        (labels[key] for key in LABELS[name] for labels in label_sets if key in labels),
-        None,
+    found = (
+        (meaning.rank, value)
+        for labels in label_sets
+        for key, value in labels.items()
+        if (meaning := meaning_of(key)) and meaning.label == name
     )
+    return min(found, key=lambda each: each[0], default=(0, None))[1]
 
 
 @cache
