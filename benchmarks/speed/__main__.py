@@ -36,26 +36,19 @@ def main() -> int:
     except (OSError, ValueError, KeyError) as error:
         parser.error(f"{options.clinc} does not hold CLINC150: {error}")
     data = partial(DataSet.built, corpus=options.clinc, folder=options.folder.resolve())
-    if options.part == "recall":
-        recall.run(corpus, data, options.peers, report)
-    elif options.part == "hybrid":
-        hybrid.run(corpus, data, report)
-    elif options.part == "turns":
-        turns.run(corpus, data, options.peers, report)
-    elif options.part == "stalls":
-        stalls.run(corpus, data, report)
-    elif options.part == "postgres":
-        stalls.run_on_postgres(corpus, options.clinc, report)
-    elif options.part == "trials":
-        trials.run(corpus, data, report)
-    elif options.part == "overview":
-        pages.run_overview(corpus, data, report)
-    elif options.part == "pages":
-        pages.run(corpus, data, report)
-    elif options.part == "patterns":
-        patterns.run(corpus, data, report)
-    else:
-        growth.run(data, report)
+    parts = {
+        "recall": partial(recall.run, corpus, data, options.peers),
+        "hybrid": partial(hybrid.run, corpus, data),
+        "turns": partial(turns.run, corpus, data, options.peers),
+        "stalls": partial(stalls.run, corpus, data),
+        "postgres": partial(stalls.run_on_postgres, corpus, options.clinc),
+        "trials": partial(trials.run, corpus, data),
+        "overview": partial(pages.run_overview, corpus, data),
+        "pages": partial(pages.run, corpus, data),
+        "patterns": partial(patterns.run, corpus, data),
+        "growth": partial(growth.run, data),
+    }
+    parts[options.part](report)
     return report.status()
 
 
