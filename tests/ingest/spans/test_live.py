@@ -7,6 +7,7 @@ from string import Template
 
 import pytest
 from django.db import OperationalError
+from django.urls import reverse
 from django.utils import timezone
 from django_q.conf import Conf
 from google.rpc.status_pb2 import Status
@@ -346,6 +347,8 @@ def test_a_cut_span_is_marked_and_its_subject_can_be_erased(world, wait):
     (read,) = episodes()
     assert (read.subject, read.task) == ("kim", "[The tracer dropped the request.]")
     assert SETTING in read.metadata["incomplete"]
+    page = world.browser("viewer").get(reverse("episode", args=[world.project.name, read.pk]))
+    assert "This episode is incomplete, because the tracer dropped" in page.text
 
 
 def test_making_an_agent_is_no_episode_and_a_span_cut_to_nothing_says_why(world, wait):
