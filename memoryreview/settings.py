@@ -121,8 +121,8 @@ CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 Q_CLUSTER = {
     "name": "memoryreview",
     "orm": "default",
-    # Two for replays, one each for a consolidation and an upload, and one that is always free for the tick.
-    "workers": 5,
+    # Two for replays, one each for a consolidation, an upload and second opinions, and one for the tick.
+    "workers": 6,
     "queue_limit": 1,
     "poll": 0.5,
     "timeout": 300,

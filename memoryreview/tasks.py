@@ -13,6 +13,8 @@ from django_q.tasks import async_task
 
 from memoryreview.core.episodes import search_index
 from memoryreview.erasure import leftovers, retention
+from memoryreview.evidence.opinion import scheduling as opinions
+from memoryreview.evidence.opinion import worker as opinion_worker
 from memoryreview.evidence.replay import batches, runs, solver
 from memoryreview.ingest import uploads
 from memoryreview.ingest.otlp import record_traces as traces
@@ -66,6 +68,11 @@ def embed() -> None:
     """Compute missing embeddings, then start the replays that were waiting for them."""
     if fill_embeddings():
         _sweep_replays()
+
+
+def give_second_opinions() -> None:
+    if _run_steps(opinion_worker.work(), opinions.CHORE).timed_out:
+        opinions.wake_worker()
 
 
 def index_episodes() -> None:
@@ -146,6 +153,7 @@ SWEEPS = (
     engine.sweep,
     search_index.wake_worker,
     vectors.wake_worker,
+    opinions.wake_worker,
     _queue_tidying,
 )
 

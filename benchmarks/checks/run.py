@@ -33,7 +33,8 @@ FALSE_ALARM_GOAL = 0.05
 ONLY_INFORM = ("rewrite-depth", "low-value", "overconfident", "crowding")
 # A reworded copy is reported as similar, so that finding counts too: as a catch, and as a false alarm.
 JOINT = {"duplicate": ["duplicate", "similar"]}
-# A finding from embeddings does not say which of these it is, so it counts for each, and against each.
+# A warning from embeddings does not say which of these it is, so it counts for each, and against each.
+# Their notes count for nothing.
 BY_MEANING = ("duplicate", "conflict", "rejected-before")
 # The question that does a check's job, and the concerns that count as its findings.
 OPINIONS = {
@@ -65,8 +66,11 @@ def score(sample: Sample) -> Score:
     runs = sample.context.op != Op.RETIRE or check.on_retirement
     every = run_checks(sample.context, {}) if sample.states_sources and not sample.fault else []
     alarms = [(each.name, finding) for each, finding in every if finding.severity != Severity.INFO]
-    names = JOINT.get(check.name, [check.name]) + [close_in_meaning.CHECK.name] * (check.name in BY_MEANING)
-    own = [found for name in names for found in CHECKS[name].run(sample.context)]
+    own = [
+        found for name in JOINT.get(check.name, [check.name]) for found in CHECKS[name].run(sample.context)
+    ]
+    if check.name in BY_MEANING:
+        own += [each for each in close_in_meaning.CHECK.run(sample.context) if each.severity != Severity.INFO]
     return Score(sample, own if runs else [], alarms)
 
 
@@ -165,7 +169,9 @@ def _print_table(title: str, scores: list[Score]) -> None:
                 [bool(each.alarms) for each in sound if each.sample.states_sources and by_any_check],
             )
             remark = "  below the goal" if lang == "all" and not meets_goal(some) else ""
-            print(f"{name:16}{lang:6}", *(f"{_share(each):>18}" for each in columns), remark, sep="", flush=True)
+            print(
+                f"{name:16}{lang:6}", *(f"{_share(each):>18}" for each in columns), remark, sep="", flush=True
+            )
 
 
 def main() -> int:
@@ -173,7 +179,9 @@ def main() -> int:
     parser.add_argument("set", choices=("tuning", "held_out", "blind"))
     parser.add_argument("checks", nargs="*")
     parser.add_argument("-v", "--verbose", action="store_true", help="list the misses")
-    parser.add_argument("--answers", type=Path, help="keep the model's answers here, so that a run can resume")
+    parser.add_argument(
+        "--answers", type=Path, help="keep the model's answers here, so that a run can resume"
+    )
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take only every Nth sample")
     options = parser.parse_intermixed_args()
     present = checks_in(options.set)
@@ -181,7 +189,9 @@ def main() -> int:
         parser.error(f"{options.set} has no samples for: {' '.join(absent)}")
     if not present or options.every < 1:
         parser.error(f"There are no samples in {options.set}." if not present else "N must be at least 1.")
-    samples = [each for name in options.checks or present for each in load(options.set, name)[:: options.every]]
+    samples = [
+        each for name in options.checks or present for each in load(options.set, name)[:: options.every]
+    ]
     results = []
     try:
         for title, scores in measure(samples, options.answers):

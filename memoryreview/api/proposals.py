@@ -14,6 +14,8 @@ from memoryreview.core.access import Actor
 from memoryreview.core.proposals import queries
 from memoryreview.core.proposals.disclosure import disclosed
 from memoryreview.evidence.checks.findings import for_agents
+from memoryreview.evidence.opinion.scheduling import request_opinion
+from memoryreview.evidence.opinion.serializers import serialize_opinion
 from memoryreview.evidence.replay import serializers
 from memoryreview.evidence.trials.earlier import latest_trial
 from memoryreview.evidence.trials.figures import serialize_trial
@@ -51,6 +53,25 @@ class FindingOut(BaseModel, extra="allow"):
     message: str
 
 
+class ConcernOut(BaseModel):
+    kind: Literal["contradicted", "absent", "lost", "repeats", "conflicts", "rejected-before"]
+    message: str
+    quote: str = Field(description="From the episode, memory or proposal named here, or else from this one.")
+    episode: str | None
+    memory: TargetOut | None
+    proposal: str | None
+
+
+class SecondOpinionOut(BaseModel):
+    state: Literal["waiting", "done", "error"]
+    model: str | None = Field(description="The name of the model that answered.")
+    concerns: list[ConcernOut]
+    questions: int = Field(description="How many the model was asked.")
+    dropped: int = Field(description="Concerns that were left out, as the text did not bear out their quote.")
+    shortened: bool = Field(description="The model read only part of the text or the sources.")
+    error: str | None
+
+
 class CommentOut(BaseModel):
     actor: str
     at: datetime
@@ -71,6 +92,9 @@ class ProposalOut(ContentOut):
     stale: bool = Field(description="A target has changed. An edit with current `targets` fixes this.")
     suggested_sources: list[str] = Field(description="Episodes that repeats of this proposal cited.")
     findings: list[FindingOut]
+    second_opinion: SecondOpinionOut | None = Field(
+        description="What a model said of this revision. It never blocks. Not shown to agents."
+    )
     comments: list[CommentOut] = Field(description="An agent gets only the requests for a change.")
     replay: ReplayOut | None
     trial: TrialOut | None = Field(description="The newest live trial of this revision. Not shown to agents.")
@@ -98,6 +122,7 @@ def serialize_proposal(proposal: Proposal, actor: Actor) -> dict[str, Any]:
         "stale": proposal.stale,
         "suggested_sources": [s.episode_id for s in proposal.suggestions.all() if s.episode_id not in cited],
         "findings": (proposal.findings or []) if actor.is_person else for_agents(proposal.findings or []),
+        "second_opinion": serialize_opinion(proposal) if actor.is_person else None,
         "comments": [
             {"actor": c.actor, "at": c.created_at, "text": c.text, "request_change": c.request_change}
             for c in proposal.comments.all()
@@ -181,6 +206,13 @@ def replay_proposal(request: Request, id: str, body: ReplayIn = ReplayIn()) -> d
 def stop_replay(request: Request, id: str) -> dict[str, Any]:
     """Stop a proposal's replay. Its answers are kept, so starting it again resumes it."""
     replays.stop_replay(id, actor=request.auth)
+    return load_and_serialize_proposal(id, request.auth)
+
+
+@router.post("/proposals/{id}/second-opinion", response=ProposalOut, auth=auth.reviewers)
+def ask_for_second_opinion(request: Request, id: str) -> dict[str, Any]:
+    """Have the model read a proposal in the background. 409 if no model is set, or the policy says no."""
+    request_opinion(id, actor=request.auth)
     return load_and_serialize_proposal(id, request.auth)
 
 

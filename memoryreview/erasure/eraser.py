@@ -11,6 +11,7 @@ from memoryreview.core.memories.changes import Change
 from memoryreview.erasure import inventory, leftovers
 from memoryreview.erasure.build_plan import plan_erasure
 from memoryreview.erasure.copies import erase_replay_copies, erase_steps, forget_subject
+from memoryreview.erasure.opinions import erase_opinions
 from memoryreview.erasure.patterns import erase_from_patterns
 from memoryreview.erasure.plan import Plan
 from memoryreview.evidence.checks.compare.reading import forget_readings
@@ -29,6 +30,7 @@ from memoryreview.models import (
     ImportedStore,
     Memory,
     Note,
+    Project,
     Proposal,
     Revision,
     Sketch,
@@ -84,7 +86,7 @@ def erase(data: ErasureIn, *, actor: Actor) -> Erasure:
         if plan.empty:
             return erasure
         _take_out_of_use(log, plan)
-        purge(plan, blank_rows(log, "data.erased", plan.target, plan.rows, of=data.kind))
+        purge(actor.project, plan, blank_rows(log, "data.erased", plan.target, plan.rows, of=data.kind))
         if data.subject:
             forget_subject(actor.project, data.subject)
         leftovers.schedule_scrub()
@@ -123,9 +125,10 @@ def _retirement_without_text(memory: Memory) -> Change:
     return Change(memory, Status.RETIRED, Content(kind=memory.current.kind, sources=sources))
 
 
-def purge(plan: Plan, seq: int) -> None:
+def purge(project: Project, plan: Plan, seq: int) -> None:
     """Erase the copies outside the audit chain, such as caches and indexes. `seq` is the erasure's event."""
     erase_replay_copies(plan.copies)
+    erase_opinions(project, plan)
     erase_from_patterns(plan.rows[Episode], plan.diagnoses)
     for exposures in in_batches(Exposure.objects.all(), "episode", plan.rows[Episode]):
         exposures.update(unit=None)

@@ -47,6 +47,7 @@ def prune(family: Family) -> int:
         add_copies(plan, family.project)
         remove_cases(log, plan)
         purge(
+            family.project,
             plan,
             blank_rows(log, "data.pruned", family.pk, plan.rows, family, episodes=len(plan.rows[Episode])),
         )

@@ -12,6 +12,7 @@ from memoryreview.models.jobs import Chore, Heartbeat
 from memoryreview.models.memories import Decision, Memory, Vector, Version
 from memoryreview.models.notes import Note
 from memoryreview.models.notices import Destination, Mention
+from memoryreview.models.opinions import SecondOpinion
 from memoryreview.models.patterns import Diagnosis, Occurrence, Pattern, PatternScan, Tally
 from memoryreview.models.projects import Event, Family, Head, Project
 from memoryreview.models.promotions import Promotion
@@ -62,6 +63,7 @@ __all__ = [
     "Revision",
     "Run",
     "Sealed",
+    "SecondOpinion",
     "ShownFindings",
     "SignInLink",
     "Sketch",

@@ -64,6 +64,7 @@ class Proposal(Sealed):
             models.Index(
                 fields=["family", "project", "state", "-risk", "group", "seq"], name="proposal_of_family"
             ),
+            models.Index(fields=["family", "subject", "state", "seq"], name="proposal_newest"),
             models.Index(fields=["family", "fingerprint"], name="proposal_repeat"),
             models.Index(fields=["family", "task_digest", "state", "subject", "seq"], name="proposal_task"),
             models.Index(fields=["project", "state", "group", "own_risk"], name="proposal_riskiest"),

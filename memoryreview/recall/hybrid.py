@@ -20,7 +20,7 @@ _TIMEOUT = 3
 # After a failure the model is not called for this long, or every recall would wait for the timeout.
 _BACKOFF_SECONDS = 30
 # Up to this many new memories are embedded together with a query, without waiting for the worker.
-_MAX_INLINE = 8
+MAX_INLINE = 8
 
 
 @dataclass
@@ -72,21 +72,25 @@ def missing_vectors(
 
 def embed_query(model: Embedder, query: str, new: Sequence[IndexEntry]) -> QueryEmbedding:
     """Embed the query and a few `new` entries. This calls the model, so hold no index lock."""
-    inline = new if len(new) <= _MAX_INLINE else []
-    if time.monotonic() >= _outage.until:
-        try:
-            query_vector, *others = model.embed(
-                [query, *(entry.searched_text for entry in inline)], timeout=_TIMEOUT
-            )
-            return QueryEmbedding(
-                model,
-                query_vector,
-                {entry.version_id: each for entry, each in zip(inline, others, strict=True)},
-            )
-        except ModelError as error:
-            logger.warning("Recall skips embeddings for %d s. %s", _BACKOFF_SECONDS, str(error))
-            _outage.message, _outage.until = str(error), time.monotonic() + _BACKOFF_SECONDS
-    return QueryEmbedding(model, None, outcome=f"Skipped: {_outage.message}")
+    inline = new if len(new) <= MAX_INLINE else []
+    try:
+        query_vector, *others = embed_now(model, [query, *(entry.searched_text for entry in inline)])
+    except ModelError as error:
+        return QueryEmbedding(model, None, outcome=f"Skipped: {error}")
+    unsaved = {entry.version_id: each for entry, each in zip(inline, others, strict=True)}
+    return QueryEmbedding(model, query_vector, unsaved)
+
+
+def embed_now(model: Embedder, texts: Sequence[str]) -> Vectors:
+    """Embed for a caller who is waiting. For a while after a failure, this raises the same error at once."""
+    if time.monotonic() < _outage.until:
+        raise ModelError(_outage.message)
+    try:
+        return model.embed(texts, timeout=_TIMEOUT)
+    except ModelError as error:
+        logger.warning("Embeddings are skipped for %d s. %s", _BACKOFF_SECONDS, str(error))
+        _outage.message, _outage.until = str(error), time.monotonic() + _BACKOFF_SECONDS
+        raise
 
 
 def of_case(case_id: str, revision_id: str | None = None) -> QueryEmbedding | None:

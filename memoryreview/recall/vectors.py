@@ -16,7 +16,7 @@ from memoryreview.lib.llm.embeddings import Embedder, Vectors
 from memoryreview.models import Case, Chore, Family, Project, Replay, Revision, Vector, Version
 from memoryreview.models.queries import in_batches
 from memoryreview.recall.entries import searched_text
-from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT, UNFINISHED
+from memoryreview.vocabulary import EVERY_FAMILY, SERVES_TEXT, UNFINISHED, State
 
 CHORE = "embed"
 # How long a failed or lost task keeps the next from starting.
@@ -87,6 +87,7 @@ def fill() -> Iterator[None]:
             (_revisions(), ("text", "applies_when")),
             (_versions(), ("text", "applies_when")),
             (_cases(), ("task",)),
+            (_compared_revisions(), ("text", "applies_when")),
         ):
             missing = _without_vector(rows, model).filter(project=project).order_by("-seq")
             while found := list(missing.values_list("pk", *columns)[:_ROWS_AT_A_TIME]):
@@ -126,6 +127,12 @@ def _versions() -> QuerySet[Version]:
 
 def _cases() -> QuerySet[Case]:
     return Case.objects.filter(removed=False, erased_seq=None)
+
+
+def _compared_revisions() -> QuerySet[Revision]:
+    """Return those that the checks compare a new proposal with."""
+    states = (State.PENDING, State.REJECTED)
+    return Revision.objects.filter(current_of__state__in=states, text__isnull=False, erased_seq=None)
 
 
 def _revisions() -> QuerySet[Revision]:

@@ -7,6 +7,7 @@ from memoryreview.core.audit.log import Log, write
 from memoryreview.core.proposals.create_proposal import Filed, file_proposal
 from memoryreview.core.proposals.queries import get_proposal
 from memoryreview.evidence.checks import sketches
+from memoryreview.evidence.opinion.scheduling import queue_unasked
 from memoryreview.evidence.replay import scheduling
 from memoryreview.models import Decision, Proposal
 from memoryreview.review import auto_approval, auto_trial, rechecks, triage
@@ -43,8 +44,9 @@ def submit(log: Log, data: ProposalIn, *, even_decided: bool = False, session: s
 
 
 def queue_revision(log: Log, proposal: Proposal) -> None:
-    """Queue a new revision's replay, and let later proposals find it. `follow_up` checks it."""
+    """Queue a new revision's replay and second opinion, and index it. `follow_up` checks it."""
     scheduling.restart(log, proposal)
+    queue_unasked(proposal)
     sketches.remember_proposal(proposal)
 
 

@@ -121,7 +121,7 @@ class Policy(Input):
         ge=0,
         le=LARGEST_NUMBER,
         title="Model tokens a day",
-        description="The daily cap on this family's model tokens, at which replays pause.",
+        description="This family's daily cap on model tokens, at which replays and second opinions pause.",
     )
     share_sources: Flag = Field(
         False,
@@ -147,6 +147,15 @@ class Policy(Input):
         {},
         title="Checks",
         description="The checks to turn off or give another severity, which a PATCH replaces as a whole.",
+    )
+    second_opinions: int = Field(
+        100,
+        strict=True,
+        ge=0,
+        le=10_000,
+        title="Second opinions a day",
+        description="How many new revisions the server's model reads unasked each day. 0 turns second "
+        "opinions off.",
     )
     max_pending: int | None = Field(
         None,

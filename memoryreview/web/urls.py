@@ -16,6 +16,7 @@ from memoryreview.web.views import (
     imports,
     lessons,
     memories,
+    opinions,
     overview,
     patterns,
     promotion,
@@ -38,6 +39,7 @@ in_project = [
     path("proposals/<slug:proposal_id>/revisions/<int:number>", proposals.revision_page, name="revision"),
     path("proposals/<slug:proposal_id>/preview", proposals.live_preview, name="proposal-preview"),
     path("proposals/<slug:proposal_id>/presence", proposals.presence, name="presence"),
+    path("proposals/<slug:proposal_id>/second-opinion", opinions.second_opinion, name="second-opinion"),
     path("proposals/<slug:proposal_id>/replay", replays.replay_card, name="replay"),
     path("proposals/<slug:proposal_id>/replay/cases", replays.replay_cases, name="replay-cases"),
     path(

@@ -76,7 +76,7 @@ def test_a_new_memory_is_found_before_the_worker_comes_and_recall_stores_nothing
 
 
 def test_a_large_backlog_is_left_to_the_worker(world, server, monkeypatch):
-    monkeypatch.setattr(hybrid, "_MAX_INLINE", 2)
+    monkeypatch.setattr(hybrid, "MAX_INLINE", 2)
     stock(world)
     assert best(world, "my bill") == (VOUCHER, "Skipped: the worker has not yet embedded these memories.")
     tick()
@@ -85,6 +85,7 @@ def test_a_large_backlog_is_left_to_the_worker(world, server, monkeypatch):
 
 def test_no_query_needs_no_embedding(world, server):
     stock(world)
+    server.requests.clear()
     assert best(world, " ") == (VOUCHER, None) and server.requests == []
 
 
@@ -161,6 +162,7 @@ def test_a_server_that_fails_costs_only_the_meaning(world, server, monkeypatch, 
 def test_after_a_failure_the_server_is_left_alone_for_a_while(world, server):
     stock(world)
     server.embed = lambda texts: Response({}, 503)
+    server.requests.clear()
     assert best(world, "my bill") == best(world, "my bill") and len(server.requests) == 1
     server.embed, hybrid._outage.until = by_topic, 0
     assert best(world, "my bill") == (INVOICE, "applied")

@@ -21,7 +21,9 @@ def visible_proposals(*, actor: Actor) -> QuerySet[Proposal]:
 
 def joined(proposals: QuerySet[Proposal]) -> QuerySet[Proposal]:
     """Add the related rows that a join can load."""
-    return proposals.select_related("family", "current", "decision", "replay").defer("search_text")
+    return proposals.select_related("family", "current__second_opinion", "decision", "replay").defer(
+        "search_text"
+    )
 
 
 def with_related(proposals: QuerySet[Proposal]) -> QuerySet[Proposal]:

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from memoryreview.lib.llm.results import ModelError
 
-Role = Literal["solver", "judge", "consolidator", "selector"]
+Role = Literal["solver", "judge", "consolidator", "selector", "checker"]
 
 DEFAULT_TIMEOUT = 60.0
 # For a call with extra tokens for thinking.

@@ -61,7 +61,7 @@ _GROUPS = {
     ],
     "Raw episodes": ["serve_episodes", "serve_digest"],
     "Rechecks and retention": ["review_days unused_days contradictions", "keep_days"],
-    "Checks": [" ".join(f"check-{name}" for name in CHECKS)],
+    "Checks": ["second_opinions", " ".join(f"check-{name}" for name in CHECKS)],
 }
 
 Rows = list[list[forms.BoundField]]

@@ -30,6 +30,7 @@ from memoryreview.web.presenters.evidence import source_cards
 from memoryreview.web.presenters.replay_cases import case_tables
 from memoryreview.web.presenters.verdicts import verdict_sentence
 from memoryreview.web.views import proposal_actions, queue
+from memoryreview.web.views.opinions import opinion_context
 
 _STILL_HERE = timedelta(seconds=40)
 
@@ -122,6 +123,7 @@ def _show(
         **_sidebar_context(request, proposal),
         **decision_context(request, proposal, panel),
         **case_tables(proposal),
+        **opinion_context(proposal, request.actor),
     }
     if proposal.pending:
         context["may_override"] = request.actor.is_admin and (

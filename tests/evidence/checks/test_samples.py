@@ -13,7 +13,8 @@ from memoryreview.evidence.checks.registry import CHECKS
 from memoryreview.schemas.proposals import ProposalEdits
 from memoryreview.vocabulary import CHECK_NAMES, Severity
 
-each_check = pytest.mark.parametrize("name", CHECK_NAMES)
+# That one needs embeddings, and has tests of its own.
+each_check = pytest.mark.parametrize("name", [name for name in CHECK_NAMES if name != "close-in-meaning"])
 
 
 @cache
