@@ -45,8 +45,10 @@ def name_producer(source: ImportSource) -> Invalid | None:
     """Return a refusal that says what the file looks like, if that can be told."""
     with source.path.open("rb") as file:
         start = file.read(64 * limits.KB).decode("latin-1")
-    found = next((each for each in _producers() if each.fits(source, start)), None)
-    return found and Invalid(f"This is in no known format. It looks like {found.what}. {found.advice}")
+    for each in _producers():
+        if each.fits(source, start):
+            return Invalid(f"This is in no known format. It looks like {each.what}. {each.advice}")
+    return None
 
 
 def unknown_json(source: ImportSource) -> Invalid:

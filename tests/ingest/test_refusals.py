@@ -92,7 +92,7 @@ def test_the_suggested_flags_read_the_file(tmp_path):
         ("runs.jsonl", "\n", "This file is empty."),
         ("runs.json", "[]", "holds nothing to import"),
         ("runs.csv", "task,outcome\n", "Read as a table, this holds nothing to import."),
-        ("session.jsonl", NO_MESSAGE, "Read as a Claude Code transcript, this holds nothing to import. Left"),
+        ("session.jsonl", NO_MESSAGE, "Read as a Claude Code transcript, this holds nothing to import."),
         ("AGENTS.md", "# Rules\n", "holds nothing to import"),
         ("runs.zip", zipped({"session.jsonl": NO_MESSAGE}), "holds nothing to import"),
         ("runs.zip", zipped({"logo.svg": "<svg/>"}), "This archive holds no file to import."),

@@ -39,7 +39,15 @@ def grade(grader: str, output: str, expected: Any, *, tolerance: float = 0.0) ->
         raise GradingError(f"There is no grader called {grader!r}. Choose from {', '.join(GRADERS)}.")
     if expected is None:
         raise GradingError(f"The {grader} grader needs an expected answer, and this case has none.")
+    match expected:
+        case {"any_of": [_, *_] as answers} if len(expected) == 1:
+            return float(any(GRADERS[grader](output, each, tolerance) for each in answers))
     return float(GRADERS[grader](output, expected, tolerance))
+
+
+def is_rubric(expected: Any) -> bool:
+    """Return whether this describes a good answer for the judge, and is no answer itself."""
+    return isinstance(expected, dict) and expected.keys() == {"rubric"}
 
 
 def read_json(text: str) -> Any:

@@ -129,7 +129,8 @@ def _from_runner(run: Run, result: ResultIn) -> RunResult:
 
 
 def needs_judge(run: Run) -> bool:
-    return run.case.expected is None or run.replay.plan.method.grader == "judge"
+    expected = run.case.expected
+    return expected is None or graders.is_rubric(expected) or run.replay.plan.method.grader == "judge"
 
 
 def grade_move(run: Run, move: Move) -> RunResult:

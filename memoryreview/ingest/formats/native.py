@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from memoryreview.ingest.formats.tables import dates
+from memoryreview.ingest.formats import dates
 from memoryreview.ingest.records import EpisodeWithFeedback, Record
 from memoryreview.ingest.source import Format, ImportSource, Options
 from memoryreview.lib.errors import Invalid, Refusal

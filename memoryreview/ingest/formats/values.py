@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from memoryreview.ingest.formats.tables.dates import AmbiguousDate, read_time
+from memoryreview.ingest.formats.dates import AmbiguousDate, read_time
 from memoryreview.lib.errors import Invalid, Refusal
 from memoryreview.lib.text.cleaning import parse_json
 
@@ -117,3 +117,9 @@ def objects_in(record: Json, key: str) -> list[Json]:
 
 def optional_objects_in(record: Json, key: str) -> list[Json]:
     return objects_in(record, key) if record.get(key) else []
+
+
+def any_of(answers: Any) -> Any:
+    """Return the expected answer for a list in which any one is right, as with Inspect's targets."""
+    listed = as_list(answers)
+    return {"any_of": listed} if len(listed) > 1 else listed[0] if listed else None

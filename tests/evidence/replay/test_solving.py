@@ -80,7 +80,7 @@ def test_calls_stop_at_the_daily_cap_and_go_on_the_next_day(world, model):
 
 
 def test_a_worker_killed_in_mid_replay_loses_no_result_and_counts_none_twice(world, model, monkeypatch):
-    world.replayable(runner="model", concurrency=4)
+    world.replayable(runner="model", concurrency=4, second_opinions=0)
     proposal, save = world.propose(), solver._save
 
     def die_after_six(*arguments):
@@ -125,10 +125,13 @@ def test_a_conversation_with_no_expected_answer_is_judged_blind(world, model):
     assert "one model both answered and judged" in page
 
 
-def test_the_judge_scores_an_external_runners_answers(world, model):
+@pytest.mark.parametrize(
+    ("policy", "expected"), [({"rubric": "Be kind."}, None), ({"grader": "exact"}, {"rubric": "Be kind."})]
+)
+def test_the_judge_scores_an_external_runners_answers(world, model, policy, expected):
     model.answer = judge_or_solve
-    world.policy(runner="external", rubric="Be kind.")
-    world.cases(1, expected=None)
+    world.policy(runner="external", **policy)
+    world.cases(1, expected=expected)
     proposal = world.propose()
     world.play(lambda run: "A kind word" if RULE in run["prompt"] else "Go away")
     work()

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from memoryreview.ingest.formats.tables.dates import read_time
+from memoryreview.ingest.formats.dates import read_time
 from memoryreview.lib.errors import Invalid
 
 

@@ -1,20 +1,21 @@
 """What mem0's `get_all` returns: {"results": [...]}, pages of that, or the bare list of older versions."""
 
+from collections.abc import Iterator
 from typing import Any
 
+from memoryreview.ingest.formats import dates
 from memoryreview.ingest.formats.stores import plain_text
 from memoryreview.ingest.formats.stores.build_store import (
     EntryDraft,
     MayBePartial,
     StoreItems,
+    build_stores,
     condition_from,
     personal_kind,
-    store_format,
 )
-from memoryreview.ingest.formats.tables import dates
 from memoryreview.ingest.formats.values import as_list
-from memoryreview.ingest.records import LeftOut
-from memoryreview.ingest.source import ImportSource
+from memoryreview.ingest.records import LeftOut, Record
+from memoryreview.ingest.source import Format, ImportSource, Options
 from memoryreview.lib.errors import Invalid
 from memoryreview.lib.text.conversation import as_text
 from memoryreview.vocabulary import Kind
@@ -37,14 +38,18 @@ def _memories(page: dict[str, Any]) -> list[Any]:
     return next((page[name] for name in ("results", "memories") if isinstance(page.get(name), list)), [page])
 
 
-def find(source: ImportSource) -> StoreItems:
+def read(source: ImportSource, options: Options) -> Iterator[Record]:
+    return build_stores(FORMAT.name, source, options, _entries(source, options.date_order))
+
+
+def _entries(source: ImportSource, date_order: str | None) -> StoreItems:
     pages = list(plain_text.objects_of(source))
     _require_every_page([page for _, page in pages])
     if not _is_counted([page for _, page in pages]):
         yield MayBePartial("no count vouches for it, and mem0's get_all stops at 20 or 100 by default")
     for place, page in pages:
         for position, memory in enumerate(_memories(page), 1):
-            yield _draft(place if memory is page else f"{source.name}, memory {position}", memory)
+            yield _draft(place if memory is page else f"{source.name}, memory {position}", memory, date_order)
         yield LeftOut("relations of mem0's graph", len(as_list(page.get("relations") or None)))
 
 
@@ -66,7 +71,7 @@ def _is_counted(pages: list[dict[str, Any]]) -> bool:
     return bool(stated) and present in (stated[0], sum(stated))
 
 
-def _draft(place: str, memory: Any) -> EntryDraft | LeftOut:
+def _draft(place: str, memory: Any, date_order: str | None) -> EntryDraft | LeftOut:
     if not isinstance(memory, dict) or "memory" not in memory:
         raise Invalid(f'Each of mem0\'s records is an object with a "memory". One is not: {place}.')
     if memory.get("event") == "DELETE" or not (text := as_text(memory["memory"]).strip()):
@@ -84,7 +89,7 @@ def _draft(place: str, memory: Any) -> EntryDraft | LeftOut:
         subject=_first(memory, "user_id", "userId"),
         kind=Kind.WORKFLOW if is_procedure else personal_kind(text),
         applies_when=condition_from(memory.get("categories")),
-        expires_at=expiry and dates.read_time(expiry),
+        expires_at=expiry and dates.read_time(expiry, lambda: date_order),
         rationale=changed and f"mem0 last changed it at {changed}.",
     )
 
@@ -93,4 +98,4 @@ def _first(memory: dict[str, Any], *names: str) -> str:
     return next(filter(None, (as_text(memory.get(name)).strip() for name in names)), "")
 
 
-FORMAT = store_format("mem0", "mem0's memories", recognises, find)
+FORMAT = Format("mem0", "mem0's memories", recognises, read)

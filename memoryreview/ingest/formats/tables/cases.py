@@ -7,8 +7,9 @@ from typing import Any
 
 from rapidfuzz import fuzz, process
 
-from memoryreview.ingest.formats.tables import cells, columns, csv_files
+from memoryreview.ingest.formats.tables import cells, choices, columns, csv_files, promptfoo
 from memoryreview.ingest.formats.tables.csv_files import CsvFile
+from memoryreview.ingest.formats.values import any_of, as_object, without
 from memoryreview.ingest.records import LeftOut, Record
 from memoryreview.ingest.source import Format, ImportSource, Options
 from memoryreview.lib.errors import Invalid, Refusal
@@ -18,6 +19,7 @@ from memoryreview.schemas.replays import CaseIn
 
 # These names hold a model's actual output as often as the expected answer.
 _AMBIGUOUS_HEADERS = ("output", "response")
+_PHRASES = 'the word "contains" of assertions (choose the contains grader in the family\'s policy)'
 
 
 def recognises(source: ImportSource) -> bool:
@@ -27,12 +29,14 @@ def recognises(source: ImportSource) -> bool:
     if not csv_files.may_be_a_table(source):
         return False
     table = CsvFile.detect(source)
-    return _has_answers(table.headers) and not csv_files.has_outcomes(table, {})
+    return promptfoo.is_table(table.headers) or (
+        _has_answers(table.headers) and not csv_files.has_outcomes(table, {})
+    )
 
 
 def _is_a_case(record: Mapping[str, Any]) -> bool:
     run_fields = columns.match(record, columns.EPISODE, {}).keys() & {"outcome", "score"}
-    return _has_answers(list(record)) and not run_fields
+    return promptfoo.is_test(record) or (_has_answers(list(record)) and not run_fields)
 
 
 def _has_answers(headers: list[str]) -> bool:
@@ -65,7 +69,8 @@ def read(source: ImportSource, options: Options) -> Iterator[Record]:
 
 def _refuse_misspelt(unused: list[str], headers: Mapping[str, str], options: Options) -> None:
     """Refuse a header that looks like a misspelt field, so that a typo cannot drop the expected answer."""
-    missing = [name for name in columns.CASE if name not in headers and name not in options.columns]
+    settled = {*headers, *options.columns, "choices", "metadata"}
+    missing = [name for name in columns.CASE if name not in settled]
     for header in unused:
         name = columns.normalise(header)
         for meant, _, _ in process.extract(name, missing, scorer=fuzz.ratio, limit=1, score_cutoff=85):
@@ -77,7 +82,10 @@ Rows = Iterator[tuple[str, dict[str, Any] | LeftOut | Refusal, Mapping[str, str]
 
 def _rows(source: ImportSource, options: Options) -> Rows:
     table = CsvFile.detect(source, options.columns.values())
-    if table.has_text():
+    if promptfoo.is_table(table.headers):
+        for place, row in table.rows():
+            yield from _test(place, row, {}, options) if isinstance(row, dict) else [(place, row, {})]
+    elif table.has_text():
         headers = columns.require(table.headers, columns.CASE, options.columns)
         yield from ((place, row, headers) for place, row in table.rows())
 
@@ -86,28 +94,56 @@ def _objects(source: ImportSource, options: Options) -> Rows:
     """Yield JSON records as rows. Only the first must have the required fields, like a header."""
     matched = lru_cache(maxsize=64)(lambda names: columns.match(names, columns.CASE, options.columns))
     checked = False
-    for place, record in _records(source, options):
+    for place, record, holder in _records(source, options):
         if not isinstance(record, dict):
             yield place, record, {}
+            continue
+        if promptfoo.is_test(record):
+            yield from _test(place, record, as_object(holder.get("defaultTest")), options)
             continue
         if not checked:
             checked = bool(columns.require(record, columns.CASE, options.columns))
         yield place, record, matched(tuple(record))
 
 
+def _test(place: str, record: dict[str, Any], defaults: dict[str, Any], options: Options) -> Rows:
+    """Yield one of promptfoo's tests as a row. The variables that are not its task become metadata."""
+    try:
+        test = promptfoo.parse(record, defaults)
+        chosen = dict.fromkeys(("expected", "choices", "metadata"), "") | dict(options.columns)
+        if len(test.variables) == 1 and not columns.has_tasks(
+            columns.match(test.variables, columns.CASE, chosen)
+        ):
+            chosen.setdefault("task", *test.variables)
+        headers = columns.require(test.variables, columns.CASE, chosen)
+        row = {header: test.variables[header] for header in headers.values()}
+        if elsewhere := [header for header, value in row.items() if as_text(value).startswith("file://")]:
+            raise Invalid("This is in another file. Put its text here instead.", field=elsewhere[0])
+        row["__metadata"] = without(test.variables, *row) | test.metadata
+        if "expected" not in options.columns:
+            row[promptfoo.EXPECTED], headers["expected"] = promptfoo.expected(test), promptfoo.EXPECTED
+            if promptfoo.wants_phrases(test) and "rubric" not in as_object(row[promptfoo.EXPECTED]):
+                yield place, LeftOut(_PHRASES), {}
+        yield place, row, headers | {"metadata": "__metadata"}
+    except Refusal as refusal:
+        yield place, refusal, {}
+
+
 def _records(
     source: ImportSource, options: Options
-) -> Iterator[tuple[str, dict[str, Any] | LeftOut | Refusal]]:
+) -> Iterator[tuple[str, dict[str, Any] | LeftOut | Refusal, dict[str, Any]]]:
+    """Yield each record with its location, and the object that holds it."""
     for place, value in source.objects():
         if not isinstance(value, dict):
             yield (
                 place,
                 value if isinstance(value, Refusal) else Invalid("Each record must be a JSON object."),
+                {},
             )
             continue
         records = _unwrapped(value, options.columns)
         for position, record in enumerate(records, 1):
-            yield place if record is value else f"{place}, item {position}", _without_type(record)
+            yield place if record is value else f"{place}, item {position}", _without_type(record), value
 
 
 def _without_type(record: dict[str, Any]) -> dict[str, Any] | LeftOut:
@@ -135,10 +171,16 @@ def _case(row: dict[str, Any], headers: Mapping[str, str], options: Options) -> 
             (fields[name],) = inner.values()
     if isinstance(fields.get("messages"), str):
         fields["messages"] = cells.parse_literal(fields["messages"])
-    if "messages" not in fields and cells.is_conversation(fields.get("task")):
-        fields["messages"] = fields.pop("task")
+    asked = cells.parse_literal(task) if isinstance(task := fields.get("task"), str) else task
+    if "messages" not in fields and cells.is_conversation(asked):
+        fields = without(fields, "task") | {"messages": asked}
     fields |= {name: as_text(fields[name]) for name in ("key", "subject", "task") if name in fields}
-    family = columns.with_family_header(options, row).family_of(row, named=fields.get("family"))
+    if offered := fields.pop("choices", None):
+        fields = choices.with_choices(fields, offered)
+    elif headers.get("expected") == "target":
+        fields["expected"] = any_of(fields.get("expected"))
+    fields["metadata"] = metadata = cells.parse_metadata(fields.get("metadata"))
+    family = columns.with_family_header(options, row).family_of(row, metadata, named=fields.get("family"))
     guard, tags = cells.parse_flag(fields.get("guard")), cells.parse_tags(fields.get("tags"))
     return CaseIn.read(cleaned(fields | {"family": family, "guard": guard, "tags": tags}))
 

@@ -85,6 +85,11 @@ def parse_literal(text: str) -> Any:
     return text
 
 
+def parse_metadata(cell: Any) -> dict[str, Any]:
+    value = parse_literal(cell) if isinstance(cell, str) else cell
+    return value if isinstance(value, dict) else {"metadata": value} if value else {}
+
+
 def is_conversation(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(m, dict) and "role" in m for m in value)
 

@@ -57,6 +57,8 @@ CASE: Synonyms = {
     ),
     "tags": ("tags", "tag", "labels"),
     "guard": ("guard", "is guard"),
+    "choices": ("choices",),
+    "metadata": ("metadata",),
 }
 
 

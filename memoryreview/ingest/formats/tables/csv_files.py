@@ -11,7 +11,8 @@ from functools import cached_property
 from itertools import islice
 from typing import Self
 
-from memoryreview.ingest.formats.tables import columns, dates
+from memoryreview.ingest.formats import dates
+from memoryreview.ingest.formats.tables import columns
 from memoryreview.ingest.formats.tables.cells import is_verdict
 from memoryreview.ingest.records import LeftOut
 from memoryreview.ingest.source import ImportSource

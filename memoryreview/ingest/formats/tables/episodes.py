@@ -6,7 +6,8 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, TypeVar
 
-from memoryreview.ingest.formats.tables import cases, cells, columns, csv_files, dates
+from memoryreview.ingest.formats import dates
+from memoryreview.ingest.formats.tables import cases, cells, columns, csv_files
 from memoryreview.ingest.formats.tables.csv_files import CsvFile, Row
 from memoryreview.ingest.records import LeftOut, Record
 from memoryreview.ingest.source import Format, ImportSource, Options
@@ -61,7 +62,7 @@ class _RowParser:
                 "outcome": outcome,
                 "score": self._cell(fields, "score", self._score),
                 "occurred_at": self._cell(fields, "occurred_at", self._time),
-                "metadata": _own_metadata(fields.get("metadata")) | metadata,
+                "metadata": cells.parse_metadata(fields.get("metadata")) | metadata,
             }
         except Refusal as refusal:
             yield Record(place, refusal)
@@ -100,11 +101,6 @@ class _RowParser:
     @cached_property
     def _date_order(self) -> str | None:
         return self.options.date_order or dates.detect_order(self.table.column(self.headers["occurred_at"]))
-
-
-def _own_metadata(cell: str | None) -> dict[str, Any]:
-    value = cells.parse_literal(cell) if cell else {}
-    return value if isinstance(value, dict) else {"metadata": value}
 
 
 def _with_messages(fields: dict[str, Any]) -> dict[str, Any]:
