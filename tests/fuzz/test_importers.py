@@ -17,6 +17,7 @@ from memoryreview.models import Trace
 from tests.fuzz import SEED, TIMES
 from tests.fuzz.mutating import documents_in, mutated
 from tests.ingest.conversations import samples as conversations
+from tests.ingest.conversations.agent_samples import CLINE
 from tests.ingest.conversations.test_every_format import mutations
 from tests.ingest.spans import building
 from tests.ingest.spans.test_files import ASK, DONE, GENERATION, LANGFUSE_TRACE
@@ -93,6 +94,7 @@ SAMPLES = {
     "codex.jsonl": ("codex", CODEX),
     "gemini.jsonl": ("gemini-cli", GEMINI),
     "cursor.jsonl": ("cursor", CURSOR),
+    "cline.json": ("cline", as_lines(CLINE)),
     **{f"{name}.jsonl": (name, as_lines(*values)) for name, values in conversations.FILES.items()},
     **stores.FILES,
     "native.jsonl": ("native", NATIVE),

@@ -1,5 +1,6 @@
 """A small file of each format, as the values on its lines."""
 
+from tests.ingest.conversations.agent_samples import AGENT_FILES
 from tests.ingest.conversations.reading import UUID, said
 
 ASKED, ANSWERED = said("user", "Refund order 88"), said("assistant", "Done.")
@@ -62,7 +63,7 @@ def step(source, message, *results, **more):
 
 
 ATIF_CALL = {"tool_call_id": "c1", "function_name": "refund", "arguments": {"order": 88}}
-FILES = {
+FILES = AGENT_FILES | {
     "openai": [{"request": {"model": "gpt-4o", "messages": WITH_A_CALL[:3]}, "response": completion()}],
     "anthropic": [
         {

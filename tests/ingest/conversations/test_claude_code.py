@@ -1,5 +1,7 @@
 import pytest
 
+from memoryreview.ingest.formats.conversations.claude_code import messages_of
+from memoryreview.lib.text.conversation import turns
 from tests.ingest.conversations.reading import UUID, as_lines, script
 from tests.ingest.conversations.samples import FILES, SCRIPT, TOOL_USE, line
 
@@ -61,17 +63,56 @@ def test_a_resumed_session_goes_on_and_another_does_not(read):
     assert [(each.session, len(each.messages)) for each in result.episodes] == [("resumed", 5), ("other", 1)]
 
 
-def test_every_other_line_is_accounted_for(read):
+def test_only_what_a_user_would_miss_is_reported(read):
     summaries = [{"type": "summary", "summary": text, "leafUuid": leaf} for text, leaf in ("A4", "B9")]
-    result = read(*summaries, *SESSION, SESSION[3], 42, {"type": "progress"}, line("5", "4", "user", None))
+    quiet = [
+        {"type": "progress", "data": {"message": "Working"}},
+        {"type": "mode"},
+        line("5", "4", "user", None),
+    ]
+    missed = [42, {"type": "aside", "text": "Hm."}, {"type": "attachment", "attachment": {"type": "file"}}]
+    result = read(*summaries, *SESSION, SESSION[3], *quiet, *missed)
     assert (script(result.episode), result.episode.metadata["title"]) == (SCRIPT, "A")
     assert result.left_out == {
-        "summaries of sessions that are in another file": 1,
-        "lines that repeat an earlier one": 1,
         "lines that are not JSON objects": 1,
-        "progress lines": 1,
-        "lines whose message has no content": 1,
+        "aside entries, whose text is not understood": 1,
+        "files that were attached to a message": 1,
     }
+
+
+def queue(operation, **more):
+    return {"type": "queue-operation", "operation": operation, "sessionId": UUID} | more
+
+
+ABSORBED = queue("remove", content="As cash", reason="absorbed_mid_turn")
+ATTACHED = {"type": "attachment", "attachment": {"type": "queued_command", "prompt": "As cash"}}
+
+
+@pytest.mark.parametrize(
+    ("lines", "times"),
+    [
+        ([ABSORBED], 1),
+        ([queue("remove")], 1),
+        ([ABSORBED, ATTACHED], 1),
+        ([ATTACHED, ABSORBED], 1),
+        ([queue("dequeue"), line("q", "3", "user", "As cash")], 1),
+        ([queue("popAll", content="As cash")], 0),
+        ([ABSORBED | {"reason": "cancelled"}], 0),
+    ],
+)
+def test_a_message_typed_in_mid_turn_comes_once_if_claude_got_it(read, lines, times):
+    session = [*SESSION[:2], queue("enqueue", content="As cash"), SESSION[2], *lines, SESSION[3]]
+    result = read(*session)
+    assert (script(result.episode), result.left_out) == (
+        [*SCRIPT[:3], *["user: As cash"] * times, SCRIPT[3]],
+        {},
+    )
+    assert turns(messages_of(session)) == turns(result.episode.messages)
+
+
+def test_another_agents_queued_message_is_not_the_users(read):
+    result = read(*SESSION, ABSORBED | {"content": "<agent-message>Hi</agent-message>"})
+    assert script(result.episode)[-1] == "system: <agent-message>Hi</agent-message>"
 
 
 def test_a_running_session_may_end_in_the_middle_of_a_line(read):

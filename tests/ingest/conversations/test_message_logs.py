@@ -24,6 +24,7 @@ SHAPES = {
     "a pair as an array": [[REQUEST, completion()]],
     "an Anthropic pair": [{"request": {"body": REQUEST}, "response": {"body": REPLY}}],
     "a bare reply": [REQUEST | {"response": "Done."}],
+    "a reply given twice": [{"messages": [ASKED, ANSWERED], "output": "Done."}],
     "the Responses API": [{"request": {"model": "o3", "input": "Refund order 88"}, "response": RESPONSE}],
     "OpenAI's batch": [
         {"custom_id": "a", "body": REQUEST},
@@ -133,6 +134,19 @@ def test_batch_results_alone_are_replies_and_failures_are_counted(read):
 def test_an_evaluation_set_is_not_taken_for_a_log(read):
     assert read({"input": [ASKED], "ideal": "Done."}).format != "openai"
     assert read({"input": [ASKED, ANSWERED], "ideal": "Done."}).format == "openai"
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        ({"role": "assistant", "text": "Done."}, 'another field than "content"'),
+        (said("assistant", [{"toolUse": {"name": "refund"}}]), "A toolUse block"),
+        (said("assistant", [{"type": "toolCall", "name": "refund"}]), "A toolCall block"),
+    ],
+)
+def test_messages_in_another_dialect_are_refused(read, reply, cause):
+    (error,) = read(REQUEST | {"messages": [ASKED, reply]}).errors
+    assert "messages.1: " in error and cause in error
 
 
 def test_every_bad_record_is_named(read):

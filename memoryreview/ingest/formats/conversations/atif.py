@@ -41,13 +41,15 @@ _TRAINING_FIELDS = ("prompt_token_ids", "completion_token_ids", "logprobs")
 
 
 def recognises(source: ImportSource) -> bool:
-    return any(map(_is_trajectory, source.sample)) or head_has_keys(source, "schema_version", "agent")
+    is_unsampled = head_has_keys(source, "schema_version", "agent") and "ATIF" in source.head
+    return is_unsampled or any(map(_is_trajectory, source.sample))
 
 
 def _is_trajectory(record: Json) -> bool:
     # Some writers give the version without its prefix.
     named = as_name(record.get("schema_version")).upper().startswith("ATIF")
-    return named or record.keys() >= {"schema_version", "agent", "steps"}
+    has_steps = any(dig(step, "source") for step in as_list(record.get("steps")))
+    return named or (has_steps and record.keys() >= {"schema_version", "agent"})
 
 
 def find(source: ImportSource) -> Iterator[LogItem]:

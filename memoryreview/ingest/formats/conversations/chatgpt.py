@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from memoryreview.ingest.formats.conversations.branches import OTHER_BRANCHES
 from memoryreview.ingest.formats.conversations.build_episodes import (
     EpisodeDraft,
     LogItem,
@@ -71,9 +72,7 @@ def _conversation(place: str, conversation: Json) -> Iterator[LogItem]:
         (m["timestamp"] for m in non_empty if "timestamp" in m), None
     )
     yield EpisodeDraft(place, conversation, non_empty, metadata, id=own_id, time=time)
-    yield LeftOut(
-        "messages on branches that were not kept", len(_messages_in(list(nodes.values()))) - len(kept)
-    )
+    yield LeftOut(OTHER_BRANCHES, len(_messages_in(list(nodes.values()))) - len(kept))
     yield LeftOut("empty messages", len(messages) - len(non_empty))
 
 

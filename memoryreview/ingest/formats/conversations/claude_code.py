@@ -8,14 +8,21 @@ from itertools import chain, groupby, pairwise
 from operator import itemgetter
 from typing import Any
 
+from memoryreview.ingest.formats.conversations import qwen_code
 from memoryreview.ingest.formats.conversations.build_episodes import (
     EpisodeDraft,
     LogItem,
     conversation_format,
 )
-from memoryreview.ingest.formats.conversations.messages import split_context
-from memoryreview.ingest.formats.conversations.transcript_lines import Line, folder_metadata, transcript_lines
-from memoryreview.ingest.formats.values import Json, as_list, as_name, dig, first_of, pick, without
+from memoryreview.ingest.formats.conversations.claude_queue import Queue
+from memoryreview.ingest.formats.conversations.messages import content_blocks, split_context, text_block
+from memoryreview.ingest.formats.conversations.transcript_lines import (
+    Line,
+    folder_metadata,
+    transcript_lines,
+    unread,
+)
+from memoryreview.ingest.formats.values import Json, as_name, as_object, dig, first_of, pick, without
 from memoryreview.ingest.records import LeftOut
 from memoryreview.ingest.source import ImportSource
 from memoryreview.lib.text.cleaning import digest
@@ -27,7 +34,11 @@ _OUTPUT = re.compile(r"<(?:(?:local-command|bash)-std(?:out|err)|task-notificati
 _OUTPUT_MARKUP = re.compile(r"</?(?:local-command|bash)-std(?:out|err)>|\x1b\[[0-9;]*m")
 
 _TITLES = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}
-_KIND = re.compile(r"[a-z_-]{1,40}")
+# These hold text, but only Claude Code's own reminders, or a copy of a message.
+_BOOKKEEPING = ("attachment", "system", "progress", "queue-operation", "stream_event", "api-request-blob")
+# The second is for `--output-format stream-json`.
+_MESSAGE_KEYS = ({"sessionId", "uuid"}, {"session_id", "parent_tool_use_id"})
+_OWN_KEYS = {"summary": "leafUuid", "file-history-snapshot": "messageId", "queue-operation": "operation"}
 # Claude Code sends this to its sub-agents at start-up, to fill the prompt cache.
 _WARM_UP = "Warmup"
 
@@ -38,8 +49,8 @@ def messages_in(line: Json) -> list[Message]:
 
 def messages_of(lines: list[Json]) -> list[Message]:
     """Return the main conversation's messages. A user's message has its line's id."""
-    thread = Thread("", "", "")
-    for line in lines:
+    thread, queue = Thread("", "", ""), Queue()
+    for line in chain(chain.from_iterable(map(queue.lines_for, lines)), queue.missing_lines()):
         for message in () if line.get("isSidechain") else messages_in(line):
             thread.add(message | pick(line, "uuid") if message["role"] == "user" else message)
     return thread.messages
@@ -50,7 +61,7 @@ def _messages(line: Json) -> Iterator[Message]:
     if kind == "assistant" and content:
         is_synthetic = line.get("isApiErrorMessage") or dig(line, "message", "model") == "<synthetic>"
         reply = pick(line["message"], "id", "model", "usage")
-        yield {"role": "system" if is_synthetic else "assistant", "content": _blocks(content)} | reply
+        yield {"role": "system" if is_synthetic else "assistant", "content": content_blocks(content)} | reply
     elif kind == "user":
         yield from _from_user(content, by_harness=bool(line.get("isMeta") or line.get("isCompactSummary")))
     elif kind == "system" and line.get("content"):
@@ -62,16 +73,8 @@ def _messages(line: Json) -> Iterator[Message]:
         yield from _from_user(queued.get("prompt"), by_harness=by_harness)
 
 
-def _blocks(content: Any) -> list[Json]:
-    return [block if isinstance(block, dict) else _text_block(as_text(block)) for block in as_list(content)]
-
-
-def _text_block(text: str) -> Json:
-    return {"type": "text", "text": text}
-
-
 def _from_user(content: Any, *, by_harness: bool) -> Iterator[Message]:
-    parts = (part for block in _blocks(content) for part in _with_authors(block, by_harness))
+    parts = (part for block in content_blocks(content) for part in _with_authors(block, by_harness))
     for author, run in groupby(parts, itemgetter(0)):
         yield author | {"content": [block for _, block in run]}
 
@@ -82,15 +85,15 @@ def _with_authors(block: Json, by_harness: bool) -> Iterator[tuple[Json, Json]]:
         return
     added, typed = split_context(as_text(block.get("text")))
     if added:
-        yield {"role": "system"}, _text_block(added)
+        yield {"role": "system"}, text_block(added)
     if _OUTPUT.match(typed):
-        yield {"role": "tool", "name": "output"}, _text_block(_OUTPUT_MARKUP.sub("", typed))
+        yield {"role": "tool", "name": "output"}, text_block(_OUTPUT_MARKUP.sub("", typed))
     elif command := _command(typed):
-        yield {"role": "user", "name": COMMAND}, _text_block(command)
+        yield {"role": "user", "name": COMMAND}, text_block(command)
         if expansion := _inside(typed, "command-contents"):
-            yield {"role": "system"}, _text_block(expansion)
+            yield {"role": "system"}, text_block(expansion)
     elif typed:
-        yield {"role": "system" if by_harness else "user"}, _text_block(typed)
+        yield {"role": "system" if by_harness else "user"}, text_block(typed)
 
 
 def _command(text: str) -> str:
@@ -145,13 +148,11 @@ class SessionLog:
                 (as_name(first_of(line, "leafUuid", "sessionId")), as_name(line.get(_TITLES[kind])))
             )
         elif not (messages := messages_in(line)):
-            self.left_out[_left_out_reason(kind)] += 1
+            self.left_out.update(_missed(line))
             # A later message may name this line as its parent.
             if line_id and (parent := self._parent(line)):
                 self._by_line[line_id] = parent
-        elif line_id and (line_digest := digest([line_id, messages])) in self._seen:
-            self.left_out["lines that repeat an earlier one"] += 1
-        else:
+        elif not line_id or (line_digest := digest([line_id, messages])) not in self._seen:
             thread = self._thread(place, line)
             thread.first_line = thread.first_line or without(line, "message", "toolUseResult")
             for message in messages:
@@ -184,8 +185,6 @@ class SessionLog:
         for name, title in self._titles:
             if thread := self._by_line.get(name) or self._by_name.get((name, "")):
                 thread.title = title
-            else:
-                yield LeftOut("summaries of sessions that are in another file")
         yield from map(_draft, self.threads)
         yield from (LeftOut(what, count) for what, count in self.left_out.items())
 
@@ -202,10 +201,11 @@ def _agent(line: Json, parent: Thread | None) -> str:
     return as_name(line.get("agentId")) or (parent.agent if parent else "") or as_name(line.get("uuid"))
 
 
-def _left_out_reason(kind: str) -> str:
-    if kind in ("user", "assistant"):
-        return "lines whose message has no content"
-    return f"{kind} lines" if _KIND.fullmatch(kind) else "lines of no known type"
+def _missed(line: Json) -> list[str]:
+    """Say what a user would miss of a line that gave no message."""
+    if dig(line, "attachment", "type") == "file":
+        return ["files that were attached to a message"]
+    return [] if line.get("type") in _BOOKKEEPING else [each.what for each in unread([line])]
 
 
 def _draft(thread: Thread) -> LogItem:
@@ -246,26 +246,29 @@ def _task(messages: list[Message]) -> str:
 
 
 def recognises(source: ImportSource) -> bool:
-    return any(map(_is_line, source.sample))
+    # Other agents have borrowed some of these lines, but write their messages in another way.
+    is_borrowed = any("role" in line or qwen_code.is_line(line) for line in source.sample)
+    return not is_borrowed and any(map(_is_line, source.sample))
 
 
 def _is_line(line: Json) -> bool:
-    kind = line.get("type")
-    return (
-        line.keys() >= {"type", "parentUuid", "sessionId"}
-        or (kind in ("user", "assistant") and bool(_session(line) and dig(line, "message", "role")))
-        or (kind == "summary" and "leafUuid" in line)
-        or kind in ("file-history-snapshot", "queue-operation")
-    )
+    if as_name(line.get("type")).lower() in ("user", "assistant"):
+        has_content = "content" in as_object(line.get("message"))
+        return has_content and any(line.keys() >= keys for keys in _MESSAGE_KEYS)
+    own_key = _OWN_KEYS.get(as_name(line.get("type")))
+    return own_key in line or line.keys() >= {"parentUuid", "sessionId", "isSidechain", "userType"}
 
 
 def find(source: ImportSource) -> Iterator[LogItem]:
-    log = SessionLog()
+    log, queue = SessionLog(), Queue()
     for found in transcript_lines(source):
         if isinstance(found, Line):
-            log.add(*found)
+            for line in queue.lines_for(found.value):
+                log.add(found.place, line)
         else:
             yield found
+    for line in queue.missing_lines():
+        log.add(source.name, line)
     yield from log.drafts()
 
 

@@ -28,7 +28,7 @@ from memoryreview.ingest.formats.values import (
 )
 from memoryreview.ingest.records import LeftOut
 from memoryreview.lib.errors import Invalid
-from memoryreview.lib.text.conversation import Message
+from memoryreview.lib.text.conversation import Message, turns
 from memoryreview.vocabulary import Outcome
 
 SESSION_KEYS = ("conversation_id", "session_id", "thread_id", "chat_id", "session")
@@ -42,7 +42,15 @@ _REPLY_KEYS = (*_RESPONSE_KEYS, "preferred_output")
 _PROMPT_KEYS = ("system", "instructions")
 _SECRET = re.compile(r"(?:\w+_)?headers|(?:\w+[_-])?api[_-]?key|authorization(?:_token)?", re.IGNORECASE)
 _EPISODE_FIELDS = ("family", "key", "task", "subject", "feedback", "receipt")
-_EXPECTED_KEYS = ("ideal", "expected", "expected_output", "expected_answer", "reference", "ground_truth")
+_EXPECTED_KEYS = (
+    "ideal",
+    "expected",
+    "expected_output",
+    "expected_answer",
+    "reference",
+    "ground_truth",
+    "target",
+)
 _ITEM_TYPES = ("_call", "_call_output", "reasoning", "item_reference")
 
 
@@ -139,6 +147,12 @@ class Exchange:
             return [{"role": "assistant", "content": reply}]
         return [as_object(item) for item in as_list(reply)]
 
+    def _messages(self) -> list[Message]:
+        """A record may give its reply twice: as its last message, and on its own."""
+        asked, reply = self.request_messages(), self.response_messages()
+        is_repeat = reply and turns(reply) and turns(asked[-len(reply) :]) == turns(reply)
+        return asked if is_repeat else asked + reply
+
     def _reply_key(self) -> str:
         """Return the key of a reply that was logged without the response object around it."""
         for key in _REPLY_KEYS:
@@ -159,7 +173,7 @@ class Exchange:
         return EpisodeDraft(
             self.place,
             known,
-            self.request_messages() + self.response_messages(),
+            self._messages(),
             self._metadata(),
             id=unique_id(self.response.get("id")) or unique_id(self.record.get("id")),
             time=first_of(known, *TIME_KEYS),

@@ -22,7 +22,7 @@ from memoryreview.ingest.formats.conversations.exchanges import (
     is_response,
     without_secrets,
 )
-from memoryreview.ingest.formats.conversations.messages import with_lower_case_role
+from memoryreview.ingest.formats.conversations.messages import holds_text, with_lower_case_role
 from memoryreview.ingest.formats.values import Json, as_name, as_object, first_of, pick, unique_id, without
 from memoryreview.ingest.records import LeftOut, Record
 from memoryreview.ingest.source import ImportSource
@@ -36,6 +36,12 @@ _ANTHROPIC_KEYS = re.compile(
     r'"(?:system|params|anthropic_version|stop_reason|tool_use_id|input_schema)"\s*:'
     r'|"type"\s*:\s*"(?:tool_use|thinking|errored)"|"model"\s*:\s*"claude'
 )
+# The calls and results of pi, Goose, Bedrock and Gemini.
+_FOREIGN_BLOCKS = (
+    *("toolCall", "toolRequest", "toolResponse"),
+    *("toolUse", "toolResult", "functionCall", "functionResponse"),
+)
+_EVENT_KEYS = {"type", "_type", "record_type", "kind", "event"}
 _ARRAY_OF_ARRAYS = re.compile(r"\s*\[\s*\[")
 
 
@@ -123,7 +129,11 @@ class CallMerger:
 
 
 def recognises(source: ImportSource) -> bool:
-    return any(map(_is_logged, source.sample)) or head_has_keys(source, "role", "content")
+    """Messages among events of other kinds are some agent's own transcript, which has rules of its own."""
+    others = [record for record in source.sample if not _is_logged(record)]
+    if any(record.keys() & _EVENT_KEYS and "messages" not in record for record in others):
+        return False
+    return len(others) < len(source.sample) or head_has_keys(source, "role", "content")
 
 
 def _is_logged(record: Json) -> bool:
@@ -142,8 +152,29 @@ def _is_anthropic(source: ImportSource) -> bool:
 def find(source: ImportSource) -> Iterator[LogItem]:
     log = LogReader()
     for place, value in _values(source):
-        yield from log.read(place, value)
-    yield from log.finish()
+        yield from map(_understood, log.read(place, value))
+    yield from map(_understood, log.finish())
+
+
+def _understood(found: LogItem) -> LogItem:
+    """Refuse a conversation in another dialect, whose words would be lost or given to the wrong speaker."""
+    if not isinstance(found, EpisodeDraft):
+        return found
+    for position, message in enumerate(found.messages):
+        if problem := _problem(message):
+            return Record(found.place, Invalid(problem, field=f"messages.{position}"))
+    return found
+
+
+def _problem(message: Message) -> str | None:
+    content = message.get("content")
+    if not content and "role" in message and not turns([message]) and holds_text(message):
+        return 'This message has its text in another field than "content".'
+    for block in content if isinstance(content, list) else ():
+        kinds = [block.get("type"), *block] if isinstance(block, dict) else []
+        if kind := next((kind for kind in kinds if kind in _FOREIGN_BLOCKS), None):
+            return f"A {kind} block is neither OpenAI's nor Anthropic's. Rewrite it as one of theirs."
+    return None
 
 
 def _values(source: ImportSource) -> Iterator[tuple[str, Any]]:
