@@ -12,6 +12,7 @@ from django.db.models import Model, Q, QuerySet
 from memoryreview.client import memory_folder
 from memoryreview.core.access import PEOPLE, Actor
 from memoryreview.core.families import get_family
+from memoryreview.ingest.round_trips import Counterparts
 from memoryreview.models import Case, Episode, Source, Version
 from memoryreview.models.queries import unexpired
 from memoryreview.vocabulary import SERVES_TEXT, Status
@@ -55,9 +56,12 @@ class Export:
             yield self._line(
                 "case", {"family": case.family.name} | {name: getattr(case, name) for name in names}
             )
+        counterparts = Counterparts(self.actor)
         for version in _streamed(self._served_versions()) if what != "episodes" else ():
             if sources := self._sources(version):
-                yield self._line("proposal", _proposal(version) | {"sources": sources})
+                yield self._line(
+                    "proposal", _proposal(version, counterparts.key_for(version)) | {"sources": sources}
+                )
             else:
                 self.counts["unsourced"] += 1
 
@@ -122,13 +126,13 @@ def _episode(episode: Episode) -> dict[str, Any]:
     )
 
 
-def _proposal(version: Version) -> dict[str, Any]:
+def _proposal(version: Version, key: str) -> dict[str, Any]:
     memory = version.memory
     served = (
         "only its episodes were served" if version.status == Status.EPISODES else f"it was {version.status}"
     )
     return version.content_with([]).wording() | {
-        "key": f"{memory.pk}:{version.number}",
+        "key": key,
         "family": memory.family.name,
         "subject": memory.subject,
         "rationale": f"Exported from another memoryreview, where {served}.",

@@ -13,13 +13,14 @@ from memoryreview.evidence.replay import cases
 from memoryreview.ingest import import_store
 from memoryreview.ingest.import_store import entry_digest
 from memoryreview.ingest.records import Body, EpisodeWithFeedback, LeftOut, Record, Store
+from memoryreview.ingest.round_trips import Counterparts, as_first_recorded
 from memoryreview.ingest.staging import Stage
 from memoryreview.ingest.transcripts.record_requests import came_by_hook
 from memoryreview.lib.errors import Refusal
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Episode, Project
 from memoryreview.models.queries import large_page_cache
-from memoryreview.review.propose import propose_all
+from memoryreview.review.propose import propose_all, withdraw
 from memoryreview.schemas.accounts import ProjectIn
 from memoryreview.schemas.episodes import EpisodeIn, TaskFamilyName
 from memoryreview.schemas.proposals import ProposalIn
@@ -42,7 +43,7 @@ class Summary:
     left_out: dict[str, int] = field(default_factory=dict)
     # Sentences for the user, such as that a store's copy may be partial.
     notes: list[str] = field(default_factory=list)
-    # Pending proposals from an earlier copy of a store, which the new copy has changed or dropped.
+    # Pending proposals from an earlier copy of a store or export, which the new one changes or drops.
     withdrawn: int = 0
     # The ids of the imported memory stores.
     stores: list[str] = field(default_factory=list)
@@ -68,14 +69,16 @@ class Summary:
 
 def check(records: Iterable[Record], stage: Stage, *, actor: Actor) -> Summary:
     """Validate and stage the records. Return what saving them would add, or else only the errors."""
-    summary = Summary()
+    summary, counterparts = Summary(), Counterparts(actor)
     for chunk in _chunks(records):
-        known = look_up(
-            actor.project, [record.body for record in chunk if isinstance(record.body, EpisodeIn)]
-        )
-        for record in chunk:
+        restored = as_first_recorded(chunk, actor=actor)
+        known = look_up(actor.project, [each.body for each in restored if isinstance(each.body, EpisodeIn)])
+        for record in restored:
             try:
-                _check_one(record, stage, known, summary, actor)
+                if isinstance(record.body, ProposalIn):
+                    _check_proposal(record.body, stage, counterparts, summary, actor)
+                else:
+                    _check_one(record, stage, known, summary, actor)
             except Refusal as refusal:
                 summary.errors.append(f"{record.place}: {refusal}")
         if len(summary.errors) >= MAX_ERRORS:
@@ -89,6 +92,8 @@ def commit(stage: Stage, summary: Summary, *, actor: Actor, advance: Callable[[i
     Each batch is its own transaction, so `summary` stays correct if a later one fails. Running an interrupted
     import again skips what was saved.
     """
+    summary.skipped += stage.skipped
+    counterparts = Counterparts(actor)
     with large_page_cache():
         for batch in stage.batches():
             if isinstance(batch[0], Store):
@@ -96,6 +101,11 @@ def commit(stage: Stage, summary: Summary, *, actor: Actor, advance: Callable[[i
                 continue
             for body, created in zip(batch, _save(batch, actor), strict=True):
                 summary.count(body, new=created)
+                for outdated in (
+                    counterparts.outdated_by(body) if created and isinstance(body, ProposalIn) else ()
+                ):
+                    withdraw(outdated, actor=actor)
+                    summary.withdrawn += 1
             advance(len(batch))
 
 
@@ -162,9 +172,20 @@ def _check_one(record: Record, stage: Stage, known: Known, summary: Summary, act
     elif isinstance(body, CaseIn):
         actor.require(REVIEWERS)
         summary.count(body, new=_case_is_new(body, stage, actor))
-    else:
-        summary.count(body, new=_proposal_is_new(body, stage, actor))
     stage.add(body)
+
+
+def _check_proposal(
+    given: ProposalIn, stage: Stage, counterparts: Counterparts, summary: Summary, actor: Actor
+) -> None:
+    actor.require_family(given.family)
+    if proposal := counterparts.resolve(given):
+        summary.count(proposal, new=(new := _proposal_is_new(proposal, stage, actor)))
+        summary.withdrawn += len(counterparts.outdated_by(proposal)) if new else 0
+        stage.add(proposal)
+    else:
+        summary.skipped += 1
+        stage.skipped += 1
 
 
 def _key_clashes(episode: EpisodeIn, stage: Stage, known: Known) -> bool:

@@ -222,6 +222,8 @@ def save_changes(
     store: Store, difference: Difference, *, actor: Actor, advance: Callable[[int], None]
 ) -> Iterator[tuple[str, int]]:
     """Save the changes in batches. After each, yield the store's id and the number of new proposals."""
+    if not store.entries:
+        return
     known = difference.known
     for start in range(0, max(len(difference.changed), 1), _BATCH_SIZE):
         batch = difference.changed[start : start + _BATCH_SIZE]

@@ -26,6 +26,8 @@ class Stage:
         self._db.execute("CREATE TABLE seen (kind TEXT, name TEXT, PRIMARY KEY (kind, name)) WITHOUT ROWID")
         self._kinds: set[type] = set()
         self.size = 0
+        # Repeats that were not staged, because there is nothing to save for them.
+        self.skipped = 0
 
     def close(self) -> None:
         self._db.close()

@@ -94,6 +94,47 @@ def test_a_later_export_adds_what_is_new_and_nothing_twice(cli, stocked, tmp_pat
     assert episode.latest_outcome == "success"
 
 
+def imported(cli, tmp_path, source, target, *options):
+    cli("export", tmp_path / "trip.jsonl", "--project", source.project.name, *options)
+    return json.loads(
+        cli("import", tmp_path / "trip.jsonl", "--project", target.project.name, "--json").stdout
+    )
+
+
+def waiting(world):
+    return world.viewer.get("/proposals", state="pending")["items"]
+
+
+def test_a_projects_own_export_adds_nothing(cli, stocked, tmp_path):
+    stocked.episode(receipt=stocked.recall()["receipt"], occurred_at="2026-03-01T09:30:00+02:00")
+    counts = imported(cli, tmp_path, stocked, stocked, "--what", "all")
+    assert [counts[name] for name in ("episodes", "proposals", "cases", "skipped")] == [0, 0, 0, 10]
+
+
+def test_an_edit_arrives_as_an_update_in_either_direction(cli, world, tmp_path):
+    first, other = world.memory("Use a voucher.", not_when="In store."), World("other")
+    imported(cli, tmp_path, world, other)
+    copy = other.decide(*waiting(other))["memory"]
+    world.edit(first, text="Use a gift card.", not_when=None)
+    assert imported(cli, tmp_path, other, world)["proposals"] == 0
+    assert [imported(cli, tmp_path, world, other)["proposals"] for _ in range(2)] == [1, 0]
+    assert other.decide(*waiting(other))["memory"] == copy
+    assert (other.read(copy)["text"], other.read(copy)["not_when"]) == ("Use a gift card.", None)
+    other.edit(other.read(copy), text="Use cash.")
+    counts = imported(cli, tmp_path, other, world)
+    assert (counts["episodes"], counts["proposals"]) == (0, 1)
+    assert world.decide(*waiting(world))["memory"] == first["id"]
+    assert imported(cli, tmp_path, world, other)["proposals"] == 0
+
+
+def test_a_later_version_replaces_one_that_still_waits(cli, world, tmp_path):
+    first, other = world.memory("Use a voucher."), World("other")
+    imported(cli, tmp_path, world, other)
+    world.edit(first, text="Use a gift card.")
+    assert imported(cli, tmp_path, world, other)["withdrawn"] == 1
+    assert [each["text"] for each in waiting(other)] == ["Use a gift card."]
+
+
 def test_a_link_is_written_through(cli, stocked, tmp_path):
     (link := tmp_path / "link").symlink_to(tmp_path / "real")
     cli("export", link)

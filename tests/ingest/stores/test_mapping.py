@@ -97,6 +97,11 @@ def test_mem0_is_read_in_each_of_its_shapes(store, content):
     assert result.entries[1].expires_at.year == 2031
 
 
+def test_an_expiry_is_read_in_the_given_order(store):
+    content = json.dumps([MEMORIES[1] | {"expiration_date": "01/05/2031"}])
+    assert store("all.json", content, date_order="dmy").entries[0].expires_at.month == 5
+
+
 @pytest.mark.parametrize("more", [{"count": 3}, {"next": "?page=2"}, {"previous": "?page=1"}])
 def test_one_page_of_several_is_refused(store, more):
     assert "every page" in store("all.json", json.dumps({"results": MEMORIES} | more)).error

@@ -46,6 +46,11 @@ class MayBePartial:
         )
 
 
+@dataclass(frozen=True)
+class Synced(LeftOut):
+    """Text that sync wrote. It is memory already, so the copy lacks entries that must not be retired."""
+
+
 StoreItem = EntryDraft | LeftOut | MayBePartial
 StoreItems = Iterator[StoreItem]
 
@@ -69,10 +74,11 @@ def build_stores(
     An incomplete store would propose retiring the entries that it lacks.
     """
     families: dict[str, list[StoreEntry]] = defaultdict(list)
-    valid, note = True, None
+    valid, synced, note = True, False, None
     for each in found:
         if isinstance(each, LeftOut):
             yield from [Record(source.name, each)] if each.count else []
+            synced |= isinstance(each, Synced) and each.count > 0
             continue
         if isinstance(each, MayBePartial):
             note = None if options.whole else each.note
@@ -82,10 +88,16 @@ def build_stores(
         except Refusal as refusal:
             valid = False
             yield Record(each.place, refusal)
+    if synced and not families and options.family:
+        # A file that is all memory already is no mistake.
+        families[options.family] = []
     if valid and not families:
         yield Record(source.name, LeftOut("stores that hold no memory"))
     for family, entries in families.items() if valid else ():
-        yield Record(source.name, Store(source.name, name, family, tuple(entries), whole=not note, note=note))
+        yield Record(
+            source.name,
+            Store(source.name, name, family, tuple(entries), whole=not (note or synced), note=note),
+        )
 
 
 def personal_kind(text: str) -> Kind:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import count
 from pathlib import Path
@@ -19,9 +19,9 @@ from memoryreview.client.scopes import Scope, folder_scope, folder_under, govern
 from memoryreview.client.sync.disk import FolderError
 from memoryreview.client.sync.markers import find_blocks
 from memoryreview.ingest.formats.stores import plain_text
-from memoryreview.ingest.formats.stores.build_store import EntryDraft, StoreItems, build_stores
-from memoryreview.ingest.records import LeftOut, Record, Store
-from memoryreview.ingest.source import Format, ImportSource, Options
+from memoryreview.ingest.formats.stores.build_store import EntryDraft, StoreItems, Synced, store_format
+from memoryreview.ingest.records import LeftOut
+from memoryreview.ingest.source import ImportSource
 from memoryreview.lib.errors import Invalid
 from memoryreview.vocabulary import Kind
 
@@ -232,17 +232,6 @@ def recognises(source: ImportSource) -> bool:
     return bool(NAMES.fullmatch(source.path.name)) and not is_a_page
 
 
-def read(source: ImportSource, options: Options) -> Iterator[Record]:
-    text, blocks = _without_synced_blocks(plain_text.text_of(source))
-    yield from [Record(source.name, LeftOut("blocks that sync wrote", blocks))] if blocks else []
-    for record in build_stores(FORMAT.name, source, options, _entries(source, text)):
-        # What has moved into a block is missing from this copy, and must not be retired.
-        if blocks and isinstance(record.body, Store):
-            yield replace(record, body=replace(record.body, whole=False))
-        else:
-            yield record
-
-
 def _without_synced_blocks(text: str) -> tuple[str, int]:
     """Blank the blocks, whose text is memory already. Line numbers do not change."""
     try:
@@ -260,12 +249,15 @@ def _folder_of(source: ImportSource) -> str:
     if source.root is None:
         # It was uploaded alone, so the folders above it are not the user's.
         return ""
-    # An archive of a repository usually holds one folder, which is the root.
+    # An archive may wrap the whole repository in one folder, which then has instructions of its own.
     top, *others = source.root.iterdir()
-    return folder_under(top if top.is_dir() and not others else source.root, source.path.parent)
+    wraps = top.is_dir() and not others and any(NAMES.fullmatch(each.name) for each in top.iterdir())
+    return folder_under(top if wraps else source.root, source.path.parent)
 
 
-def _entries(source: ImportSource, text: str) -> StoreItems:
+def find(source: ImportSource) -> StoreItems:
+    text, blocks = _without_synced_blocks(plain_text.text_of(source))
+    yield Synced("blocks that sync wrote", blocks)
     globs = globs_in(front_matter.parse(text))
     text, blanked = _FRONT_MATTER.subn(lambda found: "\n" * found[0].count("\n"), text)
     require_closed_code(text)
@@ -282,4 +274,4 @@ def _entries(source: ImportSource, text: str) -> StoreItems:
         yield each.draft(source.name, applies_when=condition_for(scope, each.topics), path=str(place))
 
 
-FORMAT = Format("markdown", "instructions in Markdown", recognises, read)
+FORMAT = store_format("markdown", "instructions in Markdown", recognises, find)

@@ -8,7 +8,7 @@ from memoryreview.client import front_matter
 from memoryreview.client.rule_files import CLAUDE_RULES, CURSOR, SKILL_FILE, SKILLS, RuleFormat
 from memoryreview.client.sync.markers import take_state
 from memoryreview.ingest.formats.stores import plain_text
-from memoryreview.ingest.formats.stores.build_store import EntryDraft, StoreItems, store_format
+from memoryreview.ingest.formats.stores.build_store import EntryDraft, StoreItems, Synced, store_format
 from memoryreview.ingest.formats.stores.markdown import NAMES, require_closed_code
 from memoryreview.ingest.records import LeftOut
 from memoryreview.ingest.source import ImportSource
@@ -56,7 +56,7 @@ def _is_page(source: ImportSource) -> bool:
 def _find(format: RuleFormat, source: ImportSource) -> StoreItems:
     text, stamp = take_state(plain_text.text_of(source).lstrip())
     if stamp:
-        yield LeftOut("files that sync wrote")
+        yield Synced("files that sync wrote")
         return
     document = front_matter.parse(text)
     if not document.fields and _OPENS_FRONT_MATTER.match(text):
