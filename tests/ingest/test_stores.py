@@ -167,3 +167,11 @@ def test_a_subfolders_file_is_not_a_later_copy_of_the_one_above(world):
     adopt(world, load(world, [{"text": text, "path": f"AGENTS.md#{n}-h"} for n, text in enumerate(RULES, 1)]))
     load(world, [{"text": "Run the linter before each push.", "path": "till/AGENTS.md#1-h"}])
     assert waiting(world) == [("add", "Run the linter before each push.")]
+
+
+def test_the_condition_that_an_importer_gave_is_not_held_against_an_entry(world):
+    load(world, [{"text": RULES[0], "applies_when": "Always"}])
+    (imported,) = world.reviewer.ids("/proposals")
+    assert world.reviewer.get(f"/proposals/{imported}")["findings"] == []
+    own = world.reread(world.propose(RULES[1], applies_when="Always"))
+    assert "vague" in [finding["check"] for finding in own["findings"]]

@@ -30,3 +30,12 @@ def test_a_warning_that_one_lacks_stays_on_each_row(world):
     world.propose("Tape every seam.", sources=[world.episode(task=task)["id"] for task in tasks])
     shared, own = shown(world)
     assert (shared, len(own)) == ([], len(LESSONS))
+
+
+def test_each_kind_is_a_batch_of_its_own(world):
+    file_batch(world)
+    for text in ("The depot has 14 docks.", "The yard holds 90 pallets.", "The forklift lifts 800 kg."):
+        source = world.episode(task="Take notes", messages=[{"role": "assistant", "content": text}])
+        world.propose(text, kind="fact", sources=[source["id"]])
+    shared, own = shown(world)
+    assert (len(shared), own) == (2, [])

@@ -1,12 +1,18 @@
 """Finds a text that is close to the proposal, where only a reader can tell whether they mean the same."""
 
 from collections.abc import Iterator
+from itertools import islice
 
-from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Neighbour
+from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Neighbour, Span
 from memoryreview.evidence.checks.compare.language import is_foreign
 from memoryreview.evidence.checks.compare.relations import contradiction, resembles, restates
-from memoryreview.evidence.checks.compare.wording import describe_difference, differs_unreadably, repeats
-from memoryreview.evidence.checks.matching.spans import quote, whole_text_span
+from memoryreview.evidence.checks.compare.wording import (
+    describe_difference,
+    differences,
+    differs_unreadably,
+    repeats,
+)
+from memoryreview.evidence.checks.matching.spans import MAX_SPANS, quote, whole_text_span
 from memoryreview.models.content import Content
 from memoryreview.vocabulary import Severity
 
@@ -19,7 +25,7 @@ def _run(context: CheckContext) -> Iterator[Finding]:
             yield Finding(
                 Severity.WARN,
                 f"It is similar to {_name(other)}: {theirs}.{describe_difference(ours, other.content)}",
-                spans=whole_text_span(context),
+                spans=_own_words(ours, other.content) or whole_text_span(context),
                 memory=other.memory,
                 proposal=other.proposal,
             )
@@ -37,6 +43,11 @@ def _is_similar(ours: Content, other: Neighbour) -> bool:
         return False
     is_served = other.memory and not other.fate
     return not (is_served and contradiction(ours, other.content))
+
+
+def _own_words(ours: Content, theirs: Content) -> tuple[Span, ...]:
+    runs = (each.ours for each in differences(ours.text or "", theirs.text or "") if each.ours)
+    return tuple(Span("text", run[0].start, run[-1].end) for run in islice(runs, MAX_SPANS))
 
 
 def _name(other: Neighbour) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from memoryreview.client.scopes import ALWAYS
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, is_rule
 from memoryreview.evidence.checks.matching.patterns import CONDITION, load_phrases, phrases
 from memoryreview.evidence.checks.matching.sources import ENOUGH_SITUATIONS, count_situations, source_ids
@@ -23,7 +24,7 @@ _INDEFINITE_FILLER = topic_words(
 )
 _EVERYWHERE = _PHRASES["everywhere"]
 _ANY_TIME = _PHRASES["any_time"]
-_ALWAYS = phrases("always", "总是|永远|一律|始终")
+_BARE_ALWAYS = phrases("always", "总是|永远|一律|始终")
 _SCOPE = phrases("before|after|for|during|over|under|above|except|on|in", "[前后时]|超过|以[上下内]")
 _MOSTLY_GENERIC = 0.25
 # A text that has said nothing in this many characters is vague, whatever follows.
@@ -70,13 +71,15 @@ def _claims_always(context: CheckContext) -> tuple[Span, ...]:
     if not _is_general(context):
         return ()
     spans = find_spans(context, _EVERYWHERE, fields=("text", "applies_when"))
-    spans = spans or find_spans(context, _ANY_TIME, fields=("applies_when",))
+    # An importer gives this condition to what its store always served. The author claimed nothing by it.
+    if not (context.evidence_is_elsewhere and context.content.applies_when == ALWAYS):
+        spans = spans or find_spans(context, _ANY_TIME, fields=("applies_when",))
     text = context.content.text or ""
     if spans or len(context.prose) > 1 or CONDITION.search(text) or _SCOPE.search(text):
         return spans
     # Many a sound rule opens with "always", so the bare word counts only on the narrowest evidence.
     narrow = count_situations(context.supporting) < 2 and not context.evidence_is_elsewhere
-    return find_spans(context, _ALWAYS) if narrow else ()
+    return find_spans(context, _BARE_ALWAYS) if narrow else ()
 
 
 CHECK = Check(

@@ -50,7 +50,7 @@ class SharedFinding:
 
     finding: Stored
     count: int
-    # The proposals in the list that one author filed in one family.
+    # The listed proposals of one kind that one author filed in one family.
     batch: list[Proposal]
 
 
@@ -65,13 +65,15 @@ def listed_findings(proposals: Iterable[Proposal]) -> ListedFindings:
     """Separate what holds for a whole batch from what sets one proposal apart. Only the display changes."""
     batches = defaultdict(list)
     for proposal in proposals:
-        batches[proposal.family_id, proposal.actor].append(proposal)
+        batches[proposal.family_id, proposal.actor, proposal.current.kind].append(proposal)
     listed = ListedFindings([], {})
     for batch in batches.values():
         shared = _shared_in(batch)
         listed.shared.extend(shared.values())
         for proposal in batch:
-            listed.own[proposal.pk] = [each for each in proposal.findings or () if _gist(each) not in shared]
+            listed.own[proposal.pk] = [
+                each for each in proposal.findings or () if _gist(each, proposal) not in shared
+            ]
     return listed
 
 
@@ -79,7 +81,7 @@ def _shared_in(batch: list[Proposal]) -> dict[_Gist | None, SharedFinding]:
     """A warning is shared only if every proposal has it, or a reader could not tell which ones do."""
     holders = defaultdict(list)
     for proposal in batch:
-        for gist, finding in {_gist(each): each for each in proposal.findings or ()}.items():
+        for gist, finding in {_gist(each, proposal): each for each in proposal.findings or ()}.items():
             holders[gist].append(finding)
     shared: dict[_Gist | None, SharedFinding] = {}
     for gist, (first, *others) in holders.items():
@@ -90,13 +92,16 @@ def _shared_in(batch: list[Proposal]) -> dict[_Gist | None, SharedFinding]:
     return shared
 
 
-def _gist(finding: Stored) -> _Gist | None:
+def _gist(finding: Stored, proposal: Proposal) -> _Gist | None:
     """Return what equal findings have in common, or None if this one belongs on its own row."""
     if finding["severity"] == Severity.BLOCK or finding["memory"] or finding["proposal"]:
         return None
     if finding["severity"] == Severity.INFO and not finding["spans"]:
         return finding["check"], finding["severity"], CHECKS[finding["check"]].summary
-    return None if finding["spans"] else (finding["check"], finding["severity"], finding["message"])
+    whole_text = {"field": "text", "start": 0, "end": len(proposal.current.text or "")}
+    if finding["spans"] not in ([], [whole_text]):
+        return None
+    return finding["check"], finding["severity"], finding["message"]
 
 
 def fix_for(proposal: Proposal, draft: RevisionDraft, key: str) -> dict[str, Any]:
