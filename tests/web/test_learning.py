@@ -41,12 +41,12 @@ def test_the_list_takes_as_many_queries_for_many_patterns_as_for_few(world, revi
     assert queries_with("a") == queries_with(*"bcdefg")
 
 
-def test_a_very_large_familys_episodes_are_not_counted_again(world, tab, monkeypatch):
-    monkeypatch.setattr("memoryreview.web.views.families._COUNTED_EXACTLY", 2)
-    first, *_ = [record(world, cents_error()) for _ in range(4)]
-    patterns(world)
-    world.admin.post("/erasures", {"episode": first})
-    assert "≈3 episodes" in tab("families/refunds").text
+def test_a_familys_total_leaves_out_placeholders_and_erased_episodes(world, tab):
+    for origin in (None, "claim"):
+        first, *_ = [world.episode(origin=origin) for _ in range(4)]
+        world.admin.post("/erasures", {"episode": first["id"]})
+    assert "3 episodes" in tab("families/refunds").text
+    assert tab("families").text.split("refunds")[-1].split()[3] == "3"
 
 
 def test_an_errors_text_stays_text(world, reviewer):

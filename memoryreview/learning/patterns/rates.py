@@ -9,8 +9,6 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Literal
 
-from django.db.models import Sum
-
 from memoryreview.lib.text.cleaning import digest
 from memoryreview.models import Pattern, Proposal, Tally
 from memoryreview.models.queries import in_batches
@@ -68,11 +66,6 @@ def add_to_tallies(family_id: str, changes: Mapping[tuple[str, int], int]) -> No
         unique_fields=["family", "key", "start"],
         update_fields=["count"],
     )
-
-
-def count_scanned(family_id: str) -> int:
-    tallies = Tally.objects.filter(family=family_id, key=EVERY_EPISODE)
-    return int(tallies.aggregate(total=Sum("count", default=0))["total"])
 
 
 @dataclass(frozen=True)

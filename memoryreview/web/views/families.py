@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import Count, QuerySet
+from django.db.models import Count, QuerySet, Sum
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
@@ -19,12 +19,11 @@ from memoryreview.core.families import (
 )
 from memoryreview.evidence.replay.case_selection import family_problem, model_name
 from memoryreview.learning.patterns.queries import largest_first
-from memoryreview.learning.patterns.rates import count_scanned
 from memoryreview.learning.scheduling import FORCE_WARNING
 from memoryreview.lib import limits
 from memoryreview.lib.errors import Conflict, Invalid, Refusal, TooLarge
 from memoryreview.lib.text.budget import estimate_tokens
-from memoryreview.models import Alarm, Episode, Family, Memory, Proposal
+from memoryreview.models import Alarm, DailyCount, Episode, Family, Memory, Proposal
 from memoryreview.recall.serve_memories import recall
 from memoryreview.schemas.recall import RecallIn
 from memoryreview.vocabulary import SERVES_TEXT, State, Status
@@ -34,7 +33,7 @@ from memoryreview.web.pages import Request, link, page, paginate, parse_int
 from memoryreview.web.presenters.patterns import patterns_context
 from memoryreview.web.presenters.studies import curve_context
 
-_PATTERNS_SHOWN, _COUNTED_EXACTLY = 6, 50_000
+_PATTERNS_SHOWN = 6
 
 
 @page(write=ADMINS)
@@ -53,18 +52,20 @@ def family_list(request: Request) -> HttpResponse:
     return render(request, "family/list.html", context, status=refusal.status if refusal else 200)
 
 
-def _with_counts(families: list[Family], episodes: Counter[str] | None = None) -> list[dict[str, Any]]:
+def _with_counts(families: list[Family]) -> list[dict[str, Any]]:
     def count(rows: QuerySet[Any]) -> Counter[str]:
         return Counter(
             dict(rows.filter(family__in=families).values_list("family").annotate(count=Count("seq")))
         )
 
+    # The daily counts leave out placeholder episodes, and outlive erasure.
+    days = DailyCount.objects.filter(family__in=families)
+    recorded = Counter(dict(days.values_list("family").annotate(total=Sum("episodes"))))
     counts = {
         "waiting": count(Proposal.objects.filter(state=State.PENDING)),
         "served": count(Memory.objects.filter(current__status__in=SERVES_TEXT)),
         "examples": count(Memory.objects.filter(current__status=Status.EPISODES)),
-        "episodes": (episodes or count(Episode.objects.all()))
-        - count(Episode.objects.filter(erased_seq__isnull=False)),
+        "episodes": recorded - count(Episode.objects.filter(erased_seq__isnull=False, origin=None)),
         "alarms": count(Alarm.objects.filter(open=True)),
     }
     return [{"family": f} | {name: each.get(f.pk, 0) for name, each in counts.items()} for f in families]
@@ -73,13 +74,9 @@ def _with_counts(families: list[Family], episodes: Counter[str] | None = None) -
 @page()
 def family_page(request: Request, name: str) -> HttpResponse:
     family = get_family(name, actor=request.actor)
-    # Counting a very large family takes longer than the rest of the page, so the scan's tally stands in.
-    scanned = count_scanned(family.pk)
-    is_large = scanned > _COUNTED_EXACTLY
     context = curve_context(family) | {
         **patterns_context(family, list(largest_first(family)[:_PATTERNS_SHOWN])),
-        "counts": _with_counts([family], Counter({family.pk: scanned}) if is_large else None)[0],
-        "is_large": is_large,
+        "counts": _with_counts([family])[0],
         "replays_steps": family.policy.step_cases and family.policy.runner,
         "solver": model_name("solver"),
         "why_not": family_problem(family),
