@@ -132,8 +132,16 @@ class Severity(StrEnum):
 
 CHECK_NAMES = (
     *("misgrouped", "lost-condition", "vague", "overfit", "collapse", "rewrite-depth", "unsupported", "echo"),
-    *("duplicate", "similar", "conflict", "rejected-before",
-    "close-in-meaning", "one-off", "low-value", "sensitive"),
+    *(
+        "duplicate",
+        "similar",
+        "conflict",
+        "rejected-before",
+        "close-in-meaning",
+        "one-off",
+        "low-value",
+        "sensitive",
+    ),
     *("injection", "overconfident", "crowding"),
 )
 

@@ -16,7 +16,7 @@ def erase_opinions(project: Project, plan: Plan) -> None:
     quoting = {
         pk
         for pk, concerns in with_quotes.values_list("pk", "concerns").iterator()
-        for each in concerns
+        for each in concerns or ()
         if erased & {each["episode"], each["proposal"], (each["memory"] or {}).get("memory")}
     }
     for opinions in in_batches(SecondOpinion.objects.all(), "pk", quoting | plan.rows[Revision]):

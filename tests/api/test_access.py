@@ -40,6 +40,7 @@ ROUTES = {
     "GET /memories/{id}/versions": (PEOPLE, None),
     "POST /memories/{id}/decision": (REVIEWERS, {"action": "retire", "version": 1}),
     "POST /proposals/{id}/replay": (REVIEWERS, None),
+    "POST /proposals/{id}/second-opinion": (REVIEWERS, None),
     "POST /proposals/{id}/comments": (REVIEWERS, {"text": "Why?"}),
     "POST /cases/batch": (REVIEWERS, {"items": [{"family": "refunds", "task": "Refund order 9"}]}),
     "GET /cases": (PEOPLE, None),
@@ -139,7 +140,10 @@ def test_the_table_names_every_route(db):
 
 
 @pytest.mark.parametrize("route", ROUTES)
-def test_a_route_admits_its_roles_and_no_one_else(world, route):
+def test_a_route_admits_its_roles_and_no_one_else(world, route, monkeypatch):
+    # Nothing calls this model, but an opinion cannot be asked for without one.
+    monkeypatch.setenv("MEMORYREVIEW_CHECKER_MODEL", "unused")
+    monkeypatch.setenv("MEMORYREVIEW_MODEL_URL", "http://127.0.0.1:1/v1")
     world.episode(key="run-1")
     allowed = ROUTES[route][0]
     callers = {role: getattr(world, role) for role in READERS} | {"runner": world.caller("runner")}

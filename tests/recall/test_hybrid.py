@@ -76,8 +76,11 @@ def test_a_new_memory_is_found_before_the_worker_comes_and_recall_stores_nothing
 
 
 def test_a_large_backlog_is_left_to_the_worker(world, server, monkeypatch):
+    with monkeypatch.context() as before:
+        before.delenv("MEMORYREVIEW_EMBEDDINGS")
+        before.delenv("MEMORYREVIEW_EMBEDDINGS_URL")
+        stock(world)
     monkeypatch.setattr(hybrid, "MAX_INLINE", 2)
-    stock(world)
     assert best(world, "my bill") == (VOUCHER, "Skipped: the worker has not yet embedded these memories.")
     tick()
     assert best(world, "my bill") == (INVOICE, "applied")

@@ -19,6 +19,8 @@ PAGES = [
     ("proposal", "get", "proposals/{proposal}", "viewer"),
     ("proposal", "post", "proposals/{proposal}", "reviewer"),
     ("proposal-preview", "post", "proposals/{proposal}/preview", "reviewer"),
+    ("second-opinion", "get", "proposals/{proposal}/second-opinion", "viewer"),
+    ("second-opinion", "post", "proposals/{proposal}/second-opinion", "reviewer"),
     ("presence", "post", "proposals/{proposal}/presence", "reviewer"),
     ("replay", "post", "proposals/{proposal}/replay", "reviewer"),
     ("replay-cases", "get", "proposals/{proposal}/replay/cases", "viewer"),

@@ -48,6 +48,16 @@ export interface components {
             text: string | null;
             request_change: boolean;
         };
+        ConcernOut: {
+            /** @enum {string} */
+            kind: "contradicted" | "absent" | "lost" | "repeats" | "conflicts" | "rejected-before";
+            message: string;
+            /** @description From the episode, memory or proposal named here, or else from this one. */
+            quote: string;
+            episode: string | null;
+            memory: components["schemas"]["TargetOut"] | null;
+            proposal: string | null;
+        };
         ConversationOut: {
             id: string;
             /** Format: date-time */
@@ -313,6 +323,8 @@ export interface components {
             /** @description Episodes that repeats of this proposal cited. */
             suggested_sources: string[];
             findings: components["schemas"]["FindingOut"][];
+            /** @description What a model said of this revision. It never blocks. Not shown to agents. */
+            second_opinion: components["schemas"]["SecondOpinionOut"] | null;
             /** @description An agent gets only the requests for a change. */
             comments: components["schemas"]["CommentOut"][];
             replay: components["schemas"]["ReplayOut"] | null;
@@ -414,6 +426,20 @@ export interface components {
             family: string | null;
             /** @description The nearest few, best first, even when none fits. */
             candidates: components["schemas"]["CandidateOut"][];
+        };
+        SecondOpinionOut: {
+            /** @enum {string} */
+            state: "waiting" | "done" | "error";
+            /** @description The name of the model that answered. */
+            model: string | null;
+            concerns: components["schemas"]["ConcernOut"][];
+            /** @description How many the model was asked. */
+            questions: number;
+            /** @description Concerns that were left out, as the text did not bear out their quote. */
+            dropped: number;
+            /** @description The model read only part of the text or the sources. */
+            shortened: boolean;
+            error: string | null;
         };
         /** @enum {string} */
         Severity: "block" | "warn" | "info";

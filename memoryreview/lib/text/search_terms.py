@@ -117,7 +117,7 @@ def text_terms(text: str) -> tuple[list[str], set[str]]:
 def query_words(query: str, languages: Iterable[str]) -> list[QueryWord]:
     latin, other, unspaced = _split(query)
     codes = sorted(languages)
-    words = {(term,): QueryWord((term,)) for term in unspaced}
+    words: dict[tuple[str, ...], QueryWord] = {(term,): QueryWord((term,)) for term in unspaced}
     for word in (*latin, *other):
         terms: tuple[str, ...] = (_in_english(word),)
         for code in codes:

@@ -33,7 +33,7 @@ def second_opinion(request: Request, proposal_id: str) -> HttpResponse:
     if request.method == "POST" and not moved and not why_not(proposal):
         request_opinion(proposal_id, actor=request.actor)
         proposal = get_proposal(proposal_id, actor=request.actor)
-    if "HX-Request" not in request.headers:
+    if request.method == "POST" and "HX-Request" not in request.headers:
         return redirect(link(request.actor, "proposal", proposal_id))
     context = {} if moved else opinion_context(proposal, request.actor)
     return render(request, "proposal/opinion.html", {"proposal": proposal, **context})

@@ -7,6 +7,7 @@ import pytest
 
 from memoryreview.lib.llm import ModelError, embeddings
 from tests.ops.fixtures import cli  # noqa: F401
+from tests.ops.installation import Installation
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 
@@ -46,6 +47,22 @@ def test_serve_refuses_a_folder_with_no_model_and_a_url_with_no_name(cli, monkey
     monkeypatch.delenv(embeddings.NAME)
     monkeypatch.setenv(embeddings.URL, "http://127.0.0.1:1/v1")
     assert "name its model" in cli("serve", "--only", "worker", status=1).stderr
+
+
+@pytest.mark.process
+def test_one_flag_turns_hybrid_recall_on(model, tmp_path):
+    installation = Installation(tmp_path)
+    with installation.serving("--only", "web", "--hybrid") as server:
+        headers = {
+            "Authorization": f"Bearer {installation.run('token', 'create', '--role', 'agent').stdout.strip()}"
+        }
+        assert server.request(
+            "POST", "/api/v1/episodes", json={"family": "shop", "task": "Hi"}, headers=headers
+        ).is_success
+        answer = server.request(
+            "POST", "/api/v1/recall", json={"family": "shop", "query": "parcel"}, headers=headers
+        )
+    assert answer.json()["hybrid"] == "applied"
 
 
 def test_a_missing_extra_says_what_to_install(monkeypatch, tmp_path):
