@@ -10,6 +10,7 @@ import os
 import sys
 import zipfile
 from pathlib import Path
+from unittest.mock import patch
 
 import django
 from django.conf import settings
@@ -41,11 +42,35 @@ def populate(world):
     for run in world.reviewer.post("/consolidations", {"family": "shop", "strategy": "awm"})["items"]:
         tasks.consolidate(run["id"])
     world.reviewer.post("/studies", {"family": "refunds"})
+    populate_the_loop(world)
     list(search_index.fill())
 
 
+def populate_the_loop(world):
+    """A pattern, a live trial, a promoted memory and a second opinion."""
+    from memoryreview.evidence.opinion import scheduling
+    from tests.learning.tool_runs import a_pattern
+    from tests.standin import StandIn
+    from tests.trials.conftest import Live
+    from tests.world import work
+
+    a_pattern(world)
+    live = Live(world)
+    trial = live.run(live.start(), "success", "failure", pairs=2)
+    world.reviewer.post(f"/trials/{trial['id']}/stop")
+    memory = world.memory("Weigh the parcel first.", "shipping")
+    parcel = world.reviewer.post(f"/memories/{memory['id']}/parcel", {"version": 1})
+    world.reviewer.post("/promotions", parcel | {"identity": "elsewhere"})
+    opinion = json.dumps({"quote": "I sold my car", "answer": "contradicted"})
+    with StandIn(lambda system, messages: opinion) as model, patch.dict(os.environ, model.env()):
+        said = world.episode("cars", subject="ana", messages=[{"role": "user", "content": "I sold my car."}])
+        world.propose("Owns a car.", "cars", kind="fact", subject="ana", sources=[said["id"]])
+        scheduling.wake_worker()
+        work()
+
+
 def reads(world):
-    lists = ["/episodes", "/proposals", "/memories", "/cases", "/consolidations", "/audit"]
+    lists = ["/episodes", "/proposals", "/memories", "/cases", "/consolidations", "/trials", "/audit"]
     ones = [f"{path}/{pk}" for path in lists[:3] for pk in world.admin.ids(path)]
     return [
         *(("admin", "GET", path, None) for path in (*lists, *ones, "/audit/checkpoint")),
@@ -62,7 +87,12 @@ def writes(world):
     memory = world.admin.get("/memories", family="refunds")["items"][0]
     lesson = {"family": "returns", "text": "Ask for the receipt.", "applies_when": "A lamp is returned."}
     return [
-        ("agent", "POST", "/episodes", {"key": "run-2", "family": "returns", "task": "Return a lamp"}),
+        (
+            "agent",
+            "POST",
+            "/episodes",
+            {"key": "run-2", "family": "returns", "task": "Return a lamp", "session": "s-2"},
+        ),
         ("agent", "POST", "/episodes", {"family": "returns"}),
         ("agent", "POST", "/proposals", lesson | {"sources": ["run-2"], "confidence": 0.7}),
         ("agent", "POST", "/sessions/end", {"session": "s-1"}),
@@ -79,6 +109,9 @@ def writes(world):
             {"action": "retire", "version": memory["version"]},
         ),
         ("admin", "PATCH", "/families/refunds", {"require_replay": True}),
+        ("agent", "POST", "/feedback", {"session": "s-2", "outcome": "failure"}),
+        # A pattern's recent rate changes with the date, so only its types can be compared.
+        ("admin", "GET", "/families/refunds/patterns", None),
     ]
 
 
