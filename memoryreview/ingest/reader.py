@@ -191,7 +191,8 @@ class FileReader:
         suffix, found = source.path.suffix.lower(), detect(source, FORMATS.values())
         if found is FORMATS["csv"] and not (self.options.columns or self.format or has_task_column(source)):
             return None
-        if found or suffix in _JSON_LINES or (suffix == ".json" and not _is_valid_json(source)):
+        is_records = suffix in _JSON_LINES and (self.format or not _has_other_fields(source))
+        if found or is_records or (suffix == ".json" and not _is_valid_json(source)):
             return found or native.RECORDS
         return self.format if suffix in (".json", ".csv", ".tsv", ".txt", ".md") else None
 
@@ -262,13 +263,17 @@ def _fallback_format(source: ImportSource) -> Format:
     """Refuse a file that no format recognises, unless reading it as records will name the faulty line."""
     if refusal := producers.name_producer(source):
         raise refusal
-    if source.sample and not any(
-        {"family", "task", "messages", "key"} & each.keys() for each in source.sample
-    ):
+    if _has_other_fields(source):
         raise producers.unknown_json(source)
     if source.looks_like_json or not source.head.strip() or source.path.suffix.lower() in _JSON:
         return native.RECORDS
     raise producers.unknown_text()
+
+
+def _has_other_fields(source: ImportSource) -> bool:
+    """Return whether this is JSON that was plainly not meant as records to import."""
+    ours = {"family", "task", "messages", "key"}
+    return bool(source.sample) and not any(ours & each.keys() for each in source.sample)
 
 
 def _is_valid_json(source: ImportSource) -> bool:

@@ -23,6 +23,7 @@ from tests.ingest.test_uploads import zipped
 
 CHAT = as_lines({"model": "m", "messages": [{"role": "user", "content": "Refund order 88"}]})
 INDEX = json.dumps({"version": 3, "runs": 1})
+PROMPTS = as_lines({"session_id": "s", "ts": 1772357400, "text": "Refund order 88"})
 NO_MESSAGE = as_lines({"type": "summary", "summary": "Refunds", "leafUuid": "1"})
 
 
@@ -49,6 +50,12 @@ def tarred():
         ("tests.yaml", "tests:\n  - vars:\n      question: Why?\n", "promptfoo's tests"),
         ("style.md", "Keep views short.\n", "pass --format markdown."),
         ("out.json", '{"evalId": "e", "results": {}}', "a promptfoo run"),
+        ("out.jsonl", '{"type": "thread.started", "thread_id": "t"}', "~/.codex/sessions"),
+        ("out.jsonl", '{"type": "init", "timestamp": 1, "session_id": "s", "model": "m"}', "~/.gemini/tmp"),
+        ("out.jsonl", '{"type": "step_start", "sessionID": "ses_4f"}', "opencode export"),
+        ("history.jsonl", PROMPTS, "Codex's list of past prompts"),
+        ("history.jsonl", '{"display": "Refund it", "pastedContents": {}}', "the projects folder"),
+        ("logs.json", '[{"sessionId": "s", "messageId": 0, "message": "Refund it"}]', "the chats folder"),
         ("out.json", '{"colour": "red"}', "Its fields are: colour. Write each run as a line of JSON"),
     ],
 )
@@ -119,6 +126,16 @@ def test_an_unknown_file_may_lie_beside_a_known_producers_or_in_an_uploaded_fold
     with zipfile.ZipFile(path, "a") as archive:
         archive.comment = FOLDER_COMMENT
     assert Result(path).sound
+
+
+def test_an_agents_other_lines_do_not_stop_its_folder_but_faulty_records_do(tmp_path):
+    result = read(tmp_path / "a.zip", zipped({"history.jsonl": PROMPTS, "sessions/1.jsonl": CODEX}))
+    assert len(result.sound) == 1 and result.left_out["files that are in no known format"] == 1
+    for faulty in ('{"task": "Refund', as_lines({"key": "a", "tsak": "Refund"})):
+        assert (
+            "runs.jsonl, line 1"
+            in read(tmp_path / "b.zip", zipped({"runs.jsonl": faulty, "1.jsonl": CODEX})).error
+        )
 
 
 def test_a_table_of_unclear_encoding_in_a_folder_is_not_passed_over(tmp_path):

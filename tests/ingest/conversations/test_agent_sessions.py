@@ -52,6 +52,24 @@ class TestPi:
         sent = 'Sender (untrusted metadata):\n```json\n{"id": 7}\n```\n\n[Sun 2026-03-01 09:30 UTC] Refund it'
         assert read(PI[0], pi_entry("a", None, "user", sent)).episode.stated_task == "Refund it"
 
+    @pytest.mark.parametrize(
+        "pasted",
+        [
+            '<file name="/a.txt">\nTerms\n</file>\n<file name="/b.png"></file>\n',
+            '<skill name="till" location="/s">\nCount.\n</skill>\n\n',
+        ],
+    )
+    def test_a_pasted_file_or_skill_is_not_the_task_unless_it_is_alone(self, read, pasted):
+        episode = read(PI[0], pi_entry("a", None, "user", f"{pasted}Refund it")).episode
+        assert script(episode) == [f"system: {pasted.strip()}", "user: Refund it"]
+        assert read(PI[0], pi_entry("a", None, "user", pasted)).episode.stated_task == pasted.strip()
+
+    def test_the_events_of_a_growing_message_are_not_messages(self, read):
+        events = [PI[1] | {"type": kind} for kind in ("message_start", "message_end")]
+        result = read(PI[0], {"type": "agent_start"}, *events)
+        assert not result.episodes and "~/.pi/agent/sessions" in result.errors[0]
+        assert not read(PI[0], *events, named="pi").episodes
+
     def test_a_shell_command_is_not_the_task(self, read):
         ran = pi_entry("z", None, "bashExecution", None, command="ls", output="a.py")
         assert script(read(PI[0], ran, PI[1] | {"parentId": "z"}).episode) == [
@@ -76,6 +94,27 @@ def test_qwen_code_tells_the_user_from_notices_thoughts_and_sub_agents(read):
         *("system: A job ended.", "system: a's text", "user: Read @a", "thinking: Hm.", "assistant: Read.")
     ]
     assert (helper.key, helper.session, result.left_out) == (f"qwen-code:{UUID}/x1", UUID, {})
+
+
+def test_qwen_codes_pasted_files_are_not_the_task(read):
+    parts = ("Read @a", "\n--- Content from referenced files ---", "Terms")
+    episode = read(qwen_line("user", *({"text": part} for part in parts))).episode
+    assert script(episode) == ["system: --- Content from referenced files ---\nTerms", "user: Read @a"]
+
+
+def test_a_printed_stream_lacks_its_request_and_is_claude_codes_only(read):
+    start = {"type": "system", "subtype": "init", "session_id": UUID}
+    reply = {
+        "type": "assistant",
+        "session_id": UUID,
+        "parent_tool_use_id": None,
+        "message": said("assistant", "Done."),
+    }
+    (notice,) = read(start, reply).left_out
+    assert notice.startswith("requests, which stream-json does not print")
+    assert not read(start, reply | {"type": "user", "message": ASKED}, reply).left_out
+    result = read(start | {"qwen_code_version": "1"}, reply)
+    assert not result.episodes and "~/.qwen/projects" in result.errors[0]
 
 
 class TestOpenCode:
@@ -141,6 +180,17 @@ class TestCline:
             "system: [ERROR] Use a tool.",
         ]
 
+    def test_each_result_goes_to_its_own_call(self, read):
+        names = {"a": "read_file", "b": "read_file", "c": "use_subagents"}
+        calls = [{"type": "tool_use", "id": call, "name": name, "input": {}} for call, name in names.items()]
+        results = (
+            "[read_file for 'a'] Result:\n1",
+            "[read_file for 'b'] Result:\n2",
+            "[subagents] Result:\n3",
+        )
+        episode = read([CLINE[0], said("assistant", calls), cline_message("user", *results)]).episode
+        assert [(each["tool_call_id"], each["name"]) for each in episode.messages[-3:]] == list(names.items())
+
     def test_roo_codes_native_calls_and_times(self, read):
         asked = cline_message("user", "<user_message>\nRefund order 88\n</user_message>") | {
             "ts": 1772357400000
@@ -178,6 +228,16 @@ def test_gemini_cli_history_that_was_saved_again_as_parts(read):
     assert script(read(*GEMINI, saved).episode)[1:] == [
         *("thinking: Hm.", "call ls: ", "call ls: ", "result ls: a", "result ls: b")
     ]
+
+
+def test_gemini_clis_patches_repeat_its_messages(read):
+    result = read(*GEMINI, {"$patch": {"updates": [{"id": "1", "content": [{"text": "Masked"}]}]}})
+    assert (script(result.episode), result.left_out) == (SCRIPT[:1], {})
+
+
+def test_cursors_content_may_be_a_string(read):
+    result = read({"role": "user", "message": {"content": "<user_query>Refund order 88</user_query>"}})
+    assert (result.format, script(result.episode)) == ("cursor", SCRIPT[:1])
 
 
 def test_cursor_quoting_its_own_tag_is_not_the_user(read):

@@ -88,3 +88,8 @@ def test_a_sample_that_crashed_keeps_its_question_and_has_no_outcome(read):
 def test_summaries_alone_are_refused(read):
     (error,) = read([{"id": 1, "epoch": 1, "input": [said("user", "Hi")], "target": "", "scores": {}}]).errors
     assert error.endswith("Import the whole log.")
+
+
+def test_all_of_several_choices_are_expected(read):
+    sample = INSPECT_SAMPLE | {"choices": ["Cash", "Card", "Voucher"], "target": ["C", "A"]}
+    assert read(INSPECT_HEADER | {"samples": [sample]}).episode.expected == "A, C"

@@ -142,6 +142,7 @@ def test_an_evaluation_set_is_not_taken_for_a_log(read):
         ({"role": "assistant", "text": "Done."}, 'another field than "content"'),
         (said("assistant", [{"toolUse": {"name": "refund"}}]), "A toolUse block"),
         (said("assistant", [{"type": "toolCall", "name": "refund"}]), "A toolCall block"),
+        (said("user", [{"type": "tool_result", "run": {"result": "ok"}}]), "not Anthropic's"),
     ],
 )
 def test_messages_in_another_dialect_are_refused(read, reply, cause):

@@ -113,3 +113,8 @@ def test_a_folder_or_an_archive_is_the_root_outside_git(tmp_path, store, top):
     reader = FileReader(Options("desk"), tmp_path)
     bodies = [record.body for record in reader.records(tmp_path / "shop" / top)]
     assert [(body.entries[0].applies_when,) for body in bodies if isinstance(body, Store)] == expected
+
+
+def test_copilots_apply_to_is_the_condition(store):
+    result = store("copilot-instructions.md", '---\napplyTo: "**/*.css,**/*.ts"\n---\nUse the theme.\n')
+    assert result.said("applies_when") == [("For files matching `**/*.css`, `**/*.ts`",)]

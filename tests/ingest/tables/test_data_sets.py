@@ -9,6 +9,7 @@ from memoryreview.evidence.replay import graders, runs
 from tests.ingest.tables.reader import read
 
 ASKED = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Which form?"}]
+BY_POST, BY_HAND = ({"type": "equals", "value": value} for value in ("By post", "By hand"))
 LISTED = "Which form?\n\nA) Red\nB) Blue\n\nAnswer with only the letter."
 
 
@@ -124,6 +125,49 @@ def test_tests_in_json_get_the_default_assertions(tmp_path):
     }
     (case,) = read(tmp_path / "promptfooconfig.json", json.dumps(config)).sound
     assert (case.task, case.expected, case.metadata) == ("How?", ["form", "R7"], {"description": "Returns"})
+
+
+@pytest.fixture
+def configured(tmp_path):
+    def run(test, config, **options):
+        tests = [{"vars": {"ask": "How?"}, "assert": [BY_POST]} | test]
+        return read(tmp_path / "config.json", json.dumps(config | {"tests": tests}), **options)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("test", "config"),
+    [
+        ({"assert": [BY_POST, BY_HAND | {"weight": 0}]}, {}),
+        ({"options": {"disableDefaultAsserts": True}}, {"defaultTest": {"assert": [BY_HAND]}}),
+    ],
+)
+def test_an_assertion_that_does_not_count_is_not_expected(configured, test, config):
+    assert configured(test, config).sound[0].expected == "By post"
+
+
+@pytest.mark.parametrize(
+    ("test", "config", "name"),
+    [
+        ({"assert": [BY_POST, BY_HAND], "threshold": 0.5}, {}, "threshold"),
+        ({}, {"defaultTest": "file://shared.yaml"}, "defaultTest"),
+        ({"options": {"transform": "output.trim()"}}, {}, "transform"),
+        ({"assert": [{"$ref": "#/shared"}]}, {}, "$ref"),
+    ],
+)
+def test_what_changes_the_assertions_is_refused_and_can_be_left_out(configured, test, config, name):
+    assert repr(name) in configured(test, config).error
+    assert configured(test, config, columns={"expected": ""}).sound[0].task == "How?"
+
+
+def test_a_list_of_tasks_is_not_one_task(configured):
+    assert "separate tests" in configured({"vars": {"ask": ["How?", "When?"]}}, {}).error
+
+
+def test_prompts_and_scenarios_are_counted(configured):
+    result = configured({}, {"prompts": ["Answer {{ask}}", "{{ask}}"], "scenarios": [{"tests": []}]})
+    assert list(result.left_out.values()) == [2, 1]
 
 
 def test_a_rubric_goes_to_the_judge_under_any_grader(asserted):

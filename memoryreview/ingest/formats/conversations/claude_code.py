@@ -41,6 +41,7 @@ _MESSAGE_KEYS = ({"sessionId", "uuid"}, {"session_id", "parent_tool_use_id"})
 _OWN_KEYS = {"summary": "leafUuid", "file-history-snapshot": "messageId", "queue-operation": "operation"}
 # Claude Code sends this to its sub-agents at start-up, to fill the prompt cache.
 _WARM_UP = "Warmup"
+_NOT_PRINTED = "requests, which stream-json does not print (the transcripts in ~/.claude/projects have them)"
 
 
 def messages_in(line: Json) -> list[Message]:
@@ -186,6 +187,8 @@ class SessionLog:
             if thread := self._by_line.get(name) or self._by_name.get((name, "")):
                 thread.title = title
         yield from map(_draft, self.threads)
+        printed = (each for each in self.threads if "session_id" in each.first_line)
+        yield LeftOut(_NOT_PRINTED, sum(not _task(each.messages) for each in printed))
         yield from (LeftOut(what, count) for what, count in self.left_out.items())
 
 
@@ -247,7 +250,9 @@ def _task(messages: list[Message]) -> str:
 
 def recognises(source: ImportSource) -> bool:
     # Other agents have borrowed some of these lines, but write their messages in another way.
-    is_borrowed = any("role" in line or qwen_code.is_line(line) for line in source.sample)
+    is_borrowed = any(
+        line.keys() & {"role", "qwen_code_version"} or qwen_code.is_line(line) for line in source.sample
+    )
     return not is_borrowed and any(map(_is_line, source.sample))
 
 

@@ -40,6 +40,8 @@ class Task:
     def __init__(self) -> None:
         self.messages: list[Message] = []
         self._tools: dict[str, str] = {}
+        # The ids of the last reply's calls that have no result yet.
+        self._unanswered: list[str] = []
 
     def add_reply(self, entry: Json) -> None:
         blocks = [part for block in content_blocks(entry.get("content")) for part in _with_calls(block)]
@@ -47,6 +49,7 @@ class Task:
             if block.get("type") == "tool_use":
                 block["id"] = as_name(block.get("id")) or f"call-{len(self._tools)}"
                 self._tools[block["id"]] = as_name(block.get("name"))
+        self._unanswered = [block["id"] for block in blocks if block.get("type") == "tool_use"]
         # Roo Code stores the summary that replaces a long history as a reply.
         self.messages.append({"role": "system" if entry.get("isSummary") else "assistant", "content": blocks})
         if blocks and as_text(blocks[-1].get("text")).endswith(_INTERRUPTED):
@@ -65,18 +68,23 @@ class Task:
             elif found and found.end() == len(text):
                 heading = f"{text}\n"
             elif found:
-                calls = (call for call, tool in reversed(self._tools.items()) if tool == found[1])
-                self._add_result(text, next(calls, ""))
+                self._add_result(text, self._call_of(found[1]))
             else:
                 is_context = text.startswith(_CONTEXT) or entry.get("isSummary")
                 typed, added = ("", text) if is_context else _split(text)
                 self._add("system", added)
                 self._add("user", typed)
 
+    def _call_of(self, heading: str) -> str:
+        """Return the first unanswered call of this tool. A heading may shorten its name."""
+        calls = [call for call in self._unanswered if self._tools[call].endswith(heading)]
+        return calls[0] if calls else ""
+
     def _add_result(self, text: str, call_id: str, failed: bool = False) -> None:
         tool, typed = self._tools.get(call_id, ""), ""
         if heading := _RESULT.match(text):
-            tool, text = heading[1], text[heading.end() :]
+            tool, text = tool or heading[1], text[heading.end() :]
+        self._unanswered = [call for call in self._unanswered if call != call_id]
         # A file that was read may hold the same tags.
         if tool in _ASKING_TOOLS or text.startswith("The user "):
             typed, text = _split(text)

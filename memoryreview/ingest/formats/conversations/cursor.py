@@ -50,7 +50,10 @@ def _is_message(line: Json) -> bool:
     """Only Cursor has the role outside the message, and no type."""
     message = as_object(line.get("message"))
     has_role = line.get("role") in ("user", "assistant") and "role" not in message
-    return has_role and "type" not in line and isinstance(message.get("content"), list)
+    content = message.get("content")
+    return (
+        has_role and "type" not in line and (isinstance(content, list) or "<user_query>" in as_text(content))
+    )
 
 
 def recognises(source: ImportSource) -> bool:

@@ -28,7 +28,8 @@ def messages_of(lines: list[Json]) -> list[Message]:
 
 def _entries(lines: list[Json]) -> list[Json]:
     entries: dict[str | int, Json] = {}
-    for line in lines:
+    # A patch rewrites earlier messages for the model's next call. Their first form is what happened.
+    for line in (line for line in lines if "$patch" not in line):
         listed = first_of(as_object(line.get("$set")) or line, "messages")
         for entry in map(as_object, as_list(listed or line)):
             entries[as_name(entry.get("id")) or len(entries)] = entry

@@ -7,6 +7,7 @@ from memoryreview.ingest.formats.conversations.messages import result_message, t
 from memoryreview.ingest.formats.values import Json, as_list, as_name, as_object, dig, first_of, without
 from memoryreview.lib.text.conversation import Message, as_text
 
+_PASTED_FILES = "\n--- Content from referenced files ---"
 _WRAPPING = re.compile(
     r"\A(?:<untrusted_context>\n)?(?:Output: )?|\nProcess Group PGID: \S+|\n</untrusted_context>\Z"
 )
@@ -16,6 +17,11 @@ def spoken_text(parts: Any) -> str:
     """Return all but the thoughts, calls and results. A part of an unknown kind is kept as JSON."""
     texts = map(_text, as_list(parts))
     return "\n".join(text for text in texts if text and not text.startswith("<hook_context>"))
+
+
+def typed_text(text: str) -> str:
+    """Return a request without the files that were pasted in after it."""
+    return text.partition(_PASTED_FILES)[0].strip()
 
 
 def _text(part: Any) -> str:

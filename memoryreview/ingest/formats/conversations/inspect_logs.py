@@ -85,9 +85,7 @@ def _sample(header: Json, place: str, sample: Json) -> Iterator[LogItem]:
             "error": error,
         }
     )
-    fields = {"task": _task(sample, asked), "expected": any_of(sample.get("target"))} | _verdict(
-        header, scores
-    )
+    fields = {"task": _task(sample, asked), "expected": _expected(sample)} | _verdict(header, scores)
     time = sample.get("started_at") or run.get("created")
     yield EpisodeDraft(place, header | sample, messages, metadata, as_name(sample.get("uuid")), time, fields)
 
@@ -103,6 +101,12 @@ def _task(sample: Json, asked: list[Any]) -> str:
     if sample.get("choices"):
         asked = [message for message in sample["messages"] if message.get("source") == "input"] or asked
     return first_user_text([_message(as_object(message)) for message in reversed(asked)])
+
+
+def _expected(sample: Json) -> Any:
+    """Of several targets any one is right, but of several choices all must be named."""
+    targets = as_list(sample.get("target"))
+    return ", ".join(sorted(map(as_text, targets))) if sample.get("choices") else any_of(targets)
 
 
 def _message(logged: Json) -> Message:

@@ -174,6 +174,10 @@ def _problem(message: Message) -> str | None:
         kinds = [block.get("type"), *block] if isinstance(block, dict) else []
         if kind := next((kind for kind in kinds if kind in _FOREIGN_BLOCKS), None):
             return f"A {kind} block is neither OpenAI's nor Anthropic's. Rewrite it as one of theirs."
+        if kinds[:1] == ["tool_result"] and not block.keys() & {"content", "tool_use_id"}:
+            return (
+                'This tool_result block has neither "content" nor "tool_use_id", so it is not Anthropic\'s.'
+            )
     return None
 
 

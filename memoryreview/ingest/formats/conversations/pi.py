@@ -39,17 +39,17 @@ _ENVELOPE = re.compile(
     r"|(?:[A-Z][\w ]{0,80} \(untrusted[\w ,]{0,80}\):\n```json\n(?:(?!```).*\n)*```\s*))*"
     r"(?:\[[A-Z][a-z]{2} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]{0,20}\] )?"
 )
+# pi puts the files and the skill that a request names before it.
+_PASTED = re.compile(r'(?:<(file|skill) name="[^"\n]*"[^>\n]*>(?s:.*?)</\1>(?:\n+|\Z))*')
 
 
 def _messages(entry: Json) -> Iterator[Message]:
-    message = entry if entry.get("type") in _ADDED_TO_CONTEXT else as_object(entry.get("message"))
+    if entry.get("type") not in ("message", *_ADDED_TO_CONTEXT):
+        return
+    message = as_object(entry.get("message")) if entry["type"] == "message" else entry
     role, content = as_name(message.get("role")).lower(), first_of(message, "content", "summary")
     if role == "user":
-        text = plain_text(content)
-        envelope = found[0] if (found := _ENVELOPE.match(text)) else ""
-        if envelope:
-            yield {"role": "system", "content": envelope.strip()}
-        yield from user_messages(text.removeprefix(envelope))
+        yield from _request(plain_text(content))
     elif role == "assistant":
         if content:
             yield {"role": "assistant", "content": _blocks(content)} | pick(message, "model")
@@ -64,6 +64,16 @@ def _messages(entry: Json) -> Iterator[Message]:
         yield from shell_messages(message.get("command"), message.get("output"))
     elif content:
         yield {"role": "system", "content": _blocks(content)}
+
+
+def _request(text: str) -> Iterator[Message]:
+    added = found[0] if (found := _ENVELOPE.match(text)) else ""
+    # A file that was sent with no words is itself the request.
+    if not added and (pasted := _PASTED.match(text)) and pasted.end() < len(text):
+        added = pasted[0]
+    if added:
+        yield {"role": "system", "content": added.strip()}
+    yield from user_messages(text.removeprefix(added))
 
 
 def _blocks(content: Any) -> list[Json]:
@@ -103,6 +113,9 @@ def _sessions(source: ImportSource, lines: list[Json]) -> Iterator[LogItem]:
 
 
 def recognises(source: ImportSource) -> bool:
+    # `--mode json` prints the same header, and then events that repeat each message as it grows.
+    if any(line.get("type") == "agent_start" for line in source.sample):
+        return False
     return any(_session_id(line) and line.keys() >= {"cwd", "timestamp"} for line in source.sample)
 
 

@@ -31,7 +31,7 @@ def _messages(line: Json) -> Iterator[Message]:
         yield {"role": "assistant", "content": text} | drop_empty(more)
     elif kind == "user" and line.get("subtype") in _TYPED and line.get("provenance") in (None, "real_user"):
         # `displayText` is what the user typed, before files were pasted in.
-        typed = as_name(dig(line, "systemPayload", "displayText")) or text
+        typed = as_name(dig(line, "systemPayload", "displayText")) or gemini_parts.typed_text(text)
         if added := text.replace(typed, "", 1).strip():
             yield {"role": "system", "content": added}
         yield from user_messages(typed)

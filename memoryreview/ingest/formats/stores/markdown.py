@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from itertools import count
 from pathlib import Path
@@ -258,7 +258,9 @@ def _folder_of(source: ImportSource) -> str:
 def find(source: ImportSource) -> StoreItems:
     text, blocks = _without_synced_blocks(plain_text.text_of(source))
     yield Synced("blocks that sync wrote", blocks)
-    globs = globs_in(front_matter.parse(text))
+    document = front_matter.parse(text)
+    # GitHub Copilot calls them "applyTo".
+    globs = globs_in(replace(document, fields={"globs": document.fields.get("applyTo")} | document.fields))
     text, blanked = _FRONT_MATTER.subn(lambda found: "\n" * found[0].count("\n"), text)
     require_closed_code(text)
     yield LeftOut("blocks of front matter", blanked)

@@ -94,22 +94,26 @@ def _objects(source: ImportSource, options: Options) -> Rows:
     """Yield JSON records as rows. Only the first must have the required fields, like a header."""
     matched = lru_cache(maxsize=64)(lambda names: columns.match(names, columns.CASE, options.columns))
     checked = False
+    config = None
     for place, record, holder in _records(source, options):
         if not isinstance(record, dict):
             yield place, record, {}
             continue
         if promptfoo.is_test(record):
-            yield from _test(place, record, as_object(holder.get("defaultTest")), options)
+            if holder is not config:
+                config = holder
+                yield from ((place, each, {}) for each in promptfoo.unread(config) if each.count)
+            yield from _test(place, record, holder, options)
             continue
         if not checked:
             checked = bool(columns.require(record, columns.CASE, options.columns))
         yield place, record, matched(tuple(record))
 
 
-def _test(place: str, record: dict[str, Any], defaults: dict[str, Any], options: Options) -> Rows:
+def _test(place: str, record: dict[str, Any], config: dict[str, Any], options: Options) -> Rows:
     """Yield one of promptfoo's tests as a row. The variables that are not its task become metadata."""
     try:
-        test = promptfoo.parse(record, defaults)
+        test = promptfoo.parse(record, config)
         chosen = dict.fromkeys(("expected", "choices", "metadata"), "") | dict(options.columns)
         if len(test.variables) == 1 and not columns.has_tasks(
             columns.match(test.variables, columns.CASE, chosen)
@@ -119,6 +123,11 @@ def _test(place: str, record: dict[str, Any], defaults: dict[str, Any], options:
         row = {header: test.variables[header] for header in headers.values()}
         if elsewhere := [header for header, value in row.items() if as_text(value).startswith("file://")]:
             raise Invalid("This is in another file. Put its text here instead.", field=elsewhere[0])
+        if isinstance(tasks := row.get(headers.get("task", "")), list) and not cells.is_conversation(tasks):
+            raise Invalid(
+                "promptfoo runs a test for each item of a list. Write them as separate tests.",
+                field=headers["task"],
+            )
         row["__metadata"] = without(test.variables, *row) | test.metadata
         if "expected" not in options.columns:
             row[promptfoo.EXPECTED], headers["expected"] = promptfoo.expected(test), promptfoo.EXPECTED

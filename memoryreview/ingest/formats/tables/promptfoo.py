@@ -2,10 +2,11 @@
 
 import csv
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from memoryreview.ingest.formats.values import Json, as_list, as_object, drop_empty
+from memoryreview.ingest.formats.values import Json, as_list, as_object, dig, drop_empty
+from memoryreview.ingest.records import LeftOut
 from memoryreview.lib.errors import Invalid
 from memoryreview.lib.text.conversation import as_text
 
@@ -56,6 +57,8 @@ class Test(NamedTuple):
     variables: Json
     assertions: list[Assertion]
     metadata: Json
+    # Why its assertions cannot be read as they stand.
+    obstacle: Invalid | None = None
 
 
 def is_table(headers: Collection[str]) -> bool:
@@ -66,8 +69,16 @@ def is_test(record: Mapping[str, Any]) -> bool:
     return isinstance(record.get("vars"), dict) or isinstance(record.get("assert"), list) or is_table(record)
 
 
-def parse(record: Json, defaults: Json) -> Test:
-    """Read a CSV row or a JSON test. `defaults` is the `defaultTest` of the file that it is in."""
+def unread(config: Json) -> Iterator[LeftOut]:
+    """Count the parts of a configuration that shape its tests, but make no case."""
+    yield LeftOut(
+        "promptfoo's prompts (a case's task is only a test's variable)", len(as_list(config.get("prompts")))
+    )
+    yield LeftOut("promptfoo's scenarios", len(as_list(config.get("scenarios"))))
+
+
+def parse(record: Json, config: Json) -> Test:
+    """Read a CSV row, or a JSON test with the configuration that it is in."""
     if is_table(record):
         cells = [as_text(cell) for header, cell in record.items() if header.startswith(EXPECTED) and cell]
         labels = {
@@ -77,16 +88,31 @@ def parse(record: Json, defaults: Json) -> Test:
         }
         variables = {header: cell for header, cell in record.items() if not header.startswith("__")}
         return Test(variables, list(map(_from_cell, cells)), labels)
-    listed = [as_object(each) for test in (defaults, record) for each in as_list(test.get("assert"))]
+    defaults = as_object(config.get("defaultTest"))
+    inherits = not dig(record, "options", "disableDefaultAsserts")
+    tests = (defaults, record) if inherits else (record,)
+    # An assertion with no weight is only measured, and never fails its test.
+    listed = [
+        each
+        for test in tests
+        for each in map(as_object, as_list(test.get("assert")))
+        if each.get("weight") != 0
+    ]
+    obstacle = None
     if any(
         each.get("transform")
         for each in (*listed, *(as_object(t.get("options")) for t in (defaults, record)))
     ):
-        raise _refusal("transform", "it runs code")
+        obstacle = _refusal("transform", "it runs code")
+    elif inherits and isinstance(config.get("defaultTest"), str):
+        obstacle = _refusal("defaultTest", "it is in another file")
+    elif len(listed) > 1 and (defaults | record).get("threshold") not in (None, 1):
+        obstacle = _refusal("threshold", "it lets a test pass with only some of its assertions")
     return Test(
         as_object(defaults.get("vars")) | as_object(record.get("vars")),
-        [Assertion(as_text(each.get("type")), each.get("value")) for each in listed],
+        [Assertion(as_text(each.get("type") or next(iter(each), "")), each.get("value")) for each in listed],
         as_object(record.get("metadata")) | drop_empty({"description": record.get("description")}),
+        obstacle,
     )
 
 
@@ -102,6 +128,8 @@ def _from_cell(cell: str) -> Assertion:
 
 def expected(test: Test) -> Any:
     """Return an answer or phrases if a rule can check them, and otherwise a rubric for the judge."""
+    if test.obstacle:
+        raise test.obstacle
     checks = [_understood(each, test.variables) for each in test.assertions]
     match checks:
         case []:
