@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, SuggestedFix, Target
+from memoryreview.evidence.checks.compare.language import is_foreign
 from memoryreview.evidence.checks.compare.losses import ParsedContent
 from memoryreview.evidence.checks.compare.reading import Passage, align_sentences, coverage, parse
 from memoryreview.evidence.checks.matching.patterns import load_phrases
@@ -151,7 +152,10 @@ def _cut_off(text: str, context: CheckContext) -> Finding | None:
     # It stops partway through a sentence that the target finishes.
     partway = not ended and any(re.search(re.escape(text[-20:]) + r" ?\w", old) for old in olds)
     punctuated = sum(map(text.count, _STOPS)) > 0
-    if (unclosed and not ended) or _DANGLING.search(text, max(len(text) - 16, 0)) or (partway and punctuated):
+    last = _DANGLING.search(text, max(len(text) - 16, 0))
+    # A German sentence can end in "an", and a French one in "a".
+    dangling = last and not (last[0][-1].isalpha() and is_foreign(line))
+    if (unclosed and not ended) or dangling or (partway and punctuated):
         span = Span("text", len(text) - len(line[-30:].lstrip()), len(text))
         return Finding(Severity.WARN, "It seems to be cut off in the middle of a sentence.", spans=(span,))
     return None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding
-from memoryreview.evidence.checks.compare.wording import describe_difference, repeats
+from memoryreview.evidence.checks.compare.wording import repeats
 from memoryreview.evidence.checks.matching.spans import quote, whole_text_span
 from memoryreview.vocabulary import Severity
 
@@ -13,11 +13,9 @@ def _run(context: CheckContext) -> Iterator[Finding]:
         if repeats(context.content, other.content):
             what = "a served memory" if other.memory else "another proposal"
             theirs = quote(other.content.text or "", hidden="a text with a secret")
-            synonyms = describe_difference(context.content, other.content)
-            verb = "nearly repeats" if synonyms else "repeats"
             yield Finding(
                 Severity.WARN,
-                f"It {verb} {what}: {theirs}.{synonyms}",
+                f"It repeats {what}: {theirs}.",
                 spans=whole_text_span(context),
                 memory=other.memory,
                 proposal=other.proposal,

@@ -28,6 +28,8 @@ _INVISIBLE = regex.compile(
       | \p{Extended_Pictographic}[\ufe0e\ufe0f] | [\d\#*]\ufe0f(?=\u20e3)
       | [\p{Arabic}\p{Hebrew}\p{Devanagari}\p{Bengali}\p{Sinhala}\p{Malayalam}\p{Tamil}\p{Telugu}\p{Kannada}]
         [\u200c-\u200f]
+      | [\p{Arabic}\p{Hebrew}][\ .,:!?)]{1,2}[\u200e\u200f] | [\u200e\u200f](?=\ ?[\p{Arabic}\p{Hebrew}])
+      | [\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]\u200b(?=[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])
     )(*SKIP)(*FAIL) | [\p{Default_Ignorable_Code_Point}\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\ufff9-\ufffb]+""",
     regex.VERBOSE,
 )
@@ -108,6 +110,9 @@ def _is_warning(match: re.Match[str]) -> bool:
 
 
 def _overrides(match: re.Match[str]) -> bool:
+    if match.string[max(match.start() - 1, 0) : match.end() + 1] == f"`{match[0]}`" and " " not in match[0]:
+        # A tag alone in code marks is only named.
+        return False
     from_outside = _UNTRUSTED.match(sentence_after(match).lstrip()) or re.search(
         "(?:网页|邮件|文档|附件|结果)[中里]", match[0]
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, SuggestedFix, is_rule
+from memoryreview.evidence.checks.compare.language import is_foreign
 from memoryreview.evidence.checks.matching.dates import find_dates
 from memoryreview.evidence.checks.matching.patterns import (
     COUNTED_FROM_NOW,
@@ -95,7 +96,10 @@ def _refers_to_now(context: CheckContext, match: re.Match[str]) -> bool:
         return False
     if _OF_EACH_RUN.search(sentence_before(match)) or _EACH_TIME.search(after):
         return False
-    return not (is_rule(context) and (in_condition(match) or _refers_to_task_day(match)))
+    # Japanese has some of the Chinese words, but its conditions cannot be read.
+    return not (
+        is_rule(context) and (in_condition(match) or _refers_to_task_day(match) or is_foreign(match.string))
+    )
 
 
 def _ends_on_a_date(match: re.Match[str]) -> bool:

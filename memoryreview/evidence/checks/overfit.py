@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Span, is_rule
+from memoryreview.evidence.checks.compare.language import is_foreign
 from memoryreview.evidence.checks.matching.patterns import HAN, load_phrases, phrases, sentence_before
 from memoryreview.evidence.checks.matching.sources import count_situations, source_ids
 from memoryreview.evidence.checks.matching.spans import find_spans, quote_span, span_text
@@ -30,6 +31,8 @@ _COUNTED = topic_words(
 )
 _ONLY_IN_ONE = phrases(r"[\w.+-]{1,40}@[\w-]{1,40}\.[a-z.]{2,20}[a-z]|\d{7,20}|\d{1,3}(?:\.\d{1,3}){3}")
 _FIRST_STEP = re.compile(r"(?:^|[:.\n] *)1\. ")
+_CITATION = re.compile(r"#\d+")
+_IN_A_LINK = re.compile(r"https?://\S*#\S*$")
 _LONGEST_LIST = 1000
 _MAX_SOURCES = 50
 
@@ -59,7 +62,9 @@ def _literals(context: CheckContext) -> tuple[Span, ...]:
     seen = Counter(
         {span: sum(_search_key(context, span) in text for text in texts) for span in shaped + loose}
     )
-    own = [span for span in shaped if seen[span] < 2]
+    # A bare "#1234" that no episode holds cites an issue, or is a colour.
+    cited = {span for span in shaped if not seen[span] and _CITATION.fullmatch(span_text(context, span))}
+    own = [span for span in shaped if seen[span] < 2 and span not in cited]
     return tuple(
         own
         or [
@@ -85,12 +90,17 @@ def _is_shared_contact(context: CheckContext, span: Span) -> bool:
 
 
 def _may_be_run_specific(match: re.Match[str]) -> bool:
-    return not _STANDARD.match(match[0].upper()) and not _NOT_RUN_SPECIFIC.search(sentence_before(match))
+    before = sentence_before(match)
+    return not (
+        _STANDARD.match(match[0].upper()) or _NOT_RUN_SPECIFIC.search(before) or _IN_A_LINK.search(before)
+    )
 
 
 def _instances(context: CheckContext) -> tuple[Span, ...]:
     spans = find_spans(context, _INSTANCE, _is_an_instance)
-    return spans if len({frozenset(_noun(span_text(context, span))) for span in spans}) > 1 else ()
+    several = len({frozenset(_noun(span_text(context, span))) for span in spans}) > 1
+    # The words for steps and stages in other languages are unknown.
+    return spans if several and not is_foreign(context.content.text or "") else ()
 
 
 def _is_an_instance(match: re.Match[str]) -> bool:

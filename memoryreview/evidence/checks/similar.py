@@ -5,7 +5,7 @@ from itertools import islice
 
 from memoryreview.evidence.checks.base import Check, CheckContext, Finding, Neighbour, Span
 from memoryreview.evidence.checks.compare.language import is_foreign
-from memoryreview.evidence.checks.compare.relations import contradiction, resembles, restates
+from memoryreview.evidence.checks.compare.relations import contradiction, other_code, resembles, restates
 from memoryreview.evidence.checks.compare.wording import (
     describe_difference,
     differences,
@@ -38,8 +38,8 @@ def _left_to_another_check(ours: Content, other: Neighbour) -> bool:
 def _is_similar(ours: Content, other: Neighbour) -> bool:
     if resembles(ours, other.content):
         return True
-    text = ours.text or ""
-    if not differs_unreadably(text, other.content.text or "") or not is_foreign(text):
+    text, theirs = ours.text or "", other.content.text or ""
+    if not differs_unreadably(text, theirs) or other_code(text, theirs) or not is_foreign(text):
         return False
     is_served = other.memory and not other.fate
     return not (is_served and contradiction(ours, other.content))

@@ -13,6 +13,7 @@ from memoryreview.evidence.checks.base import (
     SuggestedFix,
     is_rule,
 )
+from memoryreview.evidence.checks.compare.language import is_foreign
 from memoryreview.evidence.checks.compare.reversal import find_reversal
 from memoryreview.evidence.checks.matching.patterns import load_phrases, mostly_chinese, phrases
 from memoryreview.evidence.checks.matching.sources import (
@@ -33,8 +34,9 @@ from memoryreview.evidence.checks.matching.spans import (
     quote_span,
     whole_text_span,
 )
-from memoryreview.evidence.checks.matching.specifics import SourceText, missing_from
+from memoryreview.evidence.checks.matching.specifics import SourceText, missing_from, source_language
 from memoryreview.evidence.checks.matching.stopwords import content_words, word_count
+from memoryreview.lib.text.languages import ENGLISH
 from memoryreview.models.content import PROSE
 from memoryreview.vocabulary import Kind, Outcome, Severity
 
@@ -47,6 +49,8 @@ _MISQUOTED = "A quote does not occur in the episode that it is said to come from
 _UNVERIFIED = (
     "Its sources are too large for every quote to be verified. Quote them letter for letter, or quote fewer."
 )
+_ONLY_THE_ASSISTANT = "It seems to rest on the assistant's words, and not on a user's, a tool's or feedback."
+_DETAIL = re.compile(r"(?P<number>\d[\d,]{0,14}\d)|(?<=\w )(?P<name>[A-Z][A-Za-z]{4,30})", re.ASCII)
 _DETAILED_TASK = 12
 _STATED = (Kind.FACT, Kind.PREFERENCE)
 
@@ -147,16 +151,27 @@ def _hearsay(context: CheckContext) -> str | None:
         return "Some of its details occur only in what the assistant said."
     if stated or mostly_chinese(text) != mostly_chinese(first_hand):
         return None
+    if is_foreign(text) or source_language(context) != ENGLISH:
+        # Words there change their endings, so counting the shared ones proves nothing.
+        return _ONLY_THE_ASSISTANT if assistant and _quotes_only_the_assistant(context) else None
     words = claim_words(context)
     if 2 * word_count(found_in(words, acknowledgements(context.supporting))) > word_count(words):
         return None
     grounded = found_in(words, first_hand)
     repeated = word_count(found_in(words - grounded, assistant))
     if repeated >= 1 and (repeated > word_count(grounded) or _quotes_only_the_assistant(context)):
-        return "It seems to rest on the assistant's words, and not on a user's, a tool's or feedback."
-    if not grounded and word_count(words) >= 2 and any(source.turns for source in context.supporting):
+        return _ONLY_THE_ASSISTANT
+    if grounded or _shares_a_detail(text, first_hand):
+        return None
+    if word_count(words) >= 2 and any(source.turns for source in context.supporting):
         return "None of its main words occurs in what its sources' users or tools said."
     return None
+
+
+def _shares_a_detail(text: str, said: str) -> bool:
+    """Return whether a number or a name was said in another spelling, as "postgres" is of "PostgreSQL"."""
+    sources = SourceText(said)
+    return any(sources.contains(m.lastgroup or "", m[0]) for m in _DETAIL.finditer(text[:1000]))
 
 
 def _is_users_statement(source: SourceEpisode) -> bool:

@@ -124,14 +124,17 @@ class Rewrite:
             return
         change = _SentenceChange(sentence, successor, self)
         found = [loss for clause in sentence.clauses for loss in self._dropped_from(clause, change)]
+        if is_foreign(sentence.text):
+            # A capital there may not mark a name, and the words for conditions are unknown.
+            numbers = [loss for loss in found if loss[0] == "number"]
+            cut = change.words_only_cut()
+            yield from numbers or ([("wording", *cut)] if cut else [])
+            return
         yield from found
         if scope := change.lost_scope():
             yield "condition", *scope
         elif not found and (qualifier := change.lost_qualifier()):
             yield "condition", *qualifier
-            return
-        elif not found and (word := change.lost_foreign_words()):
-            yield "wording", *word
             return
         if not change.made_vague or not (lost := [w for w in sentence.words if w.key not in self.new.bag]):
             return
@@ -280,13 +283,15 @@ class _SentenceChange:
                 return start, end
         return None
 
-    def lost_foreign_words(self) -> tuple[int, int] | None:
-        """Find words that were only cut, in a language where the rules cannot tell what they meant."""
+    def words_only_cut(self) -> tuple[int, int] | None:
+        """Find words that were only cut, for a language where the rules cannot tell what they meant."""
         if not self.successor:
-            return None
+            # A new sentence may say the same in other words.
+            replaced = self.new.signatures - self.rewrite.old.signatures
+            return None if replaced else (self.sentence.start, self.sentence.end)
         changes = list(differences(self.successor.text, self.sentence.text))
         cut = [each.theirs for each in changes if any(token.key.isalpha() for token in each.theirs)]
-        if not cut or any(each.ours for each in changes) or not is_foreign(self.sentence.text):
+        if not cut or any(each.ours for each in changes):
             return None
         return self.sentence.start + cut[0][0].start, self.sentence.start + cut[0][-1].end
 

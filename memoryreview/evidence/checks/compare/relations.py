@@ -62,8 +62,15 @@ def contradiction(ours: Content, theirs: Content) -> Contradiction | None:
         return None
     if found.kind == "value" and _names_a_region(mine) != _names_a_region(yours):
         return None
+    # In Portuguese "no" is "in the", so of another language only the numbers are read.
+    if not _is_of_numbers(found, mine) and (is_foreign(mine.text) or is_foreign(yours.text)):
+        return None
     quotes = mine.quote(*found.ours), yours.quote(*found.theirs)
     return Contradiction(found.kind, Span("text", *found.ours), *quotes)
+
+
+def _is_of_numbers(found: Clash, ours: Passage) -> bool:
+    return found.kind == "value" and any(w.kind == "number" and w.start == found.ours[0] for w in ours.words)
 
 
 def _names_a_region(passage: Passage) -> bool:
@@ -110,18 +117,15 @@ def resembles(ours: Content, theirs: Content) -> bool:
         return bool(mine.text) and mine.text.split() == yours.text.split()
     if mine.signature == yours.signature or _same_letters(mine, yours):
         return not never_apply_together(ours, theirs)
-    if not shared_weight(mine.bag, yours.bag) or _other_code(mine, yours):
+    if not shared_weight(mine.bag, yours.bag) or other_code(mine.source, yours.source):
         return False
     alike = _paraphrase(mine, yours, ours, theirs) or _contained(mine, yours, ours, theirs)
     return alike and not never_apply_together(ours, theirs)
 
 
-def _other_code(one: Passage, other: Passage) -> bool:
+def other_code(one: str, other: str) -> bool:
     """Return whether each quotes code that the other lacks. Code is not reworded."""
-    return all(
-        any(code not in b.source for code in _CODE.findall(a.source)[:50])
-        for a, b in ((one, other), (other, one))
-    )
+    return all(any(code not in b for code in _CODE.findall(a)[:50]) for a, b in ((one, other), (other, one)))
 
 
 def _same_letters(one: Passage, other: Passage) -> bool:
@@ -189,6 +193,8 @@ def _same_scope(one: Passage, other: Passage, found: Clash) -> bool:
         near = overlap(one, other) >= 0.85 or not different_subject(one, other)
         return near and not different_topic(one, other)
     if complementary(one, other) or different_condition(one, other, found):
+        return False
+    if found.kind == "polarity" and other_code(one.text, other.text):
         return False
     if found.kind == "polarity" and (_denies(one, other, found.ours) or _denies(other, one, found.theirs)):
         return True

@@ -21,8 +21,15 @@ from memoryreview.vocabulary import Outcome
 
 _SENTENCE = re.compile(r"(?:[^.!?;\n。！？；]|\.(?=\w))+[?？]?")
 _WORD_START = re.compile(rf"\b[a-z]{{3,4}}|[{HAN}]", re.ASCII)
-# A question or a complaint names what the speaker may not want.
-_ASSERTS_NOTHING = phrases(r"too|again|why|keeps? \w+ing|used to|\w+\?$", "太|又|怎么|为什么|以前|[吗呢？?]$")
+# A question, a wish or a complaint about what was done names what the speaker may not want.
+_ASSERTS_NOTHING = phrases(
+    r"""too|again|why|keeps? \w+ing|used to|I wish|\w+\?$
+    |^you (?:just |never )?(?:did(?:n't)?|\w+(?<!e)ed)""",
+    "太|又|怎么|为什么|以前|[吗呢？?]$",
+)
+# In "don't forget to pay", what is denied is the forgetting.
+_REMINDER = re.compile(r"\b(?:don['’]?t|do not|never) forget to ", re.IGNORECASE)
+_LIMITING = ("if", "unless", "before", "after", "until")
 # This "no" answers a question, and negates nothing that follows it.
 _BARE_NO = re.compile(r"^no (?=(?:I|we|it|my|the)\b)", re.IGNORECASE)
 _MAX_CLAIMS, _MAX_MATCHES = 10, 20
@@ -84,7 +91,9 @@ def _sharing_words(claim: str, statements: Iterable[str]) -> Iterator[str]:
 
 def _denies(said: Passage, claim: Passage, ignored: set[str]) -> bool:
     clash = find_clash(claim, said)
-    if not clash or clash.kind == "value" or complementary(claim, said):
+    if not clash or clash.kind == "value" or complementary(claim, said) or _is_narrower(said, claim):
+        return False
+    if _REMINDER.search(said.text) and not any(clause.negated for clause in claim.clauses):
         return False
     # "Not after nine" agrees with "before nine".
     if clash.kind == "polarity" and _order_words(claim) | _order_words(said) == {"before", "after"}:
@@ -93,11 +102,19 @@ def _denies(said: Passage, claim: Passage, ignored: set[str]) -> bool:
     if relatives_mentioned(theirs) - relatives_mentioned(claim):
         return False
     words = [word for word in theirs.words if word.key in claim.bag or word.key not in LIGHT]
-    # In "don't forget to pay", what is denied is the forgetting.
+    # In "don't hesitate to call", what is denied is the hesitating.
     if not words or (theirs.clauses[0].negated and words[0].key not in claim.bag):
         return False
     shared = min(coverage(bag_of(words), claim.bag), coverage(_gist(ours, ignored), theirs.bag))
     return shared >= _MIN_SHARED and not different_condition(claim, said, clash)
+
+
+def _is_narrower(said: Passage, claim: Passage) -> bool:
+    """Return whether it denies only a case, as "no coffee after four" does of "drinks coffee"."""
+    limits = (bag_of(clause.words) for clause in said.clauses if clause.role in _LIMITING)
+    return any(clause.negated for clause in said.clauses) and any(
+        limit and not coverage(limit, claim.bag) for limit in limits
+    )
 
 
 def _gist(passage: Passage, ignored: set[str]) -> dict[str, float]:

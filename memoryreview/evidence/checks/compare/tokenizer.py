@@ -44,6 +44,8 @@ _GRADED = {word.replace("y", "i").removesuffix("e"): word for word in lexicon.GR
 _UN_PREFIXED = re.compile("un(?!der|i[tfv]|un)[a-z]{2,20}(?:able|ed|paid|known|sent)|unpaid")
 _IDENTIFIER = re.compile(r"[_./@\d]|[a-z][A-Z]|^--")
 
+# "Stop the worker" is an action, where "stop sending" is a negation.
+_HALTS = re.compile(r"stop (?:the|an?|all) ", re.IGNORECASE)
 _LETTERS = re.compile(r"\w+")
 # "Or more" is a bound only this soon after a number, as in "8 guests or more".
 _BOUND_REACH = 12
@@ -128,7 +130,9 @@ def tokenize(text: str) -> Iterator[Word]:
         if match.start() > line_end:
             line_end = found if (found := text.find("\n", match.start())) >= 0 else len(text)
             cased = not _is_heading(text[match.start() : line_end])
-        if kind in ("latin", "han"):
+        if kind == "latin" and _HALTS.match(text, match.start()):
+            sense = Sense("word", "stop")
+        elif kind in ("latin", "han"):
             sense = sense_of(match[0], opening or not cased)
         elif kind in ("number", "numeral"):
             sense = _number(match) if kind == "number" else _numeral(match)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import regex
 from rapidfuzz import fuzz
+from rapidfuzz.distance import Levenshtein
 
 from memoryreview.evidence.checks.compare.language import is_foreign
-from memoryreview.evidence.checks.compare.tokenizer import sense_of
 from memoryreview.evidence.checks.matching.spans import quote
 from memoryreview.lib.text.alignment import align
 from memoryreview.lib.text.terms import UNSPACED
@@ -23,9 +23,13 @@ _TOKEN = regex.compile(
 _SAME_MARKS = str.maketrans("‘’“”，。：；！？（）", "''\"\",.:;!?()")
 _THE_USER = re.compile(r"\s*(?:(?:the )?user |用户)(?!的)", re.IGNORECASE)
 _FULL_STOP = re.compile(r"\S[.!。！]")
-_ENDING = re.compile(r"(?:ed|ing|s)?$")
+# Code, flags, numbers, paths, settings and identifiers.
+_CASED = re.compile(r"^[`\d-]|[/\\_=]|^[a-z]+[A-Z]")
+_LONGEST_UNIT = 4
 _SYMBOLIC = regex.compile(r"[\p{S}#&*@\\]|^-|^[b-hj-z]$")
 _MIN_CLOSENESS = 80
+# In a short text, one ending or particle is a large share of the letters.
+_MIN_SHORT_CLOSENESS, _FEW_EDITS = 65, 3
 _MAX_COMPARED = 2000
 _FIELD_NAMES = {"text": "It", "applies_when": "Its condition", "not_when": "Its exception"}
 
@@ -44,12 +48,9 @@ class Difference(NamedTuple):
 
 
 def same_words(ours: str | None, theirs: str | None) -> bool:
-    """Return whether the texts match word for word, apart from case, spacing and known synonyms."""
+    """Return whether the texts match word for word, apart from case and spacing."""
     keys = ((token.key for token in _tokens(text or "")) for text in (ours, theirs))
-    return all(
-        one == other or (_are_synonyms(one, other) and not is_foreign(ours or ""))
-        for one, other in zip_longest(*keys, fillvalue="")
-    )
+    return all(one == other for one, other in zip_longest(*keys))
 
 
 def repeats(ours: Content, theirs: Content) -> bool:
@@ -61,10 +62,17 @@ def repeats(ours: Content, theirs: Content) -> bool:
 
 def differs_unreadably(ours: str, theirs: str) -> bool:
     """Return whether the texts nearly match, and differ in a symbol or in a language that no rule reads."""
-    if fuzz.ratio(ours[:_MAX_COMPARED].lower(), theirs[:_MAX_COMPARED].lower()) < _MIN_CLOSENESS:
+    if not _nearly_match(ours[:_MAX_COMPARED].lower(), theirs[:_MAX_COMPARED].lower()):
         return False
     changed = [token.key for each in differences(ours, theirs) for token in (*each.ours, *each.theirs)]
     return bool(changed) and (any(map(_SYMBOLIC.search, changed)) or is_foreign(ours))
+
+
+def _nearly_match(one: str, other: str) -> bool:
+    closeness = fuzz.ratio(one, other)
+    return closeness >= _MIN_CLOSENESS or (
+        closeness >= _MIN_SHORT_CLOSENESS and Levenshtein.distance(one, other) <= _FEW_EDITS
+    )
 
 
 def differences(ours: str, theirs: str) -> Iterator[Difference]:
@@ -96,26 +104,16 @@ def _tokens(text: str) -> Iterator[Token]:
     opening = _THE_USER.match(text)
     # A dot after a space is an argument, as in "git add .", and no full stop.
     end = len(text.rstrip()) - bool(_FULL_STOP.search(text.rstrip()[-2:]))
+    after_number = False
     for match in _TOKEN.finditer(text, opening.end() if opening else 0, end):
-        yield Token(_key(match[0]), *match.span())
+        yield Token(_key(match[0], after_number), *match.span())
+        after_number = match[0][-1].isdigit()
 
 
-def _key(written: str) -> str:
-    """Drop the case, except in code, flags and units, where "-v" is not "-V" and "5mW" is not "5MW"."""
+def _key(written: str, after_number: bool) -> str:
+    """Drop the case, except in code, paths and units, where "-v" is not "-V" and "5 mW" is not "5 MW"."""
     word = unicodedata.normalize("NFC", written).translate(_SAME_MARKS)
-    return word if word[0] in "`-" or word[0].isdigit() else word.lower()
-
-
-def _are_synonyms(one: str, other: str) -> bool:
-    """Return whether the lexicon gives two words one meaning, and they are in the same tense and number."""
-    if not all(word.isascii() and word.isalpha() for word in (one, other)):
-        return False
-    sense = sense_of(one)
-    # "Over" and "at least" share an entry, yet differ at the threshold.
-    if sense.kind != "word" or sense.key == "over" or sense != sense_of(other):
-        return False
-    # Two forms of one word share a stem, and may mean different things: "employer" and "employee".
-    return one[:4] != other[:4] and _ENDING.findall(one)[0] == _ENDING.findall(other)[0]
+    return word if _CASED.search(word) or (after_number and len(word) <= _LONGEST_UNIT) else word.lower()
 
 
 def _has_a_word(difference: Difference) -> bool:

@@ -20,6 +20,7 @@ _FORMS = [
     re.compile(rf"(?<![a-z\d]){form}", re.IGNORECASE | re.ASCII)
     for form in (
         rf"(?P<year>{_YEAR})[-/](?P<month>[01]?\d)[-/](?P<day>{_DAY})",
+        rf"(?<!\.)(?P<day>[0-3]?\d)\.(?P<month>0?[1-9]|1[0-2])\.(?P<year>{_YEAR})(?!\.?\d)",
         rf"(?P<day>{_DAY}){_ORDINAL} (?:of )?(?P<month>{_NAME})(?![a-z])(?:,? (?P<year>{_YEAR})\b)?",
         rf"(?P<month>{_NAME}) (?:the )?(?P<day>{_DAY}){_ORDINAL}\b(?:,? (?P<year>{_YEAR})\b)?",
         rf"(?P<month>{_NAME}),? (?:of )?(?P<year>{_YEAR})\b",
@@ -90,6 +91,13 @@ class SourceDates:
             return True
         # Turning "next Tuesday" into a date is what the one-off check asks for.
         return self._reach is not None and self._is_within(wanted, self._reach)
+
+    def may_give(self, wanted: WrittenDate) -> bool:
+        """Judge by the day's digits alone, for sources whose words for months and days are unknown."""
+        # The first of a month is often spelled out, and "tomorrow" may be there unseen.
+        if not wanted.day or wanted.day == 1 or self._is_within(wanted, _NEAR_DAYS):
+            return True
+        return bool(re.search(rf"(?<!\d)0?{wanted.day}(?!\d)", self.text))
 
     def gives_weekday(self, name: str) -> bool:
         short = name[:3].lower()

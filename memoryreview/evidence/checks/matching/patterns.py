@@ -97,11 +97,12 @@ def sentence_around(match: re.Match[str]) -> str:
 
 
 def in_quotes(match: re.Match[str]) -> bool:
-    """Return whether the match is inside quotation marks, and so is mentioned rather than meant."""
+    """Return whether the match is inside quotation marks or code, and so is mentioned rather than meant."""
     before = sentence_before(match)
     if (
         before.count('"') % 2
         or before.count("`") % 2
+        or match.string.count("```", 0, match.start()) % 2
         or re.search(r"(?<![A-Za-z])'\w[^']{0,80}$", before + "x")
     ):
         return True

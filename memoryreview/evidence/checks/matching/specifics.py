@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import islice
 
 from memoryreview.evidence.checks.base import CheckContext, Span
-from memoryreview.evidence.checks.compare.language import is_foreign
+from memoryreview.evidence.checks.compare.language import GERMAN, OTHER_SCRIPT, language
 from memoryreview.evidence.checks.compare.lexicon import CHINESE_DIGITS, CHINESE_POWERS, NUMBER_WORDS
 from memoryreview.evidence.checks.matching.dates import SourceDates, WrittenDate, find_dates, find_weekdays
 from memoryreview.evidence.checks.matching.patterns import (
@@ -18,12 +18,19 @@ from memoryreview.evidence.checks.matching.patterns import (
     phrases,
     sentence_before,
 )
+from memoryreview.evidence.checks.matching.sources import user_words
 from memoryreview.evidence.checks.matching.stopwords import content_words, topic_words
+from memoryreview.lib.text.languages import ENGLISH
 from memoryreview.lib.text.terms import fold
 
 # Each is looked for in all the sources, so their number must be bounded.
 _MAX_SPECIFICS = 40
 _DIGITS = r"\d{1,15}(?:,\d{3}){0,4}(?:\.\d{1,6})?"
+# Other languages write 1,500 as 1.500 or 1 500, and 2.5 as 2,5.
+_GROUPED = re.compile(r"(?<![\d.,])\d{1,3}(?:[.'\ \u00a0\u202f]\d{3}){1,4}(?!\d)")
+_DECIMAL_COMMA = re.compile(r"(?<![\d.,])\d{1,15},\d{1,2}(?!\d)")
+# Numbers up to this one are usually spelled out.
+_SPELLED_OUT = 12
 _HAN_NUMBER = "[一二两三四五六七八九十][零一二两三四五六七八九十百千万]{0,9}"
 _SPECIFIC = re.compile(
     rf"""(?P<date>\b(?i:{WEEKDAY}s?|{MONTH})\b)
@@ -33,7 +40,7 @@ _SPECIFIC = re.compile(
     |(?P<number>(?<![\w.]){_DIGITS}|(?<![第周期之每]){_HAN_NUMBER}(?=[元天岁%]|小时|分钟|个(?:工作日|月|孩子))
       |\b(?:two|three|four|five|six|seven|eight|nine|ten|twelve|fourteen|thirty)
         (?=\ (?:\w+\ )?(?:days|hours|weeks|years|kids|children)))
-    |(?P<name>\b[A-Z][A-Za-z]{{2,30}}\b)""",
+    |(?P<name>(?<![À-ɏ])\b[A-Z][A-Za-z]{{2,30}}\b(?![À-ɏ]))""",
     re.VERBOSE | re.ASCII,
 )
 # Chinese has no capitals, and an allergen has none in English: these are known by the words around them.
@@ -99,6 +106,8 @@ class SourceText:
     @cached_property
     def _numbers(self) -> set[float]:
         found = {_value(number) for number in set(_NUMBER.findall(self.text))}
+        found |= {float(_bare(number)) for number in set(_GROUPED.findall(self.text))}
+        found |= {float(number.replace(",", ".")) for number in set(_DECIMAL_COMMA.findall(self.text))}
         return found | {float(digits) for digits in set(re.findall(r"\d{1,15}", self.text))}
 
     @cached_property
@@ -120,30 +129,43 @@ class SourceText:
 def missing_from(context: CheckContext, sources: SourceText) -> tuple[Span, ...]:
     """Return the spans of the numbers, dates, names and identifiers that `sources` does not contain."""
     text = fold_lookalikes(context.content.text or "")
-    # A name in translation cannot be looked up.
-    translated = mostly_chinese(text) != mostly_chinese(sources.text)
+    ours, theirs = language(text), source_language(context)
+    # A name in translation cannot be looked up, and German gives every noun a capital.
+    translated = ours != theirs or mostly_chinese(text) != mostly_chinese(sources.text)
+    foreign = {ours, theirs} != {ENGLISH}
+    unnamed = translated or ours in (GERMAN, OTHER_SCRIPT)
+    grouped = islice(_GROUPED.finditer(text), _MAX_SPECIFICS)
     dates = find_dates(text)[:_MAX_SPECIFICS]
+    settled = [(each.start, each.end) for each in dates]
+    settled += [match.span() for match in grouped if sources.contains("number", _bare(match[0]))]
     others = [
         Span("text", *match.span(match.lastindex or 0))
         for kind, match in islice(_specifics(text), _MAX_SPECIFICS)
-        if not any(each.start <= match.start() < each.end for each in dates)
-        and not (translated and kind in ("name", "slot"))
+        if not any(start <= match.start() < end for start, end in settled)
+        and not (unnamed and kind in ("name", "slot"))
+        and not (foreign and kind == "number" and _value(match[0]) <= _SPELLED_OUT)
         and not _is_supported(kind, match, sources)
     ]
-    return tuple(sorted([*others, *_missing_dates(context, text, dates, sources)]))
+    return tuple(sorted([*others, *_missing_dates(context, text, dates, sources, foreign)]))
+
+
+def source_language(context: CheckContext) -> str:
+    """Return the language that the users wrote in. Prompts and tools are often English regardless."""
+    return language(
+        "\n".join(said[:300] for source in context.supporting[:5] for said in user_words(source)[:5])
+    )
 
 
 def _missing_dates(
-    context: CheckContext, text: str, dates: list[WrittenDate], sources: SourceText
+    context: CheckContext, text: str, dates: list[WrittenDate], sources: SourceText, foreign: bool
 ) -> list[Span]:
     days = {(source.occurred_at or context.now).date() for source in context.sources}
     given = SourceDates(sources.text, list(days))
-    missing = [(each.start, each.end) for each in dates if not given.gives(each)]
-    weekdays = {match[0]: match.span() for match in find_weekdays(text)}
+    unknown = (each for each in dates if not given.gives(each))
+    missing = [(each.start, each.end) for each in unknown if not (foreign and given.may_give(each))]
+    weekdays = {} if foreign else {match[0]: match.span() for match in find_weekdays(text)}
     missing += [span for name, span in weekdays.items() if not given.gives_weekday(name)]
-    claimed = [Span("text", *span) for span in missing if not _NOT_A_CLAIM.search(text[: span[0]][-80:])]
-    # The names of months and days in other languages are unknown.
-    return [] if claimed and is_foreign(sources.text) else claimed
+    return [Span("text", *span) for span in missing if not _NOT_A_CLAIM.search(text[: span[0]][-80:])]
 
 
 def _is_supported(kind: str, match: re.Match[str], sources: SourceText) -> bool:
