@@ -161,6 +161,16 @@ def _impact(count: Any, length: Any, mean_length: float) -> Any:
     return count / (count + (_K1 * (1 - _B) + _K1 * _B / mean_length * length))
 
 
+def _function_word_share(frequency: int) -> float:
+    """Return how much of its weight a word such as "did" keeps, when so many memories hold it.
+
+    Such words are rare in facts, so BM25 would take them for telling ones. Where hundreds of memories have
+    them, its weight is right. The numbers were tuned on benchmarks/facts/tuning.toml and on CLINC150's
+    validation split.
+    """
+    return 0.3 + 0.7 * frequency / (frequency + 400)
+
+
 def bm25(corpus: Sequence[Postings], query: str, extra: Sequence[Postings] = ()) -> list[Scores]:
     """Score the slots of several indexes as one corpus. A removed slot's score is meaningless.
 
@@ -182,7 +192,9 @@ def bm25(corpus: Sequence[Postings], query: str, extra: Sequence[Postings] = ())
         stop_weights: dict[str, float] = {}
         for word, frequency in frequencies.items():
             if frequency:
-                weight = math.log((size + 1) / (min(frequency, size) + 0.5)) * (_K1 + 1) * word.weight
+                weight = math.log((size + 1) / (min(frequency, size) + 0.5)) * (_K1 + 1)
+                if word.is_function_word:
+                    weight *= _function_word_share(frequency)
                 (stop_weights if word.is_stop_word else weights).update(dict.fromkeys(word.terms, weight))
         scores += [postings.scores(weights, stop_weights, mean_length) for postings in group]
     return scores

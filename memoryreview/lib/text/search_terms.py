@@ -29,74 +29,13 @@ _WITH_CAPITAL = re.compile(r"\b\w[a-z0-9_]*+[A-Z]\w*", re.ASCII)
 
 _LINES = (files(__package__) / "irregular_words.txt").read_text("utf-8").splitlines()
 _BASE_FORMS = {form: base for base, *forms in map(str.split, _LINES) if base != "#" for form in forms}
-_FUNCTION_WORDS = STOP_WORDS | frozenset(
-    [
-        "i",
-        "me",
-        "my",
-        "we",
-        "us",
-        "our",
-        "you",
-        "your",
-        "he",
-        "him",
-        "she",
-        "his",
-        "her",
-        "they",
-        "them",
-        "their",
-        "its",
-        "there",
-        "here",
-        "what",
-        "which",
-        "who",
-        "whom",
-        "whose",
-        "when",
-        "where",
-        "why",
-        "how",
-        "am",
-        "do",
-        "does",
-        "did",
-        "have",
-        "has",
-        "had",
-        "been",
-        "being",
-        "can",
-        "could",
-        "will",
-        "would",
-        "should",
-        "may",
-        "must",
-        "but",
-        "if",
-        "so",
-        "than",
-        "then",
-        "about",
-        "into",
-        "out",
-        "up",
-        "any",
-        "some",
-    ]
-)
-# "Did" and "what" are rare in facts, so BM25 would take them for telling words. It was tuned on the tuning
-# set of benchmarks/facts, and on CLINC150's validation split.
-_FUNCTION_WORD_WEIGHT = 0.3
+_FUNCTION_WORDS = STOP_WORDS.union((files(__package__) / "function_words.txt").read_text("utf-8").split())
 
 
 class QueryWord(NamedTuple):
     # Any of these stands for the word.
     terms: tuple[str, ...]
-    weight: float = 1
+    is_function_word: bool = False
     # A stop word adds to a match, but does not make one.
     is_stop_word: bool = False
 
@@ -126,7 +65,7 @@ def query_words(query: str, languages: Iterable[str]) -> list[QueryWord]:
         if word not in _FUNCTION_WORDS:
             words[terms] = QueryWord(terms)
         elif terms not in words:
-            words[terms] = QueryWord(terms, _FUNCTION_WORD_WEIGHT, word in STOP_WORDS)
+            words[terms] = QueryWord(terms, is_function_word=True, is_stop_word=word in STOP_WORDS)
     return list(words.values())
 
 
