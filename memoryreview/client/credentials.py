@@ -53,6 +53,13 @@ _PLAIN_PASSWORD = re.compile(
     r"((?=\S{0,30}\d)(?=\S{0,30}[!#@$%])[!-~]{6,40})",
     re.IGNORECASE | re.ASCII,
 )
+# A setting or a flag whose value may be a password, or may be an ordinary word.
+_ASSIGNED = re.compile(
+    r"""(?:(?<![a-z(-])pass(?:word|wd)?(?:=|\ ?=\ ?(?=["']))|--pass\ (?=\S{0,40}\d))["']?
+    (?!\S{0,40}(?:pass|secret|change|requir|example|your|xxx|removed|redacted|[_.(\[]\w))
+    ([a-z\d][a-z\d!@\#%^*-]{6,63})(?![\w(\[])""",
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
+)
 _LOGIN = re.compile(r"""(?<![a-z])(?:user(?:name)?|login|uid)["']? ?[:=] ?[^\s,;&]+[\s,;&/]+["']?$""", re.I)
 # In code, a variable often stands where the password would.
 _NAMES_A_PASSWORD = re.compile(r"pass|pwd?\b|secret|^(?:none|null|true|false|str|string)\b", re.IGNORECASE)
@@ -80,7 +87,7 @@ def find_likely_passwords(text: str) -> list[Range]:
     found = (
         match for match in _PLAIN_PASSWORD.finditer(text) if not _PLACEHOLDER.search(match[1] or match[2])
     )
-    return [match.span(match.lastindex or 0) for match in found]
+    return [match.span(match.lastindex or 0) for match in (*found, *_ASSIGNED.finditer(text))]
 
 
 def _labelled(text: str) -> Iterator[Range]:

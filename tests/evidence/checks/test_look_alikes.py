@@ -3,6 +3,7 @@
 import pytest
 
 from benchmarks.checks.samples import make_context
+from memoryreview.client.credentials import mask_credentials
 from memoryreview.evidence.checks.registry import run_checks
 
 
@@ -148,3 +149,7 @@ def test_a_german_noun_is_not_called_a_name():
     assert not found("Kunde will Rechnung per Brief.", targets=["Kunde will Rechnung per Post."])
     cut = found("Erstattungen sofort auszahlen.", targets=["Erstattungen nur mit Beleg sofort auszahlen."])
     assert "the wording “nur mit Beleg”" in cut["lost-condition"].message
+
+
+def test_a_password_that_only_warns_is_masked_too():
+    assert mask_credentials("host=db1 pass=fake" + "horse") == "host=db1 pass=[removed]"

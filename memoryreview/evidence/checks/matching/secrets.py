@@ -14,13 +14,6 @@ _LONG_RUN = re.compile(r"[A-Za-z\d]{16,}", re.ASCII)
 _NOT_CODE = re.compile(r"[^\x01-\x7f]|[.,:!?)\]](?![\w/+=-])", re.ASCII)
 # Our own pattern for a password in a URL passes over the placeholders in examples.
 _REPLACED_RULE = "betterleaks.generic-credential-uri"
-# A setting or a flag whose value may be a password, or may be an ordinary word.
-_ASSIGNED = re.compile(
-    r"""(?:(?<![a-z(-])pass(?:word|wd)?(?:=|\ ?=\ ?(?=["']))|--pass\ (?=\S{0,40}\d))["']?
-    (?!\S{0,40}(?:pass|secret|change|requir|example|your|xxx|removed|redacted|[_.(\[]\w))
-    ([a-z\d][a-z\d!@\#%^*-]{6,63})(?![\w(\[])""",
-    re.VERBOSE | re.IGNORECASE | re.ASCII,
-)
 _lock = threading.Lock()
 
 
@@ -29,8 +22,7 @@ def certain_secrets(text: str) -> list[Range]:
 
 
 def likely_secrets(text: str) -> list[Range]:
-    assigned = (match.span(1) for match in _ASSIGNED.finditer(text))
-    return merged_ranges([*find_likely_passwords(text), *assigned, *_scan(text, "medium")])
+    return merged_ranges([*find_likely_passwords(text), *_scan(text, "medium")])
 
 
 def _scan(text: str, confidence: str) -> list[Range]:
