@@ -93,3 +93,19 @@ def test_summaries_alone_are_refused(read):
 def test_all_of_several_choices_are_expected(read):
     sample = INSPECT_SAMPLE | {"choices": ["Cash", "Card", "Voucher"], "target": ["C", "A"]}
     assert read(INSPECT_HEADER | {"samples": [sample]}).episode.expected == "A, C"
+
+
+@pytest.mark.parametrize("layout", ["packed", "indented", "one line"])
+def test_a_score_or_metric_with_no_value_is_read_as_none(tmp_path, layout):
+    header = INSPECT_HEADER | {
+        "eval": INSPECT_HEADER["eval"] | {"run_id": "r", "task_id": "t"},
+        "results": {"scores": [{"scorer": "judge", "metrics": {"accuracy": {"value": float("-inf")}}}]},
+    }
+    sample = scored(float("nan"), target='Say "NaN"')
+    if layout == "packed":
+        packed(tmp_path / "run.eval", ("header.json", header), ("samples/1_epoch_1.json", sample))
+    else:
+        log = json.dumps(header | {"samples": [sample]}, indent=2 if layout == "indented" else None)
+        (tmp_path / "run.json").write_text(log)
+    episode = read_file(tmp_path).episode
+    assert (episode.outcome, episode.score, episode.expected) == ("unknown", None, 'Say "NaN"')

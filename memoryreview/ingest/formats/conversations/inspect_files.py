@@ -1,6 +1,7 @@
 """Opens Inspect's logs: a JSON file, an .eval file, which is a zip, or the folder that one unpacks to."""
 
 import lzma
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -28,6 +29,7 @@ else:
 _HEADERS = ("header.json", "_journal/start.json")
 _MAX_SAMPLE_SIZE = 200 * limits.MB
 _MAX_UNPACKED_SIZE = 4096 * limits.MB
+_STRING_OR_NOT_FINITE = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity')
 _DAMAGE = (zipfile.BadZipFile, ZstdError, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
 
 Samples = Iterator[tuple[str, Any]]
@@ -52,12 +54,21 @@ def runs_in(source: ImportSource) -> Iterator[tuple[Json, Samples]]:
             names = (name for name in files if name.startswith("samples/") and name.endswith(".json"))
             yield _header(files), ((f"{source.name}/{name}", _load(files, name)) for name in names)
         return
-    for place, log in read_records(source):
+    for place, log in _logs(source):
         if not isinstance(log, dict) or not _is_header(log):
             yield {}, iter([(place, log)])
         else:
             samples = enumerate(as_list(log.get("samples")), 1)
             yield without(log, "samples"), ((f"{place}, sample {at}", each) for at, each in samples)
+
+
+def _logs(source: ImportSource) -> Samples:
+    for position, (place, log) in enumerate(read_records(source)):
+        if position == 0 and isinstance(log, Invalid):
+            whole = _parse(source.without_progress().whole_text())
+            yield place, whole if isinstance(whole, dict) else log
+        else:
+            yield place, log
 
 
 def _is_header(record: Json) -> bool:
@@ -107,4 +118,11 @@ def _load(files: Files, name: str) -> Any:
             packed = file.read(_MAX_SAMPLE_SIZE + 1)
     except (*_DAMAGE, OSError) as error:
         return Invalid(f"This part of the log is damaged: {error}")
-    return parse_or_refusal(packed.decode("utf-8-sig", "surrogateescape"), 1, _MAX_SAMPLE_SIZE)
+    return _parse(packed.decode("utf-8-sig", "surrogateescape"))
+
+
+def _parse(text: str) -> Any:
+    """Inspect writes NaN, which is not JSON, for a score or a metric that has no value. Read it as null."""
+    if "NaN" in text or "Infinity" in text:
+        text = _STRING_OR_NOT_FINITE.sub(lambda found: found[1] or "null", text)
+    return parse_or_refusal(text, 1, _MAX_SAMPLE_SIZE)
