@@ -148,3 +148,22 @@ def test_a_part_of_a_trace_says_so(episode, bodies):
 def test_a_record_that_is_no_run_is_refused(bodies):
     (fault,) = [body for body in bodies(ROOT, {"id": "x"}) if isinstance(body, Refusal)]
     assert "not a LangSmith run" in str(fault)
+
+
+def test_a_chat_model_run_is_a_model_call(episode):
+    asked = {"messages": [[message("System", "Be brief."), ASK]]}
+    assert lines(
+        episode(
+            [
+                run(1, "chain", {"input": "Refund order 88."}, {"output": "Done."}),
+                run(2, "chat_model", asked, generated(DONE)),
+            ]
+        ).messages
+    ) == ["system: Be brief.", TOLD[0], TOLD[-1]]
+
+
+def test_a_history_in_one_text_is_not_the_users_words(episode):
+    first = run(2, "llm", {"prompts": ["Human: Refund order 88."]}, generated(CALL))
+    second = run(4, "llm", {"prompts": ["Human: Refund order 88.\nAI: \nTool: ok"]}, generated(DONE))
+    read = episode(ROOT, first, TOOL, second)
+    assert lines(read.messages) == TOLD and "one text" in read.metadata["incomplete"]

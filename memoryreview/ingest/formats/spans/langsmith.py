@@ -22,6 +22,7 @@ from memoryreview.ingest.formats.values import (
     first_of,
     pick,
     scalar_text,
+    without,
 )
 from memoryreview.ingest.records import LeftOut, Record
 from memoryreview.ingest.source import Format, ImportSource, Options
@@ -34,6 +35,9 @@ _START = re.compile(r'\s*\{\s*"(?:post|patch|runs)"\s*:\s*\[\s*\{(?=.*"run_type"
 # The SDK and LangGraph add these to the application's own metadata.
 _INTERNAL_METADATA = ("ls_", "lc_", "langgraph_", "checkpoint_", "LANGSMITH_", "LANGCHAIN_", "memoryreview.")
 _TRACEBACK = "Traceback (most recent call last):"
+_FLATTENED = (
+    "LangChain's collector kept a chat model's messages only as one text (export from LangSmith instead)"
+)
 _MAX_DEPTH = 100
 
 
@@ -53,7 +57,9 @@ def _is_run(run: Json) -> bool:
 
 
 def _run_type(run: Json) -> str:
-    return scalar_text(run.get("run_type")).lower()
+    """LangChain's own tracers have a second name for a model call."""
+    name = scalar_text(run.get("run_type")).lower()
+    return "llm" if name == "chat_model" else name
 
 
 def _runs(record: Json) -> Iterator[Json]:
@@ -146,6 +152,8 @@ def _span(place: str, run: Json) -> ParsedSpan:
     span.details = drop_empty({"scores": _scores(run)} | ({} if span.parent_id else _details(run, metadata)))
     if not (span.parent_id or span.end or span.error or "outputs" in run):
         span.incomplete = "the run had not ended when it was exported"
+    if span.parent_id and _is_flattened(run):
+        run, span.incomplete = without(run, "inputs"), _FLATTENED
     attributes = {
         "langsmith.span.kind": _run_type(run),
         "input.value": run.get("inputs"),
@@ -160,6 +168,12 @@ def _span(place: str, run: Json) -> ParsedSpan:
     project = run.get("session_name")
     fill_span(span, drop_empty(attributes), {} if project == "default" else {"service.name": project})
     return ParsedSpan(span, place, (run | {"metadata": metadata}, metadata))
+
+
+def _is_flattened(run: Json) -> bool:
+    """Return whether a chat model's prompt is its whole history, with a speaker's name before each turn."""
+    replies = (each for group in as_list(dig(run, "outputs", "generations")) for each in as_list(group))
+    return "prompts" in as_object(run.get("inputs")) and any(dig(each, "message") for each in replies)
 
 
 def _parent_id(run: Json) -> str:
