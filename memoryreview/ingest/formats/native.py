@@ -25,7 +25,12 @@ def _has_own_lines(source: ImportSource) -> bool:
 
 
 def _has_plain_records(source: ImportSource) -> bool:
-    return any(map(_is_plain, source.sample)) and _has_no_requests(source)
+    # One of another program's events may hold nothing but "type" and "messages".
+    has_events = any(
+        _normalise(each.get("type")) not in (None, *TYPES) and not _is_an_episode(each)
+        for each in source.sample
+    )
+    return any(map(_is_plain, source.sample)) and _has_no_requests(source) and not has_events
 
 
 def _has_no_requests(source: ImportSource) -> bool:

@@ -66,7 +66,7 @@ class TestPi:
 
     def test_the_events_of_a_growing_message_are_not_messages(self, read):
         events = [PI[1] | {"type": kind} for kind in ("message_start", "message_end")]
-        result = read(PI[0], {"type": "agent_start"}, *events)
+        result = read(PI[0], {"type": "agent_start"}, *events, {"type": "agent_end", "messages": [ASKED]})
         assert not result.episodes and "~/.pi/agent/sessions" in result.errors[0]
         assert not read(PI[0], *events, named="pi").episodes
 
@@ -100,6 +100,11 @@ def test_qwen_codes_pasted_files_are_not_the_task(read):
     parts = ("Read @a", "\n--- Content from referenced files ---", "Terms")
     episode = read(qwen_line("user", *({"text": part} for part in parts))).episode
     assert script(episode) == ["system: --- Content from referenced files ---\nTerms", "user: Read @a"]
+
+
+def test_claude_codes_record_of_its_own_prompt_is_not_missed(read):
+    asked = {"type": "user", "sessionId": UUID, "uuid": "1", "message": ASKED}
+    assert read(asked, {"type": "api-request-shape", "shape": {"system": [text("Be brief.")]}}).left_out == {}
 
 
 def test_a_printed_stream_lacks_its_request_and_is_claude_codes_only(read):

@@ -176,3 +176,9 @@ def test_a_hermes_folder_is_two_stores_even_if_one_has_no_separator(tmp_path, no
     (tmp_path / "USER.md").write_text(HERMES)
     found = [(each.format, len(each.entries)) for each in Result(tmp_path).stores]
     assert found == [("hermes", entries), ("hermes", 3)]
+
+
+def test_a_graph_with_a_record_that_is_not_understood_may_be_partial(store):
+    entity = '{"type": "entity", "name": "Till", "entityType": "tool", "observations": ["Locks at six"]}\n'
+    assert store("memory.jsonl", entity).sound[0].whole
+    assert not store("memory.jsonl", entity + entity.replace('"entity"', '"Entity"')).sound[0].whole

@@ -107,6 +107,11 @@ def test_any_other_is_refused_by_name_and_can_be_left_out(asserted, cell, name):
     assert asserted(cell, columns={"expected": ""}).sound[0].expected is None
 
 
+def test_the_header_of_assertions_may_be_in_any_case(tmp_path):
+    (case,) = read(tmp_path / "tests.csv", "Question,__Expected\nWhere?,equals: Bergen\n").sound
+    assert case.expected == "Bergen"
+
+
 def test_phrases_come_with_the_grader_to_choose(asserted):
     (notice,) = asserted("icontains:quay").left_out
     assert "choose the contains grader" in notice

@@ -34,8 +34,8 @@ _OUTPUT = re.compile(r"<(?:(?:local-command|bash)-std(?:out|err)|task-notificati
 _OUTPUT_MARKUP = re.compile(r"</?(?:local-command|bash)-std(?:out|err)>|\x1b\[[0-9;]*m")
 
 _TITLES = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}
-# These hold text, but only Claude Code's own reminders, or a copy of a message.
-_BOOKKEEPING = ("attachment", "system", "progress", "queue-operation", "stream_event", "api-request-blob")
+# Types that start with these hold text, but only Claude Code's own prompts, or a copy of a message.
+_BOOKKEEPING = ("attachment", "system", "progress", "queue-operation", "stream_event", "api-request-")
 # The second is for `--output-format stream-json`.
 _MESSAGE_KEYS = ({"sessionId", "uuid"}, {"session_id", "parent_tool_use_id"})
 _OWN_KEYS = {"summary": "leafUuid", "file-history-snapshot": "messageId", "queue-operation": "operation"}
@@ -208,7 +208,8 @@ def _missed(line: Json) -> list[str]:
     """Say what a user would miss of a line that gave no message."""
     if dig(line, "attachment", "type") == "file":
         return ["files that were attached to a message"]
-    return [] if line.get("type") in _BOOKKEEPING else [each.what for each in unread([line])]
+    is_bookkeeping = as_name(line.get("type")).startswith(_BOOKKEEPING)
+    return [] if is_bookkeeping else [each.what for each in unread([line])]
 
 
 def _draft(thread: Thread) -> LogItem:

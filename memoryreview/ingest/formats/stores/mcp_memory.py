@@ -41,6 +41,7 @@ def find(source: ImportSource) -> StoreItems:
             yield from _tool_result(place, record)
         else:
             yield LeftOut("records that are neither an entity nor a relation")
+            yield MayBePartial("it has records that were not understood")
 
 
 def _tool_result(place: str, graph: Json) -> StoreItems:

@@ -62,7 +62,11 @@ class Test(NamedTuple):
 
 
 def is_table(headers: Collection[str]) -> bool:
-    return any(header.startswith(EXPECTED) for header in headers)
+    return any(map(_is_expected, headers))
+
+
+def _is_expected(header: str) -> bool:
+    return header.lower().startswith(EXPECTED)
 
 
 def is_test(record: Mapping[str, Any]) -> bool:
@@ -80,11 +84,11 @@ def unread(config: Json) -> Iterator[LeftOut]:
 def parse(record: Json, config: Json) -> Test:
     """Read a CSV row, or a JSON test with the configuration that it is in."""
     if is_table(record):
-        cells = [as_text(cell) for header, cell in record.items() if header.startswith(EXPECTED) and cell]
+        cells = [as_text(cell) for header, cell in record.items() if _is_expected(header) and cell]
         labels = {
             header.removeprefix(_METADATA).removeprefix("__").removesuffix("[]"): cell
             for header, cell in record.items()
-            if header.startswith("__") and not header.startswith(EXPECTED)
+            if header.startswith("__") and not _is_expected(header)
         }
         variables = {header: cell for header, cell in record.items() if not header.startswith("__")}
         return Test(variables, list(map(_from_cell, cells)), labels)
