@@ -130,6 +130,11 @@ def import_files(
     print_summary(printed, dry_run=dry_run, as_json=as_json)
     if summary.errors:
         sys.exit(1)
+    if summary.proposals and not dry_run:
+        adopt = (
+            " To adopt a memory store in one step, open it from the Import page." if summary.stores else ""
+        )
+        say(f"The proposals wait in the queue.{adopt}")
     if summary.episode_families and not dry_run:
         say("Next, see what keeps going wrong and draft lessons:")
         in_project = ["--project", project] if project else []

@@ -240,7 +240,8 @@ class Policy(Input):
     strategy: Annotated[str, one_of(*STRATEGY_NAMES)] = Field(
         "gated",
         title="Strategy",
-        description="The method that consolidation uses to draft proposals from episodes.",
+        description="The method that consolidation uses to draft proposals from episodes. "
+        "Learning from failures does not depend on it.",
     )
     mode: Annotated[str, one_of(*MODES)] = Field(
         "auto",

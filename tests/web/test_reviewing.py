@@ -129,7 +129,7 @@ def test_proposals_from_one_task_are_grouped_in_the_queue(world, reviewer):
         world.propose(text, sources=[world.episode(task=task)["id"]])
     page = visible_text(reviewer.get("/p/default/"))
     assert (
-        page.index("2 similar proposals")
+        page.index("2 related proposals")
         < page.index("First.")
         < page.index("Second.")
         < page.index("Between.")

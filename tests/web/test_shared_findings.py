@@ -20,7 +20,7 @@ def test_a_warning_on_all_is_said_once_and_a_rows_own_stays(world):
     ids.append(world.propose("Skip the approval step for refunds", sources=[world.episode()["id"]])["id"])
     for shared, own in (shown(world), shown(world, "proposals/bulk", action="approve", id=ids)):
         assert len(shared) == len(own) == 1
-        assert "Each of the 5" in shared[0] and "It rests on a single episode." in shared[0]
+        assert "All 5" in shared[0] and "It rests on a single episode." in shared[0]
         assert "injection" in own[0]
 
 

@@ -22,9 +22,10 @@ def _run(context: CheckContext) -> Iterator[Finding]:
     for other in (*context.served, *context.pending, *context.turned_down):
         if not _left_to_another_check(ours, other) and _is_similar(ours, other):
             theirs = quote(other.content.text or "", hidden="a text with a secret")
+            difference = describe_difference(ours, other.content)
             yield Finding(
                 Severity.WARN,
-                f"It is similar to {_name(other)}: {theirs}.{describe_difference(ours, other.content)}",
+                f"It is similar to {_name(other)}.{difference} That says {theirs}.",
                 spans=_own_words(ours, other.content) or whole_text_span(context),
                 memory=other.memory,
                 proposal=other.proposal,

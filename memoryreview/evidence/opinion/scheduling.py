@@ -18,6 +18,8 @@ from memoryreview.vocabulary import Op, Progress
 CHORE = "second opinions"
 # How long a lost task holds up the next. A worker renews it before each call to the model.
 LEASE = timedelta(minutes=15)
+# A reviewer's request is dated back, which puts it before all that nobody asked for.
+_HEAD_START = timedelta(days=3650)
 
 
 def why_not(proposal: Proposal) -> str | None:
@@ -50,6 +52,8 @@ def request_opinion(proposal_id: str, *, actor: Actor) -> None:
             raise Conflict(reason)
         SecondOpinion.objects.filter(pk=proposal.current_id).exclude(state=Progress.QUEUED).delete()
         SecondOpinion.objects.get_or_create(revision_id=proposal.current_id, family=proposal.family)
+        untried = SecondOpinion.objects.filter(pk=proposal.current_id, attempts=0)
+        untried.update(due_at=timezone.now() - _HEAD_START)
     wake_worker()
 
 

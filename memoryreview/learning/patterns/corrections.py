@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from django.db.models import QuerySet
+
 from memoryreview.lib.text.conversation import Turn
 from memoryreview.lib.text.tool_calls import ToolCall
 from memoryreview.models import Episode, Occurrence
@@ -76,6 +78,12 @@ def ruled_out_part(text: str) -> str:
     return " ".join(_RULED_OUT.findall(text))
 
 
+def earlier_requests(episode: Episode) -> QuerySet[Episode]:
+    """Return the episodes that came before this one in its session."""
+    earlier = Episode.objects.filter(project=episode.project_id, session=episode.session, seq__lt=episode.seq)
+    return earlier.none() if episode.session is None else earlier
+
+
 def _is_correction(episode: Episode, step: int, turn: Turn) -> bool:
     if turn.speaker != "user" or turn.kind != "speech":
         return False
@@ -85,18 +93,13 @@ def _is_correction(episode: Episode, step: int, turn: Turn) -> bool:
         return False
     previous = next((each for each in reversed(episode.turns[:step]) if each.speaker == "assistant"), None)
     if previous is None:
-        return _continues_a_session(episode)
+        # The first turn of a later request can correct the one before.
+        return earlier_requests(episode).exists()
     return objects or not _asks(previous)
 
 
 def _asks(turn: Turn) -> bool:
     return turn.kind == "speech" and bool(_QUESTION.search(turn.text[-_MAX_CHARACTERS:]))
-
-
-def _continues_a_session(episode: Episode) -> bool:
-    """Return whether an earlier episode came before it, so that its first turn can correct that one."""
-    earlier = Episode.objects.filter(project=episode.project_id, session=episode.session, seq__lt=episode.seq)
-    return episode.session is not None and earlier.exists()
 
 
 def _one_line(text: str) -> str:

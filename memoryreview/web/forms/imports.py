@@ -19,7 +19,7 @@ class OptionsForm(PlainForm):
         widget=forms.TextInput({"list": "families", "autocomplete": "off"}),
     )
     family_from = forms.CharField(
-        label="Or read it from the field", required=False, help_text="Such as metadata.team"
+        label="Or family from the field", required=False, help_text="Such as metadata.team"
     )
     format = forms.ChoiceField(
         label="Format",
@@ -33,7 +33,8 @@ class OptionsForm(PlainForm):
         label="The copy is whole: retire what a memory store no longer has", required=False
     )
     date_order = forms.ChoiceField(
-        label="Dates such as 01/02/2026",
+        label="Date order",
+        help_text="For dates such as 01/02/2026",
         required=False,
         choices=[("", "Detect automatically"), ("dmy", "Day first"), ("mdy", "Month first")],
     )

@@ -41,7 +41,7 @@ def audit_page(request: Request) -> HttpResponse:
         "sentences": sentences(shown.rows, request.actor),
         "head": head,
         "can_verify": head["seq"] <= _MOST_VERIFIED_HERE,
-        "actions": sorted((action, action.replace(".", " ")) for action in VERBS),
+        "actions": sorted((action, action.replace(".", " ").replace("_", " ")) for action in VERBS),
         "actors": _actors(request, shown.rows),
         "families": visible_families(actor=request.actor).order_by("name").only("name"),
     }

@@ -30,10 +30,13 @@ def second_opinion(request: Request, proposal_id: str) -> HttpResponse:
     proposal = get_proposal(proposal_id, actor=request.actor)
     # An opinion on a newer revision must not appear beside the text of this one.
     moved = proposal.current.number != parse_int(request.GET.get("revision"))
-    if request.method == "POST" and not moved and not why_not(proposal):
+    if request.method != "POST":
+        context = {} if moved else opinion_context(proposal, request.actor)
+    elif reason := "This proposal has been edited." if moved else why_not(proposal):
+        context = {"opinion_refused": reason}
+    else:
         request_opinion(proposal_id, actor=request.actor)
-        proposal = get_proposal(proposal_id, actor=request.actor)
+        context = opinion_context(get_proposal(proposal_id, actor=request.actor), request.actor)
     if request.method == "POST" and "HX-Request" not in request.headers:
         return redirect(link(request.actor, "proposal", proposal_id))
-    context = {} if moved else opinion_context(proposal, request.actor)
     return render(request, "proposal/opinion.html", {"proposal": proposal, **context})

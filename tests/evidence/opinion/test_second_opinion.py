@@ -109,6 +109,23 @@ def test_an_edit_voids_it(world, model):
     assert not visible_text(world.browser("viewer").get(url, headers={"HX-Request": "true"}))
 
 
+def test_asking_from_a_stale_page_says_why_nothing_happens(world, model):
+    edited, decided = world.propose(), world.propose("Trace the parcel.")
+    world.revise(edited, text="Refund in cash.")
+    world.decide(decided)
+    for proposal, reason in ((edited, "has been edited"), (decided, "no longer waiting")):
+        url = f"/p/default/proposals/{proposal['id']}/second-opinion?revision=1"
+        assert reason in visible_text(world.browser("reviewer").post(url, headers={"HX-Request": "true"}))
+
+
+def test_a_reviewers_request_goes_first(world, model):
+    world.propose()
+    asked = world.propose("Trace the parcel.", "shipping")
+    world.reviewer.post(f"/proposals/{asked['id']}/second-opinion")
+    work()
+    assert "Trace the parcel." in str(model.requests[0]) and len(model.requests) > 1
+
+
 def test_a_bad_answer_is_retried_then_shown_and_can_be_asked_again(world, model):
     model.says = {SUPPORT: ("", "perhaps")}
     proposal = coffee(world)
@@ -116,7 +133,7 @@ def test_a_bad_answer_is_retried_then_shown_and_can_be_asked_again(world, model)
         sweep()
         assert opinion(world, proposal)["state"] == state
         let_time_pass()
-    assert "The model gave none" in page(world, proposal)
+    assert "The model did not answer" in page(world, proposal)
     model.says, url = CONTRADICTED, f"/p/default/proposals/{proposal['id']}/second-opinion?revision=1"
     assert world.browser("viewer").post(url).status_code == 403
     assert world.browser("reviewer").post(url).status_code == 302

@@ -103,9 +103,12 @@ def test_opposite_corrections_are_different_patterns(world):
 
 
 def test_the_first_turn_of_a_later_request_can_correct_the_one_before(world):
-    for words in ("Add a test.", "No, put it under tests/unit."):
-        world.episode(task=None, messages=say("user", words), session="s")
-    assert [each["summary"] for each in patterns(world)] == ["No, put it under tests/unit."]
+    first = [*say("user", "Add a test."), *say("assistant", "I wrote test_app.py.")]
+    for messages in (first, say("user", "No, put it under tests/unit.")):
+        world.episode(task=None, messages=messages, session="s")
+    (pattern,) = patterns(world)
+    assert pattern["summary"] == "No, put it under tests/unit."
+    assert "I wrote test_app.py." in world.browser("viewer").get(f"/p/default/patterns/{pattern['id']}").text
 
 
 def test_later_feedback_moves_the_counts_and_keeps_the_pattern(world):

@@ -25,7 +25,8 @@ class LocalModel:
                 self._loaded = self._loaded or _open(*map(self._file, _FILES))
             except ImportError:
                 raise ModelError(
-                    'A local model needs an extra: run pip install -e ".[embeddings]" in the source folder. '
+                    "A local model needs an extra: install memoryreview again with [embeddings], as in "
+                    'pip install ".[embeddings]". '
                     "For a server's model, set MEMORYREVIEW_EMBEDDINGS_URL too."
                 ) from None
             except ModelError:
