@@ -22,6 +22,7 @@ from memoryreview.evidence.checks.base import ByMeaning, Close, Finding
 from memoryreview.evidence.checks.nearest_by_meaning import Scale, nonsense_like
 from memoryreview.evidence.checks.registry import CHECKS, run_checks
 from memoryreview.evidence.opinion import questions
+from memoryreview.evidence.opinion.instructions import LOSS, RELATION, SUPPORT
 from memoryreview.lib import llm
 from memoryreview.lib.llm import embeddings
 from memoryreview.recall.entries import searched_text
@@ -38,11 +39,11 @@ JOINT = {"duplicate": ["duplicate", "similar"]}
 BY_MEANING = ("duplicate", "conflict", "rejected-before")
 # The question that does a check's job, and the concerns that count as its findings.
 OPINIONS = {
-    "unsupported": (questions.SUPPORT, ("contradicted", "absent")),
-    "lost-condition": (questions.LOSS, ("lost",)),
-    "duplicate": (questions.RELATION, ("repeats",)),
-    "conflict": (questions.RELATION, ("conflicts",)),
-    "rejected-before": (questions.RELATION, ("rejected-before",)),
+    "unsupported": (SUPPORT, ("contradicted", "absent")),
+    "lost-condition": (LOSS, ("lost",)),
+    "duplicate": (RELATION, ("repeats",)),
+    "conflict": (RELATION, ("conflicts",)),
+    "rejected-before": (RELATION, ("rejected-before",)),
 }
 
 

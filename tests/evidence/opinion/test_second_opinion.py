@@ -10,13 +10,13 @@ from benchmarks.checks.samples import make_context
 from memoryreview.core import spending
 from memoryreview.evidence.opinion import questions, scheduling
 from memoryreview.evidence.opinion.excerpts import locate
-from memoryreview.evidence.opinion.questions import LOSS, RELATION, SUPPORT
+from memoryreview.evidence.opinion.instructions import COMPATIBLE, LOSS, OPPOSED, RELATION, SAME, SUPPORT
 from memoryreview.lib.text.budget import estimate_tokens
 from memoryreview.models import Chore, Family, SecondOpinion
 from tests.standin import StandIn
 from tests.world import filler, visible_text, work
 
-FINE = {SUPPORT: ("", "supported"), RELATION: ("", "different"), LOSS: ("", "kept")}
+FINE = {SUPPORT: ("", "supported"), RELATION: ("", COMPATIBLE), LOSS: ("", "kept")}
 SAID = "Ich trinke keinen Kaffee mehr"
 CONTRADICTED = {SUPPORT: ("user: ich trinke KEINEN Kaffee", "contradicted")}
 
@@ -88,13 +88,13 @@ def test_only_what_the_new_text_lacks_can_be_lost(world, model, quote, found):
     assert concerns(world, world.change("update", memory, text="Large refunds need a manager.")) == found
 
 
-@pytest.mark.parametrize(("answer", "kind"), [("same", "repeats"), ("contradicts", "conflicts")])
+@pytest.mark.parametrize(("answer", "kind"), [(SAME, "repeats"), (OPPOSED, "conflicts")])
 def test_it_compares_with_served_memory(world, model, answer, kind):
     model.says = {RELATION: ("as a voucher", answer)}
     world.memory("Refund as a voucher.")
     world.memory("Refund Bo as a voucher.", subject="bo")
     assert concerns(world, world.propose("Refund in cash.")) == [(kind, "as a voucher")]
-    assert "Bo" not in str(model.requests)
+    assert "Refund Bo" not in str(model.requests)
 
 
 def test_an_edit_voids_it(world, model):
@@ -185,7 +185,7 @@ def test_proposals_from_before_a_model_was_set_cost_nothing(world, request):
 
 @pytest.mark.parametrize("what", ["episode", "memory", "subject"])
 def test_erasure_reaches_its_quotes(world, model, what):
-    model.says = CONTRADICTED if what != "memory" else {RELATION: ("keinen Kaffee", "contradicts")}
+    model.says = CONTRADICTED if what != "memory" else {RELATION: ("keinen Kaffee", OPPOSED)}
     memory = world.memory("Mag keinen Kaffee.", kind="fact", subject="ana")
     proposal = coffee(world)
     assert concerns(world, proposal)
@@ -195,7 +195,7 @@ def test_erasure_reaches_its_quotes(world, model, what):
 
 
 def test_an_answer_that_arrives_after_an_erasure_is_not_stored(world, model, monkeypatch):
-    model.says = {RELATION: ("as a voucher", "contradicts")}
+    model.says = {RELATION: ("as a voucher", OPPOSED)}
     memory, proposal = world.memory(), world.propose("Refund in cash.")
 
     def ask_then_erase(chosen, question):
