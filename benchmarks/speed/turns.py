@@ -88,10 +88,14 @@ def worker(data: DataSet) -> Iterator[None]:
         process.wait()
 
 
-def start_trial(server: Server, agent: str, reviewer: str) -> None:
+def keep_a_trial_running(server: Server, agent: str, reviewer: str) -> None:
+    """Start a trial, unless one is running. Each ends in a verdict after a few thousand turns."""
+    trials = server.send("GET", "/api/v1/trials", Authorization=f"Bearer {reviewer}").json()["items"]
+    if any(each["state"] == "running" for each in trials):
+        return
     source = server.post("/api/v1/episodes", agent, family=FAMILY, task="Where is my parcel?").json()["id"]
     lesson = {
-        "text": f"Give the {TOPIC}.",
+        "text": f"Give the {TOPIC}, in form {len(trials) + 1}.",
         "applies_when": "Any request.",
         "confidence": 0.6,
     }
@@ -106,10 +110,12 @@ def run(corpus: Corpus, data: Callable[[str], DataSet], peers_python: Path | Non
     with ExitStack() as stack:
         copy = stack.enter_context(data("10k-memories").copy())
         mem0 = stack.enter_context(peers(peers_python, copy, "turns")) if peers_python else lambda turns: {}
-        _, agents = busy_project(copy, corpus, stack)
+        (server,), agents = busy_project(copy, corpus, stack)
+        reviewer = copy.token("--role", "admin", "--user", "ada")
         actions = {TURN: agents.turn, BARE: agents.bare("/bare"), BARE_API: agents.bare("/api/bare")}
         rates = defaultdict(list)
         for _ in range(ROUNDS):
+            keep_a_trial_running(server, agents.token, reviewer)
             for name, action in actions.items():
                 rates[name].append(agents.rate(action))
             turns = [[query, json.dumps(agents.episodes[0])] for query in corpus.queries(20)]
@@ -127,13 +133,16 @@ def _progress(data: DataSet) -> str:
     """Say how far the worker has kept up."""
     queries = (
         "SELECT count(*) FROM memoryreview_episode WHERE receipt IS NOT NULL",
+        "SELECT count(*) FROM memoryreview_exposure",
         "SELECT count(*) FROM memoryreview_exposure WHERE due_at IS NULL",
         "SELECT count(*) FROM memoryreview_episode"
         " WHERE receipt IS NOT NULL AND seq <= (SELECT max(seq) FROM memoryreview_patternscan)",
     )
     with closing(sqlite3.connect(data.home / "memoryreview.sqlite3")) as database:
-        turns, counted, scanned = (database.execute(query).fetchone()[0] for query in queries)
-    return f"Of {turns:,} turns, the trial has counted {counted:,}, and patterns have read {scanned:,}."
+        turns, tried, counted, scanned = (database.execute(query).fetchone()[0] for query in queries)
+    return (
+        f"Of {turns:,} turns, {tried:,} were in a trial, {counted:,} were counted, and {scanned:,} scanned."
+    )
 
 
 def busy_project(
@@ -142,7 +151,7 @@ def busy_project(
     """Start the servers, the worker and a trial, and warm them up."""
     token, reviewer = data.token("--role", "agent"), data.token("--role", "admin", "--user", "ada")
     started = [stack.enter_context(data.serving()) for _ in range(servers)]
-    start_trial(started[0], token, reviewer)
+    keep_a_trial_running(started[0], token, reviewer)
     stack.enter_context(worker(data))
     agents = Agents(started, token, corpus)
     agents.rate(agents.turn)
