@@ -1,5 +1,6 @@
 """Shows parts of docs/ in the app."""
 
+import re
 from functools import cache
 from itertools import pairwise
 
@@ -12,7 +13,8 @@ from markdown_it import MarkdownIt
 
 from memoryreview.web.pages import Request, page
 
-# A recipe's title, and the page and heading whose first code block it shows. The tests run the same blocks.
+# The app serves no other page of the manual, so such a link becomes plain text.
+_LINK_TO_A_PAGE = re.compile(r"\[([^\]]*)\]\([\w./-]+\.md[^)]*\)")
 
 
 @page()
@@ -24,6 +26,7 @@ def checks_page(request: Request) -> HttpResponse:
 def _render_checks() -> SafeString:
     """Renders the section "The checks", with an id on each heading so that a finding can link to it."""
     text = _read_page("reference/checks.md")
+    text = _LINK_TO_A_PAGE.sub(r"\1", text)
     markdown = MarkdownIt("commonmark", {"html": False})
     tokens = markdown.parse(text.partition("\n## The checks\n")[2].partition("\n## ")[0])
     for opening, title in pairwise(tokens):
