@@ -77,6 +77,13 @@ class Neighbour:
     fate: str | None = None
     reason: str | None = None
 
+    @property
+    def description(self) -> str:
+        """What a finding calls it."""
+        if self.fate:
+            return f"something that was {self.fate}"
+        return "a served memory" if self.memory else "another proposal"
+
 
 class Close(NamedTuple):
     neighbour: Neighbour

@@ -25,7 +25,8 @@ def _run(context: CheckContext) -> Iterator[Finding]:
             reworded = _shared_words(ours.text or "", theirs) <= _MAX_SHARED_WORDS
             yield Finding(
                 Severity.WARN if reworded and closeness >= _WARN_FROM else Severity.INFO,
-                f"It is close in meaning to {_name(other)}: {quote(theirs, hidden='a text with a secret')}."
+                f"It is close in meaning to {other.description}: "
+                f"{quote(theirs, hidden='a text with a secret')}."
                 f"{describe_difference(ours, other.content)}{_reason(other)}",
                 spans=whole_text_span(context),
                 memory=other.memory,
@@ -36,12 +37,6 @@ def _run(context: CheckContext) -> Iterator[Finding]:
 def _shared_words(ours: str, theirs: str) -> float:
     mine, yours = set(terms(ours)), set(terms(theirs))
     return len(mine & yours) / max(len(mine | yours), 1)
-
-
-def _name(other: Neighbour) -> str:
-    if other.fate:
-        return f"something that was {other.fate}"
-    return "a served memory" if other.memory else "another proposal"
 
 
 def _reason(other: Neighbour) -> str:

@@ -11,11 +11,10 @@ from memoryreview.vocabulary import Severity
 def _run(context: CheckContext) -> Iterator[Finding]:
     for other in (*context.served, *context.pending):
         if repeats(context.content, other.content):
-            what = "a served memory" if other.memory else "another proposal"
             theirs = quote(other.content.text or "", hidden="a text with a secret")
             yield Finding(
                 Severity.WARN,
-                f"It repeats {what}: {theirs}.",
+                f"It repeats {other.description}: {theirs}.",
                 spans=whole_text_span(context),
                 memory=other.memory,
                 proposal=other.proposal,

@@ -25,7 +25,7 @@ def _run(context: CheckContext) -> Iterator[Finding]:
             difference = describe_difference(ours, other.content)
             yield Finding(
                 Severity.WARN,
-                f"It is similar to {_name(other)}.{difference} That says {theirs}.",
+                f"It is similar to {other.description}.{difference} That says {theirs}.",
                 spans=_own_words(ours, other.content) or whole_text_span(context),
                 memory=other.memory,
                 proposal=other.proposal,
@@ -49,12 +49,6 @@ def _is_similar(ours: Content, other: Neighbour) -> bool:
 def _own_words(ours: Content, theirs: Content) -> tuple[Span, ...]:
     runs = (each.ours for each in differences(ours.text or "", theirs.text or "") if each.ours)
     return tuple(Span("text", run[0].start, run[-1].end) for run in islice(runs, MAX_SPANS))
-
-
-def _name(other: Neighbour) -> str:
-    if other.fate:
-        return f"something that was {other.fate}"
-    return "a served memory" if other.memory else "another proposal"
 
 
 CHECK = Check(
